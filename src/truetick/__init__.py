@@ -1,0 +1,52 @@
+"""How long a model takes, where the time goes, whether it got slower and which change did it.
+
+Only the names in `__all__` are public.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `truetick --help` and `from truetick import span` stay cheap.
+_HOMES = {
+    "bench": "truetick.api.measuring",
+    "profile": "truetick.api.measuring",
+    "compare": "truetick.api.measuring",
+    "load": "truetick.api.files",
+    "show": "truetick.api.files",
+    "span": "truetick.worker.spans",
+    "Error": "truetick.results.errors",
+    "UsageError": "truetick.results.errors",
+    "WorkloadError": "truetick.results.errors",
+    "Interrupted": "truetick.results.errors",
+}
+
+__all__ = [
+    "Error",
+    "Interrupted",
+    "UsageError",
+    "WorkloadError",
+    "bench",
+    "compare",
+    "load",
+    "profile",
+    "show",
+    "span",
+]
+
+if TYPE_CHECKING:
+    from truetick.api.files import load, show
+    from truetick.api.measuring import bench, compare, profile
+    from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError
+    from truetick.worker.spans import span
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'truetick' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name]), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

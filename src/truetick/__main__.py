@@ -1,0 +1,3 @@
+from truetick.cli.main import main
+
+main()

@@ -1,0 +1,112 @@
+"""Puts together everything that is known of one candidate against its baseline."""
+
+import math
+from collections.abc import Sequence
+
+from truetick.analysis.accounting import used_runs
+from truetick.analysis.attribution import attribute
+from truetick.analysis.explanation import explain, kernel_findings
+from truetick.analysis.latency import level_of
+from truetick.analysis.verdict import Judgement, Pair, judge, outlook, tail_changed
+from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
+from truetick.results.document import Finding
+from truetick.results.quantities import counted
+from truetick.results.subject import Subject
+
+
+def describe_change(
+    sides: Sides,
+    pairs: Sequence[Pair],
+    threshold: float,
+    seconds: float,
+    outputs: OutputCheck,
+    logs: list[LogMessage],
+) -> tuple[Change, list[Finding]]:
+    old, new = sides.baseline, sides.candidate
+    judgement = judge(pairs, threshold)
+    interval = judgement.interval
+    names = old.subject.workload.name, new.subject.workload.name
+    change = Change(
+        workload=names[0] if names[0] == names[1] else " -> ".join(names),
+        baseline=old.subject.label,
+        candidate=new.subject.label,
+        verdict=judgement.verdict,
+        ratio=math.exp(interval.centre),
+        low=math.exp(interval.low) if interval.bounded else None,
+        high=math.exp(interval.high) if interval.bounded else None,
+        basis=judgement.basis,
+        threshold=threshold,
+        pairs=len(pairs),
+        seconds=seconds,
+        outlook=outlook(pairs, threshold, seconds) if judgement.verdict == "undecided" else None,
+        unit=old.subject.clocks[0].unit,
+        baseline_median=level_of(old.processes, old.subject.clocks),
+        candidate_median=level_of(new.processes, new.subject.clocks),
+        outputs=outputs,
+        differences=environment_differences(old.subject, new.subject),
+        logs=logs,
+    )
+    traces = [
+        pair
+        for pair in zip(old.traces, new.traces, strict=False)
+        if all(used_runs(trace) and trace.operators for trace in pair)
+    ]
+    if traces:
+        attribution = attribute([a for a, _ in traces], [b for _, b in traces], judgement.basis == "mean")
+        change.operators = attribution.operators
+        change.explanation = explain(attribution, change.verdict)
+    findings = [
+        *_output_findings(outputs, old.subject, new.subject),
+        *_tail_findings(judgement, threshold),
+        *kernel_findings(change.operators),
+        *_log_findings(logs),
+    ]
+    return change, findings
+
+
+def environment_differences(baseline: Subject, candidate: Subject) -> list[Difference]:
+    def facts(subject: Subject) -> dict[str, str | None]:
+        environment = subject.environment
+        return {"python": environment.python, "cpu": environment.machine.cpu or None, **environment.packages}
+
+    old, new = facts(baseline), facts(candidate)
+    differences = [
+        Difference(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+    ]
+    # What both sides have, in other versions, is likelier to matter than what one side merely lacks.
+    return sorted(differences, key=lambda difference: None in (difference.baseline, difference.candidate))
+
+
+def _output_findings(outputs: OutputCheck, baseline: Subject, candidate: Subject) -> list[Finding]:
+    if outputs.status != "differ":
+        return []
+    if baseline.settings.arg != candidate.settings.arg:
+        advice = "The sides have different arguments. If that explains it, add --tolerance off."
+    else:
+        advice = "Check the candidate's accuracy on real inputs, or set --tolerance if this is expected."
+    return [Finding("outputs-differ", "warning", f"{outputs.text} {advice}")]
+
+
+def _tail_findings(judgement: Judgement, threshold: float) -> list[Finding]:
+    typical, mean = judgement.typical, judgement.mean
+    # Beside a large change, a small gap between the two is no news.
+    news = abs(mean.centre - typical.centre) > abs(typical.centre) / 2
+    if judgement.basis != "mean" and not (news and tail_changed(typical, mean, threshold)):
+        return []
+    message = (
+        f"The mean changed by {math.expm1(mean.centre):+.1%} ({math.expm1(mean.low):+.1%} to "
+        f"{math.expm1(mean.high):+.1%}) and the typical run by {math.expm1(typical.centre):+.1%}, so only "
+        "some of the runs changed. `truetick bench` shows each side's slow runs."
+    )
+    return [Finding("tail-changed", "warning", message)]
+
+
+def _log_findings(logs: list[LogMessage]) -> list[Finding]:
+    new = [message for message in logs if message.side == "candidate"]
+    if not new:
+        return []
+    message = (
+        f"The candidate printed {counted(len(new), 'message')} that the baseline did not. "
+        "Read that as context: it need not be the cause."
+    )
+    return [Finding("new-log-messages", "info", message)]

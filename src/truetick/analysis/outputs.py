@@ -1,0 +1,105 @@
+"""Checks that two sides still give the same answer."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from truetick.results.comparison import OutputCheck
+from truetick.results.quantities import format_shape
+from truetick.results.values import Array, Outputs
+
+#: Of the largest magnitude in an output. The coarsest type among outputs and weights decides.
+_TOLERANCES = {
+    "float64": 1e-6,
+    "complex128": 1e-6,
+    "float32": 1e-4,
+    "complex64": 1e-4,
+    "float16": 1e-2,
+    "bfloat16": 5e-2,
+    "int8": 5e-2,
+}
+
+
+@dataclass(frozen=True)
+class _Gap:
+    name: str
+    error: float
+    tolerance: float
+    #: Set where the difference has no size.
+    mismatch: str | None = None
+    detail: str = ""
+
+    @property
+    def excess(self) -> tuple[bool, float]:
+        return self.error > self.tolerance, self.error
+
+
+def not_compared(reason: str) -> OutputCheck:
+    return OutputCheck(status="not-compared", text=f"Outputs were not compared: {reason}.")
+
+
+def compare_outputs(
+    baseline: Outputs, candidate: Outputs, tolerance: float | None, precisions: Iterable[str | None] = ()
+) -> OutputCheck:
+    """`tolerance` None chooses one from the data types; whole numbers must then be equal."""
+    if not baseline.values and not candidate.values:
+        return not_compared(baseline.reason)
+    for side, outputs in (("baseline", baseline), ("candidate", candidate)):
+        if not outputs.values:
+            return not_compared(f"on the {side}'s side, {outputs.reason}")
+    old, new = baseline.values, candidate.values
+    if len(old) != len(new):
+        return OutputCheck(
+            status="differ", text=f"Outputs differ: there were {len(old)}, and now {len(new)}."
+        )
+    partners = [new[name] for name in old] if old.keys() == new.keys() else list(new.values())
+    floor = max((_TOLERANCES.get(precision or "", 0) for precision in precisions), default=0)
+    gaps = [_gap(name, old[name], other, tolerance, floor) for name, other in zip(old, partners, strict=True)]
+    worst = max(gaps, key=lambda gap: gap.excess)
+    if worst.mismatch:
+        return OutputCheck(status="differ", text=f"Outputs differ: {worst.name} {worst.mismatch}.")
+    if all(
+        isinstance(value, np.ndarray) and value.size and not np.isfinite(value).any()
+        for value in old.values()
+    ):
+        return not_compared("both sides return only NaN or infinity. Give real inputs with --input")
+    size = f"{worst.error:.2g} of the largest value (tolerance {worst.tolerance:.2g}{worst.detail})"
+    if worst.error > worst.tolerance:
+        text = f"Outputs differ: {worst.name} is off by up to {size}."
+    else:
+        text = f"Outputs agree to within {size}." if worst.error else "Outputs agree exactly."
+    status = "differ" if worst.error > worst.tolerance else "agree"
+    return OutputCheck(status=status, text=text, error=worst.error, tolerance=worst.tolerance)  # type: ignore[arg-type]
+
+
+def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | None, floor: float) -> _Gap:
+    if isinstance(old, bytes) or isinstance(new, bytes):
+        equal = isinstance(old, bytes) and isinstance(new, bytes) and old == new
+        return _Gap(name, 0, 0) if equal else _Gap(name, math.inf, 0, "is not equal")
+    if old.shape != new.shape:
+        return _Gap(
+            name, math.inf, 0, f"had the shape {format_shape(old.shape)}, now {format_shape(new.shape)}"
+        )
+    if tolerance is None:
+        inexact = [_TOLERANCES.get(a.dtype.name, 1e-6) for a in (old, new) if a.dtype.kind in "fc"]
+        tolerance = max(floor, *inexact) if inexact else 0
+    if np.array_equal(old, new):
+        return _Gap(name, 0, tolerance)
+    wide = np.result_type(old, new, np.float64)
+    finite = np.isfinite(old)
+    if not np.isfinite(new[finite]).all() or not np.array_equal(old[~finite], new[~finite], equal_nan=True):
+        return _Gap(name, math.inf, tolerance, "has NaN or infinity in other places")
+    a, b = old[finite].astype(wide), new[finite].astype(wide)
+    scale = max(float(abs(a).max(initial=0)), float(abs(b).max(initial=0))) or 1
+    a, b = a / scale, b / scale
+    # Whole numbers past 2**53 can differ and still round to the same float.
+    error = float(abs(a - b).max(initial=0)) or (0 if old.dtype.kind in "fc" else 1 / scale)
+    norms = float(np.linalg.norm(a) * np.linalg.norm(b))
+    cosine = (
+        f"; cosine similarity {np.vdot(a, b).real / norms:.4f}"
+        if error > 1e-2 and norms and a.size > 1
+        else ""
+    )
+    return _Gap(name, error, tolerance, detail=cosine)

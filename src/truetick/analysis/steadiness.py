@@ -1,0 +1,85 @@
+"""Whether times have settled: within each process (warm-up), and over the whole measurement (heat)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from truetick.results.clock import Clock, Unit
+from truetick.results.document import Finding
+from truetick.results.quantities import format_time
+from truetick.results.readings import Process, pooled_samples
+
+_STILL_FALLING = 0.97
+#: Drifts smaller than this are within what a healthy machine does.
+_DRIFT = 1.1
+_BLOCKS = 10
+#: Kendall's tau over the blocks. A machine's random wandering is seldom this one-sided.
+_ONE_SIDED = 0.85
+_FEWEST_PROCESSES = 4
+
+
+@dataclass(frozen=True)
+class Drift:
+    early: float
+    late: float
+    #: It starts again in each process, so it belongs to the workload rather than the machine.
+    within_process: bool
+
+
+def has_settled(levels: Sequence[float]) -> bool:
+    """The last third of the warm-up set no clearly better time than what came before."""
+    recent = max(1, len(levels) // 3)
+    return len(levels) > recent and min(levels[-recent:]) >= _STILL_FALLING * min(levels[:-recent])
+
+
+def find_drift(processes: Sequence[Process], clocks: list[Clock]) -> Drift | None:
+    timed = [times for process in processes if (times := pooled_samples(process.turns, clocks))]
+    fresh = sum(1 for process in processes if process.first_run) > 1
+    return (_drift_within(timed) if fresh else None) or _drift_across([t for times in timed for t in times])
+
+
+def _drift_within(timed: list[list[float]]) -> Drift | None:
+    ends = [
+        (float(np.median(times[: len(times) // 4])), float(np.median(times[-(len(times) // 4) :])))
+        for times in timed
+        if len(times) >= 8
+    ]
+    falling = all(early > _DRIFT * late for early, late in ends)
+    rising = all(late > _DRIFT * early for early, late in ends)
+    if len(ends) < _FEWEST_PROCESSES or not (falling or rising):
+        return None
+    early, late = np.median(ends, axis=0)
+    return Drift(float(early), float(late), within_process=True)
+
+
+def _drift_across(times: list[float]) -> Drift | None:
+    if len(times) < 2 * _BLOCKS:
+        return None
+    levels = [float(np.median(block)) for block in np.array_split(times, _BLOCKS)]
+    early, late = levels[0], levels[-1]
+    if max(early, late) < _DRIFT * min(early, late):
+        return None
+    # Steps too small to matter count for neither direction, so that a drift that levels off is found too.
+    least = abs(late - early) / 10
+    steps = [np.sign(b - a) for a, b in combinations(levels, 2) if abs(b - a) > least]
+    if len(steps) < 2 * _BLOCKS or abs(sum(steps)) < _ONE_SIDED * len(steps):
+        return None
+    return Drift(early, late, within_process=False)
+
+
+def drift_finding(drift: Drift, unit: Unit, celsius: Sequence[float] = ()) -> Finding:
+    early, late = format_time(drift.early, unit), format_time(drift.late, unit)
+    where = "In every process" if drift.within_process else "Over the measurement"
+    heat = f", while the machine went from {celsius[0]:.0f} to {celsius[-1]:.0f} °C" if celsius else ""
+    if drift.late < drift.early:
+        cause = "It was still warming up, or other work was ending. Measure for longer with --min-time."
+    elif drift.within_process:
+        cause = "State that grows with each run is the likely cause: reset it with --before-each."
+    else:
+        cause = "Heat or a growing load is the likely cause. Use --min-time to see where it levels off."
+    message = (
+        f"{where}, runs went from {early} at first (burst) to {late} at the end (sustained){heat}. {cause}"
+    )
+    return Finding("no-steady-state", "warning", message)

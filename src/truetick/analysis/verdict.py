@@ -1,0 +1,162 @@
+"""From pairs of processes to one of the four verdicts. Everything here is in log ratios."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Literal
+
+from truetick.analysis.intervals import (
+    FEWEST_PAIRS,
+    Interval,
+    mean_and_spread,
+    sequential_half_width,
+    trimmed_mean,
+)
+from truetick.results.clock import Clock
+from truetick.results.comparison import Verdict
+from truetick.results.quantities import counted, format_percent
+from truetick.results.readings import Process, Series, samples
+
+#: A change in one run of ten goes unseen in this many runs once in 200 times.
+FEWEST_RUNS_FOR_SAME = 50
+#: The interval leaves room for one unseen pair that is off by this many thresholds.
+_UNSEEN_PAIR = 2
+#: Means are noisier than typical times. For `same`, their interval may reach this many thresholds.
+_MEAN_REACH = 2.5
+_MOST_PAIRS_FORESEEN = 2000
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One piece of evidence: candidate over baseline, in two fresh processes."""
+
+    typical: float
+    #: The standard error of `typical` that the turns within the pair show.
+    error: float
+    mean: float
+    #: On the side that had fewer.
+    runs: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    #: Of the statistic that the verdict rests on.
+    interval: Interval
+    basis: Literal["typical", "mean"]
+    typical: Interval
+    mean: Interval
+    #: More pairs would not change the answer, or usefully sharpen it.
+    settled: bool
+
+
+def summarise_pair(
+    baseline: Process, candidate: Process, baseline_clocks: list[Clock], candidate_clocks: list[Clock]
+) -> Pair | None:
+    """None if no turn has a neighbour with a time above zero."""
+    ratios = []
+    totals, runs = [0.0, 0.0], [0, 0]
+    for turns in zip(baseline.turns, candidate.turns, strict=False):
+        times = samples(turns[0], baseline_clocks), samples(turns[1], candidate_clocks)
+        levels = [(median(values) or fmean(values)) if values else 0 for values in times]
+        if min(levels) > 0:
+            ratios.append(math.log(levels[1] / levels[0]))
+            for side in (0, 1):
+                totals[side] += _own_time(turns[side], times[side])
+                runs[side] += len(times[side]) * turns[side].batch
+    if not ratios:
+        return None
+    typical, error = trimmed_mean(ratios)
+    return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs))
+
+
+def _own_time(turn: Series, times: list[float]) -> float:
+    """A turn's time without its wait for a core, which is the machine's doing and would drown the tail."""
+    total = math.fsum(times) * turn.batch
+    # The wait may have fallen between two readings, so no more is taken than the slow runs lost.
+    return total - min(
+        turn.waited_ns or 0, total - min(times) * len(times) * turn.batch * (len(times) > 1) - 1
+    )
+
+
+def spread_of(pairs: Sequence[Pair]) -> float:
+    """Between pairs. It cannot truly be less than the error within them, whatever a few pairs suggest."""
+    _, between = mean_and_spread([pair.typical for pair in pairs])
+    return max(between, median(pair.error for pair in pairs))
+
+
+def judge(pairs: Sequence[Pair], threshold: float) -> Judgement:
+    limit = math.log1p(threshold)
+    count = len(pairs)
+    spread = spread_of(pairs)
+    typical = Interval(
+        fmean(p.typical for p in pairs), sequential_half_width(count, spread, _UNSEEN_PAIR * limit)
+    )
+    mean_centre, mean_spread = mean_and_spread([pair.mean for pair in pairs])
+    mean = Interval(mean_centre, sequential_half_width(count, max(spread, mean_spread), _UNSEEN_PAIR * limit))
+
+    def directed(interval: Interval, basis: Literal["typical", "mean"], settled: bool) -> Judgement:
+        return Judgement(
+            "slower" if interval.centre > 0 else "faster", interval, basis, typical, mean, settled
+        )
+
+    if typical.excludes(0) and not typical.within(limit):
+        return directed(typical, "typical", _sharp_enough(typical, limit))
+    if tail_changed(typical, mean, threshold) and mean.excludes(0):
+        return directed(mean, "mean", mean.half_width <= max(limit, abs(mean.centre) / 2))
+    tail_agrees = abs(mean.centre) <= limit and mean.within(_MEAN_REACH * limit)
+    same = typical.within(limit) and tail_agrees and sum(p.runs for p in pairs) >= FEWEST_RUNS_FOR_SAME
+    return Judgement("same" if same else "undecided", typical, "typical", typical, mean, same)
+
+
+def tail_changed(typical: Interval, mean: Interval, threshold: float) -> bool:
+    """The mean moved apart from the typical run, by more than the threshold and more than chance."""
+    gap = abs(mean.centre - typical.centre)
+    return gap > math.log1p(threshold) and gap > math.hypot(mean.half_width, typical.half_width)
+
+
+def _sharp_enough(interval: Interval, limit: float) -> bool:
+    """Its half-width is under the threshold, or under a tenth of the change."""
+    return interval.half_width <= max(limit, -math.expm1(-abs(interval.centre)) / 10)
+
+
+def outlook(pairs: Sequence[Pair], threshold: float, seconds: float) -> str:
+    """Why there is no verdict yet, and what more time would buy."""
+    judgement, count = judge(pairs, threshold), len(pairs)
+    limit, runs = math.log1p(threshold), sum(pair.runs for pair in pairs)
+    if count < FEWEST_PAIRS:
+        reason, needed = f"An interval takes at least {FEWEST_PAIRS} pairs, and there {_were(count)}.", 5
+    elif not judgement.typical.within(limit):
+        change = abs(judgement.typical.centre)
+        reason = f"The interval holds both no change and a change of over {format_percent(threshold)}."
+        needed = _pairs_for(judgement.typical, count, max(change, limit - change))
+    elif runs < FEWEST_RUNS_FOR_SAME:
+        reason = (
+            f"The typical run is within {format_percent(threshold)}, but "
+            f"{counted(runs, 'run')} a side are too "
+            f"few to rule out a change in the slow ones: that takes {FEWEST_RUNS_FOR_SAME}."
+        )
+        needed = math.ceil(count * FEWEST_RUNS_FOR_SAME / runs)
+    else:
+        change = abs(judgement.mean.centre)
+        low, high = math.expm1(judgement.mean.low), math.expm1(judgement.mean.high)
+        reason = (
+            f"The typical run is within {format_percent(threshold)}, but the mean, which the slow runs move, "
+            f"is still uncertain ({low:+.1%} to {high:+.1%})."
+        )
+        needed = _pairs_for(judgement.mean, count, change if change > limit else _MEAN_REACH * limit - change)
+    if needed >= _MOST_PAIRS_FORESEEN:
+        return f"{reason} More time is unlikely to help: use a quieter machine or a larger --threshold."
+    budget = float(f"{1.5 * needed * seconds / count:.1g}")
+    return f"{reason} About {needed} pairs should decide it: try --max-time {max(1, budget):.0f}s."
+
+
+def _were(count: int) -> str:
+    return "was 1" if count == 1 else f"were {count}"
+
+
+def _pairs_for(interval: Interval, count: int, half_width: float) -> int:
+    spread = interval.half_width / sequential_half_width(count, 1)
+    foreseen = range(count + 1, _MOST_PAIRS_FORESEEN)
+    return next((n for n in foreseen if sequential_half_width(n, spread) < half_width), _MOST_PAIRS_FORESEEN)

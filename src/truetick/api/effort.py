@@ -1,0 +1,67 @@
+"""Reads the options that say how much measuring to do."""
+
+from typing import Any, Literal
+
+from truetick.api.settings import whole_number
+from truetick.measure.effort import DEFAULT_SECONDS, Effort
+from truetick.results.errors import UsageError
+from truetick.results.quantities import parse_seconds, parse_share
+
+_SHORTEST_DEFAULT_TIMEOUT = 20.0
+
+
+def parse_effort(
+    max_time: Any = None,
+    min_time: Any = None,
+    runs: Any = None,
+    threshold: Any = None,
+    tolerance: Any = None,
+    explain: bool = True,
+) -> Effort:
+    effort = Effort(
+        max_time=None if max_time is None else _positive_seconds(max_time, "--max-time"),
+        min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
+        runs=None if runs is None else whole_number(runs, "--runs"),
+        threshold=Effort.threshold if threshold is None else parse_share(threshold, "--threshold"),
+        tolerance=_tolerance(tolerance),
+        explain=explain,
+    )
+    if effort.threshold == 0:
+        raise UsageError(
+            "--threshold must be above zero: no measurement can show that nothing changed at all."
+        )
+    if effort.runs and (effort.max_time or effort.min_time):
+        raise UsageError("--runs fixes the number of runs, so a time cannot be set too. Give one of them.")
+    if effort.max_time and effort.min_time > effort.max_time:
+        raise UsageError("--min-time is longer than --max-time. Change one of them.")
+    return effort
+
+
+def parse_timeout(timeout: Any, effort: Effort) -> float:
+    if timeout is not None:
+        return _positive_seconds(timeout, "--timeout")
+    return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (effort.max_time or DEFAULT_SECONDS))
+
+
+def _positive_seconds(value: Any, flag: str) -> float:
+    seconds = parse_seconds(value, flag)
+    if seconds == 0:
+        raise UsageError(f"{flag} must be above zero.")
+    return seconds
+
+
+def _tolerance(value: Any) -> float | Literal["off"] | None:
+    if value is None:
+        return None
+    if value == "off":
+        return "off"
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        number = -1
+    if not 0 <= number < float("inf"):
+        raise UsageError(
+            f"--tolerance takes a share of the largest value, such as 1e-3, or off; not {value!r}."
+        )
+    return number

@@ -1,0 +1,133 @@
+"""The verbs that run workloads."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from truetick.api.batch import run_all
+from truetick.api.effort import parse_effort, parse_timeout
+from truetick.api.settings import flatten
+from truetick.api.sides import comparison_groups, plain_requests, sources_of
+from truetick.measure import bench as benching
+from truetick.measure import compare as comparing
+from truetick.measure import profile as profiling
+from truetick.measure.effort import Effort
+from truetick.results.comparison import Comparison, ComparisonSummary
+from truetick.results.document import Failure
+from truetick.results.measurement import Measurement, Suite, SuiteSummary
+from truetick.results.profile import Profile
+from truetick.targets.table import launcher_for
+from truetick.workloads.job import Job
+from truetick.workloads.resolve import resolve
+
+Workload = str | os.PathLike[str] | Callable[..., object]
+#: Seconds, or text such as "250ms".
+Duration = float | str | None
+
+
+def bench(
+    *workloads: Workload,
+    cmd: str | Sequence[str] | None = None,
+    max_time: Duration = None,
+    min_time: Duration = None,
+    runs: int | None = None,
+    threshold: float | str | None = None,
+    timeout: Duration = None,
+    **settings: Any,
+) -> Measurement | Suite:
+    """Measure how long each workload takes. Several give a suite.
+
+    A workload is a model file, "file.py:function" or a callable. `settings` have the names of the flags,
+    as in `threads=1, dim={"batch": 8}, with_="onnxruntime==1.21.0"`.
+    """
+    effort = parse_effort(max_time, min_time, runs, threshold)
+    requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
+    jobs = [resolve(request, parse_timeout(timeout, effort)) for request in requests]
+
+    def combine(results: Sequence[Measurement], failures: list[Failure]) -> Measurement | Suite:
+        if len(jobs) == 1:
+            return results[0]
+        findings = [msgspec.structs.replace(f, about=r.subject.label) for r in results for f in r.findings]
+        summary = SuiteSummary(len(results), len(failures))
+        return Suite(summary=summary, results=list(results), failures=failures, findings=findings)
+
+    return run_all(((job.title, partial(_bench, job, effort)) for job in jobs), combine)
+
+
+def profile(
+    workload: Workload,
+    *,
+    max_time: Duration = None,
+    runs: int | None = None,
+    timeout: Duration = None,
+    **settings: Any,
+) -> Profile:
+    """Find where a workload's time goes: by operator, or for a function by `span`."""
+    effort = parse_effort(max_time, runs=runs)
+    (request,) = plain_requests(sources_of([workload], None), flatten(settings))
+    job = resolve(request, parse_timeout(timeout, effort))
+    return run_all([(job.title, partial(_profile, job, effort))], lambda results, _: results[0])
+
+
+def compare(
+    *workloads: Workload,
+    cmd: str | Sequence[str] | None = None,
+    vary: str | Sequence[str] | Mapping[str, Sequence[Any]] | None = None,
+    side: Sequence[str | Mapping[str, Any]] | None = None,
+    max_time: Duration = None,
+    runs: int | None = None,
+    threshold: float | str | None = None,
+    tolerance: float | str | None = None,
+    explain: bool = True,
+    timeout: Duration = None,
+    **settings: Any,
+) -> Comparison:
+    """Say whether each workload differs from the first, and why.
+
+    With `vary` ("onnxruntime==1.20.1,1.21.0", or `{"threads": [1, 2]}`) or `side`, each workload is
+    compared with itself instead, across those settings and against the first of them.
+    """
+    effort = parse_effort(max_time, None, runs, threshold, tolerance, explain)
+    groups = comparison_groups(sources_of(workloads, cmd), flatten(settings), vary, side)
+    limit = parse_timeout(timeout, effort)
+    tasks = []
+    for group in groups:
+        baseline, *candidates = (resolve(request, limit) for request in group)
+        share = replace(effort, max_time=effort.max_time and effort.max_time / len(candidates))
+        tasks += [(job.title, partial(_compare, baseline, job, share)) for job in candidates]
+    return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))
+
+
+def merge_comparisons(parts: Sequence[Comparison], failures: list[Failure], several: bool) -> Comparison:
+    """`several` has each finding say which comparison it is about."""
+    findings = [
+        msgspec.structs.replace(finding, about=part.summary.comparisons[0].title) if several else finding
+        for part in parts
+        for finding in part.findings
+    ]
+    return Comparison(
+        summary=ComparisonSummary([change for part in parts for change in part.summary.comparisons]),
+        sides=[sides for part in parts for sides in part.sides],
+        findings=findings,
+        failures=failures,
+    )
+
+
+def _bench(job: Job, effort: Effort) -> Measurement:
+    with closing(launcher_for(job)) as launcher:
+        return benching.bench(launcher, effort)
+
+
+def _profile(job: Job, effort: Effort) -> Profile:
+    with closing(launcher_for(job)) as launcher:
+        return profiling.profile(launcher, effort)
+
+
+def _compare(baseline: Job, candidate: Job, effort: Effort) -> Comparison:
+    with closing(launcher_for(baseline)) as first, closing(launcher_for(candidate)) as second:
+        return comparing.compare(first, second, effort)

@@ -1,0 +1,1 @@
+"""Turns a release or revision into a cached environment or artifact."""

@@ -1,0 +1,202 @@
+"""Turns `--with` into a cached environment that is known to import."""
+
+import contextlib
+import logging
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from truetick.builds.cache import cached
+from truetick.builds.index import uv_index_settings
+from truetick.builds.interpreters import (
+    OLDEST_MINOR,
+    TELEMETRY_OFF,
+    Interpreter,
+    inspect_interpreter,
+    pyenv_interpreter,
+)
+from truetick.builds.requirements import Requirement, parse_requirement
+from truetick.results.errors import Error, UsageError, WorkloadError
+
+log = logging.getLogger(__name__)
+
+_NEWEST_MINOR = 14
+_STEP_SECONDS = 1800
+
+# Imports the main module of each distribution that is named on the command line.
+_IMPORT_CHECK = """
+import importlib, importlib.metadata, sys
+for name in sys.argv[1:]:
+    files = importlib.metadata.files(name) or []
+    modules = {f.parts[0] for f in files if f.parts[1:] == ("__init__.py",)}
+    modules |= {f.stem for f in files if len(f.parts) == 1 and f.suffix == ".py"}
+    for module in sorted(modules):
+        if len(modules) == 1 or module.lower() in name.replace("-", "_"):
+            importlib.import_module(module)
+"""
+
+
+def interpreter_for(python: str | None, packages: Sequence[str], runtime_package: str | None) -> str:
+    """The interpreter that has `packages`.
+
+    A model's environment holds only those and its runtime. Any other (`runtime_package` is None) is laid
+    over the base interpreter's packages, as the user's own code needs these too.
+    """
+    base = inspect_interpreter(python)
+    if not packages:
+        return base.path
+    requirements = [parse_requirement(text) for text in packages]
+    # Builds such as onnxruntime-gpu stand in for the runtime's own package.
+    if runtime_package and not any(runtime_package in (r.name or "") for r in requirements):
+        version = base.version_of(runtime_package)
+        requirements.append(parse_requirement(runtime_package + (f"=={version}" if version else "")))
+    beneath = () if runtime_package else base.site_folders
+    recipe = {
+        "packages": sorted(r.text for r in requirements),
+        "contents": sorted(r.fingerprint for r in requirements if r.fingerprint),
+        "python": [os.path.realpath(base.path), base.version],
+        "numpy": base.version_of("numpy"),
+        "beneath": beneath,
+        "any python": python is None,
+    }
+    folder = cached(
+        "environments",
+        recipe,
+        lambda folder: _Builder(folder, requirements, base, beneath).build(any_python=python is None),
+        still_works=lambda folder: _python_in(folder).exists(),
+    )
+    return str(_python_in(folder))
+
+
+def _python_in(folder: Path) -> Path:
+    return folder / "env" / "bin" / "python"
+
+
+class _Builder:
+    def __init__(
+        self, folder: Path, requirements: list[Requirement], base: Interpreter, beneath: Sequence[str]
+    ) -> None:
+        self._folder = folder
+        self._requirements = requirements
+        self._base = base
+        self._beneath = beneath
+        self._texts = [requirement.text for requirement in requirements]
+        self._title = " ".join(self._texts)
+        self._log = folder / "build.log"
+        self._index_flags, index_variables = uv_index_settings()
+        self._env = {**os.environ, **TELEMETRY_OFF, **index_variables, "NO_COLOR": "1"}
+
+    def build(self, any_python: bool) -> None:
+        log.info("Installing %s (once: the environment is cached)", self._title)
+        try:
+            self._build_on(self._base.path)
+        except UsageError as unresolved:
+            if not any_python or not re.search(r"Python|wheels", str(unresolved.__cause__)):
+                raise
+            for version in self._pythons_with_wheels():
+                log.info("%s needs another Python: using %s", self._title, version)
+                self._beneath = ()  # They were built for the base interpreter.
+                with contextlib.suppress(_NoInterpreter):
+                    return self._build_on(pyenv_interpreter(version) or version)
+                raise WorkloadError(
+                    f"{self._title} needs Python {version}, which uv could neither find nor download. "
+                    "Install it, or name an interpreter with --python."
+                ) from None
+            raise
+
+    def _build_on(self, python: str) -> None:
+        """Try the base's numpy, so that the sides are alike; then any; then one for old binaries."""
+        numpy = self._base.version_of("numpy")
+        failures: list[Error] = []
+        for constraint in [*([f"numpy=={numpy}"] if numpy else []), "", "numpy<2"]:
+            try:
+                self._install(python, constraint)
+                return self._check_imports()
+            except _NoInterpreter:
+                raise
+            except Error as error:
+                # Without a constraint, no other will make it install.
+                if not constraint and not isinstance(error, _DoesNotImport):
+                    raise
+                failures.append(error)
+        raise next(error for error in failures if isinstance(error, _DoesNotImport))
+
+    def _install(self, python: str, constraint: str) -> None:
+        environment = self._folder / "env"
+        if self._uv("venv", "--clear", "--no-project", "--python", python, str(environment)):
+            raise _NoInterpreter(f"uv cannot make an environment from {python}. See {self._log}.")
+        if self._beneath:
+            site = next(environment.glob("lib/*/site-packages"))
+            lines = (f"import site; site.addsitedir({folder!r})\n" for folder in self._beneath)
+            (site / "truetick-base.pth").write_text("".join(lines))
+        constraints = self._folder / "constraints.txt"
+        constraints.write_text(constraint + "\n")
+        flags = ["--constraint", str(constraints), *self._index_flags]
+        failure = self._uv("pip", "install", "--python", str(_python_in(self._folder)), *flags, *self._texts)
+        if failure and "No solution found" in failure:
+            name = self._requirements[0].name or "PACKAGE"
+            reason = _sentence(
+                failure.partition("Because")[2].split(", we can")[0].split(" and you require")[0]
+            )
+            raise UsageError(
+                f"Cannot install {self._title}: {reason}. `pip index versions {name}` lists the releases."
+            ) from WorkloadError(failure)
+        if failure:
+            raise WorkloadError(f"Cannot install {self._title}: {_sentence(failure)}. See {self._log}.")
+
+    def _check_imports(self) -> None:
+        names = [requirement.name for requirement in self._requirements if requirement.name]
+        failure = self._run([str(_python_in(self._folder)), "-I", "-c", _IMPORT_CHECK, *names])
+        if failure:
+            raise _DoesNotImport(
+                f"{self._title} installs but does not import: {_sentence(failure.splitlines()[-1])}. "
+                f"Pin what it needs with another --with. See {self._log}."
+            )
+
+    def _pythons_with_wheels(self) -> Iterator[str]:
+        wanted = self._folder / "requirements.txt"
+        wanted.write_text("\n".join(self._texts))
+        own = self._base.version[1]
+        for minor in sorted(range(OLDEST_MINOR, _NEWEST_MINOR + 1), key=lambda minor: abs(minor - own)):
+            flags = ["--python-version", f"3.{minor}", "--only-binary", ":all:", *self._index_flags]
+            if minor != own and not self._uv("pip", "compile", "--no-header", *flags, str(wanted)):
+                yield f"3.{minor}"
+
+    def _uv(self, *arguments: str) -> str | None:
+        from uv import find_uv_bin
+
+        return self._run([find_uv_bin(), *arguments])
+
+    def _run(self, command: list[str]) -> str | None:
+        """What it printed if it failed, or None."""
+        try:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=self._env,
+                timeout=_STEP_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise WorkloadError(f"Installing {self._title} did not end in {_STEP_SECONDS} s.") from error
+        output = done.stdout.decode(errors="replace").strip()
+        with self._log.open("a") as file:
+            file.write(f"$ {' '.join(command)}\n{output}\n\n")
+        return (output or f"exit status {done.returncode}") if done.returncode else None
+
+
+class _NoInterpreter(WorkloadError):
+    pass
+
+
+class _DoesNotImport(WorkloadError):
+    pass
+
+
+def _sentence(output: str) -> str:
+    lines = [line for line in output.splitlines() if not line.startswith("Using Python")]
+    return " ".join(" ".join(lines).split())[:300].rstrip(".")

@@ -1,0 +1,82 @@
+"""The `truetick` command. Every failure becomes a message and an exit status here, and nowhere else."""
+
+import os
+import signal
+import sys
+from pkgutil import resolve_name
+from typing import NoReturn
+
+import click
+
+from truetick import __version__
+from truetick.cli.stderr import say, start_logging
+from truetick.results.errors import Error, Interrupted, unknown
+
+#: These modules import the rest of truetick only when their command runs.
+_COMMANDS = {
+    "bench": "truetick.cli.measuring:bench",
+    "profile": "truetick.cli.measuring:profile",
+    "compare": "truetick.cli.measuring:compare",
+    "show": "truetick.cli.show:show",
+}
+_OUR_BUG = 70
+_BROKEN_PIPE = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS and not ctx.resilient_parsing and not cmd_name.startswith("-"):
+            raise unknown("command", cmd_name, _COMMANDS)
+        return resolve_name(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        # Left to click, both of these would end in status 1, which means a regression.
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            raise click.exceptions.Exit(Interrupted.exit_status) from None
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise click.exceptions.Exit(_BROKEN_PIPE) from None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="truetick")
+def truetick() -> None:
+    """How long a model takes, where the time goes, and whether it got slower.
+
+    \b
+    Example:
+      truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
+    """
+
+
+def run(arguments: list[str]) -> int:
+    start_logging()
+    try:
+        return int(truetick.main(arguments, prog_name="truetick", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except Error as error:
+        say(f"error: {error}")
+        return error.exit_status
+    except click.Abort:
+        return Interrupted.exit_status
+    except Exception as error:
+        if os.environ.get("TRUETICK_DEBUG"):
+            raise
+        say(f"error: This is a bug in truetick: {error!r}. Set TRUETICK_DEBUG=1 for a traceback to report.")
+        return _OUR_BUG
+
+
+def main() -> NoReturn:
+    # A CI job that is cancelled keeps what it measured, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,72 @@
+"""The commands that run workloads."""
+
+from typing import Any
+
+import click
+
+import truetick
+from truetick.cli import options
+from truetick.cli.deliver import deliver
+
+
+@click.command(short_help="How long a workload takes.")
+@options.workloads
+@options.settings
+@options.effort
+@click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
+@click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
+@options.output
+def bench(workloads: tuple[str, ...], **given: Any) -> None:
+    """Measure how long each workload takes.
+
+    A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'.
+
+    \b
+    Examples:
+      truetick bench model.onnx --threads 1 --dim batch_size=8
+      truetick bench pipeline.py:run --arg size=512 -o result.json
+    """
+    deliver(truetick.bench, *workloads, **given)
+
+
+@click.command(short_help="Where its time goes, by operator.")
+@click.argument("workload", type=click.Path())
+@options.settings
+@options.effort
+@options.output
+def profile(workload: str, **given: Any) -> None:
+    """Show where a workload's time goes.
+
+    A workload is a model file, or FILE.py:FUNCTION with its parts marked by truetick.span.
+
+    \b
+    Example:
+      truetick profile model.onnx --threads 1
+    """
+    deliver(truetick.profile, workload, **given)
+
+
+@click.command(short_help="Whether it got slower, and why.")
+@options.workloads
+@click.option(
+    "--vary", metavar="KEY=A,B", multiple=True, help="A setting, or PKG==1.0,2.0. Repeated: a grid."
+)
+@click.option("--side", metavar="'KEY=V ...'", multiple=True, help="One side's settings. Give two or more.")
+@options.settings
+@options.effort
+@options.threshold
+@options.tolerance
+@click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
+@options.output
+def compare(workloads: tuple[str, ...], **given: Any) -> None:
+    """Say whether each workload differs from the first, and why.
+
+    With --vary or --side, each workload is compared with itself across those settings.
+
+    \b
+    Examples:
+      truetick compare old.onnx new.onnx
+      truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
+      truetick compare model.onnx --side 'threads=1' --side 'threads=2 option.optimization=basic'
+    """
+    deliver(truetick.compare, *workloads, **given)

@@ -1,0 +1,67 @@
+"""Options that several commands share. Their values stay text: the API reads them, as it does for Python."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[_Command], _Command]
+
+
+def stacked(*decorators: Any) -> Decorator[Any]:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _table(flag: str, metavar: str, help: str, *names: str) -> Any:
+    return click.option(flag, *names, metavar=metavar, multiple=True, help=help)
+
+
+workloads = stacked(
+    click.argument("workloads", metavar="[WORKLOAD]...", nargs=-1, type=click.Path()),
+    _table("--cmd", "COMMAND", "A command to time as a workload. Repeatable."),
+)
+settings = stacked(
+    click.option("--runtime", metavar="NAME", help="What runs the model. Default: by its file type."),
+    click.option("--threads", metavar="N", help="Threads for one inference. Default: the runtime's."),
+    click.option("--device", metavar="DEVICE", help="cpu, cuda:N or rocm:N."),
+    _table("--option", "KEY=V", "Passed to the runtime, as in optimization=off."),
+    _table("--env", "KEY=V", "Set in the workload's environment."),
+    _table("--arg", "KEY=V", "Passed to the function: a Python literal, or else text."),
+    _table("--input", "NAME=PATH", "A .npy file, or a folder of them to cycle through."),
+    _table("--shape", "NAME=1x3x224x224", "The shape of an input that is made."),
+    _table("--dim", "NAME=N", "A symbolic size, wherever it occurs."),
+    click.option("--before-each", metavar="FILE.py:FUNCTION", help="Called before each run, untimed."),
+    click.option("--pause", metavar="TIME", help="Idle time before each run, for paced latency."),
+    click.option("--cold", is_flag=True, default=None, help="Empty the CPU's caches before each run."),
+    click.option("--cpus", metavar="LIST", help="Keep to these cores, as in 0,2 or 4-7."),
+    _table("--with", "PKG==VERSION", "Run in a cached environment that has this.", "with_"),
+    click.option("--python", metavar="PATH", help="The interpreter that runs the workload."),
+    click.option("--on", metavar="TARGET", help="Where it runs. Default: local."),
+)
+effort = stacked(
+    click.option("--max-time", metavar="TIME", help="For each workload. Default: 30s, more for slow ones."),
+    click.option("--runs", metavar="N", help="Take just this many samples."),
+    click.option(
+        "--timeout", metavar="TIME", help="Give up on a load or run that takes longer. Default: 60s."
+    ),
+)
+threshold = click.option(
+    "--threshold", metavar="PERCENT", help="The smallest change that matters. Default: 2%."
+)
+tolerance = click.option(
+    "--tolerance",
+    metavar="X|off",
+    help="For outputs, as a share of their largest value. Default: by data type.",
+)
+output = stacked(
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
+    click.option(
+        "-o", "--output", metavar="FILE", type=click.Path(), help="Save the result, for `truetick show`."
+    ),
+)

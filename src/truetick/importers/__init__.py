@@ -1,0 +1,1 @@
+"""One module a foreign format, from bytes to records. A live profile takes the same path as a file."""

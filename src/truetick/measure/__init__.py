@@ -1,0 +1,1 @@
+"""The procedures behind the verbs. They know no runtime or transport."""

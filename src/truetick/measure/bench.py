@@ -1,0 +1,148 @@
+"""How long one workload takes, over several fresh processes."""
+
+import math
+
+from truetick.analysis.health import audit_machine
+from truetick.analysis.latency import median_interval, summarise_latency
+from truetick.analysis.steadiness import Drift, drift_finding, find_drift
+from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.measure.progress import report_status
+from truetick.measure.side import Contender, Launch
+from truetick.measure.warmup import DeadClock
+from truetick.results.errors import Interrupted
+from truetick.results.measurement import Measurement
+from truetick.results.quantities import counted
+from truetick.targets.seam import Launcher, Turn
+
+_PROCESSES = 5
+_FEWEST_PROCESSES = 3
+_PROCESS_SECONDS = 0.4
+_TURN_SECONDS = 0.05
+_FEWEST_RUNS_IN_A_PROCESS = 3
+#: Keeps the file of a very quick workload small. --min-time lifts it.
+_MOST_SAMPLES_IN_A_PROCESS = 10_000
+#: On a machine that wanders, a narrower interval is not worth more than this.
+_PATIENCE_SECONDS = 10.0
+
+
+def bench(launcher: Launcher, effort: Effort) -> Measurement:
+    run = _Bench(launcher, effort)
+    try:
+        run.measure()
+    except KeyboardInterrupt:
+        raise Interrupted(run.result(interrupted=True)) from None
+    finally:
+        run.contender.close()
+    result = run.result()
+    if result is None or result.summary.max <= 0:
+        raise DeadClock(run.contender.subject.clocks[0])
+    return result
+
+
+class _Bench:
+    def __init__(self, launcher: Launcher, effort: Effort) -> None:
+        self.contender = Contender(launcher)
+        self._effort = effort
+        self._now = launcher.now
+        self._began = launcher.now()
+        self._random = effort.new_random()
+        self._limit = effort.max_time or max(LONGEST_DEFAULT_SECONDS, 2 * effort.min_time)
+        self._process_seconds = min(max(_PROCESS_SECONDS, effort.min_time / _PROCESSES), self._limit / 8)
+        self._samples = 0
+        #: When a drift was first seen. It is reported only if it lasts until twice that time.
+        self._drift_seen: float | None = None
+
+    def measure(self) -> None:
+        if self._effort.runs:
+            for runs in shares(self._effort.runs, _PROCESSES):
+                self._add_process(runs)
+            return
+        while True:
+            start = self._elapsed()
+            self._add_process(None)
+            if self._is_done(next_ends=2 * self._elapsed() - start):
+                return
+
+    def result(self, interrupted: bool = False) -> Measurement | None:
+        contender = self.contender
+        if not any(process.turns for process in contender.processes):
+            return None
+        subject, processes = contender.subject, contender.processes
+        summary = summarise_latency(processes, subject.clocks)
+        if summary is None:
+            return None
+        findings = [*contender.findings, *audit_machine(subject, processes)]
+        if drift := find_drift(processes, subject.clocks):
+            celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
+            findings.append(drift_finding(drift, summary.unit, celsius))
+        return Measurement(
+            summary=summary, subject=subject, processes=processes, findings=findings, interrupted=interrupted
+        )
+
+    def _elapsed(self) -> float:
+        return self._now() - self._began
+
+    def _add_process(self, runs: int | None) -> None:
+        with self.contender.launch(self._random.getrandbits(32)) as launch:
+            launch.wait()
+            launch.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
+            if self.contender.pace.single_threaded:
+                launch.runner.pin(None)
+            self._time(launch, runs)
+            launch.read_usage()
+        done = counted(len(self.contender.processes), "process")
+        report_status(f"{self.contender.subject.label}: {done}, {counted(self._samples, 'sample')}")
+
+    def _time(self, launch: Launch, runs: int | None) -> None:
+        pace, input_sets = self.contender.pace, self.contender.loaded.input_sets
+        deadline, done = self._elapsed() + self._process_seconds, 0
+        most = math.inf if self._effort.min_time else _MOST_SAMPLES_IN_A_PROCESS
+
+        def wants_more() -> bool:
+            if runs is not None:
+                return done < runs
+            if self._elapsed() >= self._limit:
+                return done == 0
+            return done < max(_FEWEST_RUNS_IN_A_PROCESS, input_sets) or (
+                self._elapsed() < deadline and done < most
+            )
+
+        while wants_more():
+            count = pace.samples_in(
+                min(_TURN_SECONDS, self._process_seconds) * self._random.uniform(0.8, 1.2)
+            )
+            count = count if runs is None else min(count, runs - done)
+            lead_in = self.contender.lead_in()
+            launch.take(Turn(count, pace.batch, lead_in, (self._samples - lead_in) % input_sets))
+            done += count
+            self._samples += count
+
+    def _is_done(self, next_ends: float) -> bool:
+        contender, effort = self.contender, self._effort
+        timed = [process for process in contender.processes if process.turns]
+        if next_ends > self._limit:
+            return True
+        if self._elapsed() < effort.min_time:
+            return False
+        if len(timed) < _PROCESSES:
+            return len(timed) >= _FEWEST_PROCESSES and next_ends > (effort.max_time or DEFAULT_SECONDS)
+        drift = find_drift(timed, contender.subject.clocks)
+        if drift and next_ends < (effort.max_time or DEFAULT_SECONDS) and self._look_further(drift):
+            return False
+        if next_ends > (effort.max_time or _PATIENCE_SECONDS) or drift:
+            return True
+        return median_interval(timed, contender.subject.clocks).half_width <= math.log1p(effort.threshold)
+
+    def _look_further(self, drift: Drift) -> bool:
+        if drift.within_process and drift.late < drift.early and self.contender.launcher.can_restart:
+            self._extend_warmup()
+            return True
+        self._drift_seen = self._drift_seen or self._elapsed()
+        return self._elapsed() < 2 * self._drift_seen
+
+    def _extend_warmup(self) -> None:
+        """Every process got faster after its warm-up seemed over, so all of that was warm-up too."""
+        timed = [process for process in self.contender.processes if process.turns]
+        self.contender.pace.warmup_runs += max(sum(len(t.ends) * t.batch for t in p.turns) for p in timed)
+        for process in timed:
+            process.warmup, process.turns = process.warmup + process.turns, []

@@ -1,0 +1,54 @@
+"""Adds pairs until the answer is known, or the time is spent."""
+
+import math
+from collections.abc import Callable
+
+from truetick.analysis.verdict import Judgement
+from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.measure.pairing import USUAL_PAIRS, Pairing
+from truetick.measure.progress import report_status
+from truetick.results.comparison import Comparison, ComparisonSummary
+from truetick.results.errors import Interrupted
+from truetick.results.quantities import counted
+from truetick.targets.seam import Launcher
+
+#: The default budget lets slow work have this many pairs.
+_PAIRS_IN_A_DEFAULT_BUDGET = 8
+
+
+def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparison:
+    pairing = Pairing(baseline, candidate, effort)
+    try:
+        gather(pairing, lambda judgement: judgement.settled)
+    except KeyboardInterrupt:
+        raise Interrupted(as_comparison(pairing, interrupted=True) if pairing.pairs else None) from None
+    finally:
+        pairing.close()
+    return as_comparison(pairing)
+
+
+def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
+    """The interval stays valid however `is_known` looks at it."""
+    effort = pairing.effort
+    if effort.runs:
+        for runs in shares(effort.runs, USUAL_PAIRS + 1):
+            pairing.add_pair(runs=runs)
+        return
+    while True:
+        pairing.add_pair((effort.max_time or LONGEST_DEFAULT_SECONDS) - pairing.seconds)
+        judgement, count = pairing.judge(), len(pairing.pairs)
+        report_status(
+            f"{counted(count, 'pair')}: {math.exp(judgement.interval.centre):.3f}x, {judgement.verdict}"
+        )
+        per_pair = pairing.seconds / count
+        budget = effort.max_time or min(
+            max(DEFAULT_SECONDS, (_PAIRS_IN_A_DEFAULT_BUDGET + 0.5) * per_pair), LONGEST_DEFAULT_SECONDS
+        )
+        if is_known(judgement) or pairing.seconds + per_pair > budget:
+            return
+
+
+def as_comparison(pairing: Pairing, interrupted: bool = False) -> Comparison:
+    change, sides, findings = pairing.conclude()
+    summary = ComparisonSummary([change])
+    return Comparison(summary=summary, sides=[sides], findings=findings, interrupted=interrupted)

@@ -1,0 +1,34 @@
+"""How much measuring to do."""
+
+import random
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_SECONDS = 30.0
+#: A default budget stretches for slow work, up to this.
+LONGEST_DEFAULT_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    #: Seconds for each workload. None suits it to the workload.
+    max_time: float | None = None
+    min_time: float = 0.0
+    #: A fixed number of samples for each side, instead of a stopping rule.
+    runs: int | None = None
+    threshold: float = 0.02
+    #: None suits it to the data types.
+    tolerance: float | Literal["off"] | None = None
+    #: Profile both sides of a comparison, to say why they differ.
+    explain: bool = True
+    #: For the order of turns and the processes' seeds. None differs in every invocation, as it should.
+    seed: int | None = None
+
+    def new_random(self) -> random.Random:
+        return random.Random(self.seed)
+
+
+def shares(total: int, parts: int) -> list[int]:
+    """`total` in at most `parts` nearly equal shares, none of them empty."""
+    parts = min(total, parts)
+    return [total // parts + (index < total % parts) for index in range(parts)]

@@ -1,0 +1,197 @@
+"""Gathers evidence on a baseline and a candidate, one fresh pair of processes at a time."""
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from statistics import fmean, median
+
+from msgspec.structs import replace
+
+from truetick.analysis.change import describe_change
+from truetick.analysis.health import audit_machine
+from truetick.analysis.intervals import mean_and_spread
+from truetick.analysis.logs import one_sided_messages
+from truetick.analysis.outputs import compare_outputs, not_compared
+from truetick.analysis.steadiness import drift_finding, find_drift
+from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
+from truetick.measure.effort import DEFAULT_SECONDS, Effort
+from truetick.measure.side import Contender, Launch
+from truetick.measure.turns import Quota, match_batches, share_a_core, take_turns
+from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
+from truetick.results.comparison import Change, OutputCheck, Sides
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.targets.seam import Launcher
+
+#: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
+USUAL_PAIRS = 5
+_SHORTEST_PAIR_SECONDS = 0.15
+#: Bounds on a pair's timed part, as multiples of what starting it cost.
+_LEAST_SHARE, _FIRST_SHARE, _MOST_SHARE = 0.4, 1.0, 3.0
+_TRACED_PAIRS = 5
+_TRACE_SECONDS = 0.06
+_MOST_TRACED_ROUNDS = 12
+
+
+class Pairing:
+    """Whoever holds it decides when there are enough pairs, and must close it."""
+
+    def __init__(self, baseline: Launcher, candidate: Launcher, effort: Effort) -> None:
+        self.pairs: list[Pair] = []
+        self.effort = effort
+        self._sides = [Contender(launcher, effort.tolerance != "off") for launcher in (baseline, candidate)]
+        self._together = baseline.can_coexist and candidate.can_coexist
+        self._now = baseline.now
+        self._random = effort.new_random()
+        self._seconds = 0.0
+        self._startups: list[float] = []
+        self._timed: list[float] = []
+        self._traceable = effort.explain
+
+    @property
+    def seconds(self) -> float:
+        """Spent on its pairs so far."""
+        return self._seconds
+
+    def judge(self) -> Judgement:
+        return judge(self.pairs, self.effort.threshold)
+
+    def add_pair(self, seconds_left: float = math.inf, runs: int | None = None) -> None:
+        """Cut short to fit `seconds_left`, as far as a pair can be. `runs` fixes each side's count."""
+        start = self._now()
+        seed = self._random.getrandbits(32)
+        sides = self._random.sample(self._sides, 2)
+        try:
+            if self._together:
+                self._run(sides, seed, start + seconds_left, runs)
+            else:
+                for share, side in zip((0.5, 1), sides, strict=True):
+                    self._run([side], seed, start + share * seconds_left, runs)
+        finally:
+            self._seconds += self._now() - start
+            self._summarise_latest()
+        if len(self.pairs) < len(self._sides[0].processes):
+            raise DeadClock(self._sides[0].subject.clocks[0])
+
+    def close(self) -> None:
+        for side in self._sides:
+            side.close()
+
+    def conclude(self) -> tuple[Change, Sides, list[Finding]]:
+        """Needs at least one pair."""
+        baseline, candidate = self._sides
+        sides = Sides(baseline.record(), candidate.record())
+        logs = one_sided_messages(baseline.log, candidate.log)
+        change, findings = describe_change(
+            sides, self.pairs, self.effort.threshold, self._seconds, self._check_outputs(), logs
+        )
+        by_code: dict[str, Finding] = {}
+        for side in self._sides:
+            findings += [finding for finding in side.findings if finding not in findings]
+            by_code |= {finding.code: finding for finding in audit_machine(side.subject, side.processes)}
+            # A drift of the machine is shared by both sides, and cancels.
+            drift = find_drift(side.processes, side.subject.clocks)
+            if drift and drift.within_process:
+                finding = drift_finding(drift, change.unit)
+                findings.append(replace(finding, message=f"{side.subject.label}: {finding.message}"))
+        if not all(side.launcher.can_restart for side in self._sides):
+            message = (
+                "The sides were not started afresh for each pair, so the interval leaves out the bias that "
+                "a process has, which can be a few percent. For smaller changes, use 'file.py:function'."
+            )
+            findings.append(Finding("shared-process", "info", message))
+        return change, sides, [*findings, *by_code.values()]
+
+    def _run(self, sides: Sequence[Contender], seed: int, deadline: float, runs: int | None) -> None:
+        start = self._now()
+        with ExitStack() as stack:
+            # All load at once, and none is timed until all have.
+            launches = [stack.enter_context(side.launch(seed)) for side in sides]
+            for launch in launches:
+                launch.wait()
+            for launch in launches:
+                launch.warm_up(min(deadline - start, DEFAULT_SECONDS) / 12)
+            share_a_core(launches)
+            match_batches(launches)
+            self._startups.append(self._now() - start)
+            began = self._now()
+            take_turns(launches, self._quota(sides, deadline - began, runs), self._random)
+            self._timed.append(self._now() - began)
+            for launch in launches:
+                launch.read_usage()
+            self._trace(launches, deadline)
+
+    def _quota(self, sides: Sequence[Contender], seconds_left: float, runs: int | None) -> Quota:
+        # Leaves time for the other pairs that a verdict needs.
+        available = seconds_left / max(1, USUAL_PAIRS - len(self.pairs)) - self._startups[-1]
+        round_cost = sum(side.pace.cost for side in sides)
+        rounds = FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
+        if self._clearly_different():
+            rounds = 3
+        rounds = max(1, int(min(rounds, available / round_cost)))
+        return Quota(min(self._best_length(), available), runs, rounds)
+
+    def _clearly_different(self) -> bool:
+        """Then the many runs that `same` needs would be wasted on slow work."""
+        if not self.pairs:
+            return False
+        change = abs(fmean(pair.typical for pair in self.pairs))
+        noise = median(pair.error for pair in self.pairs)
+        return change > 5 * max(noise, self.effort.threshold)
+
+    def _best_length(self) -> float:
+        """Seconds of turns that, with the cost of starting a pair, buy the most certainty for the time."""
+        startup = min(self._startups)
+        share = _FIRST_SHARE
+        if len(self.pairs) >= 2:
+            within = median(pair.error for pair in self.pairs) ** 2
+            _, spread = mean_and_spread([pair.typical for pair in self.pairs])
+            # Bias far below the threshold is as good as none, so there is no call to average it away.
+            between = max(spread**2 - within, within / 4, (self.effort.threshold / 10) ** 2)
+            best = math.sqrt(startup * within * median(self._timed) / between)
+            share = min(max(best / max(startup, 1e-6), _LEAST_SHARE), _MOST_SHARE)
+        return max(_SHORTEST_PAIR_SECONDS, share * startup)
+
+    def _trace(self, launches: Sequence[Launch], deadline: float) -> None:
+        self._traceable = self._traceable and all(launch.runner.can_trace for launch in launches)
+        cost = sum(launch.contender.pace.cost for launch in launches)
+        traced = len(launches[0].contender.traces)
+        wanted = 3 if cost > SLOW_RUN_SECONDS else _TRACED_PAIRS
+        if not self._traceable or traced >= wanted or (traced and self._now() + 3 * cost > deadline):
+            return
+        for launch in launches:
+            launch.start_trace()
+        rounds = 1 if cost > SLOW_RUN_SECONDS else 3
+        take_turns(
+            launches, Quota(_TRACE_SECONDS, None, rounds, _MOST_TRACED_ROUNDS), self._random, traced=True
+        )
+        for launch in launches:
+            launch.finish_trace()
+
+    def _summarise_latest(self) -> None:
+        """Also after Ctrl-C, so that a pair that was under way is kept."""
+        baseline, candidate = self._sides
+        index = len(self.pairs)
+        if all(len(side.processes) > index and side.processes[index].turns for side in self._sides):
+            units = {side.subject.clocks[0].unit for side in self._sides}
+            if len(units) > 1:
+                raise UsageError("One side's clock has no known rate, so the sides cannot be compared.")
+            clocks = baseline.subject.clocks, candidate.subject.clocks
+            if pair := summarise_pair(baseline.processes[index], candidate.processes[index], *clocks):
+                self.pairs.append(pair)
+
+    def _check_outputs(self) -> OutputCheck:
+        tolerance = self.effort.tolerance
+        if tolerance == "off":
+            return not_compared("--tolerance is off")
+        baseline, candidate = self._sides
+        inputs = [sorted((i.shape, i.origin) for i in side.subject.inputs) for side in self._sides]
+        if inputs[0] != inputs[1]:
+            return not_compared("the sides have different inputs")
+        precisions = [side.subject.precision for side in self._sides]
+        check = compare_outputs(baseline.outputs[0], candidate.outputs[0], tolerance, precisions)
+        if check.status == "differ" and len(baseline.outputs) > 1:
+            itself = compare_outputs(baseline.outputs[0], baseline.outputs[1], tolerance, precisions)
+            if itself.status == "differ":
+                return not_compared("the baseline's own differ from one process to the next. Seed it")
+        return check

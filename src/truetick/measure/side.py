@@ -1,0 +1,134 @@
+"""One workload across its processes: opens them, and gathers what they report."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from truetick.analysis.logs import Log
+from truetick.importers.live import import_trace
+from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
+from truetick.results.comparison import Side
+from truetick.results.document import Finding
+from truetick.results.readings import Process
+from truetick.results.subject import Subject
+from truetick.results.trace import Trace
+from truetick.results.values import Outputs
+from truetick.targets.seam import Launcher, Loaded, Runner, Turn
+
+#: Waking up costs a run longer than this nothing worth a whole untimed run.
+_NO_LEAD_IN_SECONDS = 0.02
+_LEAD_IN_SECONDS = 0.001
+#: Outputs are read from two processes, to tell a difference from a workload that is random.
+_OUTPUT_PROCESSES = 2
+
+
+class Contender:
+    subject: Subject
+    pace: Pace
+    loaded: Loaded
+
+    def __init__(self, launcher: Launcher, keep_outputs: bool = False) -> None:
+        self.launcher = launcher
+        self.keep_outputs = keep_outputs
+        self.processes: list[Process] = []
+        self.traces: list[Trace] = []
+        self.outputs: list[Outputs] = []
+        self.log = Log()
+        self.findings: dict[Finding, None] = {}
+        self._kept: Runner | None = None
+
+    @contextmanager
+    def launch(self, seed: int) -> Iterator["Launch"]:
+        """A fresh process, which loads while the caller goes on. Without restarts, a new block of one."""
+        fresh = self._kept is None
+        runner = self._kept or self.launcher.open(seed)
+        # Two sides that can neither restart nor coexist must take turns to hold the device.
+        if not self.launcher.can_restart and self.launcher.can_coexist:
+            self._kept = runner
+        try:
+            yield Launch(self, runner, fresh)
+        finally:
+            if self._kept is None:
+                runner.close()
+
+    def close(self) -> None:
+        if self._kept:
+            self._kept.close()
+
+    def lead_in(self) -> int:
+        pace = self.pace
+        return (
+            0
+            if pace.cost >= _NO_LEAD_IN_SECONDS
+            else math.ceil(_LEAD_IN_SECONDS / (pace.cost * pace.batch) - 0.2) or 1
+        )
+
+    def record(self) -> Side:
+        return Side(subject=self.subject, processes=self.processes, traces=self.traces)
+
+
+class Launch:
+    """A live process of a contender. Its readings are on record as soon as they are taken."""
+
+    def __init__(self, contender: Contender, runner: Runner, fresh: bool) -> None:
+        self.contender = contender
+        self.runner = runner
+        self.process = Process()
+        self._fresh = fresh
+        self._tracing = False
+
+    def wait(self) -> None:
+        if self._fresh:
+            self.contender.loaded = self.runner.wait()
+            self.process.load_ns = self.contender.loaded.load_ns
+
+    def warm_up(self, seconds: float) -> None:
+        """The first run, then warm-up. A side's first process gives up on settling after `seconds`."""
+        contender, runner, process = self.contender, self.runner, self.process
+        is_first = not contender.processes
+        contender.processes.append(process)
+        if not self._fresh:
+            return
+        deadline = contender.launcher.now() + seconds
+        wants_outputs = contender.keep_outputs and len(contender.outputs) < _OUTPUT_PROCESSES
+        first_run = runner.first_run(wants_outputs)
+        if is_first or contender.launcher.can_restart:
+            process.first_run = first_run
+        if wants_outputs:
+            contender.outputs.append(runner.outputs())
+        if is_first:
+            contender.subject = runner.describe()
+            now = contender.launcher.now
+            contender.pace = learn_pace(runner, contender.loaded, first_run, process.warmup, now, deadline)
+        else:
+            repeat_warmup(runner, contender.pace, process.warmup)
+
+    def take(self, turn: Turn) -> None:
+        if self._tracing:
+            self.process.traced_turns.append(self.runner.time(replace(turn, batch=1)))
+        else:
+            self.process.turns.append(self.runner.time(turn))
+
+    def read_usage(self) -> None:
+        """Before any tracing, which takes memory and prints messages of its own."""
+        usage = self.runner.usage()
+        self.process.peak_memory, self.process.machine = usage.peak_memory, usage.machine
+        self.contender.log.add(usage.log)
+        self.contender.findings |= dict.fromkeys(usage.findings)
+
+    def start_trace(self) -> None:
+        """Ends with a warm-up, since the runtime may have loaded the model again."""
+        self.runner.start_trace()
+        self._tracing = True
+        pace = self.contender.pace
+        self.take(Turn(0, lead_in=1 + min(pace.warmup_runs, 2 if pace.cost < _NO_LEAD_IN_SECONDS else 1)))
+
+    def finish_trace(self) -> None:
+        self._tracing = False
+        trace = import_trace(self.runner.finish_trace(with_graph=not self.contender.traces))
+        turns = self.process.traced_turns
+        is_warmup = [index < turn.lead_in for turn in turns for index in range(len(turn.ends))]
+        for run, warmup in zip(trace.runs, is_warmup, strict=False):
+            run.warmup = warmup
+        self.contender.traces.append(trace)

@@ -1,0 +1,123 @@
+"""A comparison, in a terminal."""
+
+from collections.abc import Sequence
+
+from truetick.analysis.explanation import is_clear
+from truetick.report.measurement import draw_failures
+from truetick.report.screen import Scale, Screen
+from truetick.report.wording import (
+    defaulted_sizes,
+    difference_text,
+    evidence_sentence,
+    operator_differences,
+    size_of_change,
+    verdict_sentence,
+)
+from truetick.results.comparison import Change, Comparison, OperatorChange
+from truetick.results.quantities import counted
+
+_STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold", "undecided": "bold yellow"}
+_MOST_ROWS = 6
+#: Rows with less than this share of the largest change are folded.
+_NEGLIGIBLE = 0.01
+_MOST_DIFFERENCES = 4
+_MOST_MESSAGES = 3
+
+
+def draw_comparison(screen: Screen, result: Comparison) -> None:
+    changes = result.summary.comparisons
+    for number, (change, sides) in enumerate(zip(changes, result.sides, strict=False)):
+        if number:
+            screen.line()
+        draw_change(screen, change)
+        subjects = sides.baseline.subject, sides.candidate.subject
+        notes = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
+        screen.lines(dict.fromkeys(notes), "dim")
+        screen.findings([f for f in result.findings if f.about in (None, change.title)])
+    if len(changes) > 1:
+        screen.line()
+        _draw_overview(screen, changes)
+    draw_failures(screen, result.failures)
+
+
+def draw_change(screen: Screen, change: Change) -> None:
+    sentence = verdict_sentence(change)
+    screen.line(
+        sentence if change.title == change.candidate else f"{change.workload}: {sentence}",
+        _STYLES[change.verdict],
+    )
+    if evidence := evidence_sentence(change):
+        screen.line(evidence, "dim")
+    if change.outlook:
+        screen.line(change.outlook)
+    if change.explanation and change.verdict in ("slower", "faster"):
+        screen.line()
+        screen.line(change.explanation.text)
+        _draw_operators(screen, change)
+        screen.line()
+    # A difference in outputs has a finding, which says the same and more.
+    if change.outputs and change.outputs.status != "differ":
+        screen.line(change.outputs.text)
+    labels = f"{change.baseline} {change.candidate}"
+    others = [d for d in change.differences if f"{d.what}=={d.candidate}" not in labels]
+    if others:
+        more = f", and {len(others) - _MOST_DIFFERENCES} more" if others[_MOST_DIFFERENCES:] else ""
+        screen.line(
+            f"The sides also differ in {', '.join(map(difference_text, others[:_MOST_DIFFERENCES]))}{more}."
+        )
+    for side, label in (("candidate", change.candidate), ("baseline", change.baseline)):
+        messages = [message for message in change.logs if message.side == side]
+        if messages:
+            screen.line(f"Only {label} printed:")
+        for message in messages[:_MOST_MESSAGES]:
+            screen.line(message.text + (f" ({message.count:,} times)" if message.count > 1 else ""), "dim", 2)
+        if messages[_MOST_MESSAGES:]:
+            screen.line(f"and {len(messages) - _MOST_MESSAGES} more, listed by --json", "dim", 2)
+
+
+def _draw_operators(screen: Screen, change: Change) -> None:
+    explanation = change.explanation
+    assert explanation
+    by_type = explanation.spread and len(explanation.types) > 1
+    changes = explanation.types if by_type else change.operators
+    largest = abs(changes[0].delta)
+    shown = [row for row in changes[:_MOST_ROWS] if abs(row.delta) >= _NEGLIGIBLE * largest]
+    # Beside rows that are more than noise, those that are not only distract.
+    shown = [row for row in shown if is_clear(row)] or shown
+    rest = [row for row in changes if row not in shown]
+    folded = OperatorChange(
+        name=counted(len(rest), "other type" if by_type else "other operator"),
+        type="",
+        delta=sum(row.delta for row in rest),
+        baseline=sum(row.baseline for row in rest),
+        candidate=sum(row.candidate for row in rest),
+    )
+    total = explanation.total
+    scale = Scale(max(total.baseline, total.candidate), change.unit, digits=4)
+    rows = [
+        [
+            *((row.type, row.name) if by_type and row.type else (row.name, row.type)),
+            scale.number(row.baseline),
+            scale.number(row.candidate),
+            scale.number(row.delta, signed=True),
+            ""
+            if row.low is None or row.high is None
+            else f"{scale.number(row.low, True)} to {scale.number(row.high, True)}",
+        ]
+        for row in [*shown, *([folded] if rest else []), explanation.remainder, total]
+    ]
+    headings = [f"{'type' if by_type else 'operator'} ({scale.name})", "" if by_type else "type"]
+    screen.table(
+        [*headings, "before", "after", "change", "95% interval"], rows, "llrrrr", dim_from=len(shown)
+    )
+    for row in shown:
+        if phrases := operator_differences(row):
+            screen.line(f"{row.type if by_type else row.name}: {'; '.join(phrases)}", indent=2)
+
+
+def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:
+    rows = [
+        [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
+        for change in changes
+    ]
+    screen.table(["against its baseline", "verdict", "change", "95% interval"], rows, "lrrr")

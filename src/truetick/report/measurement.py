@@ -1,0 +1,148 @@
+"""A measurement or a suite, in a terminal."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from truetick.report.screen import Scale, Screen
+from truetick.report.wording import context_line, defaulted_sizes, input_lines
+from truetick.results.document import Failure
+from truetick.results.measurement import Latency, Measurement, Suite
+from truetick.results.quantities import counted, format_bytes, format_time, significant
+from truetick.results.readings import pooled_samples
+
+_BINS = 8
+_BAR = 30
+_FEWEST_FOR_A_HISTOGRAM = 10
+
+
+def draw_measurement(screen: Screen, result: Measurement) -> None:
+    summary, subject = result.summary, result.subject
+    scale = _scale_for(summary)
+    sure = (
+        f"95% interval {_interval(summary, scale)} {scale.name}" if summary.low is not None else "no interval"
+    )
+    screen.line(f"{subject.label} takes {scale.time(summary.median)} (median; {sure}).", "bold")
+    if context := context_line(subject):
+        screen.line(context, "dim")
+    screen.line()
+    names = ("mean", "min", "median", "p90", "p99", "max")
+    screen.table(
+        ["", *names], [[scale.name, *(scale.number(getattr(summary, n)) for n in names)]], "l" + "r" * 6
+    )
+    screen.line()
+    _draw_histogram(screen, result, scale)
+    facts = [
+        summary.load is not None and f"load {format_time(summary.load)}",
+        summary.first_run is not None and f"first run {format_time(summary.first_run, summary.unit)}",
+        summary.throughput and f"throughput {significant(summary.throughput)} runs/s",
+        summary.peak_memory and f"peak memory {format_bytes(summary.peak_memory)}",
+    ]
+    if any(facts):
+        line = ", ".join(str(fact) for fact in facts if fact)
+        screen.line(f"{line[0].upper()}{line[1:]}.")
+    if summary.modes:
+        modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
+        screen.line(f"The runs fall into two groups: {modes}.")
+    screen.lines([_coverage(result), *_batching(summary), *subject.notes, *input_lines(subject)], "dim")
+    screen.findings(result.findings)
+
+
+def draw_suite(screen: Screen, suite: Suite) -> None:
+    summaries = [result.summary for result in suite.results]
+    if summaries:
+        fastest = min(summaries, key=lambda summary: summary.median)
+        # Ticks of an unknown rate cannot share a column with time.
+        mixed = len({summary.unit for summary in summaries}) > 1
+        rows = []
+        for result, summary in zip(suite.results, summaries, strict=True):
+            scale = _scale_for(summary if mixed else fastest)
+            times = (scale.number(value) for value in (summary.mean, summary.p99))
+            memory = format_bytes(summary.peak_memory) if summary.peak_memory else ""
+            median = scale.time(summary.median)
+            rows.append(
+                [
+                    result.subject.label,
+                    median,
+                    _interval(summary, scale),
+                    *times,
+                    f"{summary.count:,}",
+                    memory,
+                ]
+            )
+        screen.table(
+            ["workload", "median", "95% interval", "mean", "p99", "samples", "memory"], rows, "lrrrrrr"
+        )
+    for result in suite.results:
+        notes = [*_batching(result.summary), *defaulted_sizes(result.subject)]
+        screen.lines((f"{result.subject.label}: {note}" for note in notes), "dim")
+    for result in suite.results:
+        if result.findings:
+            screen.line()
+            screen.line(result.subject.label, "bold")
+            screen.findings(result.findings)
+    draw_failures(screen, suite.failures)
+
+
+def draw_failures(screen: Screen, failures: Sequence[Failure]) -> None:
+    for failure in failures:
+        screen.line()
+        screen.line(f"{failure.workload} was not measured.", "red")
+        for line in failure.message.splitlines():
+            screen.line(line, indent=2)
+
+
+def _scale_for(summary: Latency) -> Scale:
+    """A fourth figure only where the interval supports it."""
+    width = math.inf if summary.low is None or summary.high is None else summary.high - summary.low
+    return Scale(summary.median, summary.unit, 4 if width < 0.02 * summary.median else 3)
+
+
+def _interval(summary: Latency, scale: Scale) -> str:
+    if summary.low is None or summary.high is None:
+        return "none"
+    return f"{scale.number(summary.low)} to {scale.number(summary.high)}"
+
+
+def _coverage(result: Measurement) -> str:
+    summary = result.summary
+    taken = counted(summary.count, "sample")
+    if summary.low is None:
+        return f"{taken}. An interval takes at least two processes, or blocks of one."
+    if summary.processes == 1:
+        return f"{taken}. The interval covers this one process only: a fresh one may differ."
+    return (
+        f"{taken} from {summary.processes} processes. The interval covers differences between processes, "
+        "with the machine as it was just now."
+    )
+
+
+def _batching(summary: Latency) -> list[str]:
+    if summary.batch == 1:
+        return []
+    return [
+        f"One run is too short for the clock, so each sample is the mean of a batch of {summary.batch:,}."
+    ]
+
+
+def _draw_histogram(screen: Screen, result: Measurement, scale: Scale) -> None:
+    turns = (turn for process in result.processes for turn in process.turns)
+    values = np.array(pooled_samples(turns, result.subject.clocks))
+    if values.size < _FEWEST_FOR_A_HISTOGRAM:
+        return
+    # A few spikes would squeeze everything else into one bar, so they get a row of their own.
+    top = float(np.percentile(values, 98, method="higher"))
+    counts, edges = np.histogram(values[values <= top], _BINS)
+    labels = [scale.number(edge) for edge in edges]
+    rows: dict[str, int] = {}
+    for label, count in zip(labels, counts, strict=False):
+        rows[label] = rows.get(label, 0) + int(count)
+    if len(rows) < 2 or top == values.min():
+        return
+    if beyond := int(np.count_nonzero(values > top)):
+        rows[f"over {labels[-1]}"] = beyond
+    block, tallest = "█" if screen.unicode else "#", max(rows.values())
+    bars = [[label, f"{count:,}", block * math.ceil(_BAR * count / tallest)] for label, count in rows.items()]
+    screen.table([f"from {scale.name}", "samples", ""], bars, "rrl")
+    screen.line()

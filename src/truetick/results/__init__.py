@@ -1,0 +1,1 @@
+"""The records, clock arithmetic and the file format."""

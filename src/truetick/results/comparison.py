@@ -1,0 +1,125 @@
+"""Whether it changed, and why."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from truetick.results.clock import Unit
+from truetick.results.document import Document, Failure
+from truetick.results.readings import Process
+from truetick.results.subject import Subject
+from truetick.results.trace import Trace
+
+Verdict = Literal["slower", "faster", "same", "undecided"]
+
+
+class Difference(Struct, frozen=True):
+    """Something that is not the same on the two sides. None stands for absent."""
+
+    what: str
+    baseline: str | None
+    candidate: str | None
+
+
+class OperatorChange(Struct, kw_only=True):
+    """Matched operators. Where nodes were fused or split, a side has several; where added, none."""
+
+    name: str
+    type: str
+    #: Candidate minus baseline in one profiled run, with its 95% interval.
+    delta: float
+    low: float | None = None
+    high: float | None = None
+    baseline: float = 0
+    candidate: float = 0
+    baseline_nodes: list[str] = []
+    candidate_nodes: list[str] = []
+    #: Of `operators`, `kernel`, `provider` or `dtype`.
+    differences: list[Difference] = []
+
+
+class Explanation(Struct, kw_only=True):
+    #: The answer to "why", in a sentence.
+    text: str
+    #: Many operators changed little, and none is to blame.
+    spread: bool = False
+    #: The operators' changes, summed by type. `name` counts the nodes.
+    types: list[OperatorChange] = []
+    #: The time in no operator, less overlap. With the operators it sums to `total`.
+    remainder: OperatorChange
+    total: OperatorChange
+
+
+class OutputCheck(Struct, kw_only=True):
+    status: Literal["agree", "differ", "not-compared"]
+    text: str
+    #: The largest difference over the largest magnitude, in the output that is nearest its tolerance.
+    error: float | None = None
+    tolerance: float | None = None
+
+
+class LogMessage(Struct, frozen=True):
+    side: Literal["baseline", "candidate"]
+    text: str
+    count: int
+
+
+class Change(Struct, kw_only=True):
+    """One candidate against its baseline."""
+
+    workload: str
+    baseline: str
+    candidate: str
+    verdict: Verdict
+    #: Candidate over baseline, with its 95% interval.
+    ratio: float
+    low: float | None
+    high: float | None
+    #: Largest change first.
+    operators: list[OperatorChange] = []
+    #: What `ratio` compares: the typical run, or the mean where only the slow runs changed.
+    basis: Literal["typical", "mean"] = "typical"
+    threshold: float = 0.02
+    pairs: int = 0
+    seconds: float = 0
+    #: Why it is undecided, and what more time would buy.
+    outlook: str | None = None
+    unit: Unit = "ns"
+    baseline_median: float | None = None
+    candidate_median: float | None = None
+    explanation: Explanation | None = None
+    outputs: OutputCheck | None = None
+    #: In the interpreter and its packages.
+    differences: list[Difference] = []
+    #: Messages that only one side printed.
+    logs: list[LogMessage] = []
+
+    @property
+    def title(self) -> str:
+        """What a finding's `about` calls it."""
+        named = self.candidate.startswith(self.workload.rpartition(" -> ")[2])
+        return self.candidate if named else f"{self.workload}: {self.candidate}"
+
+
+class Side(Struct, kw_only=True):
+    """One side's raw data. Process i, and its turn j, are paired with the other side's."""
+
+    subject: Subject
+    processes: list[Process] = []
+    traces: list[Trace] = []
+
+
+class Sides(Struct):
+    baseline: Side
+    candidate: Side
+
+
+class ComparisonSummary(Struct):
+    comparisons: list[Change]
+
+
+class Comparison(Document, tag="comparison", kw_only=True):
+    summary: ComparisonSummary
+    #: The data behind each of `summary.comparisons`, in the same order.
+    sides: list[Sides]
+    failures: list[Failure] = []

@@ -1,0 +1,41 @@
+"""Reads a saved result back."""
+
+import msgspec
+
+from truetick.results.comparison import Comparison
+from truetick.results.document import FORMAT_VERSION
+from truetick.results.errors import UsageError
+from truetick.results.measurement import Measurement, Suite
+from truetick.results.profile import Profile
+
+Result = Measurement | Suite | Profile | Comparison
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+def decode_result(text: str | bytes, source: str) -> Result:
+    """`source` names the file in messages."""
+    again = "Measure again, saving with -o."
+    if not text.strip():
+        raise UsageError(f"{source} is empty. {again}")
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+    except msgspec.ValidationError:
+        header = None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"{source} is not a whole truetick result: {error}. {again}") from error
+    if header is None or header.format != "truetick":
+        raise UsageError(f"{source} is JSON, but not a truetick result. Give a file saved with -o.")
+    if header.version > FORMAT_VERSION:
+        raise UsageError(
+            f"{source} has format version {header.version}, and this truetick reads up to "
+            f"{FORMAT_VERSION}. Upgrade truetick."
+        )
+    try:
+        result: Result = msgspec.json.decode(text, type=Result)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{source} is a damaged truetick result: {error}. {again}") from error
+    return result

@@ -1,0 +1,56 @@
+"""Where the time goes."""
+
+from msgspec import Struct
+
+from truetick.results.clock import Unit
+from truetick.results.document import Document
+from truetick.results.readings import Process
+from truetick.results.subject import Subject
+from truetick.results.trace import Trace
+
+
+class OperatorTime(Struct, kw_only=True):
+    name: str
+    type: str
+    #: Its own time in one run, without that of the operators inside it.
+    time: float
+    calls: float = 1
+    kernel: str | None = None
+    provider: str | None = None
+    dtype: str | None = None
+    input_shapes: list[list[int]] = []
+    output_shapes: list[list[int]] = []
+    parent: str | None = None
+
+
+class TypeTime(Struct):
+    type: str
+    time: float
+    nodes: int
+
+
+class Breakdown(Struct, kw_only=True):
+    """Means over the profiled runs used: operators + unattributed - overlap = total."""
+
+    unit: Unit
+    runs: int
+    total: float
+    unattributed: float
+    overlap: float
+    #: Largest first.
+    operators: list[OperatorTime]
+    types: list[TypeTime] = []
+    #: The parts of `unattributed`: before the first operator, between operators, after the last.
+    before: float = 0
+    between: float = 0
+    after: float = 0
+    #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
+    latency: float | None = None
+    overhead: float | None = None
+
+
+class Profile(Document, tag="profile", kw_only=True):
+    summary: Breakdown
+    subject: Subject
+    trace: Trace
+    processes: list[Process] = []

@@ -1,0 +1,94 @@
+"""Raw readings, grouped as they were taken: turns within processes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from truetick.results.clock import NS_PER_SECOND, Clock, Positive
+from truetick.results.errors import UsageError
+
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Correction(Struct, frozen=True):
+    """An impossible reading: repaired to `ticks`, or set aside where that is None."""
+
+    index: Count
+    ticks: int | None
+    reason: str
+
+
+class Series(Struct, kw_only=True, omit_defaults=True):
+    """The readings of one uninterrupted turn."""
+
+    clock: str
+    starts: list[int]
+    ends: list[int]
+    #: Roll-overs within each reading, where the device counts them.
+    wraps: list[int] | None = None
+    #: Runs inside each reading.
+    batch: Positive = 1
+    #: Leading readings that woke the side up, and are not samples.
+    lead_in: Count = 0
+    #: Time that the samples spent waiting for a core held by other work, where that is known.
+    waited_ns: int | None = None
+    corrections: list[Correction] = []
+
+    def __post_init__(self) -> None:
+        count = len(self.ends)
+        if len(self.starts) != count or (self.wraps is not None and len(self.wraps) != count):
+            raise ValueError("a series has lists of unequal length")
+        if any(correction.index >= count for correction in self.corrections):
+            raise ValueError("a correction names a reading that is not there")
+
+
+class MachineCounters(Struct, kw_only=True, omit_defaults=True):
+    """What the machine did over a process's life. A field is None where the system does not tell."""
+
+    #: Share of CPU time that a hypervisor gave to others.
+    steal: float | None = None
+    #: cgroup scheduling periods, and those among them in which the quota ran out.
+    periods: int | None = None
+    throttled_periods: int | None = None
+    celsius: float | None = None
+
+
+class Process(Struct, kw_only=True):
+    """Everything read from one launch of a workload. Processes, not runs, are independent evidence."""
+
+    load_ns: int | None = None
+    first_run: Series | None = None
+    warmup: list[Series] = []
+    turns: list[Series] = []
+    #: Turns taken with the profiler on. They never enter a latency.
+    traced_turns: list[Series] = []
+    peak_memory: int | None = None
+    machine: MachineCounters | None = None
+
+
+def clock_named(clocks: Iterable[Clock], name: str) -> Clock:
+    for clock in clocks:
+        if clock.name == name:
+            return clock
+    raise UsageError(f"The result is damaged: its readings name a clock {name!r} that it does not hold.")
+
+
+def samples(series: Series, clocks: Iterable[Clock]) -> list[float]:
+    """The time of one run for each valid sample, in the clock's unit."""
+    clock = clock_named(clocks, series.clock)
+    plain = clock.modulus is None and clock.direction == "up" and clock.rate == (NS_PER_SECOND, 1)
+    spans: list[int | None]
+    if plain:
+        spans = [end - start for start, end in zip(series.starts, series.ends, strict=True)]
+    else:
+        wraps: Sequence[int | None] = series.wraps or [None] * len(series.ends)
+        readings = zip(series.starts, series.ends, wraps, strict=True)
+        spans = [clock.to_unit(clock.elapsed(*reading)) for reading in readings]
+    for correction in series.corrections:
+        spans[correction.index] = None if correction.ticks is None else clock.to_unit(correction.ticks)
+    return [span / series.batch for span in spans[series.lead_in :] if span is not None]
+
+
+def pooled_samples(turns: Iterable[Series], clocks: list[Clock]) -> list[float]:
+    return [value for turn in turns for value in samples(turn, clocks)]

@@ -1,0 +1,70 @@
+"""Operator events of profiled runs, whichever runtime they came from."""
+
+from msgspec import Struct
+
+from truetick.results.clock import Clock
+from truetick.results.readings import Count
+
+
+class Operator(Struct, kw_only=True, omit_defaults=True):
+    """A node of the model. All but its name and type are given only where the runtime tells."""
+
+    #: Unique within a trace.
+    name: str
+    type: str
+    kernel: str | None = None
+    provider: str | None = None
+    dtype: str | None = None
+    input_shapes: list[list[int]] = []
+    output_shapes: list[list[int]] = []
+    #: The name of the operator that it runs inside.
+    parent: str | None = None
+    #: Tensor names, which survive fusion better than node names do.
+    reads: list[str] = []
+    writes: list[str] = []
+    #: It may also do the cheap steps that follow `writes` in the model, such as an activation.
+    may_include_epilogue: bool = False
+
+
+class Event(Struct, array_like=True, gc=False):
+    """One execution of `Trace.operators[operator]`. Events nest only within a lane: a thread or stream."""
+
+    operator: Count
+    start: int
+    end: int
+    lane: int = 0
+
+
+class TracedRun(Struct, kw_only=True, omit_defaults=True):
+    start: int
+    end: int
+    events: list[Event]
+    #: Recorded, but left out of the means.
+    warmup: bool = False
+
+
+class Trace(Struct, kw_only=True):
+    """Times are ticks of `clock`, already unwrapped so that they only rise."""
+
+    clock: Clock
+    #: In the order in which they first ran.
+    operators: list[Operator]
+    runs: list[TracedRun]
+    #: The source ended, or hit its cap, before the last run did.
+    truncated: bool = False
+    #: How many events were left out, by reason.
+    skipped: dict[str, int] = {}
+
+    def __post_init__(self) -> None:
+        count = len(self.operators)
+        if any(event.operator >= count for run in self.runs for event in run.events):
+            raise ValueError("an event names an operator that is not there")
+
+
+class ForeignTrace(Struct, frozen=True):
+    """A runtime's own profile, on its way to the importer for `format`."""
+
+    format: str
+    content: bytes
+    #: The graph as the runtime ran it, where it can export that.
+    graph: bytes | None = None

@@ -1,0 +1,1 @@
+"""Ships a workload to where it runs and starts it there."""

@@ -1,0 +1,45 @@
+"""Runs a workload in a fresh process on this machine."""
+
+import os
+from pathlib import Path
+
+from truetick import worker
+from truetick.builds.environments import interpreter_for
+from truetick.builds.interpreters import TELEMETRY_OFF
+from truetick.results.errors import UsageError
+from truetick.targets.seam import Launcher, Runner
+from truetick.targets.worker_process import WorkerProcess
+from truetick.targets.worker_runner import WorkerRunner
+from truetick.workloads.job import Job
+
+_BOOT = str(Path(worker.__file__).with_name("boot.py"))
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+
+
+class LocalLauncher(Launcher):
+    def __init__(self, job: Job) -> None:
+        if job.settings.on != "local":
+            raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")
+        self._job = job
+        self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package)
+        self._env = {**os.environ, **TELEMETRY_OFF}
+        if job.workload.kind == "model":
+            # numpy only carries a model's inputs, and its thread pool would spin beside the runtime's.
+            self._env["OPENBLAS_NUM_THREADS"] = "1"
+        elif job.settings.threads:
+            self._env |= dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads))
+        if job.workload.kind == "command" and (job.settings.with_ or job.settings.python):
+            # So that `python` in the command is the one that was asked for.
+            self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path()])
+        self._env |= job.settings.env
+
+    def open(self, seed: int) -> Runner:
+        env = {"PYTHONHASHSEED": str(seed % 2**32), **self._env}
+        return WorkerRunner(WorkerProcess([self._python, _BOOT], env, self._job.directory), self._job, seed)

@@ -1,0 +1,112 @@
+"""The two interfaces between the procedures and everything that can run a workload."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.readings import MachineCounters, Series
+from truetick.results.subject import Subject
+from truetick.results.trace import ForeignTrace, Trace
+from truetick.results.values import Outputs
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An uninterrupted stretch of work: `lead_in` readings to wake up, then `runs` that count."""
+
+    runs: int
+    batch: int = 1
+    lead_in: int = 0
+    #: Where to begin in a folder of inputs.
+    first_input: int = 0
+
+
+@dataclass(frozen=True)
+class Loaded:
+    #: The first is the one that the latency is read from.
+    clocks: list[Clock]
+    load_ns: int | None = None
+    #: False where something must be done before every single run.
+    can_batch: bool = True
+    input_sets: int = 1
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a runner has to report besides its readings."""
+
+    peak_memory: int | None = None
+    machine: MachineCounters | None = None
+    #: What the workload printed since the last call.
+    log: str = ""
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Runner(ABC):
+    """A workload somewhere. The timer runs where the work runs, and between calls the runner is idle.
+
+    Calls come in this order: `wait`, `first_run`, then the rest. Any may raise `Error`.
+    """
+
+    #: Known after the first run.
+    can_trace = False
+    #: The latest turn kept one core busy and no more, so it is safe to pin.
+    single_threaded = False
+
+    @abstractmethod
+    def wait(self) -> Loaded:
+        """Block until the workload is loaded and has its inputs."""
+
+    @abstractmethod
+    def first_run(self, keep_outputs: bool) -> Series: ...
+
+    @abstractmethod
+    def time(self, turn: Turn) -> Series: ...
+
+    @abstractmethod
+    def describe(self) -> Subject: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Leave nothing running. Safe at any point, and more than once."""
+
+    def outputs(self) -> Outputs:
+        """Those of the first run."""
+        return Outputs(reason="this target returns no outputs")
+
+    def usage(self) -> Usage:
+        return Usage()
+
+    def pin(self, cpu: int | None) -> int | None:
+        """Stay on `cpu`, or on a core of its own choice. Returns the core, or None if it cannot."""
+        return None
+
+    def start_trace(self) -> None:
+        """Profile every later run, lead-in included. Called only if `can_trace`."""
+        raise NotImplementedError
+
+    def finish_trace(self, with_graph: bool) -> Trace | ForeignTrace:
+        """After this, only a runner that cannot restart is asked to time again."""
+        raise NotImplementedError
+
+
+class Launcher(ABC):
+    """Opens runners of one workload on one target."""
+
+    #: Each runner is a fresh process or boot. Otherwise one is opened and kept.
+    can_restart = True
+    #: A runner can stay loaded while another one works. Otherwise whole launches alternate.
+    can_coexist = True
+
+    @abstractmethod
+    def open(self, seed: int) -> Runner:
+        """Begin to load, without waiting. Both sides of a pair get the same seed."""
+
+    def now(self) -> float:
+        """Seconds on the clock that budgets are spent against."""
+        return time.monotonic()
+
+    def close(self) -> None:  # noqa: B027
+        """Release what outlives the runners, such as a connection."""

@@ -1,0 +1,220 @@
+"""A device with seeded noise and virtual time, where the truth is known and nothing waits."""
+
+import math
+import random
+from dataclasses import dataclass, field
+
+from truetick.results.clock import NS_PER_SECOND, Clock
+from truetick.results.readings import Series
+from truetick.results.subject import Subject, Workload
+from truetick.results.trace import Event, Operator, Trace, TracedRun
+from truetick.results.values import Outputs
+from truetick.targets.seam import Launcher, Loaded, Runner, Turn, Usage
+
+_ROUND_TRIP_SECONDS = 1e-4
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Spreads are standard deviations of log time. The defaults resemble a quiet virtual machine."""
+
+    jitter: float = 0.02
+    process_bias: float = 0.004
+    #: The machine's speed wanders by this much, forgetting itself in `drift_seconds`.
+    drift: float = 0.05
+    drift_seconds: float = 1.0
+    #: The share of time spent in bursts of other work, which slow everything by `burst_factor`.
+    bursts: float = 0.0
+    burst_factor: float = 2.0
+    burst_seconds: float = 0.2
+    #: The share of runs that are held up by a Pareto-distributed delay.
+    spikes: float = 0.0
+    #: Log slow-down for each second since the start, as from heat.
+    heating: float = 0.0
+
+
+@dataclass(frozen=True)
+class Work:
+    """A simulated workload. Times are in ns."""
+
+    operators: dict[str, float] = field(default_factory=lambda: {"work": 1e6})
+    kernels: dict[str, str] = field(default_factory=dict)
+    unattributed: float = 0
+    #: A share of the runs takes `slow_factor` times as long: at random, or regularly if `slow_periodic`.
+    slow_runs: float = 0.0
+    slow_factor: float = 3.0
+    slow_periodic: bool = False
+    #: A share of the processes takes `slow_process_factor` times as long.
+    slow_processes: float = 0.0
+    slow_process_factor: float = 1.08
+    #: The first `cold_runs` of a process take `cold_factor` times as long.
+    cold_runs: int = 1
+    cold_factor: float = 1.5
+    #: Added to the first run of each turn.
+    wake: float = 0
+    profiler_cost: float = 0
+    startup_seconds: float = 0.15
+    outputs: Outputs = field(default_factory=Outputs)
+    log: str = ""
+
+    @classmethod
+    def taking(cls, ns: float, **fields: object) -> "Work":
+        return cls(operators={"work": ns}, **fields)  # type: ignore[arg-type]
+
+
+class SimulatedDevice:
+    """The machine that its launchers share: one time line, one counter and one source of noise."""
+
+    def __init__(
+        self,
+        seed: int = 0,
+        noise: Noise | None = None,
+        clock: Clock | None = None,
+        *,
+        counts_wraps: bool = False,
+        can_restart: bool = True,
+        can_coexist: bool = True,
+    ) -> None:
+        self.noise = noise or Noise()
+        self.clock = clock or Clock(name="simulated", step=25)
+        self.counts_wraps = counts_wraps
+        self.can_restart = can_restart
+        self.can_coexist = can_coexist
+        self.random = random.Random(seed)
+        self.seconds = 0.0
+        self.open_runners = 0
+        self.most_open_runners = 0
+        self._drift = self.random.gauss(0, self.noise.drift)
+        self._in_burst = self.random.random() < self.noise.bursts
+
+    def launcher(self, work: Work, label: str = "simulated") -> Launcher:
+        return _SimulatedLauncher(self, work, label)
+
+    def slowness(self) -> float:
+        noise = self.noise
+        factor = math.exp(self._drift + noise.heating * self.seconds + self.random.gauss(0, noise.jitter))
+        if noise.spikes and self.random.random() < noise.spikes:
+            factor *= self.random.paretovariate(2)
+        return factor * noise.burst_factor if self._in_burst else factor
+
+    def advance(self, seconds: float) -> None:
+        noise = self.noise
+        self.seconds += seconds
+        memory = math.exp(-seconds / noise.drift_seconds)
+        self._drift = self._drift * memory + self.random.gauss(0, noise.drift * math.sqrt(1 - memory**2))
+        if noise.bursts and self.random.random() > math.exp(-seconds / noise.burst_seconds):
+            self._in_burst = self.random.random() < noise.bursts
+
+    def ticks(self) -> int:
+        """Since the start, without wrapping."""
+        count, seconds = self.clock.rate or (NS_PER_SECOND, 1)
+        return int(self.seconds * count / seconds)
+
+    def reading(self, ticks: int) -> int:
+        modulus = self.clock.modulus
+        if modulus is None:
+            return ticks if self.clock.direction == "up" else -ticks
+        return ticks % modulus if self.clock.direction == "up" else modulus - 1 - ticks % modulus
+
+
+class _SimulatedLauncher(Launcher):
+    def __init__(self, device: SimulatedDevice, work: Work, label: str) -> None:
+        self._device, self._work, self._label = device, work, label
+        self.can_restart, self.can_coexist = device.can_restart, device.can_coexist
+
+    def open(self, seed: int) -> Runner:
+        return _SimulatedRunner(self._device, self._work, self._label)
+
+    def now(self) -> float:
+        return self._device.seconds
+
+
+class _SimulatedRunner(Runner):
+    can_trace = True
+
+    def __init__(self, device: SimulatedDevice, work: Work, label: str) -> None:
+        self._device, self._work, self._label = device, work, label
+        self._duration = sum(work.operators.values()) + work.unattributed
+        self._bias = math.exp(device.random.gauss(0, device.noise.process_bias))
+        if device.random.random() < work.slow_processes:
+            self._bias *= work.slow_process_factor
+        self._runs_done = 0
+        self._traced: list[TracedRun] | None = None
+        self._closed = False
+        device.open_runners += 1
+        device.most_open_runners = max(device.most_open_runners, device.open_runners)
+
+    def wait(self) -> Loaded:
+        self._device.advance(self._work.startup_seconds)
+        return Loaded([self._device.clock], round(self._work.startup_seconds * NS_PER_SECOND))
+
+    def first_run(self, keep_outputs: bool) -> Series:
+        return self.time(Turn(1))
+
+    def time(self, turn: Turn) -> Series:
+        device, modulus = self._device, self._device.clock.modulus
+        device.advance(_ROUND_TRIP_SECONDS)
+        spans = []
+        for index in range(turn.lead_in + turn.runs):
+            start = device.ticks()
+            ns = sum(self._next_run() for _ in range(turn.batch)) + (self._work.wake if index == 0 else 0)
+            if self._traced is not None:
+                ns += self._work.profiler_cost
+                self._traced.append(self._traced_run(round(device.seconds * NS_PER_SECOND), ns))
+            device.advance(ns / NS_PER_SECOND)
+            spans.append((start, device.ticks()))
+        return Series(
+            clock=device.clock.name,
+            starts=[device.reading(start) for start, _ in spans],
+            ends=[device.reading(end) for _, end in spans],
+            wraps=[end // modulus - start // modulus for start, end in spans]
+            if modulus and device.counts_wraps
+            else None,
+            batch=turn.batch,
+            lead_in=turn.lead_in,
+        )
+
+    def describe(self) -> Subject:
+        workload = Workload(kind="model", name="simulated")
+        return Subject(workload=workload, label=self._label, clocks=[self._device.clock])
+
+    def outputs(self) -> Outputs:
+        return self._work.outputs
+
+    def usage(self) -> Usage:
+        return Usage(log=self._work.log)
+
+    def start_trace(self) -> None:
+        self._traced = []
+
+    def finish_trace(self, with_graph: bool) -> Trace:
+        operators = [
+            Operator(name=name, type=name.rstrip("0123456789"), kernel=self._work.kernels.get(name))
+            for name in self._work.operators
+        ]
+        runs, self._traced = self._traced or [], None
+        return Trace(clock=Clock(name="simulated trace"), operators=operators, runs=runs)
+
+    def close(self) -> None:
+        self._device.open_runners -= not self._closed
+        self._closed = True
+
+    def _next_run(self) -> float:
+        work = self._work
+        self._runs_done += 1
+        ns = self._duration * self._bias * self._device.slowness()
+        if self._runs_done <= work.cold_runs:
+            ns *= work.cold_factor
+        if work.slow_periodic:
+            slow = self._runs_done % round(1 / work.slow_runs) == 0
+        else:
+            slow = work.slow_runs > 0 and self._device.random.random() < work.slow_runs
+        return ns * work.slow_factor if slow else ns
+
+    def _traced_run(self, start: int, ns: float) -> TracedRun:
+        scale = (ns - self._work.profiler_cost) / self._duration
+        events, position = [], start
+        for index, time in enumerate(self._work.operators.values()):
+            events.append(Event(index, position, position + int(time * scale)))
+            position = events[-1].end
+        return TracedRun(start=start, end=start + math.ceil(ns), events=events)

@@ -1,0 +1,21 @@
+"""Chooses the launcher for `--on`."""
+
+from pkgutil import resolve_name
+
+from truetick.results.errors import unknown
+from truetick.targets.seam import Launcher
+from truetick.workloads.job import Job
+
+#: By the part of `--on` before its colon. Each class is made from a `Job`.
+LAUNCHERS = {
+    "local": "truetick.targets.local:LocalLauncher",
+}
+
+
+def launcher_for(job: Job) -> Launcher:
+    scheme = job.settings.on.partition(":")[0]
+    if scheme not in LAUNCHERS:
+        raise unknown("target", scheme, LAUNCHERS)
+    name = "truetick.targets.in_process:InProcessLauncher" if callable(job.source) else LAUNCHERS[scheme]
+    launcher: Launcher = resolve_name(name)(job)
+    return launcher

@@ -1,0 +1,26 @@
+"""The channel's framing, used at both ends: a JSON message followed by raw byte strings."""
+
+from __future__ import annotations
+
+import json
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Message = dict[str, Any]
+
+#: Sent first, so that the host can skip whatever a shell or sitecustomize printed before it.
+GREETING = b"\n\x00truetick worker 1\x00\n"
+_LENGTH = struct.Struct("<Q")
+
+
+def encode(message: Message, blobs: Sequence[bytes] = ()) -> bytes:
+    header = json.dumps([message, [len(blob) for blob in blobs]]).encode()
+    return b"".join([_LENGTH.pack(len(header)), header, *blobs])
+
+
+def decode(read: Callable[[int], bytes]) -> tuple[Message, list[bytes]]:
+    """`read(n)` returns exactly n bytes, or raises."""
+    (length,) = _LENGTH.unpack(read(_LENGTH.size))
+    message, sizes = json.loads(read(length))
+    return message, [read(size) for size in sizes]

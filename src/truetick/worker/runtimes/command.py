@@ -1,0 +1,68 @@
+"""A command: one run is its whole life, from start to exit."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..problems import BadInput, Problem
+from .base import Runtime
+
+_SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")
+_NOT_FOUND = 127
+
+
+class Command(Runtime):
+    has_load_time = False
+    runs_in_process = False
+
+    def load(self) -> None:
+        text = self.spec["source"]
+        try:
+            words = [] if _SHELL_SYNTAX & set(text) else shlex.split(text)
+        except ValueError as error:
+            raise BadInput(f"The command cannot be read: {error}. Check its quotes.") from None
+        # Without a shell where none is needed, so that its start-up is not counted.
+        program = shutil.which(words[0]) if words else None
+        self._through_shell = program is None
+        self._program = program or "/bin/sh"
+        self._words = words if program else ["sh", "-c", text]
+        self._environment = dict(os.environb)
+        self._peak = 0
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        return self._run
+
+    def _run(self) -> None:
+        # Python ignores SIGPIPE, and a pipeline that inherits that may never end.
+        child = os.posix_spawn(self._program, self._words, self._environment, setsigdef=[signal.SIGPIPE])
+        _, status, usage = os.wait4(child, 0)
+        self._peak = max(self._peak, usage.ru_maxrss)
+        if status:
+            raise _failure(os.waitstatus_to_exitcode(status))
+
+    def explain(self, error: Exception) -> None:
+        if isinstance(error, OSError):
+            raise BadInput(f"{self._program} cannot be started: {error.strerror}. Check its #! line.")
+
+    def notes(self) -> list[str]:
+        through = ", and that of /bin/sh" if self._through_shell else ""
+        return [f"Each run includes the command's start-up{through}."]
+
+    def peak_memory(self, of_worker: int | None) -> int | None:
+        peak = self._peak * (1 if sys.platform == "darwin" else 1024)
+        # A child's figure starts from its parent's, so one that is no higher says nothing.
+        return peak if of_worker is not None and peak > 1.05 * of_worker else None
+
+
+def _failure(code: int) -> Problem:
+    if code == _NOT_FOUND:
+        return BadInput("The command was not found. Check its spelling and PATH.")
+    if code < 0:
+        return Problem(f"The command was ended by signal {-code} ({signal.strsignal(-code)}).")
+    return Problem(f"The command exited with status {code}. Make it succeed, or append `|| true`.")

@@ -1,0 +1,158 @@
+"""A Python function: importing its file is set-up, and one call is one inference."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import types
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import PathFinder
+from typing import Any
+
+from .. import spans
+from ..frames import Message
+from ..problems import BadInput, Problem, suggestion
+from .base import Runtime
+
+# Flags of a code object, as in inspect, which is slow to import.
+_GENERATOR, _COROUTINE = 0x20, 0x80
+_modules: dict[str, types.ModuleType] = {}
+
+
+class Function(Runtime):
+    """`spec["source"]` is `file.py:function`, or in the caller's own process the callable itself."""
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        self.has_load_time = not callable(spec["source"])
+        self._arguments = spec["arg"] if callable(spec["source"]) else _parse_literals(spec["arg"])
+        self._event_loop: Any = None
+        self._events: list[Any] = []
+
+    def load(self) -> None:
+        source = self.spec["source"]
+        self._function = source if callable(source) else find_function(source)
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        self._keywords = {**self._arguments, **inputs}
+        call = partial(self._function, **self._keywords) if self._keywords else self._function
+        # Merely calling these does none of their work.
+        flags = getattr(getattr(self._function, "__code__", None), "co_flags", 0)
+        if flags & _COROUTINE:
+            import asyncio
+
+            self._event_loop = self._event_loop or asyncio.new_event_loop()
+            return lambda: self._event_loop.run_until_complete(call())
+        return (lambda: list(call())) if flags & _GENERATOR else call
+
+    def outputs(self, returned: object) -> object:
+        if isinstance(returned, (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)):
+            if isinstance(returned, types.CoroutineType):
+                returned.close()
+            raise BadInput(
+                f"It returns a {type(returned).__name__} whose work has not run yet. "
+                "Consume or await that inside the function."
+            )
+        return returned
+
+    def explain(self, error: Exception) -> None:
+        import inspect
+
+        if not isinstance(error, TypeError):
+            return
+        try:
+            signature = inspect.signature(self._function)
+        except ValueError:
+            return
+        try:
+            signature.bind(**self._keywords)
+        except TypeError as mismatch:
+            raise BadInput(
+                f"It takes {signature}, and cannot be called: {mismatch}. Give arguments with "
+                "--arg NAME=VALUE."
+            ) from None
+
+    def can_trace(self) -> bool:
+        return spans.recorder.seen
+
+    def start_trace(self) -> None:
+        self._events = []
+
+    def trace_turn(self, on: bool) -> None:
+        spans.recorder.events = self._events if on else None
+
+    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+        return "spans", json.dumps({"runs": runs, "events": self._events}, default=str).encode()
+
+    def close(self) -> None:
+        if self._event_loop:
+            self._event_loop.close()
+
+
+def find_function(reference: str) -> Callable[..., Any]:
+    path, _, name = reference.rpartition(":")
+    found: Any = _import_file(os.path.abspath(path))
+    for part in name.split("."):
+        if not hasattr(found, part):
+            known = [name for name in dir(found) if callable(getattr(found, name)) and name[0] != "_"]
+            raise BadInput(f"{os.path.basename(path)} has no function {name!r}.{suggestion(part, known)}")
+        found = getattr(found, part)
+    if not callable(found):
+        raise BadInput(f"{name} in {os.path.basename(path)} is a {type(found).__name__}, not a function.")
+    function: Callable[..., Any] = found
+    return function
+
+
+def _import_file(path: str) -> types.ModuleType:
+    # A function and its --before-each hook must see the same module, and so the same state.
+    if path in _modules:
+        return _modules[path]
+    name = os.path.splitext(os.path.basename(path))[0]
+    if getattr(sys.modules.get(name), "__file__", None) == path:
+        return sys.modules[name]
+    _provide_span()
+    sys.argv = [path]
+    sys.path.insert(0, os.path.dirname(path))
+    sys.path.append(os.getcwd())
+    module = types.ModuleType(name if name not in sys.modules else f"_workload_{len(_modules)}")
+    module.__file__ = path
+    sys.modules[module.__name__] = _modules[path] = module
+    # From the source: cached bytecode misses an edit made within the same second.
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    try:
+        exec(code, module.__dict__)
+    except ModuleNotFoundError as error:
+        raise Problem(
+            f"It imports {error.name}, which {sys.executable} does not have. "
+            "Install it there, or add --with PACKAGE or --python PATH."
+        ) from None
+    return module
+
+
+def _provide_span() -> None:
+    """Make `truetick.span` this worker's own, whether or not truetick is installed here."""
+    sys.modules["truetick.worker.spans"] = spans
+    installed = PathFinder.find_spec("truetick")
+    if "truetick" not in sys.modules and (installed is None or installed.origin is None):
+        stand_in = types.ModuleType("truetick")
+        stand_in.span = spans.span  # type: ignore[attr-defined]
+        sys.modules["truetick"] = stand_in
+
+
+def _parse_literals(arguments: dict[str, str]) -> dict[str, Any]:
+    if not arguments:
+        return {}
+    import ast
+
+    def parse(text: str) -> Any:
+        if text in ("true", "false"):
+            return text == "true"
+        try:
+            return ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            return text
+
+    return {name: parse(text) for name, text in arguments.items()}

@@ -1,0 +1,150 @@
+"""ONNX Runtime."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..frames import Message
+from ..problems import BadInput, Problem
+from . import onnx_options
+from .base import Runtime, import_runtime
+
+_DTYPES = {"float": "float32", "double": "float64"}
+_ERRORS_ONLY = 3
+
+
+class OnnxRuntime(Runtime):
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        self._ort = import_runtime("onnxruntime", "onnxruntime")
+        self._ort.disable_telemetry_events()
+        self._provider, self._provider_options = onnx_options.provider(self._ort, spec)
+        self._options = onnx_options.session_options(self._ort, spec)
+
+    def load(self) -> None:
+        self._session = self._open(self._options)
+        if self._provider not in self._session.get_providers():
+            raise Problem(
+                f"{self._provider} was requested, but onnxruntime could not start it and would have used "
+                "the CPU. Check its driver and libraries."
+            )
+
+    def signature(self) -> list[Message]:
+        inputs = []
+        for tensor in self._session.get_inputs():
+            match = re.fullmatch(r"tensor\((\w+)\)", tensor.type)
+            dtype = _DTYPES.get(match[1], match[1]) if match else tensor.type
+            inputs.append({"name": tensor.name, "dtype": dtype, "shape": list(tensor.shape)})
+        return inputs
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        self._output_names = [tensor.name for tensor in self._session.get_outputs()]
+        return partial(self._session.run, self._output_names, inputs)
+
+    def outputs(self, returned: Any) -> object:
+        return dict(zip(self._output_names, returned))
+
+    def explain(self, error: Exception) -> None:
+        kind = BadInput if type(error).__name__ == "InvalidArgument" else Problem
+        raise kind(
+            f"The model failed on its inputs: {_tidy(error)}. Give ones that suit it with "
+            "--dim, --shape or --input."
+        )
+
+    def version(self) -> str:
+        return f"onnxruntime {self._ort.__version__}"
+
+    def notes(self) -> list[str]:
+        if self._provider == onnx_options.CPU:
+            return []
+        return [f"Each run on {self._provider} includes copying inputs and outputs, and waits for them."]
+
+    def check_placement(self, inputs: dict[str, Any]) -> str | None:
+        if self._provider == onnx_options.CPU:
+            return None
+        # A provider can start and still take no node. Only a profile tells.
+        session = self._open(self._profiling_options())
+        session.run(None, inputs)
+        providers = re.findall(rb'"provider"\s*:\s*"(\w+)"', _take_file(session.end_profiling()))
+        elsewhere = sum(name != self._provider.encode() for name in providers)
+        if elsewhere == len(providers):
+            raise Problem(
+                f"{self._provider} was requested, and no node of the model ran on it. "
+                "Check which operators and data types it supports."
+            )
+        return f"{elsewhere} of {len(providers)} nodes did not run on {self._provider}" if elsewhere else None
+
+    def can_trace(self) -> bool:
+        return True
+
+    def start_trace(self) -> None:
+        # Profiling is fixed when a session is made. The old one goes first: its threads would spin.
+        self._session = None
+        self._session = self._open(self._profiling_options())
+
+    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+        return "onnxruntime", _take_file(self._session.end_profiling())
+
+    def executed_graph(self) -> bytes | None:
+        self._session = None
+        options = onnx_options.session_options(self._ort, self.spec)
+        options.log_severity_level = _ERRORS_ONLY
+        options.optimized_model_filepath = os.path.join(self.spec["scratch"], "executed.onnx")
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        try:
+            self._open(options)
+            return _take_file(options.optimized_model_filepath)
+        except (Problem, OSError):
+            # Providers that compile their nodes cannot save them. Operators are then matched by name.
+            return None
+
+    def _profiling_options(self) -> Any:
+        options = onnx_options.session_options(self._ort, self.spec)
+        options.enable_profiling = True
+        options.profile_file_prefix = os.path.join(self.spec["scratch"], "profile")
+        return options
+
+    def _open(self, options: Any) -> Any:
+        try:
+            session = self._ort.InferenceSession(
+                self.spec["source"],
+                options,
+                providers=[self._provider],
+                provider_options=[self._provider_options],
+            )
+        except Exception as error:
+            invalid = type(error).__name__ in (
+                "InvalidProtobuf",
+                "InvalidGraph",
+                "InvalidArgument",
+                "NoSuchFile",
+            )
+            advice = (
+                "Export it again." if invalid else "Try another release with --with onnxruntime==VERSION."
+            )
+            kind = BadInput if invalid else Problem
+            raise kind(f"{self.version()} cannot load it: {_tidy(error)}. {advice}") from None
+        # Otherwise a provider that fails in a run is replaced by the CPU, silently.
+        session.disable_fallback()
+        return session
+
+
+def _take_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        content = file.read()
+    os.remove(path)
+    return content
+
+
+def _tidy(error: Exception) -> str:
+    """The message without its status code, C++ source position and function signature."""
+    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
+    text = re.sub(
+        r"\S+\.(?:cc|h):\d+ [^(]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^]]*\])? ", "", text
+    )
+    return text[:500].rstrip(".")

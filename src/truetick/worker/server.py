@@ -1,0 +1,41 @@
+"""Answers the host's requests, one at a time, until the channel closes."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import signal
+import sys
+
+from . import frames
+from .session import Session
+
+
+def serve(requests: int, replies: int) -> None:
+    faulthandler.enable()
+    # The host sends this to a worker that hangs, to learn where.
+    faulthandler.register(signal.SIGUSR2, all_threads=False)
+    worker_id = os.getpid()
+    session = Session(own_process=True)
+    with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
+
+        def read(count: int) -> bytes:
+            data = incoming.read(count)
+            if len(data) < count:
+                os._exit(0)
+            return data
+
+        outgoing.write(frames.GREETING)
+        while True:
+            message, blobs = frames.decode(read)
+            if message["verb"] == "exit":
+                return
+            reply = session.answer(message, blobs)
+            if os.getpid() != worker_id:
+                os._exit(0)  # The workload forked, and this is its child.
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(Exception):
+                    stream.flush()
+            outgoing.write(frames.encode(*reply))
+            outgoing.flush()

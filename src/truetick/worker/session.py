@@ -1,0 +1,191 @@
+"""One loaded workload, and the requests that can be made of it."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import conditions, runtimes, scheduling, tensors
+from .frames import Message
+from .loop import clock_step, time_runs
+from .machine import Machine, allowed_cpus, installed_packages
+from .problems import BadInput, Problem, describe
+from .runtimes.base import Runtime
+
+Reply = tuple[Message, list[bytes]]
+
+
+class Session:
+    """Each public method but `answer` and `close` is a verb of the channel."""
+
+    _runtime: Runtime
+
+    def __init__(self, own_process: bool) -> None:
+        self._own_process = own_process
+        self._machine = Machine()
+        self._counters = self._machine.counters()
+        self._run_queue = scheduling.RunQueue()
+        self._input_sets: list[dict[str, Any]] = [{}]
+        self._calls: list[Callable[[], object]] = []
+        self._preparations: list[Callable[[], object]] = []
+        self._outputs: Reply = ({}, [])
+        self._ballast: list[bytes] = []
+        self._extra_memory = 0
+        self._traced_runs: list[tuple[int, int]] | None = None
+
+    def answer(self, message: Message, blobs: list[bytes]) -> Reply:
+        verb = message["verb"]
+        try:
+            reply: Reply = getattr(self, verb)(message, blobs)
+        except Problem as problem:
+            return {"error": str(problem), "bad_input": isinstance(problem, BadInput)}, []
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and not self._own_process:
+                raise
+            stage = "loading" if verb == "load" else "a run"
+            return {"error": f"It raised an error during {stage}: {describe(error)}.", "bad_input": False}, []
+        return reply
+
+    def load(self, spec: Message, _: list[bytes]) -> Reply:
+        if spec["cpus"]:
+            scheduling.restrict_to(spec["cpus"])
+        self._cpus = allowed_cpus()
+        # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
+        self._ballast = [bytes(size) for size in spec["ballast"]]
+        self._runtime = runtimes.create(spec)
+        start = time.perf_counter_ns()
+        self._runtime.load()
+        load_ns = time.perf_counter_ns() - start
+        before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
+        self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
+        self._extra_memory = conditions.eviction_bytes() if spec["cold"] else 0
+        return {
+            "load_ns": load_ns if self._runtime.has_load_time else None,
+            "signature": self._runtime.signature(),
+            "clock_step": clock_step(),
+            "can_batch": not self._preparations,
+        }, []
+
+    def feed(self, message: Message, blobs: list[bytes]) -> Reply:
+        remaining = iter(blobs)
+        self._input_sets = [
+            {header["name"]: tensors.unpack(header, next(remaining)) for header in headers}
+            for headers in message["sets"]
+        ]
+        self._bind()
+        return {}, []
+
+    def first_run(self, message: Message, _: list[bytes]) -> Reply:
+        for prepare in self._preparations:
+            prepare()
+        call = self._calls[0]
+        try:
+            start = time.perf_counter_ns()
+            returned = call()
+            end = time.perf_counter_ns()
+        except Exception as error:
+            self._runtime.explain(error)
+            raise
+        named = self._runtime.outputs(returned)
+        if message["keep_outputs"]:
+            # Copied now: only in the first run is a stateful workload in the same state on both sides.
+            try:
+                packed = tensors.pack_outputs(named)
+                self._outputs = {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
+            except tensors.Incomparable as value:
+                self._outputs = {"tensors": [], "reason": f"it returns {value}"}, []
+        return {"starts": [start], "ends": [end], "can_trace": self._runtime.can_trace()}, []
+
+    def time(self, turn: Message, _: list[bytes]) -> Reply:
+        if not self._calls:
+            self._bind()
+        self._runtime.trace_turn(self._traced_runs is not None)
+        try:
+            reply = self._time(turn)
+        finally:
+            self._runtime.trace_turn(False)
+        if self._traced_runs is not None:
+            self._traced_runs.extend(zip(reply["starts"], reply["ends"]))
+        return reply, []
+
+    def _time(self, turn: Message) -> Message:
+        call, before = self._sequence(turn["first_input"])
+        starts, ends = time_runs(call, turn["lead_in"], turn["batch"], before)
+        own_before, others_before = scheduling.cpu_seconds()
+        waited_before = self._run_queue.waited_ns()
+        timed_starts, timed_ends = time_runs(call, turn["runs"], turn["batch"], before)
+        waited = self._run_queue.waited_ns()
+        own, others = scheduling.cpu_seconds()
+        alone = self._runtime.runs_in_process and others - others_before <= 0.03 * (own - own_before) + 5e-6
+        # With more threads the wait may be the workload's own doing; with preparations it may be untimed.
+        known = waited is not None and waited_before is not None and alone and not self._preparations
+        return {
+            "starts": starts + timed_starts,
+            "ends": ends + timed_ends,
+            "waited_ns": waited - waited_before if known else None,  # type: ignore[operator]
+            "single_threaded": alone,
+        }
+
+    def outputs(self, _: Message, __: list[bytes]) -> Reply:
+        return self._outputs
+
+    def pin(self, message: Message, _: list[bytes]) -> Reply:
+        return {"cpu": scheduling.pin(message["cpu"])}, []
+
+    def start_trace(self, _: Message, __: list[bytes]) -> Reply:
+        self._calls = []  # They hold the model, which the runtime may now load again.
+        self._runtime.start_trace()
+        self._traced_runs = []
+        return {}, []
+
+    def finish_trace(self, message: Message, _: list[bytes]) -> Reply:
+        trace_format, content = self._runtime.finish_trace(self._traced_runs or [])
+        self._calls, self._traced_runs = [], None
+        graph = self._runtime.executed_graph() if message["with_graph"] else None
+        return {"format": trace_format}, [content] if graph is None else [content, graph]
+
+    def describe(self, _: Message, __: list[bytes]) -> Reply:
+        fallback = self._runtime.check_placement(self._input_sets[0])
+        return {
+            "runtime": self._runtime.version(),
+            "notes": self._runtime.notes(),
+            "fallback": fallback,
+            "environment": {
+                "python": ".".join(map(str, sys.version_info[:3])),
+                "packages": installed_packages(),
+                "machine": self._machine.settings(self._cpus),
+            },
+        }, []
+
+    def usage(self, _: Message, __: list[bytes]) -> Reply:
+        own = self._machine.peak_memory() if self._own_process else None
+        peak = self._runtime.peak_memory(own)
+        if peak is not None and self._runtime.runs_in_process:
+            peak -= self._extra_memory
+        return {"peak_memory": peak, "machine": self._machine.since(self._counters)}, []
+
+    def close(self) -> None:
+        self._run_queue.close()
+        if hasattr(self, "_runtime"):
+            self._runtime.close()
+
+    def _bind(self) -> None:
+        self._calls = [self._runtime.bind(inputs) for inputs in self._input_sets]
+
+    def _sequence(self, first_input: int) -> tuple[Callable[[], object], Callable[[], object] | None]:
+        """The call to time, and what to do before each sample."""
+        calls, preparations = self._calls, self._preparations
+        if len(calls) == 1 and not preparations:
+            return calls[0], None
+        current, position = calls[0], first_input
+
+        def before() -> None:
+            nonlocal current, position
+            current = calls[position % len(calls)]
+            position += 1
+            for prepare in preparations:
+                prepare()
+
+        return calls[0] if len(calls) == 1 else lambda: current(), before

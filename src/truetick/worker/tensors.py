@@ -1,0 +1,102 @@
+"""Values as bytes with a type and a shape, so that nothing is ever pickled."""
+
+from __future__ import annotations
+
+import json
+import struct
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .frames import Message
+from .problems import Problem
+
+#: `dtype` is numpy's code for the type, or "text" for anything compared as JSON.
+Packed = tuple[Message, bytes]
+_MOST_OUTPUTS = 10_000
+
+
+class Incomparable(Exception):
+    """A returned value that cannot be compared. The message names it."""
+
+
+def unpack(header: Message, blob: bytes) -> Any:
+    try:
+        import numpy
+    except ImportError:
+        raise Problem("Inputs are numpy arrays, and numpy is not installed. Add --with numpy.") from None
+    # The copy is aligned and writable, as a user's own array would be.
+    return numpy.frombuffer(blob, dtype=header["dtype"]).reshape(header["shape"]).copy()
+
+
+def pack_outputs(value: object) -> list[Packed]:
+    packed = []
+    try:
+        for item in _flatten(value, "result"):
+            packed.append(item)
+            if len(packed) > _MOST_OUTPUTS:
+                raise Incomparable(f"more than {_MOST_OUTPUTS:,} separate values")
+    except RecursionError:
+        raise Incomparable("a structure that contains itself") from None
+    return packed
+
+
+def _flatten(value: Any, name: str) -> Iterator[Packed]:
+    numpy = sys.modules.get("numpy")
+    if value is None:
+        return
+    if isinstance(value, float):
+        yield {"name": name, "dtype": "<f8", "shape": []}, struct.pack("<d", value)
+    elif isinstance(value, int) and abs(value) < 2**63:
+        yield {"name": name, "dtype": "<i8", "shape": []}, struct.pack("<q", value)
+    elif isinstance(value, int):
+        yield _text(name, hex(value))
+    elif isinstance(value, (str, bytes, bytearray)):
+        yield _text(name, value if isinstance(value, str) else value.hex())
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _flatten(item, str(key) if name == "result" else f"{name}.{key}")
+    elif isinstance(value, (list, tuple)):
+        yield from _flatten_sequence(value, name)
+    elif numpy is not None and (hasattr(value, "__array__") or hasattr(value, "detach")):
+        yield _array(numpy, value, name)
+    else:
+        raise Incomparable(f"a {type(value).__name__}")
+
+
+def _flatten_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Iterator[Packed]:
+    kinds = set(map(type, values))
+    if kinds <= {int, bool} and all(abs(item) < 2**63 for item in values):
+        code, dtype = "q", "<i8"
+    elif float in kinds and kinds <= {int, float}:
+        code, dtype = "d", "<f8"
+    elif kinds == {str}:
+        yield _text(name, values)
+        return
+    else:
+        for index, item in enumerate(values):
+            yield from _flatten(item, f"{name}[{index}]")
+        return
+    yield (
+        {"name": name, "dtype": dtype, "shape": [len(values)]},
+        struct.pack(f"<{len(values)}{code}", *values),
+    )
+
+
+def _array(numpy: Any, value: Any, name: str) -> Packed:
+    try:
+        if hasattr(value, "detach"):
+            value = value.detach().cpu()
+            value = value.float() if "bfloat16" in str(value.dtype) else value
+        array = numpy.asarray(value)
+    except Exception as error:
+        raise Incomparable(f"a {type(value).__name__}") from error
+    if array.dtype.kind in "biufc":
+        return {"name": name, "dtype": array.dtype.str, "shape": list(array.shape)}, array.tobytes()
+    if all(isinstance(item, str) for item in array.flat):
+        return _text(name, array.tolist())
+    raise Incomparable(f"an array of {array.dtype}")
+
+
+def _text(name: str, value: object) -> Packed:
+    return {"name": name, "dtype": "text", "shape": []}, json.dumps(value).encode()

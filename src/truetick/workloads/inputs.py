@@ -1,0 +1,175 @@
+"""Settles every input of a workload: given or made, and checked against its signature."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from truetick.results.errors import UsageError, unknown
+from truetick.results.quantities import format_shape
+from truetick.results.subject import Input, Settings
+from truetick.results.values import Array
+from truetick.workloads.input_files import ALL_INPUTS, read_input_sets
+from truetick.workloads.synthesis import default_size, derived_size, make_input
+
+_NUMERIC = {"bool", "float16", "float32", "float64"} | {
+    f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)
+}
+_MOST_ELEMENTS = 2**31
+
+
+class TensorSpec(Struct):
+    name: str
+    dtype: str
+    #: Each size is fixed, named or unknown. Empty for a scalar, and where even the rank is unknown.
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class Feed:
+    #: Runs cycle through these.
+    sets: list[dict[str, Array]]
+    #: Describes the first set.
+    inputs: list[Input]
+
+
+class InputSource:
+    """Files are read at once, so that a bad one is refused before anything is installed or started."""
+
+    def __init__(self, settings: Settings, arrays: dict[str, Array], index_bounds: dict[str, int]) -> None:
+        self._settings = settings
+        self._index_bounds = index_bounds
+        self._origins: dict[str, str] = {}
+        self._given: list[dict[str, Array]] = [{}]
+        self._feed: Feed | None = None
+        for name, location in settings.input.items():
+            self._add(location, [{name: arrays[name]}] if name in arrays else read_input_sets(name, location))
+
+    def feed(self, signature: list[TensorSpec] | None) -> Feed:
+        """The same for every process. A function has no signature, and gets what was given."""
+        if self._feed is None:
+            self._feed = self._make(self._signature_of_given() if signature is None else signature)
+        return self._feed
+
+    def _add(self, location: str, sets: list[dict[str, Array]]) -> None:
+        if len(sets) > 1 and len(self._given) not in (1, len(sets)):
+            raise UsageError(
+                f"--input {location} has {len(sets)} files, and another folder has {len(self._given)}. "
+                "Give each input one file for every case."
+            )
+        if any(arrays.keys() != sets[0].keys() for arrays in sets):
+            raise UsageError(f"The files in {location} hold different arrays. Save the same names in each.")
+        count = max(len(sets), len(self._given))
+        self._given = [self._given[i % len(self._given)] | sets[i % len(sets)] for i in range(count)]
+        origin = location if len(sets) == 1 else f"{len(sets)} files in {location}, in turn"
+        self._origins |= dict.fromkeys(sets[0], origin)
+
+    def _signature_of_given(self) -> list[TensorSpec]:
+        if ALL_INPUTS in self._origins:
+            raise UsageError("--input needs the argument's name, as in --input x=FILE.npy.")
+        made = [TensorSpec(name, "float32", []) for name in self._settings.shape if name not in self._origins]
+        return made + [TensorSpec(name, array.dtype.name, []) for name, array in self._given[0].items()]
+
+    def _make(self, signature: list[TensorSpec]) -> Feed:
+        specs = {spec.name: spec for spec in signature}
+        if ALL_INPUTS in self._origins:
+            if len(specs) != 1:
+                raise UsageError(f"--input needs a name, as in NAME=FILE.npy. Inputs: {', '.join(specs)}.")
+            self._origins[signature[0].name] = self._origins.pop(ALL_INPUTS)
+            self._given = [{signature[0].name: arrays[ALL_INPUTS]} for arrays in self._given]
+        for name in (*self._origins, *self._settings.shape):
+            if name not in specs:
+                raise unknown("input", name, specs)
+        symbols = {size for spec in signature for size in spec.shape if isinstance(size, str)}
+        for name in self._settings.dim.keys() - symbols:
+            raise unknown("symbolic size", name, symbols)
+        cases = [self._complete(signature, given) for given in self._given]
+        return Feed([arrays for arrays, _ in cases], cases[0][1])
+
+    def _complete(
+        self, signature: list[TensorSpec], given: dict[str, Array]
+    ) -> tuple[dict[str, Array], list[Input]]:
+        shapes = self._settings.shape | {name: list(array.shape) for name, array in given.items()}
+        for name in given.keys() & self._settings.shape.keys():
+            if shapes[name] != self._settings.shape[name]:
+                raise UsageError(f"--shape and --input disagree about {name}. Give only one of them.")
+        known = dict(self._settings.dim)
+        for spec in signature:
+            if spec.dtype not in _NUMERIC:
+                raise UsageError(
+                    f"Input {spec.name!r} is of type {spec.dtype}, and truetick passes only "
+                    "arrays of numbers. "
+                    "Call the model from a function, and give file.py:function."
+                )
+            if spec.name in shapes:
+                _bind_sizes(spec, shapes[spec.name], known, self._settings.dim)
+        sizes = _with_defaults(signature, known)
+        for spec in signature:
+            shapes.setdefault(spec.name, [_size(spec, axis, sizes) for axis in range(len(spec.shape))])
+        longest_axis = max((size for shape in shapes.values() for size in shape[1:]), default=1)
+        ranks = {name: rank for rank, name in enumerate(sorted(shapes))}
+        arrays, inputs = {}, []
+        for spec in signature:
+            name, shape = spec.name, shapes[spec.name]
+            if math.prod(shape) > _MOST_ELEMENTS:
+                raise UsageError(
+                    f"Input {name!r} would have the shape {format_shape(shape)}. Give a smaller one."
+                )
+            if name in given:
+                arrays[name], origin = _converted(spec, given[name]), self._origins[name]
+            else:
+                rows = self._index_bounds.get(name)
+                arrays[name], origin = make_input(name, spec.dtype, shape, ranks[name], rows, longest_axis)
+            defaulted = {
+                symbol or f"axis {axis}": shape[axis]
+                for axis, symbol in enumerate(spec.shape)
+                if not isinstance(symbol, int) and symbol not in known
+                if name not in given and name not in self._settings.shape
+            }
+            inputs.append(Input(name=name, dtype=spec.dtype, shape=shape, origin=origin, defaulted=defaulted))
+        return arrays, inputs
+
+
+def _bind_sizes(spec: TensorSpec, shape: list[int], known: dict[str, int], chosen: dict[str, int]) -> None:
+    """Check a given shape, and learn the symbolic sizes that it settles for the other inputs."""
+    wanted = [chosen.get(size, size) if isinstance(size, str) else size for size in spec.shape]
+    if wanted and (
+        len(wanted) != len(shape)
+        or any(isinstance(size, int) and size != actual for size, actual in zip(wanted, shape, strict=True))
+    ):
+        expected = " x ".join("?" if size is None else str(size) for size in wanted)
+        raise UsageError(
+            f"Input {spec.name!r} must have the shape {expected}, not {format_shape(shape)}. "
+            "Correct --shape, --dim or --input."
+        )
+    for size, actual in zip(spec.shape, shape, strict=False):
+        if isinstance(size, str):
+            known.setdefault(size, actual)
+
+
+def _with_defaults(signature: list[TensorSpec], known: dict[str, int]) -> dict[str, int]:
+    sizes = dict(known)
+    for spec in signature:
+        for axis, symbol in enumerate(spec.shape):
+            if isinstance(symbol, str):
+                sizes.setdefault(symbol, default_size(symbol, axis, len(spec.shape)))
+    derived = {symbol: derived_size(symbol, sizes) for symbol in sizes.keys() - known.keys()}
+    return sizes | {symbol: size for symbol, size in derived.items() if size is not None}
+
+
+def _size(spec: TensorSpec, axis: int, sizes: dict[str, int]) -> int:
+    size = spec.shape[axis]
+    if size is None:
+        return default_size(None, axis, len(spec.shape))
+    return sizes[size] if isinstance(size, str) else size
+
+
+def _converted(spec: TensorSpec, array: Array) -> Array:
+    """numpy's defaults are float64 and int64, so a narrower type of the same kind is taken as meant."""
+    wanted = np.dtype(spec.dtype)
+    if array.dtype.kind == wanted.kind == "f":
+        return array.astype(wanted)
+    if array.dtype.kind in "biu" and wanted.kind in "biu" and np.array_equal(array.astype(wanted), array):
+        return array.astype(wanted)
+    raise UsageError(f"Input {spec.name!r} must be {spec.dtype}, not {array.dtype}. Convert it with astype.")

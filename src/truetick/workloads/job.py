@@ -1,0 +1,39 @@
+"""A workload with its settings, checked and ready for a launcher."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from truetick.results.subject import Settings, Workload
+from truetick.workloads.inputs import InputSource
+
+
+@dataclass(frozen=True)
+class Job:
+    workload: Workload
+    settings: Settings
+    label: str
+    #: The worker's name for what runs it: a runtime, "function" or "command".
+    runtime: str
+    #: An absolute path, `/path/file.py:function`, a command line, or the callable itself.
+    source: str | Callable[..., object]
+    inputs: InputSource
+    #: Seconds that one load or one turn may take.
+    timeout: float
+    #: Literals as text, or for a callable the objects themselves.
+    arguments: dict[str, Any] = field(default_factory=dict)
+    before_each: str | Callable[[], object] | None = None
+    #: For a model, the distribution that provides its runtime.
+    runtime_package: str | None = None
+    precision: str | None = None
+    #: How many of the model's float32 weights are subnormal, and how many there are.
+    subnormal_weights: tuple[int, int] = (0, 0)
+    #: Where it runs. None is the current folder.
+    directory: Path | None = None
+
+    @property
+    def title(self) -> str:
+        """Its name in messages."""
+        name = self.workload.name
+        return name if self.label == name else f"{name} ({self.label})"

@@ -1,0 +1,41 @@
+"""A workload and its settings as the user gave them, before any file is opened."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from truetick.results.subject import Settings
+from truetick.results.values import Array
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+
+
+#: A model file, `file.py:function`, a command or a callable.
+Source = str | Command | Callable[..., object]
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    settings: Settings
+    label: str
+    #: Python objects given as settings. `settings` holds only a description of each.
+    arrays: dict[str, Array] = field(default_factory=dict)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    before_each: Callable[[], object] | None = None
+    #: Where it runs, and where a relative workload or hook is looked for. None is the current folder.
+    directory: Path | None = None
+
+
+def name_of(source: Source) -> str:
+    if isinstance(source, Command):
+        return source.line
+    if callable(source):
+        named = getattr(source, "func", source)  # A partial.
+        return str(getattr(named, "__name__", type(named).__name__))
+    return os.fspath(source)

@@ -1,0 +1,135 @@
+"""Checks a request against the files that it names, and makes a `Job` of it."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+import msgspec
+
+from truetick.results.errors import UsageError, unknown
+from truetick.results.subject import Settings, Workload
+from truetick.workloads.inputs import InputSource
+from truetick.workloads.job import Job
+from truetick.workloads.model_facts import ModelFacts
+from truetick.workloads.request import Command, Request, name_of
+
+
+@dataclass(frozen=True)
+class _Runtime:
+    package: str
+    #: The files that it is the default for come before those that it merely reads.
+    suffixes: tuple[str, ...]
+
+
+_RUNTIMES = {
+    "onnxruntime": _Runtime("onnxruntime", (".onnx", ".ort")),
+}
+_INSPECTORS = {".onnx": "truetick.workloads.onnx_model:inspect_model"}
+
+#: Settings that would be ignored, and so are refused.
+_NOT_FOR = {
+    "model": ("arg",),
+    "function": ("runtime", "option", "dim", "device"),
+    "command": ("runtime", "option", "dim", "device", "arg", "input", "shape"),
+    "callable": ("runtime", "option", "dim", "device", "threads", "env", "with_", "python", "on", "cpus"),
+}
+
+
+def resolve(request: Request, timeout: float) -> Job:
+    source, settings, name = request.source, request.settings, name_of(request.source)
+    facts, package = ModelFacts(), None
+    if isinstance(source, Command):
+        if not source.line.strip():
+            raise UsageError("--cmd is empty. Give the command to time.")
+        workload, runtime, source = Workload(kind="command", name=name), "command", source.line
+    elif callable(source):
+        workload, runtime = Workload(kind="callable", name=name), "function"
+    elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
+        path, source = _function(source, request.directory)
+        workload, runtime = Workload(kind="function", name=name, sha256=_digest([path])), "function"
+    else:
+        path = _existing_file(source, request.directory)
+        runtime = _runtime_for(path, settings.runtime)
+        inspector = _INSPECTORS.get(path.suffix.lower())
+        facts = resolve_name(inspector)(path, name) if inspector else facts
+        workload = Workload(kind="model", name=name, sha256=_digest([path, *facts.external_files]))
+        source, package = str(path), _RUNTIMES[runtime].package
+    _refuse_idle_settings(workload, settings)
+    if request.before_each and workload.kind != "callable":
+        raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
+    hook = request.before_each
+    return Job(
+        workload=workload,
+        settings=settings,
+        label=request.label,
+        runtime=runtime,
+        source=source,
+        inputs=InputSource(settings, request.arrays, facts.index_bounds),
+        timeout=timeout,
+        arguments=request.arguments if workload.kind == "callable" else settings.arg,
+        before_each=hook or (settings.before_each and _function(settings.before_each, request.directory)[1]),
+        runtime_package=package,
+        precision=facts.precision,
+        subnormal_weights=facts.subnormal_weights,
+        directory=request.directory,
+    )
+
+
+def _function(reference: str, directory: Path | None) -> tuple[Path, str]:
+    file, _, function = reference.rpartition(":")
+    if not file.endswith(".py") or not function:
+        raise UsageError(f"{reference} names no function. Write it like {reference.rstrip(':')}:run.")
+    path = _existing_file(file, directory)
+    return path, f"{path}:{function}"
+
+
+def _existing_file(name: str, directory: Path | None) -> Path:
+    # Links stay unresolved: external weights lie beside the link, as in Hugging Face's cache.
+    path = Path(os.path.abspath(Path(directory or ".", os.path.expanduser(name))))
+    if os.path.isdir(path):
+        raise UsageError(f"{name} is a folder. Give a model file, file.py:function or --cmd.")
+    if not os.path.isfile(path):
+        advice = "To time a command, use --cmd." if " " in name else "Check the path."
+        raise UsageError(f"{name}: there is no such file. {advice}")
+    if not os.access(path, os.R_OK):
+        raise UsageError(f"{name} cannot be read. Check its permissions.")
+    if path.stat().st_size == 0:
+        raise UsageError(f"{name} is empty. Export or download it again.")
+    return path
+
+
+def _runtime_for(path: Path, chosen: str | None) -> str:
+    if chosen is not None:
+        if chosen not in _RUNTIMES:
+            raise unknown("runtime", chosen, _RUNTIMES)
+        return chosen
+    for name, runtime in _RUNTIMES.items():
+        if path.suffix.lower() in runtime.suffixes:
+            return name
+    suffixes = ", ".join(suffix for runtime in _RUNTIMES.values() for suffix in runtime.suffixes)
+    raise UsageError(f"{path.name} is not a kind of model that truetick runs ({suffixes}). Try --runtime.")
+
+
+def _refuse_idle_settings(workload: Workload, settings: Settings) -> None:
+    defaults = msgspec.structs.asdict(Settings())
+    for name in _NOT_FOR.get(workload.kind, ()):
+        if getattr(settings, name) != defaults[name]:
+            advice = (
+                "It runs in this process. Give it as 'file.py:function' for a process of its own."
+                if workload.kind == "callable"
+                else "Leave it out."
+            )
+            raise UsageError(
+                f"--{name.rstrip('_')} does not apply to the {workload.kind} {workload.name}. {advice}"
+            )
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
