@@ -13,6 +13,7 @@ _HOMES = {
     "bench": "truetick.api.measuring",
     "profile": "truetick.api.measuring",
     "compare": "truetick.api.measuring",
+    "bisect": "truetick.api.bisect",
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
@@ -28,6 +29,7 @@ __all__ = [
     "UsageError",
     "WorkloadError",
     "bench",
+    "bisect",
     "compare",
     "load",
     "profile",
@@ -36,6 +38,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from truetick.api.bisect import bisect
     from truetick.api.files import load, show
     from truetick.api.measuring import bench, compare, profile
     from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError

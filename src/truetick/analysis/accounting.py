@@ -126,7 +126,7 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace) -> list[Finding]:
         cause = (
             "Much of that is the profiler's own bookkeeping."
             if costly_profiler
-            else "That is set-up, copying or scheduling, or in your own code a part that no truetick.span marks."
+            else "That is set-up, copying or scheduling, or code of yours that no truetick.span marks."
         )
         message = (
             f"{breakdown.unattributed / breakdown.total:.0%} of a run is in no operator, mostly {place} "

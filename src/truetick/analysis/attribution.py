@@ -87,7 +87,9 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
     for match in match_operators(old.stable, new.stable):
         leads = old.heaviest(match.baseline), new.heaviest(match.candidate)
         grew = new.times[:, match.candidate].sum() > old.times[:, match.baseline].sum()
-        lead = (leads[1] if grew else leads[0]) or leads[0] or leads[1]
+        # A fused operator, such as LayerNormalization, names the work better than any of its parts.
+        surplus = len(match.baseline) - len(match.candidate)
+        lead = leads[surplus > 0 if abs(surplus) > 2 else int(grew)] or leads[0] or leads[1]
         assert lead
         row = change(lead.name, lead.type, match.baseline, match.candidate)
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]

@@ -1,6 +1,6 @@
 """Finds which operators of two traces do the same work, across renaming, fusion and splitting."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -32,6 +32,10 @@ def match_operators(baseline: Sequence[Operator], candidate: Sequence[Operator])
     matcher.pair_by(lambda operator: (operator.name, operator.type, tuple(operator.writes[:1])))
     matcher.join_writers_of_shared_tensors()
     matcher.pair_by(lambda operator: source_name(operator.name))
+    # Among few landmarks, what looks like one large fusion is a model whose names all changed.
+    if matcher.matched_share() >= 0.5:
+        matcher.absorb_epilogues()
+        matcher.absorb_into_consumers()
     matcher.pair_by_position()
     matcher.absorb_epilogues()
     matcher.absorb_into_consumers()
@@ -103,6 +107,11 @@ class _Matcher:
             target = next((r for r in readers if r in self._groups and not self._like_for_like(r)), None)
             if target:
                 self._join([target, node])
+
+    def matched_share(self) -> float:
+        """On the side where it is larger."""
+        counts = Counter(side for side, _ in self._groups)
+        return max(counts[side] / max(1, len(self._sides[side])) for side in (0, 1))
 
     def matches(self) -> list[Match]:
         found: dict[Hashable, Match] = {}

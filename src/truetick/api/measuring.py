@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 
 from truetick.api.batch import run_all
+from truetick.api.denormals import denormal_findings
 from truetick.api.effort import parse_effort, parse_timeout
-from truetick.api.settings import flatten
+from truetick.api.settings import as_list, flatten
 from truetick.api.sides import comparison_groups, plain_requests, sources_of
 from truetick.measure import bench as benching
 from truetick.measure import compare as comparing
@@ -19,11 +20,12 @@ from truetick.measure import profile as profiling
 from truetick.measure.effort import Effort
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Failure
+from truetick.results.errors import Interrupted, UsageError
 from truetick.results.measurement import Measurement, Suite, SuiteSummary
 from truetick.results.profile import Profile
 from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
-from truetick.workloads.resolve import resolve
+from truetick.workloads.resolve import is_runnable, resolve
 
 Workload = str | os.PathLike[str] | Callable[..., object]
 #: Seconds, or text such as "250ms".
@@ -60,7 +62,7 @@ def bench(
 
 
 def profile(
-    workload: Workload,
+    workload: Workload | None = None,
     *,
     max_time: Duration = None,
     runs: int | None = None,
@@ -69,7 +71,7 @@ def profile(
 ) -> Profile:
     """Find where a workload's time goes: by operator, or for a function by `span`."""
     effort = parse_effort(max_time, runs=runs)
-    (request,) = plain_requests(sources_of([workload], None), flatten(settings))
+    (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
     job = resolve(request, parse_timeout(timeout, effort))
     return run_all([(job.title, partial(_profile, job, effort))], lambda results, _: results[0])
 
@@ -84,6 +86,8 @@ def compare(
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
     explain: bool = True,
+    unit: str | None = None,
+    tick_rate: float | str | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Comparison:
@@ -93,7 +97,17 @@ def compare(
     compared with itself instead, across those settings and against the first of them.
     """
     effort = parse_effort(max_time, None, runs, threshold, tolerance, explain)
-    groups = comparison_groups(sources_of(workloads, cmd), flatten(settings), vary, side)
+    sources, common = sources_of(workloads, cmd), flatten(settings)
+    paths = [source for source in sources if isinstance(source, str)]
+    # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
+    recorded = [path for path in paths if not is_runnable(path) or path.endswith(".bin")]
+    if len(recorded) == len(sources) > 1 and not (common or vary or side):
+        from truetick.api.recorded import compare_recorded
+
+        return compare_recorded(recorded, effort.threshold, unit, tick_rate)
+    if unit is not None or tick_rate is not None:
+        raise UsageError("--unit and --tick-rate are for comparing files of times. Leave them out.")
+    groups = comparison_groups(sources, common, vary, side)
     limit = parse_timeout(timeout, effort)
     tasks = []
     for group in groups:
@@ -120,7 +134,12 @@ def merge_comparisons(parts: Sequence[Comparison], failures: list[Failure], seve
 
 def _bench(job: Job, effort: Effort) -> Measurement:
     with closing(launcher_for(job)) as launcher:
-        return benching.bench(launcher, effort)
+        result = benching.bench(launcher, effort)
+    try:
+        result.findings += denormal_findings(job)
+    except KeyboardInterrupt:
+        raise Interrupted(result) from None
+    return result
 
 
 def _profile(job: Job, effort: Effort) -> Profile:

@@ -66,6 +66,7 @@ _SCALARS: dict[str, Callable[[Any], object]] = {
     "pause": lambda value: parse_seconds(value, "--pause"),
     "cold": _switch,
     "cpus": _cpus,
+    "flash": str,
 }
 NAMES = (*_SCALARS, *_TABLES, "with")
 

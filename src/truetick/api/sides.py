@@ -19,7 +19,7 @@ from truetick.api.settings import (
     package_choice,
 )
 from truetick.results.errors import UsageError
-from truetick.workloads.request import Command, Request, Source, name_of
+from truetick.workloads.request import Command, Request, Resident, Source, name_of
 
 #: A label, and the settings that make the side.
 _Variant = tuple[str, Choices]
@@ -41,6 +41,8 @@ def sources_of(workloads: Sequence[Any], cmd: Any) -> list[Source]:
 
 
 def plain_requests(sources: Sequence[Source], common: Choices) -> list[Request]:
+    if not sources and str(common.get("on")).startswith("serial:"):
+        sources = [Resident(common["on"])]
     if not sources:
         raise UsageError("Give a workload: a model file, file.py:function or --cmd 'COMMAND'.")
     labels = _distinct([name_of(source) for source in sources])

@@ -24,6 +24,11 @@ log = logging.getLogger(__name__)
 
 _NEWEST_MINOR = 14
 _STEP_SECONDS = 1800
+_OTHER_PYTHON = re.compile(
+    r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
+)
+#: Some old binaries print this at import, carry on, and crash in their first run.
+_NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
 
 # Imports the main module of each distribution that is named on the command line.
 _IMPORT_CHECK = """
@@ -93,7 +98,7 @@ class _Builder:
         try:
             self._build_on(self._base.path)
         except UsageError as unresolved:
-            if not any_python or not re.search(r"Python|wheels", str(unresolved.__cause__)):
+            if not any_python or not _OTHER_PYTHON.search(str(unresolved.__cause__)):
                 raise
             for version in self._pythons_with_wheels():
                 log.info("%s needs another Python: using %s", self._title, version)
@@ -148,7 +153,9 @@ class _Builder:
 
     def _check_imports(self) -> None:
         names = [requirement.name for requirement in self._requirements if requirement.name]
-        failure = self._run([str(_python_in(self._folder)), "-I", "-c", _IMPORT_CHECK, *names])
+        failure = self._run(
+            [str(_python_in(self._folder)), "-I", "-c", _IMPORT_CHECK, *names], _NUMPY_MISMATCH
+        )
         if failure:
             raise _DoesNotImport(
                 f"{self._title} installs but does not import: {_sentence(failure.splitlines()[-1])}. "
@@ -169,8 +176,8 @@ class _Builder:
 
         return self._run([find_uv_bin(), *arguments])
 
-    def _run(self, command: list[str]) -> str | None:
-        """What it printed if it failed, or None."""
+    def _run(self, command: list[str], fault: re.Pattern[str] | None = None) -> str | None:
+        """What it printed if it failed or printed `fault`, or None."""
         try:
             done = subprocess.run(
                 command,
@@ -186,7 +193,8 @@ class _Builder:
         output = done.stdout.decode(errors="replace").strip()
         with self._log.open("a") as file:
             file.write(f"$ {' '.join(command)}\n{output}\n\n")
-        return (output or f"exit status {done.returncode}") if done.returncode else None
+        failed = done.returncode or (fault and fault.search(output))
+        return (output or f"exit status {done.returncode}") if failed else None
 
 
 class _NoInterpreter(WorkloadError):

@@ -17,7 +17,11 @@ _COMMANDS = {
     "bench": "truetick.cli.measuring:bench",
     "profile": "truetick.cli.measuring:profile",
     "compare": "truetick.cli.measuring:compare",
+    "bisect": "truetick.cli.bisect:bisect",
     "show": "truetick.cli.show:show",
+    "doctor": "truetick.cli.doctor:doctor",
+    "firmware": "truetick.cli.firmware:firmware",
+    "cache": "truetick.cli.cache:cache",
 }
 _OUR_BUG = 70
 _BROKEN_PIPE = 141

@@ -30,11 +30,11 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
 
 
 @click.command(short_help="Where its time goes, by operator.")
-@click.argument("workload", type=click.Path())
+@click.argument("workload", type=click.Path(), required=False)
 @options.settings
 @options.effort
 @options.output
-def profile(workload: str, **given: Any) -> None:
+def profile(workload: str | None, **given: Any) -> None:
     """Show where a workload's time goes.
 
     A workload is a model file, or FILE.py:FUNCTION with its parts marked by truetick.span.
@@ -56,12 +56,14 @@ def profile(workload: str, **given: Any) -> None:
 @options.effort
 @options.threshold
 @options.tolerance
+@options.recording
 @click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
 @options.output
 def compare(workloads: tuple[str, ...], **given: Any) -> None:
     """Say whether each workload differs from the first, and why.
 
     With --vary or --side, each workload is compared with itself across those settings.
+    Two files that `truetick show` reads are compared as they are, without running anything.
 
     \b
     Examples:

@@ -42,7 +42,8 @@ settings = stacked(
     click.option("--cpus", metavar="LIST", help="Keep to these cores, as in 0,2 or 4-7."),
     _table("--with", "PKG==VERSION", "Run in a cached environment that has this.", "with_"),
     click.option("--python", metavar="PATH", help="The interpreter that runs the workload."),
-    click.option("--on", metavar="TARGET", help="Where it runs. Default: local."),
+    click.option("--on", metavar="TARGET", help="local, qemu:BOARD or serial:PORT[?baud=N]."),
+    click.option("--flash", metavar="'CMD {image}'", help="Writes firmware to the board on serial:PORT."),
 )
 effort = stacked(
     click.option("--max-time", metavar="TIME", help="For each workload. Default: 30s, more for slow ones."),
@@ -58,6 +59,10 @@ tolerance = click.option(
     "--tolerance",
     metavar="X|off",
     help="For outputs, as a share of their largest value. Default: by data type.",
+)
+recording = stacked(
+    click.option("--unit", metavar="s|ms|us|ns", help="For files that do not say their unit."),
+    click.option("--tick-rate", metavar="80MHz", help="For files that hold ticks of a counter."),
 )
 output = stacked(
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),

@@ -36,7 +36,8 @@ def assemble(
     indices: dict[tuple[int | None, Hashable], int] = {}
     lanes: dict[Hashable, tuple[int, list[Event]]] = {}
     outside = 0
-    for loose in sorted(list(events)[::-1], key=lambda event: (event.start, -event.end)):
+    parents_first = list(events)[::-1]
+    for loose in sorted(parents_first, key=lambda event: (event.start, -event.end)):
         position = bisect_right(run_starts, loose.start) - 1
         if position < 0 or loose.start > traced[position].end:
             outside += 1

@@ -113,6 +113,12 @@ def _draw_operators(screen: Screen, change: Change) -> None:
     for row in shown:
         if phrases := operator_differences(row):
             screen.line(f"{row.type if by_type else row.name}: {'; '.join(phrases)}", indent=2)
+    if change.baseline_median and total.baseline:
+        actual = change.baseline_median * (change.ratio - 1)
+        if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
+            screen.line(
+                f"Without the profiler, the change is {scale.number(actual, True)} {scale.name}.", "dim", 2
+            )
 
 
 def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:

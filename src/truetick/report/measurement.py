@@ -42,6 +42,9 @@ def draw_measurement(screen: Screen, result: Measurement) -> None:
     if any(facts):
         line = ", ".join(str(fact) for fact in facts if fact)
         screen.line(f"{line[0].upper()}{line[1:]}.")
+    if subject.footprint:
+        sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
+        screen.line(f"Footprint: {sizes}.")
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         screen.line(f"The runs fall into two groups: {modes}.")
@@ -53,8 +56,8 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
     summaries = [result.summary for result in suite.results]
     if summaries:
         fastest = min(summaries, key=lambda summary: summary.median)
-        # Ticks of an unknown rate cannot share a column with time.
-        mixed = len({summary.unit for summary in summaries}) > 1
+        # One unit, unless that would mix ticks with time or drown the slowest row in digits.
+        mixed = any(s.unit != fastest.unit or s.median > 1000 * fastest.median for s in summaries)
         rows = []
         for result, summary in zip(suite.results, summaries, strict=True):
             scale = _scale_for(summary if mixed else fastest)

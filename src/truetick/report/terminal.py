@@ -11,6 +11,8 @@ _VIEWS = {
     "suite": "truetick.report.measurement:draw_suite",
     "profile": "truetick.report.profile:draw_profile",
     "comparison": "truetick.report.comparison:draw_comparison",
+    "bisection": "truetick.report.bisection:draw_bisection",
+    "checkup": "truetick.report.checkup:draw_checkup",
 }
 
 

@@ -2,13 +2,14 @@
 
 import msgspec
 
+from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
 from truetick.results.errors import UsageError
 from truetick.results.measurement import Measurement, Suite
 from truetick.results.profile import Profile
 
-Result = Measurement | Suite | Profile | Comparison
+Result = Measurement | Suite | Profile | Comparison | Checkup
 
 
 class _Header(msgspec.Struct):

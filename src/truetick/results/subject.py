@@ -36,6 +36,8 @@ class Settings(Struct, kw_only=True, omit_defaults=True):
     pause: float = 0.0
     cold: bool = False
     cpus: list[int] = []
+    #: The command that writes `{image}` to a board.
+    flash: str | None = None
 
 
 class Input(Struct, kw_only=True, omit_defaults=True):
@@ -82,5 +84,7 @@ class Subject(Struct, kw_only=True):
     clocks: list[Clock] = []
     #: The coarsest data type among the model's weights.
     precision: str | None = None
+    #: Bytes of each kind of memory that a firmware image takes.
+    footprint: dict[str, int] = {}
     #: Plain statements of what a sample does and does not include.
     notes: list[str] = []

@@ -148,11 +148,10 @@ class WorkerProcess(Channel):
         )
 
     def _place(self) -> str:
-        """The innermost frame outside the worker, in the stack that faulthandler wrote."""
-        for path, line, function in _PLACE.findall(_DUMP.split(self._log_tail())[-1]):
-            if "/worker/" not in path:
-                return f" at {Path(path).name}:{line}, in {function}"
-        return ""
+        """The innermost frame of the user's own code, in the stack that faulthandler wrote."""
+        stack = [f for f in _PLACE.findall(_DUMP.split(self._log_tail())[-1]) if "/worker/" not in f[0]]
+        own = [frame for frame in stack if "/lib/python" not in frame[0] and "<frozen" not in frame[0]]
+        return next((f" at {Path(path).name}:{line}, in {name}" for path, line, name in own or stack), "")
 
     def _log_size(self) -> int:
         return os.fstat(self._log.fileno()).st_size

@@ -14,9 +14,10 @@ class Job:
     workload: Workload
     settings: Settings
     label: str
-    #: The worker's name for what runs it: a runtime, "function" or "command".
+    #: The worker's name for what runs it: a runtime, "function", "command" or "firmware".
     runtime: str
-    #: An absolute path, `/path/file.py:function`, a command line, or the callable itself.
+    #: An absolute path, `/path/file.py:function`, a command line or the callable itself.
+    #: Empty for the firmware that is already on a board.
     source: str | Callable[..., object]
     inputs: InputSource
     #: Seconds that one load or one turn may take.

@@ -15,8 +15,15 @@ class Command:
     line: str
 
 
-#: A model file, `file.py:function`, a command or a callable.
-Source = str | Command | Callable[..., object]
+@dataclass(frozen=True)
+class Resident:
+    """The firmware that is already on a board."""
+
+    target: str
+
+
+#: A model or firmware file, `file.py:function`, a command, a callable, or what a board holds.
+Source = str | Command | Resident | Callable[..., object]
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Request:
 def name_of(source: Source) -> str:
     if isinstance(source, Command):
         return source.line
+    if isinstance(source, Resident):
+        return source.target
     if callable(source):
         named = getattr(source, "func", source)  # A partial.
         return str(getattr(named, "__name__", type(named).__name__))

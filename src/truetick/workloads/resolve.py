@@ -14,7 +14,7 @@ from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_facts import ModelFacts
-from truetick.workloads.request import Command, Request, name_of
+from truetick.workloads.request import Command, Request, Resident, name_of
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ _RUNTIMES = {
     "onnxruntime": _Runtime("onnxruntime", (".onnx", ".ort")),
 }
 _INSPECTORS = {".onnx": "truetick.workloads.onnx_model:inspect_model"}
+_FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 
 #: Settings that would be ignored, and so are refused.
 _NOT_FOR = {
@@ -38,6 +39,12 @@ _NOT_FOR = {
 }
 
 
+def is_runnable(name: str) -> bool:
+    """By its name alone: a model, firmware or a function, rather than a file of times or a profile."""
+    suffixes = (".py", *_FIRMWARE_SUFFIXES, *(s for runtime in _RUNTIMES.values() for s in runtime.suffixes))
+    return name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
+
+
 def resolve(request: Request, timeout: float) -> Job:
     source, settings, name = request.source, request.settings, name_of(request.source)
     facts, package = ModelFacts(), None
@@ -45,11 +52,20 @@ def resolve(request: Request, timeout: float) -> Job:
         if not source.line.strip():
             raise UsageError("--cmd is empty. Give the command to time.")
         workload, runtime, source = Workload(kind="command", name=name), "command", source.line
+    elif isinstance(source, Resident):
+        workload, runtime, source = Workload(kind="firmware", name=name), "firmware", ""
     elif callable(source):
         workload, runtime = Workload(kind="callable", name=name), "function"
     elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
         path, source = _function(source, request.directory)
         workload, runtime = Workload(kind="function", name=name, sha256=_digest([path])), "function"
+    elif source.lower().endswith(_FIRMWARE_SUFFIXES):
+        path = _existing_file(source, request.directory)
+        workload, runtime, source = (
+            Workload(kind="firmware", name=name, sha256=_digest([path])),
+            "firmware",
+            str(path),
+        )
     else:
         path = _existing_file(source, request.directory)
         runtime = _runtime_for(path, settings.runtime)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-all lint
+
+demo: .venv/.demo
+	$(BIN)/python examples/models.py lrn_cnn.onnx
+	$(BIN)/truetick compare lrn_cnn.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
+	@echo
+	@echo "To use the truetick command in this shell: . $(BIN)/activate"
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
+
+# Also the tests that install packages or build for long.
+test-all:
+	$(MAKE) test PYTEST_FLAGS='-m "not gpu" $(PYTEST_FLAGS)'
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[onnxruntime,examples]'
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	@touch $@

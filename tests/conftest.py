@@ -1,0 +1,60 @@
+import os
+
+import onnx
+import pytest
+from hypothesis import settings
+
+import models
+from truetick.builds.interpreters import TELEMETRY_OFF
+
+os.environ.update(TELEMETRY_OFF)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="Count a skipped test as a failure.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-on-skip"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped under --fail-on-skip: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["TRUETICK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def lrn_cnn(folder):
+    onnx.save(models.lrn_cnn(), folder / "lrn_cnn.onnx")
+    return "lrn_cnn.onnx"
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command in this process, which is quicker than `support.run_command`."""
+    from support import Outcome
+    from truetick.cli.main import run
+
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("TRUETICK_DEBUG", raising=False)
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return invoke
