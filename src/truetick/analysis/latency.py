@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from truetick.analysis.intervals import Interval, student_interval
+from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
 from truetick.results.readings import Process, clock_named, pooled_samples, samples
 from truetick.results.values import Array
 
+_MOST_RESEMBLANCE = 0.8
 _FEWEST_FOR_MODES = 60
 _SMALLEST_MODE = 0.1
 _NEAREST_MODES = math.log(1.15)
@@ -55,7 +56,13 @@ def median_interval(processes: Sequence[Process], clocks: list[Clock]) -> Interv
     medians = [float(np.median(times)) for times in timed]
     if not medians or min(medians) <= 0:
         return Interval(0, math.inf)
-    return student_interval([math.log(value) for value in medians])
+    logs = np.log(medians)
+    centre, spread = mean_and_spread(logs.tolist())
+    # While the machine wanders, neighbouring processes resemble each other and count for less.
+    resemblance = float((logs[1:] - centre) @ (logs[:-1] - centre)) / (logs.size * spread**2) if spread else 0
+    resemblance = min(max(resemblance, 0), _MOST_RESEMBLANCE)
+    spread *= math.sqrt((1 + resemblance) / (1 - resemblance))
+    return Interval(centre, sequential_half_width(logs.size, spread))
 
 
 def two_modes(values: Array) -> list[Mode]:

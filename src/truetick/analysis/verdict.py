@@ -152,6 +152,17 @@ def outlook(pairs: Sequence[Pair], threshold: float, seconds: float) -> str:
     return f"{reason} About {needed} pairs should decide it: try --max-time {max(1, budget):.0f}s."
 
 
+def smallest_change(count: int, spread: float) -> float:
+    """The change that `count` pairs find about nine times in ten, with the threshold set to it."""
+    if count < FEWEST_PAIRS:
+        return math.inf
+    # The estimate must clear the half-width, with room for the unseen pair, by 1.28 standard errors.
+    change = half_width = sequential_half_width(count, spread)
+    for _ in range(20):
+        change = math.hypot(half_width, _UNSEEN_PAIR * change / count) + 1.28 * spread / math.sqrt(count)
+    return math.expm1(change)
+
+
 def _were(count: int) -> str:
     return "was 1" if count == 1 else f"were {count}"
 

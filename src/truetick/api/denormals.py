@@ -35,7 +35,7 @@ def denormal_findings(job: Job) -> list[Finding]:
     except Error:
         return []  # The target has no such option, and the measurement itself stands.
     if change.verdict == "undecided":
-        message = f"{evidence}, which slows some CPUs. To find out, run `truetick compare --vary option.{option}=0,1`."
+        message = f"{evidence}, which slows some CPUs. To find out, compare with --vary option.{option}=0,1."
         return [Finding("denormals", "info", message)]
     if change.verdict != "faster" or change.low is None or change.high is None:
         return []

@@ -111,8 +111,10 @@ def _interval(summary: Latency, scale: Scale) -> str:
 def _coverage(result: Measurement) -> str:
     summary = result.summary
     taken = counted(summary.count, "sample")
+    if result.subject.workload.kind == "file":
+        return f"{taken}."  # Its notes say what the interval rests on.
     if summary.low is None:
-        return f"{taken}. An interval takes at least two processes, or blocks of one."
+        return f"{taken}. An interval takes at least three processes, or blocks of one."
     if summary.processes == 1:
         return f"{taken}. The interval covers this one process only: a fresh one may differ."
     return (

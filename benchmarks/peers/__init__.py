@@ -1,0 +1,1 @@
+"""truetick beside its peers, on pairs whose true difference is known by construction."""

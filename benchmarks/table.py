@@ -1,0 +1,7 @@
+"""Prints a benchmark's results as they stand in docs/benchmarks.md."""
+
+
+def print_table(headings, rows):
+    for row in (headings, ["---"] * len(headings), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -1,0 +1,90 @@
+"""False alarms, detections, coverage and time to a verdict, for truetick and its peers in one run."""
+
+import argparse
+import contextlib
+import json
+import random
+import shutil
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+
+from peers.load import bursty_load
+from peers.summary import print_summary
+from peers.tools import TOOLS
+from peers.workloads import WORKLOADS
+
+MAIN = "1 ms model"
+#: truetick's trials on identical sides, on each machine. Cheaper workloads get more.
+IDENTICAL = {MAIN: 30, "2-thread model": 18, "Python function": 26, "50 ms model": 8, "command": 20}
+
+
+def trials_wanted(tool, workload, percent, machine):
+    focus = workload == MAIN and machine == "quiet"
+    if tool == "truetick --no-explain":
+        return 10 * (focus and percent == 2)
+    if percent == 0.5:
+        return 6 * (focus and tool == "truetick")
+    if tool == "truetick":
+        if percent == 0:
+            return IDENTICAL[workload]
+        return 10 if (workload == MAIN and percent == 2) or (focus and percent == 1) else 1
+    if tool == "pyperf":
+        # One of its trials takes as long as ten of the others'.
+        return 2 if focus and percent in (1, 2) else int(percent == 0 or (workload == MAIN and percent != 1))
+    if tool == "hyperfine":
+        return (workload == "command") * (1 if percent else 3)
+    return int(workload != "50 ms model" or percent in (0, 2))
+
+
+def quick_trials_wanted(tool, workload, percent, machine):
+    usual = workload == ("command" if tool == "hyperfine" else MAIN) and "--no-explain" not in tool
+    return int(usual and percent in (0, 2) and (tool != "pyperf" or (percent, machine) == (2, "quiet")))
+
+
+def schedule(wanted, scale):
+    """Each cell's trials are spread over the whole run, so that no tool has a better hour than another."""
+    order, slots = random.Random(0), []
+    for cell in product(TOOLS, WORKLOADS, (0, 0.5, 1, 2, 5), ("quiet", "loaded")):
+        count = wanted(*cell) * scale
+        slots += [((index + order.random()) / count, cell) for index in range(count)]
+    return [cell for _, cell in sorted(slots)]
+
+
+def run_trial(cell, folder, seed):
+    tool, workload, percent, machine = cell
+    case = WORKLOADS[workload](folder, percent)
+    with bursty_load(seed) if machine == "loaded" else contextlib.nullcontext():
+        start = time.monotonic()
+        verdict, interval = TOOLS[tool](case, percent, folder)
+        seconds = time.monotonic() - start
+    outcome = {"verdict": verdict, "interval": interval, "seconds": seconds}
+    return dict(zip(("tool", "workload", "percent", "machine"), cell, strict=True)) | outcome
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one workload, in about two minutes")
+    parser.add_argument("--scale", type=int, default=1, help="this many times the usual trials")
+    parser.add_argument("--record", type=Path, help="keep the trials here; a later run goes on from them")
+    options = parser.parse_args()
+    if not shutil.which("hyperfine"):
+        sys.exit("hyperfine is missing: apt-get install hyperfine")
+    cells = schedule(quick_trials_wanted if options.quick else trials_wanted, options.scale)
+    kept = options.record.read_text().splitlines() if options.record and options.record.exists() else []
+    trials = [json.loads(line) for line in kept]
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(KeyboardInterrupt):
+        for number, cell in list(enumerate(cells))[len(trials) :]:
+            trials.append(run_trial(cell, Path(folder), number))
+            print(f"{number + 1}/{len(cells)}", *trials[-1].values(), file=sys.stderr)
+            if options.record:
+                options.record.write_text("".join(json.dumps(trial) + "\n" for trial in trials))
+    print_summary(trials)
+
+
+if __name__ == "__main__":
+    main()

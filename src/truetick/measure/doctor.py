@@ -1,0 +1,24 @@
+"""Checks a machine by comparing a small workload with itself."""
+
+from contextlib import closing
+
+from truetick.analysis.fitness import assess
+from truetick.analysis.intervals import FEWEST_PAIRS
+from truetick.measure.effort import Effort
+from truetick.measure.pairing import Pairing
+from truetick.measure.progress import report_status
+from truetick.results.checkup import Checkup
+from truetick.results.quantities import counted
+from truetick.targets.seam import Launcher
+
+_SECONDS = 5.0
+
+
+def check_up(launcher: Launcher, max_time: float | None) -> Checkup:
+    budget = max_time or _SECONDS
+    with closing(Pairing(launcher, launcher, Effort(tolerance="off", explain=False))) as pairing:
+        while len(pairing.pairs) < FEWEST_PAIRS or pairing.seconds * (1 + 1 / len(pairing.pairs)) < budget:
+            pairing.add_pair()
+            report_status(counted(len(pairing.pairs), "pair"))
+    _, sides, findings = pairing.conclude()
+    return Checkup(summary=assess(sides, pairing.pairs, pairing.seconds), sides=sides, findings=findings)
