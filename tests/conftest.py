@@ -1,4 +1,5 @@
 import os
+import venv
 
 import onnx
 import pytest
@@ -58,3 +59,11 @@ def cli(capsys, monkeypatch):
         return Outcome(status, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter with the standard library alone."""
+    folder = tmp_path_factory.mktemp("bare")
+    venv.create(folder, symlinks=True)
+    return str(folder / "bin" / "python")

@@ -43,8 +43,11 @@ def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) 
         return None
     asked = f" for {threads} threads" if threads else f" on a machine with {len(machine.cpus)}"
     seen = f"throttled in {throttled} of {periods} periods" if was_throttled else "not yet throttled"
+    plural = "" if quota == 1 else "s"
     advice = f"Use --threads {int(quota)} or raise" if quota >= 1 else "Raise"
-    message = f"The cgroup allows {quota:g} cores{asked}, and the work was {seen}. {advice} the CPU limit."
+    message = (
+        f"The cgroup allows {quota:g} core{plural}{asked}, and the work was {seen}. {advice} the CPU limit."
+    )
     return Finding("cpu-quota", "warning", message)
 
 

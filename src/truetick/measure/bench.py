@@ -47,7 +47,7 @@ class _Bench:
         self._began = launcher.now()
         self._random = effort.new_random()
         self._limit = effort.max_time or max(LONGEST_DEFAULT_SECONDS, 2 * effort.min_time)
-        self._process_seconds = min(max(_PROCESS_SECONDS, effort.min_time / _PROCESSES), self._limit / 8)
+        self._process_seconds = min(max(_PROCESS_SECONDS, effort.min_time / _PROCESSES), self._limit / 12)
         self._samples = 0
         #: When a drift was first seen. It is reported only if it lasts until twice that time.
         self._drift_seen: float | None = None
@@ -127,18 +127,21 @@ class _Bench:
         if len(timed) < _PROCESSES:
             return len(timed) >= _FEWEST_PROCESSES and next_ends > (effort.max_time or DEFAULT_SECONDS)
         drift = find_drift(timed, contender.subject.clocks)
-        if drift and next_ends < (effort.max_time or DEFAULT_SECONDS) and self._look_further(drift):
+        if drift and self._look_further(drift, effort.max_time or DEFAULT_SECONDS):
             return False
         if next_ends > (effort.max_time or _PATIENCE_SECONDS) or drift:
             return True
         return median_interval(timed, contender.subject.clocks).half_width <= math.log1p(effort.threshold)
 
-    def _look_further(self, drift: Drift) -> bool:
-        if drift.within_process and drift.late < drift.early and self.contender.launcher.can_restart:
-            self._extend_warmup()
-            return True
+    def _look_further(self, drift: Drift, budget: float) -> bool:
+        if drift.within_process and drift.late < drift.early:
+            # Starting over with a longer warm-up takes about twice the time so far.
+            affordable = 3 * self._elapsed() < budget
+            if affordable:
+                self._extend_warmup()
+            return affordable
         self._drift_seen = self._drift_seen or self._elapsed()
-        return self._elapsed() < 2 * self._drift_seen
+        return self._elapsed() < min(2 * self._drift_seen, budget)
 
     def _extend_warmup(self) -> None:
         """Every process got faster after its warm-up seemed over, so all of that was warm-up too."""

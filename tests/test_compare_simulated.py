@@ -1,0 +1,218 @@
+"""The comparison procedure, on the simulated device."""
+
+import numpy as np
+import pytest
+
+from support import codes
+from truetick.measure.compare import compare
+from truetick.measure.doctor import check_up
+from truetick.measure.effort import Effort
+from truetick.results.clock import Clock
+from truetick.results.errors import Interrupted
+from truetick.results.readings import pooled_samples
+from truetick.results.values import Outputs
+from truetick.targets.simulated import Noise, SimulatedDevice, Work
+
+MS = 1e6
+
+
+def run(old, new, seed=0, device=None, **effort):
+    device = device or SimulatedDevice(seed)
+    result = compare(device.launcher(old, "old"), device.launcher(new, "new"), Effort(seed=seed, **effort))
+    assert device.open_runners == 0
+    return result
+
+
+def change_of(*arguments, **options):
+    return run(*arguments, **options).summary.comparisons[0]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "verdict"), [(1, "same"), (1.03, "slower"), (2.3, "slower"), (0.5, "faster")]
+)
+def test_verdicts(ratio, verdict):
+    result = run(Work.taking(MS), Work.taking(ratio * MS))
+    (change,) = result.summary.comparisons
+    assert change.verdict == verdict
+    assert change.low < ratio < change.high
+    assert result.findings == []
+
+
+def test_undecided_keeps_to_the_budget_and_says_what_more_would_buy():
+    device = SimulatedDevice(0, Noise(process_bias=0.04))
+    change = change_of(Work.taking(MS), Work.taking(MS), device=device, max_time=4)
+    assert change.verdict == "undecided"
+    assert "--max-time" in change.outlook
+    assert device.seconds <= 4.2
+
+
+@pytest.mark.parametrize(
+    ("noise", "work"),
+    [
+        (Noise(drift=0.3), {}),
+        (Noise(bursts=0.3, burst_seconds=0.05), {}),
+        (Noise(spikes=0.05), {}),
+        (Noise(process_bias=0.015), {}),
+        (Noise(), {"slow_runs": 0.35, "slow_factor": 1.4}),
+    ],
+    ids=["drift", "bursts", "heavy tails", "process bias", "two modes"],
+)
+def test_the_interval_covers_the_truth(noise, work):
+    covered = 0
+    for seed in range(30):
+        ratio = (1, 1.02, 1.05)[seed % 3]
+        sides = Work.taking(5 * MS, **work), Work.taking(5 * MS * ratio, **work)
+        change = change_of(*sides, seed, SimulatedDevice(seed, noise), explain=False, max_time=10)
+        covered += change.low <= ratio <= change.high
+    assert covered >= 29
+
+
+def test_the_interval_allows_for_a_slow_process_that_has_not_come_up_yet():
+    truth = 1.08**0.1
+    skewed = Work.taking(5 * MS, slow_processes=0.1, slow_process_factor=1.08)
+    changes = [
+        change_of(
+            Work.taking(5 * MS), skewed, seed, SimulatedDevice(seed, Noise(process_bias=0.001)), explain=False
+        )
+        for seed in range(60)
+    ]
+    assert sum(change.low <= truth <= change.high for change in changes) >= 57
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+@pytest.mark.parametrize(
+    ("ns", "factor"), [(5e3, 3), (MS, 3), (MS, 1.5), (8 * MS, 3), (50 * MS, 3), (2e9, 3)]
+)
+def test_a_change_in_a_tenth_of_the_runs_is_never_same(ns, factor, periodic):
+    tailed = Work.taking(ns, slow_runs=0.1, slow_factor=factor, slow_periodic=periodic)
+    for seed in range(2 if ns < MS else 6):
+        assert change_of(Work.taking(ns), tailed, seed, explain=False).verdict in ("slower", "undecided")
+
+
+def test_a_change_in_the_tail_alone_is_named_and_judged_by_the_mean():
+    result = run(Work.taking(MS), Work.taking(MS, slow_runs=0.1, slow_factor=3))
+    (change,) = result.summary.comparisons
+    assert (change.verdict, change.basis, codes(result)) == ("slower", "mean", ["tail-changed"])
+    assert change.low < 1.2 < change.high
+
+
+def test_waking_up_and_warming_up_are_not_counted():
+    assert change_of(Work.taking(MS), Work.taking(MS, wake=MS, cold_runs=15, cold_factor=3)).verdict == "same"
+
+
+@pytest.mark.parametrize(
+    ("ns", "ratio", "verdict", "most"),
+    [(5e3, 1, "same", 8), (2e9, 1, "same", 400), (2e9, 1.5, "slower", 240)],
+)
+def test_default_budgets_suit_quick_and_slow_work(ns, ratio, verdict, most):
+    device = SimulatedDevice(0, Noise(drift=0.005, jitter=0.005, process_bias=0.002))
+    assert change_of(Work.taking(ns), Work.taking(ns * ratio), device=device).verdict == verdict
+    assert device.seconds < most
+
+
+def test_pairs_get_longer_when_the_noise_is_within_them_and_shorter_when_it_is_between():
+    def runs_in_the_last_pair(noise):
+        side = run(Work.taking(MS), Work.taking(MS), device=SimulatedDevice(0, noise)).sides[0].baseline
+        return len(pooled_samples(side.processes[-1].turns, side.subject.clocks))
+
+    within = runs_in_the_last_pair(Noise(jitter=0.15, process_bias=0))
+    assert within > 3 * runs_in_the_last_pair(Noise(jitter=0.01, process_bias=0.02))
+
+
+def test_a_fixed_count_is_exact():
+    (sides,) = run(Work.taking(MS), Work.taking(7 * MS), runs=100).sides
+    for side in (sides.baseline, sides.candidate):
+        assert sum(len(pooled_samples(p.turns, side.subject.clocks)) for p in side.processes) == 100
+
+
+def test_sides_that_cannot_coexist_alternate_whole_launches():
+    device = SimulatedDevice(0, Noise(drift=0.005), can_coexist=False)
+    change = change_of(Work.taking(MS), Work.taking(1.1 * MS), device=device)
+    assert (change.verdict, device.most_open_runners) == ("slower", 1)
+    assert change.low < 1.1 < change.high
+
+
+def test_sides_that_cannot_restart_say_so():
+    result = run(Work.taking(MS), Work.taking(1.1 * MS), device=SimulatedDevice(can_restart=False))
+    assert codes(result) == ["shared-process"]
+
+
+def test_a_narrow_down_counter_gives_the_same_answer():
+    clock = Clock(name="narrow", rate=(25_000_000, 1), modulus=2**16, direction="down")
+    change = change_of(Work.taking(0.5 * MS), Work.taking(MS), device=SimulatedDevice(0, clock=clock))
+    assert change.low < 2 < change.high
+
+
+def test_the_operator_and_its_kernel_are_named():
+    times = {"Conv1": 4e5, "Pool1": 1e5, "Conv2": 3e5}
+    old = Work(operators=times, kernels={"Conv2": "direct"}, unattributed=5e4)
+    new = Work(
+        operators=times | {"Conv2": 9e5},
+        kernels={"Conv2": "winograd"},
+        unattributed=5e4,
+        log="falling back\n",
+    )
+    result = run(old, new, device=SimulatedDevice(0, Noise(drift=0.01)))
+    (change,) = result.summary.comparisons
+    first, explanation = change.operators[0], change.explanation
+    assert (first.name, first.type) == ("Conv2", "Conv")
+    assert first.low > 0
+    assert first.delta == pytest.approx(6e5, rel=0.05)
+    assert explanation.text.startswith("Conv (Conv2) accounts for")
+    assert sum(row.delta for row in change.operators) + explanation.remainder.delta == pytest.approx(
+        explanation.total.delta
+    )
+    assert codes(result) == ["kernel-changed", "new-log-messages"]
+    assert "from direct to winograd" in result.findings[0].message
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_many_small_changes_blame_no_operator(count):
+    times = {f"{('Add', 'Mul', 'Exp', 'Log', 'Sin')[index % 5]}{index}": 2e4 for index in range(count)}
+    explanation = change_of(
+        Work(operators=times), Work(operators={k: 1.2 * v for k, v in times.items()})
+    ).explanation
+    assert explanation.spread
+    assert explanation.text.startswith(f"The change is spread over {count} operators")
+    assert "By type" not in explanation.text
+
+
+def test_time_outside_the_operators_is_blamed_on_none_of_them():
+    explanation = change_of(Work(unattributed=1e4), Work(unattributed=5e5)).explanation
+    assert explanation.text.endswith("is outside the operators.")
+
+
+def test_outputs_are_checked_unless_that_is_off():
+    old, new = (Work(outputs=Outputs({"y": np.float32([1, value])})) for value in (2, 3))
+    assert codes(run(old, new)) == ["outputs-differ"]
+    assert change_of(old, new, tolerance="off").outputs.status == "not-compared"
+    assert change_of(old, new, tolerance=0.5).outputs.status == "agree"
+
+
+@pytest.mark.parametrize("at", np.linspace(0.05, 3, 25))
+def test_ctrl_c_at_any_moment_keeps_what_was_measured(at):
+    device = SimulatedDevice(0, Noise(process_bias=0.05))
+    advance = device.advance
+
+    def advance_until_interrupted(seconds):
+        if device.seconds >= at:
+            raise KeyboardInterrupt
+        advance(seconds)
+
+    device.advance = advance_until_interrupted
+    with pytest.raises(Interrupted) as caught:
+        run(Work.taking(MS), Work.taking(MS), device=device)
+    result = caught.value.result
+    assert device.open_runners == 0
+    if at > 0.6:
+        assert result.interrupted
+        assert result.summary.comparisons[0].pairs >= at // 1.5
+
+
+def test_doctor_measures_the_noise_that_is_there():
+    device = SimulatedDevice(0, Noise(jitter=0.03, process_bias=0.01))
+    result = check_up(device.launcher(Work.taking(MS)), 30)
+    assert result.summary.run_noise == pytest.approx(0.03, rel=0.15)
+    assert result.summary.pair_noise == pytest.approx(0.01 * 2**0.5, rel=0.3)
+    assert 0 < result.summary.smallest_change[30] < result.summary.smallest_change[5]
+    assert result.findings == []
