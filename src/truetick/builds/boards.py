@@ -1,0 +1,20 @@
+"""The boards that truetick can build for and emulate."""
+
+from truetick.results.errors import unknown
+
+#: By QEMU's name for the machine: its core, and the compiler's flags for that.
+_BOARDS = {
+    "mps2-an385": ("Cortex-M3", "-mcpu=cortex-m3"),
+    "mps2-an386": ("Cortex-M4F", "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard"),
+    "mps2-an500": ("Cortex-M7", "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard"),
+}
+DEFAULT_BOARD = "mps2-an385"
+
+
+class Board:
+    def __init__(self, name: str) -> None:
+        if name not in _BOARDS:
+            raise unknown("board", name, _BOARDS)
+        self.name = name
+        self.core, flags = _BOARDS[name]
+        self.flags = ["-mthumb", *flags.split()]

@@ -1,0 +1,307 @@
+/* The truetick agent. The bytes that it speaks are described in truetick's docs/wire-protocol.md. */
+#include "truetick.h"
+
+#include <stddef.h>
+
+/* None of these occurs in UTF-8 text, so frames can share a UART with prints. */
+enum { FRAME_START = 0xC0, FRAME_END = 0xC1, ESCAPE = 0xF5, ESCAPE_FLIP = 0x20 };
+enum { HELLO = 1, TENSOR, WRITE, READ, RUN, EVENTS, REPLY = 0x80, REFUSAL = 0xFF };
+enum { OTHER_VERSION = 1, NO_SESSION, BAD_REQUEST };
+enum { OPERATOR_END, OPERATOR_BEGIN, RUN_EDGE };
+enum { OUTSIDE, INSIDE, ESCAPED };
+enum { HEADER_SIZE = 4, CRC_SIZE = 4, MOST_DATA = 64, LONGEST_FRAME = HEADER_SIZE + 8 + MOST_DATA + CRC_SIZE };
+
+#define CRC_START 0xFFFFFFFFu
+/* What the CRC register holds after a frame that is followed by its own CRC. */
+#define CRC_RESIDUE 0xDEBB20E3u
+
+static struct {
+    struct truetick_event *next;
+    /* Hooks record below this, which is the start of the buffer unless a run is being profiled. */
+    struct truetick_event *hook_limit;
+    const struct truetick_config *config;
+    /* Events that were not recorded since the latest RUN began. */
+    uint32_t missed;
+    uint32_t crc;
+    /* The header of the latest request, so that a repeated RUN is answered and not run again. */
+    uint32_t latest;
+    uint8_t length;
+    uint8_t state;
+    bool greeted;
+    uint8_t frame[LONGEST_FRAME];
+} agent;
+
+/* Its address marks the start and end of a reading. */
+static const char run_edge[1] = {0};
+
+static void record(const char *type, const char *name, const struct truetick_event *limit)
+{
+    struct truetick_event *event = agent.next;
+    const struct truetick_counter *counter;
+
+    if ((uintptr_t)event >= (uintptr_t)limit) {
+        agent.missed++;
+        return;
+    }
+    counter = &agent.config->counter;
+    agent.next = event + 1;
+    event->type = type;
+    event->name = name;
+    if (!counter->overflows) {
+        event->reading = counter->read();
+        return;
+    }
+    /* A reading and a count belong together only if no roll-over fell between them. */
+    do {
+        event->overflows = counter->overflows();
+        event->reading = counter->read();
+    } while (counter->overflows() != event->overflows);
+}
+
+void truetick_begin(const char *type, const char *name)
+{
+    record(type, name, agent.hook_limit);
+}
+
+void truetick_end(void)
+{
+    record(NULL, NULL, agent.hook_limit);
+}
+
+static void run(uint32_t readings, uint32_t batch, bool profiled)
+{
+    const struct truetick_config *config = agent.config;
+    struct truetick_event *limit = config->events + config->event_count;
+
+    agent.next = config->events;
+    agent.missed = 0;
+    agent.hook_limit = profiled ? limit : config->events;
+    while (readings--) {
+        uint32_t left = batch;
+
+        record(NULL, run_edge, limit);
+        while (left--) {
+            config->run();
+        }
+        record(NULL, run_edge, limit);
+    }
+    agent.hook_limit = config->events;
+}
+
+static void add_to_crc(uint8_t byte)
+{
+    int bit;
+
+    agent.crc ^= byte;
+    for (bit = 0; bit < 8; bit++) {
+        agent.crc = (agent.crc >> 1) ^ (agent.crc & 1u ? 0xEDB88320u : 0u);
+    }
+}
+
+static void put_byte(uint8_t byte)
+{
+    add_to_crc(byte);
+    /* Consoles rewrite line ends, and swallow XON and XOFF. */
+    if (byte == FRAME_START || byte == FRAME_END || byte == ESCAPE || byte == '\n' || byte == '\r' ||
+        byte == 0x11 || byte == 0x13) {
+        agent.config->write(ESCAPE);
+        byte ^= ESCAPE_FLIP;
+    }
+    agent.config->write(byte);
+}
+
+static void put_word(uint32_t word)
+{
+    int shift;
+
+    for (shift = 0; shift < 32; shift += 8) {
+        put_byte((uint8_t)(word >> shift));
+    }
+}
+
+static void put_text(const char *text)
+{
+    while (text && *text) {
+        put_byte((uint8_t)*text++);
+    }
+    put_byte(0);
+}
+
+static uint32_t word_at(unsigned offset)
+{
+    const uint8_t *bytes = agent.frame + offset;
+
+    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+static void start_frame(uint8_t kind)
+{
+    agent.config->write(FRAME_START);
+    agent.crc = CRC_START;
+    put_byte(TRUETICK_PROTOCOL);
+    put_byte(kind);
+    put_byte(agent.frame[2]);
+    put_byte(agent.frame[3]);
+}
+
+static void start_reply(void)
+{
+    start_frame((uint8_t)(agent.frame[1] | REPLY));
+}
+
+static void refuse(uint32_t reason)
+{
+    start_frame(REFUSAL);
+    put_word(reason);
+}
+
+static uint32_t recorded(void)
+{
+    return (uint32_t)(agent.next - agent.config->events);
+}
+
+static bool fits(uint32_t first, uint32_t count, uint32_t size)
+{
+    return first <= size && count <= size - first;
+}
+
+static void put_description(void)
+{
+    const struct truetick_config *config = agent.config;
+    const struct truetick_counter *counter = &config->counter;
+
+    put_word(counter->hz);
+    put_word(counter->divider);
+    put_word(counter->top);
+    put_word((counter->counts_down ? 1u : 0u) | (counter->overflows ? 2u : 0u));
+    put_word(config->event_count);
+    put_word(config->tensor_count);
+    put_word(MOST_DATA);
+    put_text(counter->name);
+    put_text(config->runtime);
+}
+
+static void put_event(const struct truetick_event *event)
+{
+    uint8_t mark = event->name == run_edge ? RUN_EDGE : event->type ? OPERATOR_BEGIN : OPERATOR_END;
+
+    put_byte(mark);
+    put_word(event->reading);
+    if (agent.config->counter.overflows) {
+        put_word(event->overflows);
+    }
+    if (mark == OPERATOR_BEGIN) {
+        put_text(event->type);
+        put_text(event->name);
+    }
+}
+
+/* Starts the reply and writes its payload. False, with nothing sent, if the request makes no sense. */
+static bool serve(uint32_t size, bool repeated)
+{
+    const struct truetick_config *config = agent.config;
+    uint8_t kind = agent.frame[1];
+    uint32_t first = word_at(HEADER_SIZE), second = word_at(HEADER_SIZE + 4), third = word_at(HEADER_SIZE + 8);
+    const struct truetick_tensor *tensor = first < config->tensor_count ? config->tensors + first : NULL;
+    uint32_t index;
+
+    if (kind == HELLO) {
+        agent.greeted = true;
+        start_reply();
+        put_description();
+    } else if (kind == TENSOR && size >= 4 && tensor) {
+        start_reply();
+        put_word(tensor->size);
+        put_word(tensor->is_output);
+        put_text(tensor->name);
+        put_text(tensor->dtype);
+        put_text(tensor->shape);
+    } else if (kind == WRITE && size >= 8 && tensor && !tensor->is_output && fits(second, size - 8, tensor->size)) {
+        for (index = 0; index < size - 8; index++) {
+            ((uint8_t *)tensor->data)[second + index] = agent.frame[HEADER_SIZE + 8 + index];
+        }
+        start_reply();
+    } else if (kind == READ && size >= 12 && tensor && fits(second, third, tensor->size)) {
+        start_reply();
+        for (index = 0; index < third; index++) {
+            put_byte(((const uint8_t *)tensor->data)[second + index]);
+        }
+    } else if (kind == RUN && size >= 12 && first <= config->event_count / 2 && third <= 1) {
+        if (!repeated) {
+            run(first, second, third != 0);
+        }
+        start_reply();
+        put_word(recorded());
+        put_word(agent.missed);
+    } else if (kind == EVENTS && size >= 8 && fits(first, second, recorded())) {
+        start_reply();
+        for (index = 0; index < second; index++) {
+            put_event(config->events + first + index);
+        }
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void answer(void)
+{
+    uint32_t header = word_at(0);
+
+    if (agent.frame[0] != TRUETICK_PROTOCOL) {
+        refuse(OTHER_VERSION);
+    } else if (!agent.greeted && agent.frame[1] != HELLO) {
+        refuse(NO_SESSION);
+    } else if (!serve(agent.length - (uint32_t)(HEADER_SIZE + CRC_SIZE), header == agent.latest)) {
+        refuse(BAD_REQUEST);
+    }
+    agent.latest = header;
+    put_word(~agent.crc);
+    agent.config->write(FRAME_END);
+}
+
+static void take(uint8_t byte)
+{
+    if (byte == FRAME_START) {
+        agent.state = INSIDE;
+        agent.length = 0;
+        agent.crc = CRC_START;
+    } else if (agent.state == OUTSIDE) {
+        return;
+    } else if (byte == FRAME_END) {
+        bool whole = agent.state == INSIDE && agent.length >= HEADER_SIZE + CRC_SIZE && agent.crc == CRC_RESIDUE;
+
+        agent.state = OUTSIDE;
+        /* A line that echoes brings our own replies back. */
+        if (whole && !(agent.frame[1] & REPLY)) {
+            answer();
+        }
+    } else if (byte == ESCAPE && agent.state == INSIDE) {
+        agent.state = ESCAPED;
+    } else if (agent.length == LONGEST_FRAME) {
+        agent.state = OUTSIDE;
+    } else {
+        byte ^= agent.state == ESCAPED ? ESCAPE_FLIP : 0;
+        agent.state = INSIDE;
+        agent.frame[agent.length++] = byte;
+        add_to_crc(byte);
+    }
+}
+
+void truetick_init(const struct truetick_config *config)
+{
+    agent.config = config;
+    agent.next = agent.hook_limit = config->events;
+    agent.latest = 0;
+    agent.state = OUTSIDE;
+    agent.greeted = false;
+}
+
+void truetick_poll(void)
+{
+    int byte;
+
+    while ((byte = agent.config->read()) >= 0) {
+        take((uint8_t)byte);
+    }
+}

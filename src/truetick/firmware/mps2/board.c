@@ -1,0 +1,100 @@
+/* Start-up code and UART of Arm's MPS2 boards, as QEMU has them. */
+#include "board.h"
+
+#include "truetick_cortex_m.h"
+
+#define REGISTER(address) (*(volatile uint32_t *)(address))
+#define UART_DATA REGISTER(0x40004000u)
+#define UART_STATE REGISTER(0x40004004u)
+#define UART_CONTROL REGISTER(0x40004008u)
+#define UART_CLEAR_INTERRUPT REGISTER(0x4000400Cu)
+#define UART_DIVIDER REGISTER(0x40004010u)
+#define ENABLE_INTERRUPTS REGISTER(0xE000E100u)
+#define RESET_CONTROL REGISTER(0xE000ED0Cu)
+#define COPROCESSOR_ACCESS REGISTER(0xE000ED88u)
+
+#define TRANSMIT_FULL 1u
+#define BYTE_WAITING 2u
+/* Transmit, receive, and interrupt on receiving. */
+#define UART_RUNNING 0xBu
+#define RECEIVE_INTERRUPT 2u
+#define BAUD 115200u
+#define REQUEST_RESET 0x05FA0004u
+#define FULL_FPU_ACCESS (0xFu << 20)
+
+extern uint32_t data_image[], data_start[], data_end[], bss_start[], bss_end[], stack_top[];
+int main(void);
+void board_reset(void);
+
+const uint32_t board_core_hz = 25000000u;
+
+int board_read(void)
+{
+    return UART_STATE & BYTE_WAITING ? (int)(UART_DATA & 0xFFu) : -1;
+}
+
+void board_write(uint8_t byte)
+{
+    while (UART_STATE & TRANSMIT_FULL) {
+    }
+    UART_DATA = byte;
+}
+
+void board_idle(void)
+{
+    /* While interrupts are masked, a byte that arrives after the test still ends the sleep. */
+    __asm__ volatile("cpsid i" ::: "memory");
+    if (!(UART_STATE & BYTE_WAITING)) {
+        __asm__ volatile("wfi");
+    }
+    __asm__ volatile("cpsie i" ::: "memory");
+}
+
+static void on_byte(void)
+{
+    UART_CLEAR_INTERRUPT = RECEIVE_INTERRUPT;
+}
+
+static void on_fault(void)
+{
+    const char *text = "The processor faulted.\n";
+
+    while (*text) {
+        board_write((uint8_t)*text++);
+    }
+    RESET_CONTROL = REQUEST_RESET;
+    for (;;) {
+    }
+}
+
+void board_reset(void)
+{
+    const uint32_t *from = data_image;
+    uint32_t *to;
+
+#ifdef __ARM_FP
+    COPROCESSOR_ACCESS |= FULL_FPU_ACCESS;
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+#endif
+    for (to = data_start; to != data_end; to++) {
+        *to = *from++;
+    }
+    for (to = bss_start; to != bss_end; to++) {
+        *to = 0;
+    }
+    UART_DIVIDER = board_core_hz / BAUD;
+    UART_CONTROL = UART_RUNNING;
+    ENABLE_INTERRUPTS = 1u;
+    /* QEMU holds back bytes that came before the UART was on, until the data register is read. */
+    (void)UART_DATA;
+    main();
+    on_fault();
+}
+
+static const struct {
+    uint32_t *stack;
+    void (*handlers[16])(void);
+} vectors __attribute__((section(".vectors"), used)) = {
+    stack_top,
+    {board_reset, on_fault, on_fault, on_fault, on_fault, on_fault, [14] = truetick_systick_handler, on_byte},
+};

@@ -1,0 +1,15 @@
+/* What main.c needs of a board. For another board, replace board.c and board.ld. */
+#ifndef BOARD_H
+#define BOARD_H
+
+#include <stdint.h>
+
+extern const uint32_t board_core_hz;
+
+/* The next byte from the UART, or -1. */
+int board_read(void);
+void board_write(uint8_t byte);
+/* May sleep, but not past the arrival of a byte. */
+void board_idle(void);
+
+#endif

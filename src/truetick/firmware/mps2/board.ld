@@ -1,0 +1,17 @@
+/* The memory of Arm's MPS2 boards. */
+MEMORY {
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
+    /* The stack has the last 256K of the 4M. */
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M - 256K
+}
+
+ENTRY(board_reset)
+stack_top = ORIGIN(RAM) + 4M;
+
+SECTIONS {
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } > FLASH
+    .data : ALIGN(8) { data_start = .; *(.data*) . = ALIGN(4); data_end = .; } > RAM AT > FLASH
+    .bss (NOLOAD) : ALIGN(8) { bss_start = .; *(.bss*) *(COMMON) . = ALIGN(4); bss_end = .; } > RAM
+    data_image = LOADADDR(.data);
+}

@@ -1,0 +1,4 @@
+name: truetick
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

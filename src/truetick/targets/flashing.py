@@ -1,0 +1,47 @@
+"""Runs the user's command that writes an image to a board."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.targets.child import Child
+
+_PLACEHOLDER = "{image}"
+_SHELL_PIECE = re.compile(r"\{image\}|\\.|.", re.DOTALL)
+
+
+def flash_command(template: str, image: Path) -> str:
+    """The path stays one word and plain text, whether or not the template has quotes around it."""
+    if _PLACEHOLDER not in template:
+        raise UsageError(
+            f"--flash must say where the image goes, as in --flash 'pyocd flash {_PLACEHOLDER}'."
+        )
+    parts, quote, position = [], "", 0
+    while piece := _SHELL_PIECE.match(template, position):
+        text = piece[0][0] if quote == "'" and piece[0] != _PLACEHOLDER else piece[0]
+        position += len(text)
+        if text in ("'", '"') and quote in ("", text):
+            quote = "" if quote else text
+        parts.append(f"{quote}{shlex.quote(str(image))}{quote}" if text == _PLACEHOLDER else text)
+    return "".join(parts)
+
+
+def flash(command: str, directory: Path | None, timeout: float) -> None:
+    with tempfile.TemporaryFile() as output:
+        child = Child(
+            ["/bin/sh", "-c", command], cwd=directory, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+        try:
+            status = child.process.wait(timeout)
+            problem = status and f"ended with status {status}. Check the probe, and try the command alone."
+        except subprocess.TimeoutExpired:
+            problem = f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
+        finally:
+            child.end()
+        if problem:
+            output.seek(0)
+            lines = output.read().decode(errors="replace").splitlines()[-8:]
+            raise WorkloadError("\n  ".join([f"--flash `{command}` {problem}", *lines]))

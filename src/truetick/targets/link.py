@@ -1,0 +1,113 @@
+"""Requests and replies over a line that loses bytes, to a board that may restart."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from enum import IntEnum
+
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.targets.wire import PROTOCOL, Decoder, Frame, encode
+
+_REPLY, _REFUSAL = 0x80, 0xFF
+_NO_SESSION = 2
+_SHORTEST_WAIT = 0.02
+
+
+class Request(IntEnum):
+    HELLO = 1
+    TENSOR = 2
+    WRITE = 3
+    READ = 4
+    RUN = 5
+    EVENTS = 6
+
+
+class Link(ABC):
+    """A byte stream to a board, and a clock that is independent of the board's counter."""
+
+    #: The independent clock's name in messages, and its resolution in seconds.
+    witness = "the host's clock"
+    resolution = 0.0
+    #: What to check when the agent does not answer.
+    advice = ""
+    seconds_a_byte = 0.0
+
+    @abstractmethod
+    def write(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def read(self, timeout: float) -> bytes:
+        """What has arrived, as soon as there is any. Empty after `timeout`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def connect(self) -> None:  # noqa: B027
+        """Block until the board is on."""
+
+    def now(self) -> float:
+        return time.monotonic()
+
+
+class NoAnswer(WorkloadError):
+    pass
+
+
+class BoardRestarted(WorkloadError):
+    pass
+
+
+class Exchange:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        #: How often the latest request was sent.
+        self.attempts = 0
+        self._decoder = Decoder()
+        # Replies that were meant for an earlier host may still be on their way.
+        self._sequence = random.randrange(2**16)
+
+    def ask(self, kind: Request, payload: bytes, patience: float, timeout: float) -> bytes:
+        """Sends the request again after each `patience` seconds, which the agent knows for a repeat."""
+        self._sequence = (self._sequence + 1) % 2**16
+        request = encode(Frame(kind, self._sequence, payload))
+        deadline, self.attempts = time.monotonic() + timeout, 0
+        while (sent := time.monotonic()) < deadline:
+            self.link.write(request)
+            self.attempts += 1
+            damaged, until = self._decoder.damaged, min(sent + patience, deadline)
+            while (left := until - time.monotonic()) > 0:
+                for frame in self._decoder.feed(self.link.read(left)):
+                    if frame.sequence == self._sequence and frame.kind in (kind | _REPLY, _REFUSAL):
+                        return _payload_of(frame, kind)
+                if self._decoder.damaged > damaged:
+                    until = min(until, sent + _SHORTEST_WAIT)
+        raise NoAnswer(f"the board did not answer within {timeout:g} s.")
+
+    def take_text(self) -> str:
+        text = self._decoder.text.decode(errors="replace").replace("\r\n", "\n")
+        self._decoder.text.clear()
+        return text
+
+    def last_words(self) -> str:
+        """What the board sent besides frames, ready to follow an error message."""
+        text = self.take_text()
+        unreadable = sum(c == "\ufffd" or not (c.isprintable() or c.isspace()) for c in text)
+        if unreadable > len(text) / 4:
+            return f"\nIt sent {len(text)} bytes that are not text, as a wrong baud rate would cause."
+        lines = [f"  {line[:200]}" for line in text.splitlines() if line.strip()][-5:]
+        return "\n".join(["\nIt last printed:", *lines]) if lines else ""
+
+
+def _payload_of(frame: Frame, kind: Request) -> bytes:
+    if frame.version != PROTOCOL:
+        raise UsageError(
+            f"the board's agent speaks protocol {frame.version}, and this truetick speaks {PROTOCOL}. "
+            "Write the agent again with `truetick firmware`, and rebuild the firmware."
+        )
+    if frame.kind != _REFUSAL:
+        return frame.payload
+    if int.from_bytes(frame.payload[:4], "little") == _NO_SESSION:
+        raise BoardRestarted("the board restarted.")
+    raise WorkloadError(
+        f"the agent refused a {kind.name} request. Check that nothing overwrites its truetick_config."
+    )

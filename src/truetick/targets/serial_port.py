@@ -1,0 +1,127 @@
+"""Measures a board on a serial port: what it already holds, or an image that is flashed first."""
+
+import errno
+import re
+import select
+import termios
+import time
+from pathlib import Path
+
+import serial
+from serial.tools.list_ports import comports
+
+from truetick.builds.elf import is_elf_name, read_elf
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.targets.board_runner import BoardRunner, Firmware
+from truetick.targets.board_settings import boot_seconds, check_board_job
+from truetick.targets.flashing import flash, flash_command
+from truetick.targets.link import Link
+from truetick.targets.seam import Launcher, Runner
+from truetick.workloads.job import Job
+
+_ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
+_DEFAULT_BAUD = 115200
+_BITS_A_BYTE = 10
+
+
+class SerialLauncher(Launcher):
+    can_coexist = False
+
+    def __init__(self, job: Job) -> None:
+        address = _ADDRESS.fullmatch(job.settings.on)
+        if not address:
+            raise UsageError(
+                f"--on {job.settings.on} names no port. Write it like serial:/dev/ttyACM0 or "
+                "'serial:/dev/ttyACM0?baud=9600'."
+            )
+        self._job, self._port, self._baud = job, address[1], int(address[2] or _DEFAULT_BAUD)
+        check_board_job(job)
+        _check_image(job)
+        image = Path(str(job.source))
+        self._flash = flash_command(job.settings.flash, image) if job.settings.flash else None
+        self.can_restart = self._flash is not None
+        self._firmware = Firmware(boot_seconds(job))
+        if is_elf_name(image):
+            self._firmware.footprint = read_elf(image).footprint
+        if not self._flash:
+            self._firmware.notes.append(
+                "The board was not restarted, so its first run may not be a cold one."
+            )
+
+    def open(self, seed: int) -> Runner:
+        if self._flash:
+            flash(self._flash, self._job.directory, self._job.timeout)
+        # A USB port goes away while its board restarts.
+        patience = self._firmware.boot_seconds if self._flash else 0
+        return BoardRunner(SerialLink(self._port, self._baud, patience), self._job, self._firmware)
+
+
+def _check_image(job: Job) -> None:
+    name = job.workload.name
+    if job.workload.kind == "model":
+        raise UsageError(
+            f"truetick cannot build {name} for the board on {job.settings.on}. Run `truetick firmware {name} "
+            "-o DIR`, build that for your board, and give the image with --flash 'CMD {image}'."
+        )
+    if job.source and not job.settings.flash:
+        raise UsageError(
+            f"Nothing would put {name} on the board. Add --flash 'CMD {{image}}', or leave {name} out to "
+            "measure what the board holds."
+        )
+    if job.settings.flash and not job.source:
+        raise UsageError("--flash needs an image to write. Give the firmware file as the workload.")
+
+
+class SerialLink(Link):
+    def __init__(self, port: str, baud: int, patience: float = 0) -> None:
+        self._name = port
+        self.seconds_a_byte = _BITS_A_BYTE / baud
+        self.advice = (
+            f"Check that the firmware calls truetick_poll, that it uses {baud} baud (or add ?baud=N to the "
+            "port), and that no terminal has the port open."
+        )
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                self._port = serial.Serial(port, baud, timeout=0, write_timeout=1, exclusive=True)
+                return
+            except (OSError, ValueError, termios.error) as error:
+                if time.monotonic() >= deadline:
+                    raise _cannot_open(port, baud, error) from None
+            time.sleep(0.1)
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._port.write(data)
+        except serial.SerialTimeoutException:
+            pass  # To the protocol, these are lost bytes.
+        except OSError:
+            raise self._gone() from None
+
+    def read(self, timeout: float) -> bytes:
+        try:
+            return self._port.read(4096) if select.select([self._port], [], [], timeout)[0] else b""
+        except OSError:
+            raise self._gone() from None
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _gone(self) -> WorkloadError:
+        return WorkloadError(
+            f"{self._name} went away, or another program reads it too. Check the cable and the board's power."
+        )
+
+
+def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:
+    code = getattr(error, "errno", None)
+    if code == errno.ENOENT:
+        found = ", ".join(sorted(entry.device for entry in comports())) or "none"
+        return UsageError(f"There is no serial port {port}. Plug the board in. Ports found: {found}.")
+    if code in (errno.EBUSY, errno.EAGAIN):
+        return UsageError(f"{port} is in use. Close the terminal, debugger or other truetick that has it.")
+    if code == errno.EACCES:
+        return UsageError(f"No permission for {port}. Join the group that owns it, often dialout.")
+    return UsageError(
+        f"{port} does not open as a serial port at {baud} baud ({error}). Check the name and rate."
+    )
