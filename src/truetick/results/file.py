@@ -2,6 +2,7 @@
 
 import msgspec
 
+from truetick.results.bisection import Bisection
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
@@ -9,7 +10,7 @@ from truetick.results.errors import UsageError
 from truetick.results.measurement import Measurement, Suite
 from truetick.results.profile import Profile
 
-Result = Measurement | Suite | Profile | Comparison | Checkup
+Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup
 
 
 class _Header(msgspec.Struct):

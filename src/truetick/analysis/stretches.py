@@ -1,0 +1,59 @@
+"""Estimates how much each stretch of a history adds, from comparisons that overlap. All in log ratios."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+import numpy as np
+
+from truetick.analysis.intervals import mean_and_spread
+
+#: Two places in a history, the older first.
+Span = tuple[int, int]
+#: One pair of processes: its log ratio, and the standard error that its own turns show.
+Reading = tuple[float, float]
+
+#: Unlike work meets the machine's moods unlike, so large ratios add up only to within this share.
+_MISFIT = 0.03
+
+
+@dataclass(frozen=True)
+class Rise:
+    span: Span
+    size: float
+    error: float
+
+
+class Stretches:
+    """Weighted least squares: a comparison observes the sum of the stretches that it covers."""
+
+    def __init__(self, evidence: Mapping[Span, Sequence[Reading]], least_spread: float) -> None:
+        self.places = sorted({place for span in evidence for place in span})
+        self.spans = list(pairwise(self.places))
+        moments = [mean_and_spread([value for value, _ in readings]) for readings in evidence.values()]
+        degrees = [len(readings) - 1 for readings in evidence.values()]
+        # One pair says nothing of its own spread, so it borrows that of all the others.
+        pooled = sum(d * spread**2 for d, (_, spread) in zip(degrees, moments, strict=True))
+        least = max(least_spread, math.sqrt(pooled / max(1, sum(degrees))))
+        variances = [
+            max(least, spread, median(error for _, error in readings)) ** 2 / len(readings)
+            + (_MISFIT * mean) ** 2
+            for readings, (mean, spread) in zip(evidence.values(), moments, strict=True)
+        ]
+        covers = np.array([self._within(span) for span in evidence], dtype=float)
+        weighted = covers.T / variances
+        self._covariance = np.linalg.inv(weighted @ covers)
+        self._sizes = self._covariance @ weighted @ [mean for mean, _ in moments]
+
+    def each(self) -> list[Rise]:
+        errors = np.sqrt(np.diag(self._covariance))
+        return list(map(Rise, self.spans, self._sizes.tolist(), errors.tolist()))
+
+    def over(self, span: Span, without: Sequence[Span] = ()) -> Rise:
+        chosen = np.array(self._within(span)) & np.array([own not in without for own in self.spans])
+        return Rise(span, float(self._sizes @ chosen), math.sqrt(chosen @ self._covariance @ chosen))
+
+    def _within(self, span: Span) -> list[bool]:
+        return [span[0] <= older and newer <= span[1] for older, newer in self.spans]

@@ -1,0 +1,208 @@
+"""Searches a history for each workload, into merged branches too, and puts the result together."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from truetick.analysis.stretches import Rise
+from truetick.measure.effort import Effort
+from truetick.measure.journal import Journal
+from truetick.measure.walk import Quarry, Walk
+from truetick.results.bisection import (
+    Bisection,
+    BisectionSummary,
+    Culprit,
+    Outcome,
+    Probe,
+    Revision,
+    Search,
+    Stretch,
+)
+from truetick.results.document import Failure, Finding
+from truetick.results.errors import Error, Interrupted
+
+log = logging.getLogger(__name__)
+
+#: Of several workloads, the first of these that any has is the outcome.
+_PRECEDENCE: tuple[Outcome, ...] = ("found", "gradual", "undecided", "none")
+
+
+class History(Protocol):
+    #: Oldest first, from the good end to the bad one.
+    line: list[Revision]
+    package: str | None
+    findings: list[Finding]
+
+    def branches(self, older: Revision, newer: Revision) -> list[list[Revision]]:
+        """If `newer` is a merge, each line that it brought in, from where that left `older`'s."""
+
+    def describe(self, older: Revision, newer: Revision) -> tuple[str | None, list[str]]:
+        """The subject of `newer`, and the files that differ."""
+
+
+def bisect(
+    quarries: Sequence[Quarry], history: History, effort: Effort, scan: bool, journal: Journal
+) -> Bisection:
+    """The others go on after one workload fails, and the error then holds them."""
+    hunt = _Hunt(history, effort, scan, journal)
+    errors: list[Error] = []
+    try:
+        for quarry in quarries:
+            try:
+                hunt.pursue(quarry)
+            except Error as error:
+                errors.append(error)
+                hunt.result.failures.append(Failure(quarry.name, str(error)))
+    except KeyboardInterrupt:
+        log.info("Run the same command again to resume")
+        hunt.result.interrupted = True
+        raise Interrupted(hunt.finish()) from None
+    result = hunt.finish()
+    # What a failure cut short is worth resuming. A workload that never ran has nothing to resume.
+    if len(hunt.result.searches) + len(errors) == len(quarries):
+        journal.forget()
+    if errors:
+        errors[0].args = ("\n".join(dict.fromkeys(map(str, errors))),)
+        errors[0].result = result
+        raise errors[0]
+    assert result
+    return result
+
+
+class _Hunt:
+    def __init__(self, history: History, effort: Effort, scan: bool, journal: Journal) -> None:
+        self._history, self._effort, self._scan, self._journal = history, effort, scan, journal
+        line = history.line
+        summary = BisectionSummary(
+            outcome="undecided",
+            culprits=[],
+            good=line[0].id,
+            bad=line[-1].id,
+            package=history.package,
+            revisions=len(line),
+            scan=scan,
+        )
+        self.result = Bisection(summary=summary, searches=[], comparisons=[], findings=[*history.findings])
+        #: With the place in the main line that each came in at.
+        self._steps: list[tuple[int, Culprit]] = []
+
+    def pursue(self, quarry: Quarry) -> None:
+        walk = Walk(quarry, self._history.line, self._effort, self._scan, self._journal)
+        walks, steps, finished = [walk], [], False
+        try:
+            walk.run()
+            for place in _confirmed(walk):
+                steps += [(place, step) for step in self._steps_at(quarry, walk, place, walks)]
+            finished = True
+        finally:
+            if walk.trail.ends:
+                self.result.comparisons.append(walk.trail.ends)
+                if not finished:
+                    steps = [(place, self._culprit(quarry, walk, place)) for place in _confirmed(walk)]
+                found = any(step.ratio > 1 for _, step in steps)
+                self.result.searches.append(_record(quarry, walks, found, finished))
+                self._steps += steps
+
+    def finish(self) -> Bisection | None:
+        result = self.result
+        if not result.searches:
+            return None
+        steps = [step for _, step in sorted(self._steps, key=lambda entry: entry[0])]
+        result.summary.culprits = [step for step in steps if step.ratio > 1]
+        result.summary.fixes = [step for step in steps if step.ratio < 1]
+        outcomes = {search.outcome for search in result.searches}
+        if result.failures or result.interrupted:
+            outcomes.add("undecided")
+        result.summary.outcome = next(outcome for outcome in _PRECEDENCE if outcome in outcomes)
+        # Where no step is named, what the ends showed is all that there is to say.
+        shown = [result.comparisons[step.comparison] for step in steps] + [
+            comparison
+            for comparison in result.comparisons
+            for search in result.searches
+            if search.outcome != "found" and comparison.summary.comparisons[0] is search.ends
+        ]
+        findings = (replace(f, about=c.summary.comparisons[0].title) for c in shown for f in c.findings)
+        result.findings += dict.fromkeys(findings)
+        return result
+
+    def _steps_at(self, quarry: Quarry, walk: Walk, place: int, walks: list[Walk]) -> list[Culprit]:
+        """The step at `place`, or if that is a merge, the commits in its branch that account for it."""
+        step = self._culprit(quarry, walk, place)
+        if step.skipped or step.ratio < 1:
+            return [step]
+        inner: list[Culprit] = []
+        for line in self._history.branches(walk.line[place - 1], walk.line[place]):
+            log.info("%s is a merge: looking into its branch", walk.line[place].label)
+            branch = Walk(quarry, line, self._effort, False, self._journal)
+            try:
+                branch.run()
+            except Error as error:
+                message = f"The branch that {walk.line[place].label} merged was not searched: {error}"
+                self.result.findings.append(Finding("branch-not-searched", "warning", message))
+                continue
+            walks.append(branch)
+            inner += [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
+        inner = [replace(culprit, merge=step.bad) for culprit in inner if culprit.ratio > 1]
+        # Otherwise it is the meeting of the two lines that is slow.
+        return inner if sum(math.log(c.ratio) for c in inner) > math.log(step.ratio) / 2 else [step]
+
+    def _culprit(self, quarry: Quarry, walk: Walk, place: int) -> Culprit:
+        older = next(span[0] for span in walk.search.stretches() if span[1] == place)
+        comparison = walk.trail.confirmations[place]
+        (change,) = comparison.summary.comparisons
+        subject, files = self._history.describe(walk.line[older], walk.line[place])
+        self.result.comparisons.append(comparison)
+        return Culprit(
+            workload=quarry.name,
+            good=walk.line[older].id,
+            bad=walk.line[place].id,
+            skipped=[revision.id for revision in walk.line[older + 1 : place]],
+            ratio=change.ratio,
+            low=change.low,
+            high=change.high,
+            operators=change.operators,
+            subject=subject,
+            files=files,
+            comparison=len(self.result.comparisons) - 1,
+        )
+
+
+def _confirmed(walk: Walk) -> list[int]:
+    return sorted(e.span[1] for e in walk.search.evidence.values() if e.verdict in ("slower", "faster"))
+
+
+def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) -> Search:
+    """`walks` has the main line first."""
+    main = walks[0]
+    assert main.trail.ends
+    (ends,) = main.trail.ends.summary.comparisons
+    search = Search(
+        workload=quarry.name,
+        outcome="undecided" if ends.verdict == "undecided" else "none",
+        ends=ends,
+        skipped=[skip for walk in walks for _, skip in sorted(walk.trail.skipped.items())],
+        probes=[
+            Probe(walk.line[older].id, walk.line[newer].id, [math.exp(value) for value, _ in e.readings])
+            for walk in walks
+            for (older, newer), e in walk.search.evidence.items()
+            if e.readings
+        ],
+    )
+    if not main.is_worth_searching:
+        return search
+
+    def stretch(rise: Rise) -> Stretch:
+        return Stretch(main.line[rise.span[0]].id, main.line[rise.span[1]].id, math.exp(rise.size))
+
+    conclusion = main.search.conclude()
+    search.suspects = list(map(stretch, conclusion.suspects))
+    search.levels = list(map(stretch, conclusion.levels))
+    if finished:
+        search.gradual = conclusion.gradual and stretch(conclusion.gradual)
+        search.largest_step = math.exp(conclusion.largest_step)
+    in_doubt = not finished or search.suspects or ends.verdict == "slower"
+    search.outcome = "found" if found else "gradual" if search.gradual else "undecided" if in_doubt else "none"
+    return search
