@@ -12,6 +12,7 @@ import msgspec
 from truetick.api.batch import run_all
 from truetick.api.denormals import denormal_findings
 from truetick.api.effort import parse_effort, parse_timeout
+from truetick.api.revisions import job_for
 from truetick.api.settings import as_list, flatten
 from truetick.api.sides import comparison_groups, plain_requests, sources_of
 from truetick.measure import bench as benching
@@ -20,12 +21,12 @@ from truetick.measure import profile as profiling
 from truetick.measure.effort import Effort
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Failure
-from truetick.results.errors import Interrupted, UsageError
+from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement, Suite, SuiteSummary
 from truetick.results.profile import Profile
 from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
-from truetick.workloads.resolve import is_runnable, resolve
+from truetick.workloads.resolve import is_runnable
 
 Workload = str | os.PathLike[str] | Callable[..., object]
 #: Seconds, or text such as "250ms".
@@ -49,7 +50,7 @@ def bench(
     """
     effort = parse_effort(max_time, min_time, runs, threshold)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
-    jobs = [resolve(request, parse_timeout(timeout, effort)) for request in requests]
+    jobs = [job_for(request, parse_timeout(timeout, effort)) for request in requests]
 
     def combine(results: Sequence[Measurement], failures: list[Failure]) -> Measurement | Suite:
         if len(jobs) == 1:
@@ -72,13 +73,14 @@ def profile(
     """Find where a workload's time goes: by operator, or for a function by `span`."""
     effort = parse_effort(max_time, runs=runs)
     (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
-    job = resolve(request, parse_timeout(timeout, effort))
+    job = job_for(request, parse_timeout(timeout, effort))
     return run_all([(job.title, partial(_profile, job, effort))], lambda results, _: results[0])
 
 
 def compare(
     *workloads: Workload,
     cmd: str | Sequence[str] | None = None,
+    artifact: str | Sequence[str] | None = None,
     vary: str | Sequence[str] | Mapping[str, Sequence[Any]] | None = None,
     side: Sequence[str | Mapping[str, Any]] | None = None,
     max_time: Duration = None,
@@ -93,11 +95,11 @@ def compare(
 ) -> Comparison:
     """Say whether each workload differs from the first, and why.
 
-    With `vary` ("onnxruntime==1.20.1,1.21.0", or `{"threads": [1, 2]}`) or `side`, each workload is
-    compared with itself instead, across those settings and against the first of them.
+    With `vary` ("onnxruntime==1.20.1,1.21.0", "git=main,HEAD" or `{"threads": [1, 2]}`) or `side`, each
+    workload is compared with itself instead, across those settings and against the first of them.
     """
     effort = parse_effort(max_time, None, runs, threshold, tolerance, explain)
-    sources, common = sources_of(workloads, cmd), flatten(settings)
+    sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
     recorded = [path for path in paths if not is_runnable(path) or path.endswith(".bin")]
@@ -105,13 +107,12 @@ def compare(
         from truetick.api.recorded import compare_recorded
 
         return compare_recorded(recorded, effort.threshold, unit, tick_rate)
-    if unit is not None or tick_rate is not None:
-        raise UsageError("--unit and --tick-rate are for comparing files of times. Leave them out.")
+    common |= flatten({"unit": unit, "tick_rate": tick_rate})
     groups = comparison_groups(sources, common, vary, side)
     limit = parse_timeout(timeout, effort)
     tasks = []
     for group in groups:
-        baseline, *candidates = (resolve(request, limit) for request in group)
+        baseline, *candidates = (job_for(request, limit) for request in group)
         share = replace(effort, max_time=effort.max_time and effort.max_time / len(candidates))
         tasks += [(job.title, partial(_compare, baseline, job, share)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))

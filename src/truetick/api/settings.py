@@ -67,6 +67,14 @@ _SCALARS: dict[str, Callable[[Any], object]] = {
     "cold": _switch,
     "cpus": _cpus,
     "flash": str,
+    "git": str,
+    "repo": str,
+    "build": str,
+    "build_timeout": lambda value: parse_seconds(value, "--build-timeout"),
+    "times_from": str,
+    "match": lambda value: str(getattr(value, "pattern", value)),
+    "unit": str,
+    "tick_rate": str,
 }
 NAMES = (*_SCALARS, *_TABLES, "with")
 

@@ -19,7 +19,7 @@ from truetick.api.settings import (
     package_choice,
 )
 from truetick.results.errors import UsageError
-from truetick.workloads.request import Command, Request, Resident, Source, name_of
+from truetick.workloads.request import Artifact, Command, Request, Resident, Source, name_of
 
 #: A label, and the settings that make the side.
 _Variant = tuple[str, Choices]
@@ -28,7 +28,7 @@ _VALUE = re.compile(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+")
 _PACKAGE = re.compile(r"([A-Za-z0-9][\w.\[\]-]*)==(.*)", re.DOTALL)
 
 
-def sources_of(workloads: Sequence[Any], cmd: Any) -> list[Source]:
+def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list[Source]:
     sources: list[Source] = []
     for workload in workloads:
         if not isinstance(workload, (str, os.PathLike)) and not callable(workload):
@@ -37,7 +37,8 @@ def sources_of(workloads: Sequence[Any], cmd: Any) -> list[Source]:
                 f"{type(workload).__name__}."
             )
         sources.append(workload if callable(workload) else str(workload))
-    return sources + [Command(str(line)) for line in as_list(cmd)]
+    sources += [Command(str(line)) for line in as_list(cmd)]
+    return sources + [Artifact(str(path)) for path in as_list(artifact)]
 
 
 def plain_requests(sources: Sequence[Source], common: Choices) -> list[Request]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from truetick.builds.cache import cached
 from truetick.builds.index import uv_index_settings
 from truetick.builds.interpreters import (
+    NEWEST_MINOR,
     OLDEST_MINOR,
     TELEMETRY_OFF,
     Interpreter,
@@ -22,7 +23,6 @@ from truetick.results.errors import Error, UsageError, WorkloadError
 
 log = logging.getLogger(__name__)
 
-_NEWEST_MINOR = 14
 _STEP_SECONDS = 1800
 _OTHER_PYTHON = re.compile(
     r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
@@ -166,7 +166,7 @@ class _Builder:
         wanted = self._folder / "requirements.txt"
         wanted.write_text("\n".join(self._texts))
         own = self._base.version[1]
-        for minor in sorted(range(OLDEST_MINOR, _NEWEST_MINOR + 1), key=lambda minor: abs(minor - own)):
+        for minor in sorted(range(OLDEST_MINOR, NEWEST_MINOR + 1), key=lambda minor: abs(minor - own)):
             flags = ["--python-version", f"3.{minor}", "--only-binary", ":all:", *self._index_flags]
             if minor != own and not self._uv("pip", "compile", "--no-header", *flags, str(wanted)):
                 yield f"3.{minor}"

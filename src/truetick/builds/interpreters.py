@@ -13,7 +13,7 @@ from truetick.results.errors import UsageError
 
 #: Set in every process that may import a runtime.
 TELEMETRY_OFF = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
-OLDEST_MINOR = 9
+OLDEST_MINOR, NEWEST_MINOR = 9, 14
 
 # Old enough in syntax for a Python 2 to answer, and so be refused by name.
 _PROBE = "import json, sys; print('\\n' + json.dumps([sys.executable, list(sys.version_info[:3]), sys.path]))"

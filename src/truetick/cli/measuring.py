@@ -12,6 +12,8 @@ from truetick.cli.deliver import deliver
 @click.command(short_help="How long a workload takes.")
 @options.workloads
 @options.settings
+@options.self_timed
+@options.recording
 @options.effort
 @click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
 @click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
@@ -49,10 +51,12 @@ def profile(workload: str | None, **given: Any) -> None:
 @click.command(short_help="Whether it got slower, and why.")
 @options.workloads
 @click.option(
-    "--vary", metavar="KEY=A,B", multiple=True, help="A setting, or PKG==1.0,2.0. Repeated: a grid."
+    "--vary", metavar="KEY=A,B", multiple=True, help="A setting, PKG==1.0,2.0 or git=A,B. Repeated: a grid."
 )
 @click.option("--side", metavar="'KEY=V ...'", multiple=True, help="One side's settings. Give two or more.")
+@options.building
 @options.settings
+@options.self_timed
 @options.effort
 @options.threshold
 @options.tolerance
@@ -69,6 +73,7 @@ def compare(workloads: tuple[str, ...], **given: Any) -> None:
     Examples:
       truetick compare old.onnx new.onnx
       truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
+      truetick compare bench.py:run --vary git=main,HEAD --build make
       truetick compare model.onnx --side 'threads=1' --side 'threads=2 option.optimization=basic'
     """
     deliver(truetick.compare, *workloads, **given)

@@ -64,6 +64,18 @@ recording = stacked(
     click.option("--unit", metavar="s|ms|us|ns", help="For files that do not say their unit."),
     click.option("--tick-rate", metavar="80MHz", help="For files that hold ticks of a counter."),
 )
+self_timed = stacked(
+    click.option(
+        "--times-from", metavar="stdout|stderr|FILE", help="Read the times that --cmd itself reports."
+    ),
+    click.option("--match", metavar="REGEX", help="Finds them, as in 'took ([0-9.]+) ms'."),
+)
+building = stacked(
+    click.option("--repo", metavar="DIR", type=click.Path(), help="The git repository. Default: this one."),
+    click.option("--build", metavar="COMMAND", help="Run once in each revision's own worktree."),
+    click.option("--build-timeout", metavar="TIME", help="Give up on a longer build. Default: 1h."),
+    _table("--artifact", "FILE", "A file that the build makes, as a workload. Repeatable."),
+)
 output = stacked(
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
     click.option(

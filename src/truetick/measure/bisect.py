@@ -201,8 +201,10 @@ def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) 
     search.suspects = list(map(stretch, conclusion.suspects))
     search.levels = list(map(stretch, conclusion.levels))
     if finished:
-        search.gradual = conclusion.gradual and stretch(conclusion.gradual)
+        search.gradual = stretch(conclusion.gradual) if conclusion.gradual else None
         search.largest_step = math.exp(conclusion.largest_step)
     in_doubt = not finished or search.suspects or ends.verdict == "slower"
-    search.outcome = "found" if found else "gradual" if search.gradual else "undecided" if in_doubt else "none"
+    search.outcome = (
+        "found" if found else "gradual" if search.gradual else "undecided" if in_doubt else "none"
+    )
     return search

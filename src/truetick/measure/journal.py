@@ -35,10 +35,10 @@ class _State(Struct):
 class Journal:
     """Without a folder, it keeps nothing."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, restart: bool = False) -> None:
         self._folder = folder
         self._state = _State("truetick-bisect", _VERSION, {})
-        if folder is None or not (folder / "state.json").exists():
+        if folder is None or restart or not (folder / "state.json").exists():
             return
         try:
             state = msgspec.json.decode((folder / "state.json").read_bytes(), type=_State)

@@ -38,6 +38,16 @@ class Settings(Struct, kw_only=True, omit_defaults=True):
     cpus: list[int] = []
     #: The command that writes `{image}` to a board.
     flash: str | None = None
+    #: The revision that it runs at, in `repo`, after the command `build`.
+    git: str | None = None
+    repo: str | None = None
+    build: str | None = None
+    build_timeout: float | None = None
+    #: Where a command that times itself reports: stdout, stderr or a file.
+    times_from: str | None = None
+    match: str | None = None
+    unit: str | None = None
+    tick_rate: str | None = None
 
 
 class Input(Struct, kw_only=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from truetick.builds.environments import interpreter_for
 from truetick.builds.interpreters import TELEMETRY_OFF
 from truetick.results.errors import UsageError
 from truetick.targets.seam import Launcher, Runner
+from truetick.targets.self_timed import SelfTimedRunner
 from truetick.targets.worker_process import WorkerProcess
 from truetick.targets.worker_runner import WorkerRunner
 from truetick.workloads.job import Job
@@ -32,6 +33,8 @@ class LocalLauncher(Launcher):
         self._job = job
         self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package)
         self._env = {**os.environ, **TELEMETRY_OFF}
+        if job.directory:
+            self._env["PWD"] = str(job.directory)
         if job.workload.kind == "model":
             # numpy only carries a model's inputs, and its thread pool would spin beside the runtime's.
             self._env["OPENBLAS_NUM_THREADS"] = "1"
@@ -41,7 +44,12 @@ class LocalLauncher(Launcher):
             # So that `python` in the command is the one that was asked for.
             self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path()])
         self._env |= job.settings.env
+        self._opened = False
 
     def open(self, seed: int) -> Runner:
         env = {"PYTHONHASHSEED": str(seed % 2**32), **self._env}
-        return WorkerRunner(WorkerProcess([self._python, _BOOT], env, self._job.directory), self._job, seed)
+        channel = WorkerProcess([self._python, _BOOT], env, self._job.directory)
+        if self._job.settings.times_from is None:
+            return WorkerRunner(channel, self._job, seed)
+        is_first, self._opened = not self._opened, True
+        return SelfTimedRunner(channel, self._job, seed, is_first)

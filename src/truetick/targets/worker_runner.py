@@ -66,6 +66,8 @@ class WorkerRunner(Runner):
                 "cold": settings.cold,
                 "cpus": settings.cpus,
                 "scratch": channel.scratch,
+                "times_from": settings.times_from,
+                "origin": job.origin and vars(job.origin),
                 "ballast": [
                     sizes.randrange(2**bits) for bits in range(4, 15) for _ in range(sizes.randrange(9))
                 ],

@@ -7,6 +7,7 @@ from typing import Any
 
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
+from truetick.workloads.request import Origin
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Job:
     subnormal_weights: tuple[int, int] = (0, 0)
     #: Where it runs. None is the current folder.
     directory: Path | None = None
+    origin: Origin | None = None
 
     @property
     def title(self) -> str:

@@ -22,8 +22,28 @@ class Resident:
     target: str
 
 
+@dataclass(frozen=True)
+class Artifact:
+    """A file that a revision's build makes."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a revision's code must come from, for the worker to check."""
+
+    worktree: str
+    #: The user's checkout, and the other revisions' worktrees.
+    foreign: list[str]
+    #: Folders that may lie inside those, and hold none of the project's code.
+    exempt: list[str]
+    #: The packages that the revision provides.
+    packages: list[str]
+
+
 #: A model or firmware file, `file.py:function`, a command, a callable, or what a board holds.
-Source = str | Command | Resident | Callable[..., object]
+Source = str | Command | Resident | Artifact | Callable[..., object]
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,7 @@ class Request:
     before_each: Callable[[], object] | None = None
     #: Where it runs, and where a relative workload or hook is looked for. None is the current folder.
     directory: Path | None = None
+    origin: Origin | None = None
 
 
 def name_of(source: Source) -> str:
@@ -44,6 +65,8 @@ def name_of(source: Source) -> str:
         return source.line
     if isinstance(source, Resident):
         return source.target
+    if isinstance(source, Artifact):
+        return source.path
     if callable(source):
         named = getattr(source, "func", source)  # A partial.
         return str(getattr(named, "__name__", type(named).__name__))

@@ -14,7 +14,8 @@ from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_facts import ModelFacts
-from truetick.workloads.request import Command, Request, Resident, name_of
+from truetick.workloads.reported_times import check_reporting
+from truetick.workloads.request import Artifact, Command, Request, Resident, name_of
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def is_runnable(name: str) -> bool:
 def resolve(request: Request, timeout: float) -> Job:
     source, settings, name = request.source, request.settings, name_of(request.source)
     facts, package = ModelFacts(), None
+    if isinstance(source, Artifact):
+        raise UsageError(f"--artifact {name} needs revisions to be built at. Add --vary git=A,B.")
     if isinstance(source, Command):
         if not source.line.strip():
             raise UsageError("--cmd is empty. Give the command to time.")
@@ -74,6 +77,7 @@ def resolve(request: Request, timeout: float) -> Job:
         workload = Workload(kind="model", name=name, sha256=_digest([path, *facts.external_files]))
         source, package = str(path), _RUNTIMES[runtime].package
     _refuse_idle_settings(workload, settings)
+    check_reporting(request)
     if request.before_each and workload.kind != "callable":
         raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
     hook = request.before_each
@@ -91,6 +95,7 @@ def resolve(request: Request, timeout: float) -> Job:
         precision=facts.precision,
         subnormal_weights=facts.subnormal_weights,
         directory=request.directory,
+        origin=request.origin,
     )
 
 

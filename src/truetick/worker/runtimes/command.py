@@ -7,7 +7,7 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..problems import BadInput, Problem
@@ -34,13 +34,37 @@ class Command(Runtime):
         self._words = words if program else ["sh", "-c", text]
         self._environment = dict(os.environb)
         self._peak = 0
+        self._watch = None
+        if self.spec.get("origin"):
+            from ..origin import Watch
+
+            self._watch = Watch(self.spec["origin"], self.spec["scratch"])
+            self._environment = self._watch.environment(self._environment)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        if self.spec.get("times_from"):
+            from ..reports import report_of
+
+            return lambda: report_of(self._run, self.spec["times_from"], self.spec["scratch"])
         return self._run
 
-    def _run(self) -> None:
+    def outputs(self, returned: object) -> object:
+        # Only the first run is watched, so that no sample pays for it.
+        if self._watch:
+            text, self._watch, self._environment = self._watch.complaint(), None, dict(os.environb)
+            if text:
+                raise BadInput(text)
+        return returned
+
+    def _run(self, redirections: Sequence[tuple[Any, ...]] = ()) -> None:
         # Python ignores SIGPIPE, and a pipeline that inherits that may never end.
-        child = os.posix_spawn(self._program, self._words, self._environment, setsigdef=[signal.SIGPIPE])
+        child = os.posix_spawn(
+            self._program,
+            self._words,
+            self._environment,
+            file_actions=redirections,
+            setsigdef=[signal.SIGPIPE],
+        )
         _, status, usage = os.wait4(child, 0)
         self._peak = max(self._peak, usage.ru_maxrss)
         if status:
@@ -51,6 +75,8 @@ class Command(Runtime):
             raise BadInput(f"{self._program} cannot be started: {error.strerror}. Check its #! line.")
 
     def notes(self) -> list[str]:
+        if self.spec.get("times_from"):
+            return [f"The times are those that the command itself reports in {self.spec['times_from']}."]
         through = ", and that of /bin/sh" if self._through_shell else ""
         return [f"Each run includes the command's start-up{through}."]
 

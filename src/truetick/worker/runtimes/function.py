@@ -34,6 +34,14 @@ class Function(Runtime):
     def load(self) -> None:
         source = self.spec["source"]
         self._function = source if callable(source) else find_function(source)
+        self._check_origin()
+
+    def _check_origin(self) -> None:
+        if self.spec.get("origin"):
+            from ..origin import complaint
+
+            if text := complaint(self.spec["origin"]):
+                raise BadInput(text)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         self._keywords = {**self._arguments, **inputs}
@@ -48,6 +56,7 @@ class Function(Runtime):
         return (lambda: list(call())) if flags & _GENERATOR else call
 
     def outputs(self, returned: object) -> object:
+        self._check_origin()  # Again, for what the first run imported.
         if isinstance(returned, (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)):
             if isinstance(returned, types.CoroutineType):
                 returned.close()

@@ -1,0 +1,221 @@
+"""Moves a request from the user's checkout into a revision's worktree, so that it runs that code."""
+
+import os
+import shutil
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from truetick.builds.borrowing import borrow, is_model, untracked_models, with_neighbours
+from truetick.builds.cache import cache_root
+from truetick.builds.git import Repository, ask_git
+from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
+from truetick.builds.worktrees import Build, worktree_for
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.subject import Settings
+from truetick.targets.build_step import DEFAULT_BUILD_SECONDS, run_build_step
+from truetick.workloads.job import Job
+from truetick.workloads.request import Artifact, Command, Origin, Request, Resident, Source, name_of
+from truetick.workloads.resolve import resolve
+
+#: Where projects keep their Python packages.
+_IMPORT_ROOTS = (".", "src", "python")
+_NOT_THE_PROJECTS = ("test", "tests", "docs", "examples", "benchmarks", "third_party", "3rdparty", "vendor")
+
+
+def job_for(request: Request, timeout: float) -> Job:
+    """Builds the request's revision first, if it names one."""
+    settings = request.settings
+    if settings.git is None:
+        if settings.repo or settings.build or settings.build_timeout:
+            raise UsageError("--repo and --build are for revisions. Add --vary git=A,B, or leave them out.")
+        return resolve(request, timeout)
+    if callable(request.source) or isinstance(request.source, Resident):
+        raise UsageError(
+            f"{name_of(request.source)} is already loaded, so it is the same at every revision. "
+            "Give 'file.py:function', a command or an artifact."
+        )
+    move = _Move(request)
+    job = resolve(move.request(), timeout)
+    move.check_use(job)
+    # People know it by the name that they gave it, which is the same at every revision.
+    return replace(job, workload=msgspec.structs.replace(job.workload, name=name_of(request.source)))
+
+
+def named_files(request: Request) -> list[str]:
+    """Whatever in it may name a file, relative to the current folder."""
+    source, settings = request.source, request.settings
+    words = (
+        words_of(source.line) if isinstance(source, Command) else [source] if isinstance(source, str) else []
+    )
+    words += filter(None, [settings.before_each, *settings.arg.values(), *settings.env.values()])
+    files = (_split_function(word)[0] for word in words)
+    return [file for file in files if file != settings.times_from and len(file) < 1000]
+
+
+def _split_function(reference: str) -> tuple[str, str]:
+    file, colon, function = reference.rpartition(":")
+    return (file, colon + function) if file.endswith(".py") else (reference, "")
+
+
+class _Move:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        settings, source = request.settings, request.source
+        assert settings.git
+        repository = Repository.at(settings.repo or ".")
+        self._root = repository.root
+        self._commit = repository.commit(settings.git, "git=")
+        self._from_inside = Path.cwd().is_relative_to(self._root)
+        self._subfolder = Path.cwd().relative_to(self._root) if self._from_inside else Path()
+        self._artifacts = [source.path.removeprefix(f"{WORKTREE}/")] if isinstance(source, Artifact) else []
+        run = partial(run_build_step, timeout=settings.build_timeout or DEFAULT_BUILD_SECONDS)
+        # A build is written for the folder that --repo names, as `git -C` would take it.
+        given = Path(settings.repo or ".").expanduser().resolve()
+        self._built_in = given.relative_to(self._root) if given.is_relative_to(self._root) else Path()
+        self._tree = worktree_for(
+            self._commit, Build(repository, settings.build, run, self._built_in, self._artifacts)
+        )
+
+    def request(self) -> Request:
+        request, tree = self._request, self._tree
+        if not self._artifacts:
+            named = [name for file in named_files(request) if (name := self._in_repository(file))]
+            # Every untracked model, since only the workload's code knows which it opens.
+            borrow(self._root, tree, with_neighbours(self._root, named) + untracked_models(self._root))
+        directory = tree / self._subfolder
+        if isinstance(request.source, Command) and not self._from_inside and self._names_files_here():
+            directory = Path.cwd()
+        directory.mkdir(parents=True, exist_ok=True)
+        return replace(
+            request,
+            source=self._source(directory),
+            settings=self._settings(),
+            directory=directory,
+            origin=self._origin(),
+        )
+
+    def check_use(self, job: Job) -> None:
+        """A model runs none of the project's code unless it is told to."""
+        if job.workload.kind != "model" or self._artifacts or self._mentions_worktree():
+            return
+        name = self._in_repository(name_of(self._request.source))
+        is_tracked = name and ask_git(self._root, "log", "-1", "--all", "--format=%H", "--", name)
+        if not is_tracked and not (name and self._request.settings.build):
+            raise UsageError(
+                f"{name_of(self._request.source)} is not in the repository, and neither is its runtime, so "
+                "every revision would measure the same thing. Point to the revision's runtime with "
+                "--env PYTHONPATH={worktree}/FOLDER or --with {worktree}, or use --artifact."
+            )
+
+    def _in_repository(self, file: str) -> str | None:
+        """Its name from the top. From outside the repository, one that is not here is sought there."""
+        if file.startswith(f"{WORKTREE}/"):
+            path = self._root / file.removeprefix(f"{WORKTREE}/")
+        elif not os.path.lexists(path := Path(os.path.expanduser(file)).absolute()):
+            path = path if self._from_inside else self._root / self._built_in / file
+        path = Path(os.path.realpath(path.parent), path.name)
+        return str(path.relative_to(self._root)) if path.is_relative_to(self._root) and path.name else None
+
+    def _moved(self, reference: str) -> str:
+        file, function = _split_function(reference)
+        name = self._in_repository(file)
+        if name is None:
+            return os.path.abspath(os.path.expanduser(file)) + function
+        if os.path.exists(self._tree / name):
+            return str(self._tree / name) + function
+        if is_model(name) or not (self._root / name).is_file():
+            raise UsageError(f"{file} is neither in {self._commit[:10]} nor in the checkout. Check the path.")
+        raise UsageError(f"{file} is not in {self._commit[:10]}. Make it with --build, and use --artifact.")
+
+    def _source(self, directory: Path) -> Source:
+        source = self._request.source
+        if isinstance(source, Command):
+            self._refuse_the_checkout(source.line, directory)
+            return Command(in_shell(source.line, self._tree))
+        if isinstance(source, Artifact):
+            top = self._tree if source.path.startswith(WORKTREE) else self._tree / self._built_in
+            path = Path(os.path.normpath(top / self._artifacts[0]))
+            if not path.is_relative_to(self._tree):
+                raise UsageError(f"--artifact {source.path} is outside the worktree. Give a relative path.")
+            if not path.is_file():
+                message = f"The build of {self._commit[:10]} made no {source.path}. Check --artifact."
+                raise WorkloadError(f"{message} See {self._tree.with_name('build.log')}.")
+            return str(path)
+        return self._moved(str(source))
+
+    def _refuse_the_checkout(self, line: str, directory: Path) -> None:
+        words = [
+            word
+            for word in words_of(line)
+            if WORKTREE not in word and word != self._request.settings.times_from
+        ]
+        paths = [Path(os.path.realpath(directory / os.path.expanduser(word))) for word in words]
+        if words and "/" not in words[0] and "PATH" not in self._request.settings.env:
+            paths += map(Path, filter(None, [shutil.which(words[0])]))
+        for path in paths:
+            if not path.is_relative_to(self._root) or path.is_relative_to(cache_root().resolve()):
+                continue
+            name = path.relative_to(self._root)
+            if os.path.isfile(path) and os.path.exists(self._tree / name) and not is_model(path.name):
+                raise UsageError(
+                    f"The command uses {path}, which is the checkout's and not the revision's. "
+                    f"Write {WORKTREE}/{name} instead."
+                )
+
+    def _names_files_here(self) -> bool:
+        return any(not os.path.isabs(f) and os.path.isfile(f) for f in named_files(self._request))
+
+    def _mentions_worktree(self) -> bool:
+        s = self._request.settings
+        return any(
+            WORKTREE in text for text in (*s.env.values(), *s.option.values(), *s.with_, s.python or "")
+        )
+
+    def _installs_itself(self) -> bool:
+        settings = self._request.settings
+        return any(WORKTREE in text for text in (*settings.with_, settings.python or ""))
+
+    def _settings(self) -> Settings:
+        given, tree = self._request.settings, self._tree
+
+        def filled(table: dict[str, str]) -> dict[str, str]:
+            return {key: in_text(value, tree) for key, value in table.items()}
+
+        env = filled(given.env)
+        runs_python = isinstance(self._request.source, Command) or ".py:" in name_of(self._request.source)
+        if runs_python and not self._installs_itself():
+            # Ahead of site-packages, where an editable install points to the checkout.
+            roots = [str(path) for root in _IMPORT_ROOTS if (path := tree / self._built_in / root).is_dir()]
+            paths = [env.get("PYTHONPATH"), *roots, os.environ.get("PYTHONPATH")]
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        return msgspec.structs.replace(
+            given,
+            git=self._commit,
+            env=env,
+            arg=filled(given.arg),
+            option=filled(given.option),
+            input=filled(given.input),
+            with_=[in_text(requirement, tree) for requirement in given.with_],
+            python=given.python and in_text(given.python, tree),
+            times_from=given.times_from and in_text(given.times_from, tree),
+            flash=given.flash and in_shell(given.flash, tree),
+            before_each=given.before_each and self._moved(given.before_each),
+        )
+
+    def _origin(self) -> Origin:
+        markers = (
+            []
+            if self._installs_itself()
+            else [*self._tree.glob("*/__init__.py"), *self._tree.glob("*/*/__init__.py")]
+        )
+        packages = {
+            marker.parent.name
+            for marker in markers
+            if not (marker.parent.parent / "__init__.py").exists()
+            and not set(marker.relative_to(self._tree).parts) & set(_NOT_THE_PROJECTS)
+        }
+        foreign = [str(self._root), str(self._tree.parent.parent)]
+        return Origin(str(self._tree), foreign, [str(cache_root() / "environments")], sorted(packages))

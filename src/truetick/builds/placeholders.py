@@ -1,0 +1,44 @@
+"""Puts a revision's folder where the user wrote `{worktree}`."""
+
+import re
+import shlex
+from pathlib import Path
+
+WORKTREE = "{worktree}"
+_PARTS = re.compile(r"""\{worktree\}|\\.|['"]""", re.DOTALL)
+
+
+def in_text(text: str, worktree: Path) -> str:
+    return text.replace(WORKTREE, str(worktree))
+
+
+def in_shell(command: str, worktree: Path) -> str:
+    """Quoted to suit its place, so that a space or `$` in the folder's name stays part of the name."""
+    path, quote = str(worktree), ""
+    spelled = {
+        "": shlex.quote(path),
+        "'": path.replace("'", "'\\''"),
+        '"': re.sub(r'([$`"\\])', r"\\\1", path),
+    }
+
+    def replacement(part: re.Match[str]) -> str:
+        nonlocal quote
+        if part[0] == WORKTREE:
+            return spelled[quote]
+        # Between single quotes a backslash escapes nothing.
+        mark = part[0][-1] if quote == "'" else part[0]
+        if mark in ("'", '"') and quote in ("", mark):
+            quote = "" if quote else mark
+        return part[0]
+
+    return _PARTS.sub(replacement, command)
+
+
+def words_of(command: str) -> list[str]:
+    """Those that may name a file, also as in `--model=FILE`."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        return [word.rpartition("=")[2] for word in lexer if 0 < len(word) < 1000 and "\0" not in word]
+    except ValueError:
+        return []

@@ -1,0 +1,175 @@
+"""A bisection, in a terminal. The evidence comes first, and the answer last."""
+
+from truetick.analysis.explanation import is_clear
+from truetick.report.comparison import draw_change
+from truetick.report.measurement import draw_failures
+from truetick.report.screen import Screen
+from truetick.report.wording import size_of_change, verdict_sentence
+from truetick.results.bisection import Bisection, Culprit, Search, Stretch
+from truetick.results.comparison import Change
+from truetick.results.quantities import counted, format_percent
+
+_MOST_NAMES = 8
+#: An operator is named in the answer if its type has this much of the change.
+_MAJOR = 0.25
+
+
+def draw_bisection(screen: Screen, result: Bisection) -> None:
+    summary = result.summary
+    what = f"releases of {summary.package}" if summary.package else "commits"
+    screen.line(f"{summary.revisions:,} {what}, {_range(result, summary.good, summary.bad)}.", "dim")
+    for search in result.searches:
+        screen.line()
+        _draw_search(screen, result, search)
+    screen.findings([finding for finding in result.findings if finding.about is None])
+    draw_failures(screen, result.failures)
+    screen.line()
+    if len(result.searches) > 1:
+        rows = [row for search in result.searches for row in _rows(result, search)]
+        screen.table(["workload", "overall", "cause", "change", "where"], rows, "lrrrl")
+    for search in result.searches if len(result.searches) == 1 else ():
+        screen.lines(_answer(result, search), "bold")
+
+
+def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
+    steps = _steps(result, search)
+    if not steps:
+        _draw_evidence(screen, result, search.ends)
+    elif any((step.good, step.bad) != (result.summary.good, result.summary.bad) for step in steps):
+        screen.line(f"{search.workload}: {verdict_sentence(search.ends)}")
+    if search.levels and (result.summary.scan or search.gradual):
+        rows = [[_name(result, level.bad), _size(level.ratio)] for level in search.levels]
+        screen.table(["", f"against {_name(result, result.summary.good)}, roughly"], rows, "lr")
+    for step in steps:
+        screen.line()
+        if step.subject is not None:
+            via = f" (merged by {_name(result, step.merge)})" if step.merge else ""
+            screen.line(f"{_name(result, step.bad)} {step.subject}{via}", "bold")
+            screen.line(_listed(step.files) or "No files differ.", "dim", 2)
+        _draw_evidence(screen, result, _change(result, step))
+    if search.skipped:
+        screen.line()
+        screen.line(f"Skipped {counted(len(search.skipped), 'revision')}:", "yellow")
+    for skip in search.skipped[:_MOST_NAMES]:
+        see = f" See {skip.log}." if skip.log and skip.log not in skip.reason else ""
+        screen.line(f"{_name(result, skip.revision)}: {skip.reason}{see}", indent=2)
+    if search.skipped[_MOST_NAMES:]:
+        screen.line(f"and {len(search.skipped) - _MOST_NAMES} more, listed by --json", "dim", 2)
+
+
+def _draw_evidence(screen: Screen, result: Bisection, change: Change) -> None:
+    draw_change(screen, change)
+    screen.findings([finding for finding in result.findings if finding.about == change.title])
+
+
+def _answer(result: Bisection, search: Search) -> list[str]:
+    lines = [
+        f"Undecided: {_range(result, s.good, s.bad)} reads {_size(s.ratio)}, which may be noise. "
+        + ("" if result.interrupted else "Raise --max-time.")
+        for s in sorted(search.suspects, key=lambda s: -s.ratio)[:3]
+    ]
+    if search.gradual:
+        lines.append(_gradual(result, search, search.gradual))
+    for step in _steps(result, search):
+        if step.skipped:
+            names = _listed([_name(result, revision) for revision in (*step.skipped, step.bad)])
+            lines.append(f"The skipped ones leave {len(step.skipped) + 1} that may be the cause: {names}.")
+        where = _range(result, step.good, step.bad)
+        parts = [where, f"about {_about(step.ratio)}", _blamed(_change(result, step))]
+        title = f': "{step.subject}"' if step.subject and not step.skipped else ""
+        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}{title}")
+    if search.outcome == "none":
+        lines.append(_no_regression(result, search))
+    elif search.outcome == "undecided" and not search.suspects:
+        lines.append(
+            "Undecided: the search has not ended."
+            if result.interrupted or result.failures
+            else "Undecided: the ends differ, but no step between them held up. Raise --max-time."
+            if search.ends.verdict == "slower"
+            else "Undecided: the ends were not shown to differ, so nothing was searched."
+        )
+    return lines
+
+
+def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
+    rest = ", besides the steps that are named" if _steps(result, search) else ""
+    bound = f" No one step in it is over {_size(search.largest_step)}." if search.largest_step else ""
+    return (
+        f"The slowdown is gradual{rest}: about {_about(slope.ratio)} from "
+        f"{_range(result, slope.good, slope.bad)}.{bound}"
+    )
+
+
+def _no_regression(result: Bisection, search: Search) -> str:
+    summary = result.summary
+    if summary.scan:
+        measured = len(search.levels) + 1
+        return f"No regression among {measured:,} of the {summary.revisions:,} revisions."
+    good, bad = _name(result, summary.good), _name(result, summary.bad)
+    within = format_percent(search.ends.threshold)
+    how = "faster than" if search.ends.verdict == "faster" else f"within {within} of"
+    return f"No regression: {bad} is {how} {good}. --scan looks for one that was later fixed."
+
+
+def _rows(result: Bisection, search: Search) -> list[list[str]]:
+    rows = [
+        [
+            _range(result, step.good, step.bad)
+            if result.summary.package or step.skipped
+            else _name(result, step.bad),
+            _size(step.ratio),
+            _blamed(_change(result, step)),
+        ]
+        for step in _steps(result, search)
+    ]
+    if search.gradual:
+        rows.append(["gradual", _size(search.gradual.ratio), ""])
+    if search.suspects or search.outcome == "undecided":
+        rows.append(["undecided", "", ""])
+    ends = search.ends
+    overall = _size(ends.ratio) if ends.verdict in ("slower", "faster") else ends.verdict
+    return [[search.workload, overall, *row] for row in rows or [["no regression", "", ""]]]
+
+
+def _steps(result: Bisection, search: Search) -> list[Culprit]:
+    steps = [*result.summary.culprits, *result.summary.fixes]
+    return sorted((step for step in steps if step.workload == search.workload), key=lambda s: s.comparison)
+
+
+def _change(result: Bisection, step: Culprit) -> Change:
+    return result.comparisons[step.comparison].summary.comparisons[0]
+
+
+def _blamed(change: Change) -> str:
+    """The types of operator that clearly hold much of the change, with their change of kernel."""
+    explanation = change.explanation
+    if not explanation or (explanation.total.delta > 0) != (change.ratio > 1) or not explanation.total.delta:
+        return ""
+    major = [r for r in explanation.types if is_clear(r) and r.delta / explanation.total.delta >= _MAJOR]
+    return " and ".join(
+        ", ".join(
+            [row.type, *(f"{d.baseline} to {d.candidate}" for d in row.differences if d.what == "kernel")]
+        )
+        for row in major
+    )
+
+
+def _name(result: Bisection, revision: str) -> str:
+    return revision if result.summary.package else revision[:10]
+
+
+def _range(result: Bisection, good: str, bad: str) -> str:
+    return f"{_name(result, good)} to {_name(result, bad)}"
+
+
+def _size(ratio: float) -> str:
+    return size_of_change(ratio, None, None, signed=True)[0]
+
+
+def _about(ratio: float) -> str:
+    return _size(ratio).removesuffix(" slower")
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
