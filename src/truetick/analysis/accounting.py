@@ -1,10 +1,12 @@
 """Makes a trace add up: operators + unattributed - overlap = total, exactly, in every run."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from operator import attrgetter
 
 from truetick.results.document import Finding
-from truetick.results.profile import Breakdown, OperatorTime, TypeTime
+from truetick.results.profile import Breakdown, OperatorTime, Remainder, TypeTime
 from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Event, Trace, TracedRun
 
@@ -14,7 +16,7 @@ _LARGE_OVERHEAD = 1.5
 
 @dataclass(frozen=True)
 class RunAccount:
-    """One run, in ticks."""
+    """One run or the sum of several, in ticks."""
 
     total: int
     #: Each operator's time without that of the operators inside it.
@@ -23,6 +25,10 @@ class RunAccount:
     between: int
     after: int
     overlap: int
+    #: For each operator: its time with its children, and its own before the first and after the last.
+    whole: list[int]
+    leading: list[int]
+    trailing: list[int]
 
     @property
     def unattributed(self) -> int:
@@ -30,30 +36,62 @@ class RunAccount:
 
 
 def account_for(run: TracedRun, operator_count: int) -> RunAccount:
-    own = [0] * operator_count
-    # For each lane, the events that are open, each with the end of its children so far.
-    stacks: defaultdict[int, list[list[int]]] = defaultdict(list)
-    busy, busy_until, first = 0, run.start, run.end
-    for event in sorted((_clipped(event, run) for event in run.events), key=lambda e: (e.start, -e.end)):
-        stack = stacks[event.lane]
-        while stack and event.end > stack[-1][1]:
-            stack.pop()
-        if stack:
-            parent, _, covered_until = stack[-1]
-            own[parent] -= max(0, event.end - max(event.start, covered_until))
-            stack[-1][2] = max(covered_until, event.end)
-        stack.append([event.operator, event.end, event.start])
-        own[event.operator] += event.end - event.start
-        busy += max(0, event.end - max(event.start, busy_until))
-        busy_until, first = max(busy_until, event.end), min(first, event.start)
-    total = run.end - run.start
-    before, after = first - run.start, run.end - max(busy_until, first)
-    return RunAccount(total, own, before, total - busy - before - after, after, sum(own) - busy)
+    return account_for_all([run], operator_count)
+
+
+def account_for_all(
+    runs: Iterable[TracedRun], operator_count: int, wrappers: Set[int] = frozenset()
+) -> RunAccount:
+    """The own time of `wrappers` is unattributed. This loop sees every event, so it avoids calls."""
+    whole, inside, leading, trailing = ([0] * operator_count for _ in range(4))
+    total = busy = before = after = 0
+    for run in runs:
+        # For each lane, the events that are open: operator, start, end, and the end of its children so far.
+        stacks: defaultdict[int, list[list[int]]] = defaultdict(list)
+        busy_until, first = run.start, run.end
+        for event in _parents_first(run):
+            operator, start, end = event.operator, event.start, event.end
+            stack = stacks[event.lane]
+            while stack and end > stack[-1][2]:
+                stack.pop()
+            if stack:
+                parent, parent_start, parent_end, covered_until = stack[-1]
+                if covered_until < parent_start:
+                    leading[parent] += start - parent_start
+                    trailing[parent] += parent_end - start
+                    covered_until = start
+                if end > covered_until:
+                    inside[parent] += end - (start if start > covered_until else covered_until)
+                    trailing[parent] -= end - covered_until
+                    covered_until = end
+                stack[-1][3] = covered_until
+            if end > start:
+                stack.append([operator, start, end, start - 1])
+                whole[operator] += end - start
+            if operator not in wrappers:
+                if start < first:
+                    first = start
+                if end > busy_until:
+                    busy += end - (start if start > busy_until else busy_until)
+                    busy_until = end
+        total += run.end - run.start
+        before += first - run.start
+        after += run.end - max(busy_until, first)
+    own = [time - children for time, children in zip(whole, inside, strict=True)]
+    overlap = sum(own) - sum(own[index] for index in wrappers) - busy
+    between = total - busy - before - after
+    return RunAccount(total, own, before, between, after, overlap, whole, leading, trailing)
+
+
+def _parents_first(run: TracedRun) -> list[Event]:
+    start, end = run.start, run.end
+    events = [e if start <= e.start <= e.end <= end else _clipped(e, run) for e in run.events]
+    events.sort(key=attrgetter("end"), reverse=True)
+    events.sort(key=attrgetter("start"))
+    return events
 
 
 def _clipped(event: Event, run: TracedRun) -> Event:
-    if run.start <= event.start <= event.end <= run.end:
-        return event
     start = min(max(event.start, run.start), run.end)
     return Event(event.operator, start, min(max(event.end, start), run.end), event.lane)
 
@@ -62,11 +100,15 @@ def used_runs(trace: Trace) -> list[TracedRun]:
     return [run for run in trace.runs if not run.warmup]
 
 
+def wrappers_of(trace: Trace) -> set[int]:
+    return {index for index, operator in enumerate(trace.operators) if operator.wrapper}
+
+
 def break_down(trace: Trace) -> Breakdown:
     """Means over the runs that are not warm-up, of which there must be one."""
     runs = used_runs(trace)
-    accounts = [account_for(run, len(trace.operators)) for run in runs]
-    calls = Counter(event.operator for run in runs for event in run.events)
+    account = account_for_all(runs, len(trace.operators), wrappers_of(trace))
+    calls = Counter([event.operator for run in runs for event in run.events])
     count, seconds = trace.clock.rate or (10**9, 1)
 
     def mean(ticks: int) -> float:
@@ -76,17 +118,31 @@ def break_down(trace: Trace) -> Breakdown:
         OperatorTime(
             name=operator.name,
             type=operator.type,
-            time=mean(sum(account.own[index] for account in accounts)),
-            calls=calls[index] / len(runs),
+            time=mean(account.own[index]),
+            calls=operator.calls * calls[index] / len(runs),
             kernel=operator.kernel,
             provider=operator.provider,
             dtype=operator.dtype,
             input_shapes=operator.input_shapes,
             output_shapes=operator.output_shapes,
             parent=operator.parent,
+            source=operator.source,
         )
         for index, operator in enumerate(trace.operators)
-        if calls[index]
+        if calls[index] and not operator.wrapper
+    ]
+    remainders = [
+        Remainder(
+            name=operator.name,
+            total=mean(whole),
+            before=mean(leading),
+            between=mean(own - leading - trailing),
+            after=mean(trailing),
+        )
+        for operator, whole, own, leading, trailing in zip(
+            trace.operators, account.whole, account.own, account.leading, account.trailing, strict=True
+        )
+        if whole > own
     ]
     by_type: defaultdict[str, list[float]] = defaultdict(list)
     for operator in operators:
@@ -94,19 +150,21 @@ def break_down(trace: Trace) -> Breakdown:
     types = [TypeTime(name, sum(times), len(times)) for name, times in by_type.items()]
     return Breakdown(
         unit=trace.clock.unit,
-        runs=len(runs),
-        total=mean(sum(account.total for account in accounts)),
-        unattributed=mean(sum(account.unattributed for account in accounts)),
-        overlap=mean(sum(account.overlap for account in accounts)),
+        runs=trace.mean_of or len(runs),
+        total=mean(account.total),
+        unattributed=mean(account.unattributed),
+        overlap=mean(account.overlap),
         operators=sorted(operators, key=lambda operator: -operator.time),
         types=sorted(types, key=lambda row: -row.time),
-        before=mean(sum(account.before for account in accounts)),
-        between=mean(sum(account.between for account in accounts)),
-        after=mean(sum(account.after for account in accounts)),
+        before=mean(account.before),
+        between=mean(account.between),
+        after=mean(account.after),
+        remainders=sorted(remainders, key=lambda row: -(row.before + row.between + row.after)),
     )
 
 
-def audit_breakdown(breakdown: Breakdown, trace: Trace) -> list[Finding]:
+def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) -> list[Finding]:
+    """`recorded` is for another tool's file, to which advice about truetick's own spans does not apply."""
     findings = []
     costly_profiler = breakdown.overhead is not None and breakdown.overhead >= _LARGE_OVERHEAD
     if costly_profiler:
@@ -116,28 +174,26 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace) -> list[Finding]:
             "same to each operator, so the smallest read too high. Take latency from `truetick bench`."
         )
         findings.append(Finding("profiler-overhead", "warning", message))
-    if breakdown.unattributed > _LARGE_REMAINDER * breakdown.total:
+    if breakdown.operators and breakdown.unattributed > _LARGE_REMAINDER * breakdown.total:
         parts = {
             "before the first": breakdown.before,
             "between them": breakdown.between,
             "after the last": breakdown.after,
         }
         place = max(parts, key=parts.__getitem__)
-        cause = (
-            "Much of that is the profiler's own bookkeeping."
-            if costly_profiler
-            else "That is set-up, copying or scheduling, or code of yours that no truetick.span marks."
-        )
-        message = (
-            f"{breakdown.unattributed / breakdown.total:.0%} of a run is in no operator, mostly {place} "
-            f"({format_time(parts[place], breakdown.unit)}). {cause}"
-        )
+        where = f", mostly {place} ({format_time(parts[place], breakdown.unit)})" if trace.timeline else ""
+        if costly_profiler:
+            cause = "Much of that is the profiler's own bookkeeping."
+        elif recorded:
+            cause = "That is set-up, copying, waiting or the profiler itself. Time a run without it to tell."
+        else:
+            cause = "That is set-up, copying or scheduling, or code of yours that no truetick.span marks."
+        message = f"{breakdown.unattributed / breakdown.total:.0%} of a run is in no operator{where}. {cause}"
         findings.append(Finding("unattributed-time", "info", message))
     if trace.truncated:
         message = (
-            "The profile was cut off or hit its cap. Only its "
-            f"{counted(breakdown.runs, 'complete run')} were "
-            "used. Profile fewer runs to get a whole one."
+            f"The profile was cut off or hit its cap. Only its {counted(len(trace.runs), 'complete run')} "
+            "could be used. Profile fewer runs to get a whole one."
         )
         findings.append(Finding("truncated-trace", "warning", message))
     return findings

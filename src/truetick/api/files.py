@@ -1,32 +1,33 @@
-"""The verbs that work on saved results."""
+"""The verbs that work on files: saved results, and other tools' profiles and times."""
 
-import gzip
 import os
-import sys
-import zlib
-from pathlib import Path
 
+from truetick.importers.hints import parse_hints
+from truetick.importers.recording import read_recording
+from truetick.importers.source import open_source
 from truetick.results.document import Document
-from truetick.results.errors import UsageError
-from truetick.results.file import Result, decode_result
+from truetick.results.file import Result
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a result that was saved with `-o` or `.save()`. "-" is standard input."""
-    try:
-        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except (EOFError, zlib.error) as error:
-        raise UsageError(f"{path} is a damaged gzip file. Copy it again.") from error
-    # PowerShell writes UTF-16 for `>`, and editors add a byte order mark.
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return decode_result(content.decode(encoding, errors="replace"), str(path))
+def load(
+    path: str | os.PathLike[str],
+    *,
+    unit: str | None = None,
+    tick_rate: float | str | None = None,
+    etrecord: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Read a saved result, another tool's profile or log, or a list of times. "-" is standard input.
+
+    `unit` ("ms") or `tick_rate` ("80MHz") is for a file that does not say what its numbers are.
+    `etrecord` names the source layers of an ExecuTorch ETDump.
+    """
+    hints = parse_hints(unit, tick_rate, None if etrecord is None else os.fspath(etrecord))
+    with open_source(path) as source:
+        return read_recording(source, hints)
 
 
 def show(result: Document | str | os.PathLike[str]) -> None:
-    """Print a result, or the one saved at a path, as the command does."""
+    """Print a result, or the file at a path, as the command does."""
     from truetick.report.terminal import print_result
 
     print_result(result if isinstance(result, Document) else load(result))

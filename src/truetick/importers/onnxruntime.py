@@ -1,15 +1,20 @@
 """ONNX Runtime's profile: an array of Chrome trace events, in whole microseconds."""
 
-import json
-import re
-from collections.abc import Hashable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from itertools import pairwise
+from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
-from truetick.importers.assembly import LooseEvent, assemble
-from truetick.importers.onnxruntime_graph import add_graph
+from truetick.importers.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
+from truetick.importers.event_stream import EventStream
+from truetick.importers.hints import Hints
+from truetick.importers.recorded import Operators, Recorded
+from truetick.importers.source import Source
 from truetick.results.clock import Clock
-from truetick.results.errors import WorkloadError
+from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
 CLOCK = Clock(name="onnxruntime profiler", rate=(1_000_000, 1))
@@ -26,13 +31,13 @@ _HAS_SUBGRAPH = {
 }
 _DTYPES = {"float": "float32", "double": "float64"}
 _EVENT_CAP = 1_000_000
-_RAW_NAME = re.compile(rb'("name" ?: ?)"(.*?)"(, ?"args" ?:)', re.DOTALL)
+_LEFT_OUT = {"Node": "around nodes, such as fences", "Kernel": "of GPU kernels"}
 
 
 class _Arguments(msgspec.Struct, gc=False):
     op_name: str = ""
     provider: str | None = None
-    node_index: str = ""
+    node_index: str | int = ""
     input_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
     output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
 
@@ -40,47 +45,84 @@ class _Arguments(msgspec.Struct, gc=False):
 class _Event(msgspec.Struct, gc=False):
     cat: str
     name: str
-    ts: int
-    dur: int
-    tid: int
-    args: _Arguments
+    ts: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+    dur: Annotated[int, msgspec.Meta(ge=0, lt=2**52)]
+    tid: int = 0
+    args: _Arguments = msgspec.field(default_factory=_Arguments)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    return [_read(source.chunks(), source.name)]
 
 
 def read_live(profile: ForeignTrace) -> Trace:
     trace = read_profile(profile.content)
     if profile.graph:
+        from truetick.importers.onnxruntime_graph import add_graph
+
         add_graph(trace.operators, profile.graph)
     return trace
 
 
 def read_profile(content: bytes) -> Trace:
-    events = _decode(content)
-    runs = [(e.ts, e.ts + e.dur) for e in events if e.cat == "Session" and e.name == "model_run"]
-    examples: dict[Hashable, _Event] = {}
-    loose = []
-    for event in events:
-        if event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
-            key = event.name, event.args.op_name, event.args.node_index
-            examples.setdefault(key, event)
-            nests = event.args.op_name in _HAS_SUBGRAPH
-            loose.append(LooseEvent(key, event.ts, event.ts + event.dur, event.tid, nests))
-    trace = assemble(CLOCK, runs, loose, lambda key: _operator(examples[key]))
-    trace.truncated = len(events) >= _EVENT_CAP
+    try:
+        trace = _read(Source.of(content, "It").chunks(), "It").trace
+    except UsageError as error:
+        raise WorkloadError(f"ONNX Runtime's profile cannot be read. {error}") from error
+    if trace.truncated and not trace.runs and len(content) < _EVENT_CAP:
+        raise WorkloadError("ONNX Runtime's profile cannot be read: it is cut off. Is the disk full?")
     return trace
 
 
-def _decode(content: bytes) -> list[_Event]:
-    try:
-        return msgspec.json.decode(content, type=list[_Event])
-    except (msgspec.DecodeError, UnicodeError):
-        # Before 1.32 node names are written as they are, with their quotes and backslashes.
-        repaired = _RAW_NAME.sub(
-            lambda m: m[1] + json.dumps(m[2].decode(errors="replace")).encode() + m[3], content
-        )
-    try:
-        return msgspec.json.decode(repaired, type=list[_Event])
-    except msgspec.DecodeError as error:
-        raise WorkloadError(f"ONNX Runtime's profile cannot be read: {error}. Is the disk full?") from error
+def _read(chunks: Iterable[bytes], name: str) -> Operators:
+    stream = EventStream(chunks, _Event, name)
+    runs: list[LooseEvent] = []
+    loose = []
+    #: An operator's index, and whether it can hold others.
+    known: dict[Hashable, tuple[int, bool]] = {}
+    operators: dict[Hashable, Operator] = {}
+    skipped: Counter[str] = Counter()
+    from_load = capped = False
+    for batch in stream.batches():
+        for event in batch:
+            key = event.name, event.args.op_name, event.args.node_index
+            node = known.get(key)
+            if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
+                node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
+                operators[node[0]] = _operator(event)
+            if node:
+                loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
+            elif event.name == "model_run":
+                runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
+            elif event.cat == "Session":
+                from_load |= event.name == "session_initialization"
+                capped |= event.name == "profile_truncated"
+            else:
+                skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1
+    grouped, skipped["outside any run"] = _group(runs, loose)
+    skipped["that could not be read"] = stream.damaged
+    trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
+    trace.truncated = capped or not stream.closed or stream.count in (_EVENT_CAP, _EVENT_CAP + 1)
+    trace.skipped = dict(+skipped)
+    return Operators(
+        tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=stream.findings()
+    )
+
+
+def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[LooseRun], int]:
+    """Runs that several threads made at once are told apart by thread, and others by time alone."""
+    runs.sort(key=lambda run: run.start)
+    if all(earlier.end <= later.start + 1 for earlier, later in pairwise(runs)):
+        return group_by_time([(run.start, run.end) for run in runs], events)
+    threads: defaultdict[Hashable, tuple[list[tuple[int, int]], list[LooseEvent]]]
+    threads = defaultdict(lambda: ([], []))
+    for run in runs:
+        threads[run.lane][0].append((run.start, run.end))
+    for event in events:
+        threads[event.lane][1].append(event)
+    parts = [group_by_time(*thread) for thread in threads.values()]
+    grouped = sorted((run for found, _ in parts for run in found), key=lambda run: run.start)
+    return grouped, sum(outside for _, outside in parts)
 
 
 def _operator(event: _Event) -> Operator:
@@ -103,5 +145,5 @@ def _tensors(raw: msgspec.Raw) -> list[tuple[str, list[int]]]:
             for tensor in msgspec.json.decode(raw, type=list[dict[str, list[int]]])
             for item in tensor.items()
         ]
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError):
         return []

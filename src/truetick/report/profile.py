@@ -7,37 +7,56 @@ from truetick.results.quantities import counted, format_shape, format_time
 
 _MOST_NODES = 12
 _MOST_TYPES = 8
+_MOST_PARENTS = 4
 
 
 def draw_profile(screen: Screen, result: Profile) -> None:
-    summary, subject = result.summary, result.subject
+    summary, subject, trace = result.summary, result.subject, result.trace
     scale = Scale(summary.total, summary.unit, digits=4)
-    total = format_time(summary.total, summary.unit)
-    leader = (
-        f", {_share(summary.types[0].time, summary)} of it in {summary.types[0].type}"
-        if summary.types
-        else ""
-    )
-    screen.line(f"{subject.label} takes {total} a profiled run{leader}.", "bold")
-    providers = {operator.provider for operator in summary.operators if operator.provider}
+    screen.line(_headline(result), "bold")
+    providers = {operator.provider for operator in summary.operators}
     context = [context_line(subject), *(providers if len(providers) == 1 else ())]
     if any(context):
         screen.line(", ".join(filter(None, context)), "dim")
-    if len(summary.types) < len(summary.operators):
+    notes = []
+    if summary.operators and summary.total:
+        if len(summary.types) < len(summary.operators):
+            screen.line()
+            _draw_types(screen, summary, scale)
         screen.line()
-        _draw_types(screen, summary, scale)
+        _draw_nodes(screen, summary, scale, name_providers=len(providers) > 1, timeline=trace.timeline)
+        if summary.remainders and trace.timeline:
+            screen.line()
+            _draw_remainders(screen, summary, scale)
+        runs = f"Means over {counted(summary.runs, 'profiled run')}." if summary.runs > 1 else ""
+        notes.append(f"{runs} Time inside another operator counts once.".lstrip())
     screen.line()
-    _draw_nodes(screen, summary, scale, name_providers=len(providers) > 1)
-    screen.line()
-    notes = [f"Means over {counted(summary.runs, 'profiled run')}. Time inside another operator counts once."]
+    if summary.first_run is not None:
+        screen.line(
+            f"The first run took {format_time(summary.first_run, summary.unit)}, and is not in the means."
+        )
+    if trace.extremes:
+        fastest, slowest = (format_time(trace.clock.to_unit(t), summary.unit) for t in trace.extremes)
+        screen.line(f"Runs took from {fastest} to {slowest}.")
     if summary.latency is not None and summary.overhead is not None:
         latency = format_time(summary.latency, summary.unit)
         screen.line(f"Without the profiler a run takes {latency}; with it, {summary.overhead:.2f}x as long.")
-    notes += [
-        f"Left out: {counted(count, 'event')} {reason}." for reason, count in result.trace.skipped.items()
-    ]
+    notes += [f"Left out: {counted(count, 'event')} {reason}." for reason, count in trace.skipped.items()]
     screen.lines([*notes, *subject.notes, *input_lines(subject)], "dim")
     screen.findings(result.findings)
+
+
+def _headline(result: Profile) -> str:
+    summary, label = result.summary, result.subject.label
+    if not summary.total:
+        return f"{label} holds no measurement."
+    total = format_time(summary.total, summary.unit)
+    if not summary.types:
+        return f"{label} takes {total} a run (mean)."
+    leader = summary.types[0]
+    # Work on several threads at once can come to more than the run.
+    share = f"{_share(leader.time, summary)} of it" if leader.time <= summary.total else "with most work"
+    return f"{label} takes {total} a profiled run, {share} in {leader.type}."
 
 
 def _share(time: float, summary: Breakdown) -> str:
@@ -55,27 +74,52 @@ def _draw_types(screen: Screen, summary: Breakdown, scale: Scale) -> None:
     screen.table(["type", "nodes", scale.name, "share"], rows, "lrrr", dim_from=len(shown))
 
 
-def _draw_nodes(screen: Screen, summary: Breakdown, scale: Scale, name_providers: bool) -> None:
+def _draw_nodes(
+    screen: Screen, summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool
+) -> None:
     shown, rest = summary.operators[:_MOST_NODES], summary.operators[_MOST_NODES:]
-    entries = [(o.name, o.type, o.time, _shape(o), _details(o, name_providers)) for o in shown]
+    # A column that only repeats the names would take the room that they need.
+    typed = any(operator.type not in operator.name for operator in shown)
+    entries = [
+        (o.name, o.type if typed else "", o.time, _shape(o), o.source or "", _details(o, name_providers))
+        for o in shown
+    ]
+    parts = [
+        ("  before the first", summary.before),
+        ("  between", summary.between),
+        ("  after the last", summary.after),
+    ]
     others = [
         *([(counted(len(rest), "other node"), sum(operator.time for operator in rest))] if rest else []),
-        ("in no operator", summary.unattributed),
+        *([("in no operator", summary.unattributed)] if timeline or summary.unattributed else []),
+        *(parts if timeline and summary.unattributed else []),
         *([("less overlap", -summary.overlap)] if summary.overlap else []),
         ("total", summary.total),
     ]
-    entries += [(name, "", time, "", "") for name, time in others]
+    entries += [(name, "", time, "", "", "") for name, time in others]
     rows = [
         [name, kind, scale.number(time), _share(time, summary), *more] for name, kind, time, *more in entries
     ]
-    headings = ["node", "type", scale.name, "share", "input", "runs as"]
+    headings = ["node", "type", scale.name, "share", "input", "layer", "runs as"]
     used = [column for column in range(len(headings)) if any(row[column] for row in rows)]
     screen.table(
         [headings[column] for column in used],
         [[row[column] for column in used] for row in rows],
-        "".join("llrrll"[column] for column in used),
+        "".join("llrrlll"[column] for column in used),
         dim_from=len(shown),
     )
+
+
+def _draw_remainders(screen: Screen, summary: Breakdown, scale: Scale) -> None:
+    rows = []
+    for row in summary.remainders[:_MOST_PARENTS]:
+        parts = row.before, row.between, row.after
+        rows.append([row.name, *map(scale.number, (row.total, row.total - sum(parts), *parts))])
+    screen.table(
+        [f"parent ({scale.name})", "total", "children", "before", "between", "after"], rows, "lrrrrr"
+    )
+    if more := summary.remainders[_MOST_PARENTS:]:
+        screen.line(f"and {counted(len(more), 'other parent')}, listed by --json", "dim", 2)
 
 
 def _shape(operator: OperatorTime) -> str:
@@ -85,10 +129,12 @@ def _shape(operator: OperatorTime) -> str:
 def _details(operator: OperatorTime, name_provider: bool) -> str:
     """Only what is not the usual."""
     parts = [
-        operator.kernel != f"ai.onnx.{operator.type}" and operator.kernel,
+        operator.kernel != f"ai.onnx.{operator.type}" and operator.provider != "GPU" and operator.kernel,
         name_provider and (operator.provider or "").removesuffix("ExecutionProvider"),
         operator.dtype != "float32" and operator.dtype,
         operator.calls != 1 and f"{operator.calls:,.4g} calls",
-        operator.parent and f"in {operator.parent}",
+        operator.parent not in (None, operator.type)
+        and not operator.name.startswith(f"{operator.parent}/")
+        and f"in {operator.parent}",
     ]
     return ", ".join(str(part).removeprefix("com.microsoft.") for part in parts if part)

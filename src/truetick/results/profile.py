@@ -21,6 +21,18 @@ class OperatorTime(Struct, kw_only=True):
     input_shapes: list[list[int]] = []
     output_shapes: list[list[int]] = []
     parent: str | None = None
+    source: str | None = None
+
+
+class Remainder(Struct, kw_only=True):
+    """The part of an operator or delegate call that none of its children covers."""
+
+    name: str
+    #: With its children.
+    total: float
+    before: float
+    between: float
+    after: float
 
 
 class TypeTime(Struct):
@@ -44,6 +56,10 @@ class Breakdown(Struct, kw_only=True):
     before: float = 0
     between: float = 0
     after: float = 0
+    #: The same split inside each parent, largest first.
+    remainders: list[Remainder] = []
+    #: Where a file's first run is reported apart from the rest.
+    first_run: float | None = None
     #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
     latency: float | None = None
     overhead: float | None = None

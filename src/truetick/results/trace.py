@@ -24,6 +24,12 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     writes: list[str] = []
     #: It may also do the cheap steps that follow `writes` in the model, such as an activation.
     may_include_epilogue: bool = False
+    #: It only hands work to the operators inside it, as a delegate call does, so its own time is no work.
+    wrapper: bool = False
+    #: The executions that each of its events stands for, where the source sums them.
+    calls: int = 1
+    #: The layers of the model's source code that it came from.
+    source: str | None = None
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -54,6 +60,11 @@ class Trace(Struct, kw_only=True):
     truncated: bool = False
     #: How many events were left out, by reason.
     skipped: dict[str, int] = {}
+    #: False where the source gives durations only, so that events are laid end to end.
+    timeline: bool = True
+    #: Where the source gives only means: the runs that the one here stands for, and their extremes.
+    mean_of: Count | None = None
+    extremes: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         count = len(self.operators)

@@ -1,0 +1,26 @@
+"""Whether rows that do not fit their total would fit it in another unit."""
+
+from truetick.results.clock import Unit
+from truetick.results.document import Finding
+from truetick.results.quantities import format_time
+
+#: Rounding lets rows exceed their total by this much.
+SLACK = 1.02
+#: Rows that would explain less of the total than this are no sign of a unit.
+_SMALLEST_SHARE = 0.1
+
+
+def unit_factor(rows: float, total: float) -> float | None:
+    """The power of 1000 that brings `rows` just under `total`, if there is one."""
+    factors = (1e-3, 1e-6, 1e-9, 1e3, 1e6, 1e9)
+    return next((f for f in factors if 0 < _SMALLEST_SHARE * total <= rows * f <= SLACK * total), None)
+
+
+def unit_mismatch(rows: float, total: float, factor: float, parent: str, unit: Unit) -> Finding:
+    change = f"multiplied by {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
+    message = (
+        f"As written, the rows inside {parent} come to {format_time(rows, unit)} of its "
+        f"{format_time(total, unit)}. They fit it only in another unit, so they are {change} here, to "
+        f"{format_time(rows * factor, unit)}. Check the unit in which the backend reports them."
+    )
+    return Finding("unit-mismatch", "warning", message)

@@ -1,0 +1,114 @@
+"""Compares files, without running anything."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from msgspec.structs import replace
+
+from truetick.analysis.unpaired import FEWEST_BLOCKS, Evidence, compare_unpaired, in_blocks
+from truetick.api.files import load
+from truetick.importers.recording import level_stated, require_measured, run_times
+from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.results.measurement import Measurement, Suite
+from truetick.results.profile import Profile
+from truetick.results.readings import pooled_samples
+
+_Timed = Measurement | Profile
+#: Findings about where one side's time goes, which `show` is for.
+_NOT_CARRIED = ("unattributed-time", "first-run-setup")
+
+
+def compare_recorded(
+    paths: list[str], threshold: float, unit: str | None, tick_rate: float | str | None
+) -> Comparison:
+    """Each file against the first."""
+    baseline, *candidates = (_results_in(path, unit, tick_rate) for path in paths)
+    pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate)]
+    result = Comparison(summary=ComparisonSummary([]), sides=[])
+    for old, new in pairs:
+        # A live profile also holds unprofiled runs, which are of use only if the other side has them too.
+        plain = all(isinstance(side, Measurement) or side.processes for side in (old, new))
+        evidence = _evidence(old, plain), _evidence(new, plain)
+        if evidence[0].unit != evidence[1].unit:
+            raise UsageError(
+                f"{old.subject.label} is in {evidence[0].unit} and {new.subject.label} in "
+                f"{evidence[1].unit}, so they cannot be compared. Give --tick-rate or --unit."
+            )
+        change, findings = compare_unpaired(*evidence, threshold)
+        findings += [*_carried(old), *_carried(new)]
+        if not plain and type(old) is not type(new):
+            message = (
+                f"Only {(old if isinstance(old, Profile) else new).subject.label} was recorded with a "
+                "profiler on, which adds time of its own. Compare files of one kind."
+            )
+            findings.append(Finding("profiler-overhead", "warning", message))
+        result.summary.comparisons.append(change)
+        result.sides.append(Sides(evidence[0].side, evidence[1].side))
+        result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in findings]
+    return result
+
+
+def _results_in(path: str, unit: str | None, tick_rate: float | str | None) -> dict[str, _Timed]:
+    """By label. Each is then labelled with the file's name, as that is what tells the sides apart."""
+    loaded = load(path, unit=unit, tick_rate=tick_rate)
+    results = loaded.results if isinstance(loaded, Suite) else [loaded]
+    found: dict[str, _Timed] = {}
+    for result in results:
+        if isinstance(result, Measurement | Profile):
+            require_measured(result, path)
+            found[result.subject.label] = result
+            result.subject.label = f"{result.subject.label} in {path}" if results[1:] else path
+    if not found:
+        raise UsageError(
+            f"{path} is a {loaded.kind}, with no one workload's times. Use `truetick show` on it."
+        )
+    return found
+
+
+def _counterparts(old: dict[str, _Timed], new: dict[str, _Timed]) -> Iterator[tuple[_Timed, _Timed]]:
+    if len(old) == len(new) == 1:
+        yield next(iter(old.values())), next(iter(new.values()))
+    elif old.keys() == new.keys():
+        yield from ((old[label], new[label]) for label in old)
+    else:
+        raise UsageError(
+            f"The files hold different workloads: {', '.join(sorted(old.keys() ^ new.keys()))} are not in "
+            "both. Record the same ones on each side."
+        )
+
+
+def _evidence(result: _Timed, plain: bool) -> Evidence:
+    subject, summary = result.subject, result.summary
+    by_process = [pooled_samples(process.turns, subject.clocks) for process in result.processes if plain]
+    by_process = [times for times in by_process if times]
+    times = [time for part in by_process for time in part] or run_times(result)
+    level = median(times) if times else level_stated(result)
+    if level <= 0:
+        raise UsageError(f"Most runs in {subject.label} read zero, so there is no ratio. Use a finer clock.")
+    extremes: tuple[float, float] | None
+    if isinstance(result, Measurement):
+        count, extremes, traces = result.summary.count, (result.summary.min, result.summary.max), []
+    else:
+        count, extremes, traces = result.summary.runs, result.trace.extremes, [result.trace]
+    clock = subject.clocks[0] if subject.clocks else None
+    batch = result.summary.batch if isinstance(result, Measurement) else 1
+    notes = [f"{subject.label}: {note}" for note in subject.notes if "interval" not in note]
+    return Evidence(
+        side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
+        unit=summary.unit,
+        level=level,
+        count=len(times) or count,
+        blocks=list(by_process) if len(by_process) >= FEWEST_BLOCKS else in_blocks(times),
+        step=clock.to_unit(clock.step) / batch if clock else 0,
+        extremes=(min(times), max(times)) if times else extremes,
+    )
+
+
+def _carried(result: _Timed) -> list[Finding]:
+    return [
+        replace(finding, message=f"{result.subject.label}: {finding.message}")
+        for finding in result.findings
+        if finding.code not in _NOT_CARRIED
+    ]

@@ -1,0 +1,198 @@
+"""Chrome's trace format, in microseconds, with what PyTorch adds: steps, and GPU work tied to its launch."""
+
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from decimal import Decimal
+from typing import NamedTuple, cast
+
+import msgspec
+
+from truetick.importers.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
+from truetick.importers.event_stream import EventStream
+from truetick.importers.hints import Hints
+from truetick.importers.recorded import Operators, Recorded
+from truetick.importers.source import Source
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.results.trace import Operator
+
+_Id = int | str | None
+_ON_GPU = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
+_LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
+_OPERATORS = {"cpu_op", "operator"}
+#: These repeat time that other events hold.
+_ECHOES = {"trace", "gpu_user_annotation", "cuda_sync"}
+_LATEST = Decimal(2**63 // 1000)
+
+
+class _Arguments(msgspec.Struct, gc=False):
+    correlation: _Id = None
+    external_id: _Id = msgspec.field(default=None, name="External id")
+
+
+class _Event(msgspec.Struct, gc=False):
+    ph: str = ""
+    name: str = ""
+    cat: str = ""
+    pid: _Id = None
+    tid: _Id = None
+    #: A double cannot hold a date to the nanosecond.
+    ts: Decimal | None = None
+    dur: Decimal | None = None
+    args: _Arguments | None = None
+
+
+class _Key(NamedTuple):
+    name: str
+    category: str
+    #: Of GPU work: the operator that launched it.
+    launcher: str | None = None
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    version = re.search(rb'"schemaVersion"\s*:\s*(\d{1,9})', source.head)
+    if version and int(version[1]) > 1:
+        raise UsageError(
+            f"{source.name} is a newer kind of trace than this truetick reads. Upgrade truetick."
+        )
+    stream = EventStream(source.chunks(), _Event, source.name)
+    timeline = _Timeline()
+    for batch in stream.batches():
+        for event in batch:
+            timeline.add(event)
+    unended = sum(map(len, timeline.begun.values()))
+    timeline.skipped.update({"that never ended": unended, "that could not be read": stream.damaged})
+    # The format lets a bare array go without its closing bracket.
+    bare = source.head.lstrip().startswith(b"[")
+    cut_off = bool(unended) or stream.cut_inside or source.cut_off or not (stream.closed or bare)
+    runs = timeline.runs(cut_off)
+    trace = assemble_runs(Clock(name="trace"), runs, _operator, flat=True)
+    trace.skipped = dict(+timeline.skipped)
+    notes = ["Rows are summed by name, each with its own time only."]
+    if not timeline.steps:
+        notes.append("The trace marks no steps, so all of it is one run, with any warm-up that it holds.")
+    if timeline.on_gpu:
+        notes.append("GPU rows have the type of the operator that launched them, and overlap the CPU's rows.")
+    findings = stream.findings()
+    if cut_off:
+        used = (
+            "Its last step is left out, but" if len(timeline.steps) > 1 else "Its whole events are used, but"
+        )
+        message = (
+            f"The trace is cut off. {used} such traces are not written in order of time, so any run may lack "
+            "events, GPU kernels above all. Profile fewer steps to get a whole one."
+        )
+        findings.append(Finding("truncated-trace", "warning", message))
+    tool = "PyTorch trace" if version or timeline.by_external_id else "Chrome trace"
+    return [Operators(tool=tool, trace=trace, notes=notes, findings=findings)]
+
+
+class _Timeline:
+    def __init__(self) -> None:
+        self.steps: list[tuple[int, int]] = []
+        self.on_gpu: list[tuple[LooseEvent, _Arguments]] = []
+        self.by_external_id: dict[_Id, LooseEvent] = {}
+        self.begun: defaultdict[Hashable, list[_Event]] = defaultdict(list)
+        self.skipped: Counter[str] = Counter()
+        self._on_host: list[LooseEvent] = []
+        self._launches: dict[_Id, LooseEvent] = {}
+        self._shared: dict[Hashable, Hashable] = {}
+
+    def add(self, event: _Event) -> None:
+        lane = event.pid, event.tid
+        if event.ph == "B":
+            self.begun[lane].append(event)
+        elif event.ph == "X":
+            self._add_span(event, _ns(event.ts), _ns(event.dur))
+        elif event.ph == "E" and self.begun[lane]:
+            opening = self.begun[lane].pop()
+            start, end = _ns(opening.ts), _ns(event.ts)
+            self._add_span(opening, start, None if start is None or end is None else end - start)
+        else:
+            self.skipped["that are no spans of a thread, such as marks and links"] += 1
+
+    def _add_span(self, event: _Event, start: int | None, duration: int | None) -> None:
+        category, arguments = event.cat.lower(), event.args or _Arguments()
+        if start is None or duration is None or duration < 0:
+            self.skipped["with an impossible time"] += 1
+            return
+        if category in _ECHOES:
+            self.skipped["that repeat other events' time"] += 1
+            return
+        if event.name.startswith("ProfilerStep#"):
+            self.steps.append((start, start + duration))
+            return
+        # Millions of events share a few keys and lanes.
+        key, lane = _Key(event.name or "unnamed", category), (event.pid, event.tid)
+        share = self._shared.setdefault
+        loose = LooseEvent(share(key, key), start, start + duration, share(lane, lane))
+        if category in _ON_GPU:
+            self.on_gpu.append((loose, arguments))
+            return
+        self._on_host.append(loose)
+        if category in _LAUNCHES and arguments.correlation is not None:
+            self._launches[arguments.correlation] = loose
+        elif category in _OPERATORS:
+            self.by_external_id.setdefault(arguments.external_id, loose)
+
+    def runs(self, cut_off: bool) -> list[LooseRun]:
+        """A step lasts until the GPU has finished what it launched."""
+        everything = self._on_host + [event for event, _ in self.on_gpu]
+        if not everything:
+            return []
+        steps = sorted(self.steps) or [(min(e.start for e in everything), max(e.end for e in everything))]
+        runs, outside = group_by_time(steps[:-1] if cut_off and steps[1:] else steps, self._on_host)
+        starts, callers = [run.start for run in runs], self._callers()
+        for event, arguments in self.on_gpu:
+            launch = self._launches.get(arguments.correlation)
+            caller = callers.get(id(launch)) or (
+                self.by_external_id.get(arguments.external_id) if arguments.external_id else None
+            )
+            name, category, _ = cast(_Key, event.key)
+            event.key = _Key(name, category, cast(_Key, caller.key).name if caller else "")
+            event.can_contain = False
+            launched = (launch or caller or event).start
+            position = bisect_right(starts, launched) - 1
+            if position < 0 or launched > runs[position].end or event.start < starts[position]:
+                outside += 1
+            else:
+                runs[position].events.append(event)
+        self.skipped["outside any step"] = outside
+        # Stopping the profiler leaves a last step with nothing in it.
+        self.skipped["of steps that hold no work"] = sum(not run.events for run in runs)
+        return [
+            run._replace(end=max(run.end, *(event.end for event in run.events))) for run in runs if run.events
+        ]
+
+    def _callers(self) -> dict[int, LooseEvent]:
+        """The innermost operator around each launch, by the launch's identity."""
+        callers = {}
+        stacks: defaultdict[Hashable, list[LooseEvent]] = defaultdict(list)
+        operators = [e for e in self._on_host if cast(_Key, e.key).category in _OPERATORS]
+        for event in sorted([*operators, *self._launches.values()], key=lambda e: (e.start, -e.end)):
+            stack = stacks[event.lane]
+            while stack and event.end > stack[-1].end:
+                stack.pop()
+            if cast(_Key, event.key).category in _OPERATORS:
+                stack.append(event)
+            elif stack:
+                callers[id(event)] = stack[-1]
+        return callers
+
+
+def _ns(microseconds: Decimal | None) -> int | None:
+    if microseconds is None or not microseconds.is_finite() or microseconds.copy_abs() >= _LATEST:
+        return None
+    return round(microseconds * 1000)
+
+
+def _operator(key: Hashable) -> Operator:
+    name, _, launcher = cast(_Key, key)
+    if launcher is None:
+        return Operator(name=name, type=name)
+    plain = name.removeprefix("void ").replace("(anonymous namespace)::", "")
+    short = re.split(r"<|(?<! )\(", plain, maxsplit=1)[0].rpartition("::")[2] or name
+    return Operator(name=short, type=launcher or short, kernel=name, provider="GPU", parent=launcher or None)

@@ -1,0 +1,110 @@
+"""What LiteRT's benchmark_model prints, as text or as its CSV. Rows are in ms, and summaries in us."""
+
+import re
+
+from truetick.importers.hints import Hints
+from truetick.importers.numerals import floats
+from truetick.importers.recorded import Recorded, Statistics, damaged
+from truetick.importers.rows import Row, from_rows
+from truetick.importers.source import Source
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.results.trace import Operator
+
+_TOOL = "LiteRT benchmark_model"
+_REGULAR = "Operator-wise Profiling Info"
+_VALUE = r"-?\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,2})?"
+_GAP = r"[,\s]{1,40}"
+#: A type may hold commas and a name anything, so a row is known by the numbers between them.
+_ROW = re.compile(
+    rf"(?P<type>\S.{{0,200}}?)(?:{_GAP}{_VALUE}){{1,2}}{_GAP}(?P<mean>{_VALUE}){_GAP}(?P<share>{_VALUE}|-?nan)%"
+    rf"{_GAP}(?:{_VALUE}|-?nan)%{_GAP}{_VALUE}{_GAP}(?P<calls>\d{{1,9}}){_GAP}(?P<name>.+)"
+)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    text, name = source.text, source.name
+    if max(text.count(_REGULAR), text.count("Inference timings in us")) > 1:
+        raise UsageError(
+            f"{name} holds several runs of benchmark_model. Cut it down to the one that you want."
+        )
+    before, profiled, tables = text.partition(_REGULAR)
+    if not profiled and "Run Order" in text and "Benchmark Initialization" not in text:
+        before, tables = "", text
+    summaries = re.findall(r"(?m)^count=\d.*", before)
+    # The summary of the warm-up comes first, and looks the same.
+    whole = (
+        _statistics(summaries[-1], name)
+        if summaries[1:] or ("Inference timings" in before and summaries)
+        else None
+    )
+    if tables:
+        return [_profile(tables, whole, name)]
+    if whole is None:
+        raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
+    whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
+    if "Benchmark Initialization" in before:
+        message = "The log is cut off before its table of operators. Copy all of it."
+        whole.findings.append(Finding("truncated-trace", "warning", message))
+    return [whole]
+
+
+def _statistics(line: str, name: str) -> Statistics:
+    texts = dict(re.findall(rf"(\w+)=({_VALUE})", line))
+    figures = dict(zip(texts, floats(list(texts.values()), name, "."), strict=True))
+    # Runs that all took the same are printed as one figure.
+    single = "curr" in figures and ("all same" in line or figures.get("count") == 1)
+    if single:
+        figures |= dict.fromkeys(("avg", "min", "max", "median"), figures["curr"])
+    if not {"count", "avg", "min", "max"} <= figures.keys() or not (single or "std" in figures):
+        raise damaged(name, f"the output of {_TOOL}", f"the line {line[:60]!r} is not whole")
+    mean, low, high = (1000 * figures[key] for key in ("avg", "min", "max"))
+    median = 1000 * figures["median"] if "median" in figures else None
+    return Statistics(tool=_TOOL, mean=mean, median=median, min=low, max=high, count=int(figures["count"]))
+
+
+def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
+    parts = text.split("= Run Order =")[1:]
+    tables = [re.split(r"= Top by|= Summary by|Number of nodes", part, maxsplit=1) for part in parts]
+    if not tables or len(tables[0]) == 1:
+        raise damaged(name, f"the output of {_TOOL}", "its table of operators is cut off")
+    matches, *inner = ([m for line in t[0].split("\n") if (m := _ROW.match(line.strip()))] for t in tables)
+    if not matches:
+        raise damaged(name, f"the output of {_TOOL}", "its table of operators has no rows")
+    timings = re.search(r"Timings \(microseconds\): (.*)\n", parts[0])
+    summed = _statistics(timings[1], name) if timings else None
+    rows = [_row(match, summed) for match in matches]
+    stated_sum = summed.mean if summed else None
+    # Some releases list a delegate beside the operators inside it.
+    outer = [row for row in rows if row.operator.type.endswith("Delegate")]
+    repeated = len(outer) if any(row.operator.name.startswith("Delegate/") for row in rows) else 0
+    if repeated and whole and sum(row.time for row in rows) > whole.mean:
+        rows, stated_sum = [row for row in rows if not row.operator.type.endswith("Delegate")], None
+    else:
+        repeated = 0
+    runs = whole or summed
+    found = from_rows(
+        rows,
+        whole.mean if whole else None,
+        stated_sum,
+        rounding=500 * max((row.operator.calls for row in rows), default=1),
+        count=runs.count if runs else None,
+        extremes=(runs.min, runs.max) if runs else None,
+    )
+    if nested := repeated + sum(map(len, inner)):
+        found.trace.skipped["of subgraphs or delegates whose time other rows hold"] = nested
+    if summed is None:
+        message = "The output is cut off before the line with the table's total. Copy all of it."
+        found.findings.append(Finding("truncated-trace", "warning", message))
+    found.tool = _TOOL
+    return found
+
+
+def _row(match: re.Match[str], summed: Statistics | None) -> Row:
+    calls = int(match["calls"])
+    # The mean is of one call, and an operator that only some runs reach has 0 calls.
+    time = float(match["mean"]) * 1e6 * calls
+    if not calls and summed:
+        time = float(match["share"]) / 100 * summed.mean
+    name = match["name"].strip().replace("\t", ",")
+    return Row(Operator(name=name, type=match["type"].strip(), calls=max(1, calls)), time)

@@ -1,0 +1,34 @@
+"""Takes off each line what terminals, loggers and logcat put around it."""
+
+import re
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07|[\x00\x04\x1a\ufeff\u200b]")
+_TIME = r"\d{1,2}:\d\d:\d\d(?:[.,]\d{1,9}){0,2}(?:Z|[+-]\d\d:?\d\d)?"
+_STAMP = rf"(?:(?:\d{{2,4}}[-/])?\d\d[-/]\d\d(?:[-/]\d{{4}})?[ T-])?{_TIME}"
+_LEVEL = r"(?:INFO|DEBUG|VERBOSE|WARN(?:ING)?|ERROR)"
+_PREFIXES = (
+    rf"{_STAMP} +\d+[ -]+\d+ +[VDIWEF] [^:]{{0,60}}:",  # logcat's threadtime
+    r"[VDIWEF]/[^:]{1,60}:",  # logcat's brief and tag
+    rf"{_STAMP}: [IWEF] \S+:\d+\]",  # TensorFlow
+    rf"[IWEF]\d{{4}} {_TIME} +\d+ \S+:\d+\]",  # glog
+    rf"[DIEF] (?:{_TIME} executorch:|\[executorch:)\S+\]",
+    r"[DIWE] \(\d+\) [\w.-]+:",  # ESP-IDF
+    r"<(?:inf|dbg|wrn|err)> [\w.-]+:",  # Zephyr
+    rf"\[{_STAMP}\]",
+    rf"{_STAMP}(?: ->| -| \||:)?",
+    r"\[ *\d+\.\d{3,9}\](?= +\S)",  # dmesg
+    rf"{_LEVEL}:|\[ ?(?:{_LEVEL}|[IWEV]) ?\]|{_LEVEL}(?: -)?",
+)
+_PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: +|$|(?<=[\]:])(?=\t))){{1,4}}")
+
+
+def clean_lines(text: str) -> list[str]:
+    """Blank lines stay, so that messages can give line numbers."""
+    text = re.sub(r"\r{1,2}\n|\r", "\n", _ESCAPES.sub("", text))
+    text = text.replace("\xa0", " ").replace("\u202f", " ").replace("\u2212", "-")
+    lines = []
+    for line in text.split("\n"):
+        line = line.strip(" ")
+        prefix = _PREFIX.match(line)
+        lines.append(line[prefix.end() :] if prefix else line)
+    return lines

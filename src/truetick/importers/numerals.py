@@ -1,0 +1,92 @@
+"""Numbers and units as people and spreadsheets write them."""
+
+import csv
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from truetick.results.errors import UsageError
+
+#: Each spelling's unit.
+UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(
+        ("us", "\u00b5s", "\u03bcs", "usec", "usecs", "micros", "microsecond", "microseconds"), "us"
+    ),
+    **dict.fromkeys(("ns", "nsec", "nsecs", "nanos", "nanosecond", "nanoseconds"), "ns"),
+    **dict.fromkeys(("tick", "ticks", "cycle", "cycles"), "ticks"),
+}
+UNIT = "|".join(sorted(UNITS, key=len, reverse=True))
+NUMBER = (
+    r"[-+]?(?:\d{1,3}(?:[ '\u2019_]\d{3}){1,6}(?!\d)(?:[.,]\d{1,40})?"
+    r"|\d[\d.,]{0,60}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"
+)
+QUANTITY = re.compile(rf"({NUMBER}) ?({UNIT})?", re.IGNORECASE)
+_SPACERS = re.compile("[ '\u2019_]")
+_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
+
+
+def unit_in(heading: str) -> str | None:
+    """The unit that a heading such as "latency (ms)", "time_us" or "computeMs" ends in."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", heading).lower())
+    # As in "ms per run", but not "runs per s" or "tokens/s".
+    if re.search(r"(?i)(?:/|per[ _]?)(?:s|sec|second)\b", heading):
+        return None
+    return next((UNITS[word] for word in reversed(words) if word in UNITS), None)
+
+
+def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[Decimal]:
+    """Numbers that match `NUMBER`. They share one decimal mark, which any one of them may reveal."""
+    texts = [_SPACERS.sub("", text) for text in texts]
+    if decimal_mark is None:
+        decimal_mark = _decimal_mark(texts, name)
+    group_mark = "," if decimal_mark == "." else "."
+    numbers = []
+    for text in texts:
+        whole, mark, fraction = text.partition(decimal_mark)
+        if group_mark in whole and _GROUPED[group_mark].fullmatch(whole):
+            whole = whole.replace(group_mark, "")
+        plain = f"{whole}.{fraction}" if mark else whole
+        if group_mark in whole or not _PLAIN.fullmatch(plain):
+            raise UsageError(
+                f"{name} has {text!r} among numbers whose decimal mark is {decimal_mark!r}. Write them alike."
+            )
+        numbers.append(Decimal(plain))
+    return numbers
+
+
+def _decimal_mark(texts: Sequence[str], name: str) -> str:
+    with_comma = [text for text in texts if "," in text]
+    if not with_comma:
+        return "," if any(text.count(".") > 1 for text in texts) else "."
+    for text in with_comma:
+        if "." in text:
+            return "." if text.rindex(".") > text.rindex(",") else ","
+        if text.count(",") > 1:
+            return "."
+        if not _GROUPED[","].fullmatch(text):
+            return ","
+    if any("." in text and not _GROUPED["."].fullmatch(text) for text in texts):
+        return "."
+    raise UsageError(
+        f"In {name}, the comma of {with_comma[0]!r} may be a decimal mark or may separate thousands. "
+        "Save the numbers with a decimal point and no other separators."
+    )
+
+
+def split_cells(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def floats(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[float]:
+    for text in texts:
+        if not re.fullmatch(NUMBER, text):
+            raise UsageError(f"{name} has {text[:40]!r} where a number belongs. Save it again, unedited.")
+    return [float(number) for number in parse_numbers(texts, name, decimal_mark)]

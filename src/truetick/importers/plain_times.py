@@ -1,0 +1,166 @@
+"""Times with no tool's format around them: a list, labelled lines of a log, a CSV column or JSON."""
+
+import re
+from collections import Counter, defaultdict
+from decimal import Decimal
+
+from truetick.importers.hints import Hints
+from truetick.importers.numerals import NUMBER, QUANTITY, UNIT, UNITS, parse_numbers, unit_in
+from truetick.importers.recorded import Recorded, Times
+from truetick.importers.source import MOST_LINES, Source
+from truetick.importers.time_columns import SUMMARY_WORD, Column, column_in_json, column_in_table
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.results.quantities import NS_IN, counted
+
+_MISSING = re.compile(r"(?i)[-+]?(?:nan|inf|infinity)|none|null|n/?a|-|")
+_BRACKETED = re.compile(r"(?:([^\n=:\[(]{1,80})[=:]\s*)?(?:[\w.]{0,20}\()?\s*[\[(]([^\[\]]*)(\][^\[\]\n]*)?")
+_WRAPPED = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
+_IN_A_LINE = re.compile(rf"(?<![\w.,+-])({NUMBER}) ?({UNIT})(?![\w/])", re.IGNORECASE)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    name = source.name
+    lines = [line for line in source.lines if line.strip('\t ,;"') and not line.startswith("#")]
+    comments = " ".join(line for line in source.lines[:5] if line.startswith("#"))
+    text = "\n".join(lines)
+    column = (
+        column_in_json(text, name)
+        or _pasted_list(text, name)
+        or column_in_table(lines, name)
+        or _bare_numbers(lines, name)
+        or _labelled_lines(lines, name)
+    )
+    if column is None:
+        raise UsageError(
+            f"{name} is no profile or list of times that truetick knows. `truetick show --help` lists the "
+            "formats; the simplest is one time a line."
+        )
+    column.heading = column.heading or comments
+    return [times_of(column, name, hints)]
+
+
+def times_of(column: Column, name: str, hints: Hints) -> Times:
+    if len(column.cells) > MOST_LINES:
+        raise UsageError(f"{name} has over {MOST_LINES:,} times, which is the limit. Split it.")
+    matches = [QUANTITY.fullmatch(cell) for cell in column.cells]
+    for cell, match in zip(column.cells, matches, strict=True):
+        if not match and not _MISSING.fullmatch(cell):
+            raise UsageError(f"{name} has {cell[:40]!r} among its times. Correct or remove it.")
+    found = [match for match in matches if match]
+    numbers = parse_numbers([match[1] for match in found], name, column.decimal_mark)
+    heading_unit = unit_in(column.heading)
+    stated = [UNITS.get(match[2].lower()) if match[2] else heading_unit for match in found]
+    units = set(stated)
+    if len(units) > 1 and ("ticks" in units or (None in units and not hints.unit)):
+        raise UsageError(
+            f"{name} gives some of its numbers a unit of time and not others. Give --unit, or write them "
+            "alike."
+        )
+    if units <= {"ticks"} or (units == {None} and not hints.unit):
+        times = _as_ticks(numbers, name, hints)
+    else:
+        if hints.unit and units != {None} and len(units) == 1 and hints.unit not in units and heading_unit:
+            raise UsageError(
+                f"{name} is headed {column.heading[:60]!r}, but --unit says {hints.unit}. Drop one of them."
+            )
+        powers = {unit: len(str(NS_IN[unit or hints.unit or "ns"])) - 1 for unit in units}
+        values = [number.scaleb(powers[unit]) for number, unit in zip(numbers, stated, strict=True)]
+        times = Times(clock=Clock(name="file"), values=values, hinted=None in units)
+    times.notes, times.findings = list(column.notes), list(column.findings)
+    if missing := len(matches) - len(found):
+        message = (
+            f"Left out for holding no number: {counted(missing, 'sample')}. Check why those runs failed."
+        )
+        times.findings.append(Finding("impossible-sample", "warning", message))
+    return times
+
+
+def _as_ticks(numbers: list[Decimal], name: str, hints: Hints) -> Times:
+    fraction = next((number for number in numbers if number != number.to_integral_value()), None)
+    if fraction is not None and not hints.given:
+        raise UsageError(f"{name} does not say what unit {fraction} is in. Give --unit s, ms, us or ns.")
+    if fraction is not None and abs(fraction) < 100:
+        raise UsageError(f"{name} holds {fraction}, which is no count of ticks. Give its unit with --unit.")
+    return Times(clock=hints.clock("file"), values=numbers, raw=True, hinted=True)
+
+
+def _pasted_list(text: str, name: str) -> Column | None:
+    """As Python or NumPy prints one, perhaps assigned to a name."""
+    match = _BRACKETED.fullmatch(_WRAPPED.sub(r"\1", text))
+    if not match:
+        return None
+    body = match[2].rstrip()
+    closed = bool(match[3]) or body.endswith(")")
+    if "..." in body:
+        raise UsageError(f"{name} is a list that was shortened with '...'. Print all of it, with .tolist().")
+    cells = [
+        cell.strip("'\" \n\t") for cell in re.split(r"," if "," in body else r"\s+", body.rstrip(")").strip())
+    ]
+    if not QUANTITY.fullmatch(cells[0]) and not any(map(QUANTITY.fullmatch, cells[1:9])):
+        return None
+    if closed:
+        return Column(match[1] or "", cells if cells[-1] else cells[:-1], ".")
+    message = "The list has no end, so its last number may be cut short and is left out. Copy all of it."
+    return Column(match[1] or "", cells[:-1], ".", findings=[Finding("truncated-trace", "warning", message)])
+
+
+def _bare_numbers(lines: list[str], name: str) -> Column | None:
+    """One a line, or all on one line, perhaps under a title and above a summary."""
+    cells = [line.strip("\t ,;\"'") for line in lines]
+    numeric = [index for index, cell in enumerate(cells) if QUANTITY.fullmatch(cell)]
+    if cells and len(lines) <= 2 and (not numeric or cells[-1].count(",") > 1):
+        label, _, listed = cells[-1].rpartition(": ")
+        for separator in (";", "\t", ", ", ",", " "):
+            row = [cell.strip() for cell in listed.split(separator) if cell.strip()]
+            if row[1:] and all(map(QUANTITY.fullmatch, row)):
+                if separator == "," and "." not in listed and all(len(cell) == 3 for cell in row[1:]):
+                    break
+                return Column(" ".join([*cells[:-1], label]), row, None if separator in ";\t " else ".")
+    others = len(lines) - len(numeric)
+    if not numeric or others > max(3, len(numeric)):
+        return None
+    above = cells[: numeric[0]]
+    values = [cell for cell in cells[numeric[0] :] if QUANTITY.fullmatch(cell) or _MISSING.fullmatch(cell)]
+    strays = [c for c in cells if not QUANTITY.fullmatch(c) and not _MISSING.fullmatch(c)]
+    # A line that starts like a number is a damaged time, not a remark.
+    for stray in strays[len(above) :]:
+        if re.match(r"[-+]?\.?\d", stray):
+            raise UsageError(f"{name} has {stray[:40]!r} among its times. Correct or remove it.")
+    if not above and all(re.fullmatch(r"[1-9]\d*,\d+", value) for value in values):
+        raise UsageError(
+            f"In {name}, {values[0]!r} may be one number with a comma in it, or two columns. Add a heading "
+            "row, or save the numbers with a decimal point."
+        )
+    heading = next((line for line in reversed(above) if unit_in(line)), "")
+    return Column(heading, values, notes=_left_out(strays[len(above) :] + above[:-1]))
+
+
+def _labelled_lines(lines: list[str], name: str) -> Column | None:
+    """Such as "run 3: 30.4 ms", among whatever else a program prints."""
+    by_wording: defaultdict[str, list[str]] = defaultdict(list)
+    example: dict[str, str] = {}
+    for line in lines:
+        for position, match in enumerate(_IN_A_LINE.finditer(line[:500])):
+            wording = re.sub(r"[\d\W]+", " ", line[: match.start()]) + "+" * position
+            if not SUMMARY_WORD.search(wording):
+                by_wording[wording].append(match[0])
+                example.setdefault(wording, line[: match.end()])
+    ranked = Counter({wording: len(cells) for wording, cells in by_wording.items()}).most_common(2)
+    if not ranked:
+        return None
+    if ranked[1:] and (ranked[1][1] > 1 or ranked[0][1] == 1):
+        first, second = (example[wording][-60:] for wording, _ in ranked)
+        raise UsageError(
+            f"{name} has more than one kind of time, such as {first!r} and {second!r}. Keep one kind, for "
+            "example with grep, and pipe it to `truetick show -`."
+        )
+    wording, count = ranked[0]
+    note = f"Read from {counted(count, 'line')} like {example[wording][-60:]!r}."
+    others = f" Left out: {counted(len(lines) - count, 'other line')}." if len(lines) > count else ""
+    return Column("", by_wording[wording], notes=[note + others])
+
+
+def _left_out(lines: list[str]) -> list[str]:
+    return [f"Left out: {counted(len(lines), 'line')} of text, such as {lines[0][:40]!r}."] if lines else []

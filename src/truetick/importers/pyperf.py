@@ -1,0 +1,74 @@
+"""pyperf's JSON: for each benchmark, processes with values that are each the mean of a loop, in seconds."""
+
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+
+from truetick.importers.hints import Hints
+from truetick.importers.recorded import Recorded, Times, damaged
+from truetick.importers.source import Source
+from truetick.results.clock import Clock
+from truetick.results.errors import UsageError
+
+_Loops = Annotated[int, msgspec.Meta(gt=0, lt=2**40)]
+
+
+class _Metadata(msgspec.Struct):
+    name: str | None = None
+    unit: str | None = None
+    loops: _Loops | None = None
+    inner_loops: _Loops | None = None
+
+
+class _Run(msgspec.Struct):
+    values: list[float] = []
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+class _Benchmark(msgspec.Struct):
+    runs: list[_Run]
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+class _Suite(msgspec.Struct):
+    version: str | int
+    benchmarks: Annotated[list[_Benchmark], msgspec.Meta(min_length=1)]
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    try:
+        suite = msgspec.json.decode(source.text, type=_Suite)
+    except msgspec.DecodeError as error:
+        raise damaged(source.name, "pyperf's JSON", f"it cannot be read ({error})") from error
+    if suite.version not in ("1.0", 6):
+        raise UsageError(
+            f"{source.name} has pyperf's format version {suite.version!r}, and this truetick reads 1.0. "
+            "Upgrade truetick."
+        )
+    return [_times(benchmark, suite.metadata, source.name) for benchmark in suite.benchmarks]
+
+
+def _times(benchmark: _Benchmark, common: _Metadata, name: str) -> Times:
+    own = benchmark.metadata
+    unit = own.unit or common.unit or "second"
+    if unit != "second":
+        raise UsageError(
+            f"{name} holds values in the unit {unit!r}, not times. Record without tracking memory."
+        )
+    # Calibration runs have warm-ups only.
+    runs = [run for run in benchmark.runs if run.values]
+
+    def batch(run: _Run) -> int:
+        loops = run.metadata.loops or own.loops or common.loops or 1
+        return loops * (run.metadata.inner_loops or own.inner_loops or common.inner_loops or 1)
+
+    return Times(
+        tool="pyperf",
+        label=own.name or common.name,
+        clock=Clock(name="file"),
+        values=[Decimal(repr(seconds)).scaleb(9) for run in runs for seconds in run.values],
+        processes=[(len(run.values), batch(run)) for run in runs],
+        notes=["pyperf's warm-ups and calibration are left out."],
+    )

@@ -1,0 +1,56 @@
+"""What a reader finds in a file, before it is audited and summarised."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.results.trace import Trace
+
+
+@dataclass(kw_only=True)
+class Recorded:
+    #: What wrote it.
+    tool: str | None = None
+    #: Tells it from the other recordings in its file.
+    label: str | None = None
+    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    #: Its unit came from --unit or --tick-rate.
+    hinted: bool = False
+
+
+@dataclass(kw_only=True)
+class Times(Recorded):
+    """One time a run."""
+
+    clock: Clock
+    #: In ticks of `clock`, with no more digits than the file had.
+    values: list[Decimal]
+    #: The values are a counter's own ticks, rather than times that were worked out from them.
+    raw: bool = False
+    #: Where the file tells: how many of the values each process gave, and the runs that each is the mean of.
+    processes: list[tuple[int, int]] | None = None
+
+
+@dataclass(kw_only=True)
+class Statistics(Recorded):
+    """A tool's summary of runs that it did not keep, in ns."""
+
+    mean: float
+    median: float | None
+    min: float
+    max: float
+    count: int | None
+
+
+@dataclass(kw_only=True)
+class Operators(Recorded):
+    trace: Trace
+    #: It starts where the model was loaded, so its first run is a cold one.
+    from_load: bool = False
+
+
+def damaged(name: str, what: str, why: object) -> UsageError:
+    return UsageError(f"{name} looks like {what}, but {why}. Save it again, whole and unedited.")

@@ -1,0 +1,131 @@
+"""Tells a file's format by its content, and turns it into a result."""
+
+import re
+from pkgutil import resolve_name
+
+from msgspec.structs import replace
+
+from truetick.importers.hints import Hints, parse_hints
+from truetick.importers.recorded import Recorded
+from truetick.importers.source import Source
+from truetick.importers.summaries import summarise
+from truetick.results.errors import UsageError
+from truetick.results.file import Result, decode_result
+from truetick.results.measurement import Measurement, Suite, SuiteSummary
+from truetick.results.profile import Profile
+from truetick.results.readings import pooled_samples
+
+#: Tried in order on a file's first bytes. Each reader takes the source and the hints.
+_BY_START = {
+    "etdump:read": rb"(?s)\A(?:.{4}){1,2}(?<=\x00)ED\d\d",
+    "onnxruntime:read": rb'\A\s*\[\s*\{[^{}]{0,400}"cat"\s*:\s*"(?:Session|Node)"'
+    rb'|\A\s*\[\s*\{(?s:.{0,2000})"(?:model_run|model_loading_\w+|session_initialization)"',
+    "chrome_trace:read": rb'\A\s*\{(?s:.*)"traceEvents"\s*:|\A\s*\[\s*\{(?s:.{0,9000})"ph"\s*:'
+    rb'|\A\s*\{\s*"schemaVersion"',
+    "trtexec:read_profile": rb'\A\s*\[\s*\{(?s:.{0,9000})"averageMs"\s*:',
+    "trtexec:read_times": rb'\A\s*\[\s*\{[^{}]*"(?:computeMs|latencyMs)"\s*:',
+    "tvm_report:read_json": rb'\A\s*\{\s*"(?:calls|device_metrics)"\s*:',
+}
+#: Then on its whole text, once log prefixes are off. What is left is read as plain times.
+_BY_TEXT = {
+    "hyperfine:read": r'\A\s*\{(?=(?s:.*)"results"\s*:)(?s:.*)"command"\s*:',
+    "pyperf:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"runs"\s*:',
+    "hyperfine:read_csv": r"^command,mean,stddev,median,",
+    "etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
+    "litert:read": r"Operator-wise Profiling Info|=+ Run Order =|Inference timings in us"
+    r"|^count=\d+ (?:first|curr)=",
+    "tflm:read": r' took -?\d+ ticks|Event"?\W{1,4}Tag"?\W{1,4}Ticks|Unique Tag"?\W{1,4}Total ticks',
+    "openvino:read": r'(?i:layerName"?\s*[;,\t]\s*"?execStatus)',
+    "tvm_report:read_table": r"^Name  .*(?:Duration \(us\)|::)",
+    "tvm_report:read_csv": r'^(?=.*\bName\b).*[,;\t]"?Duration \(us\)"?[,;\t]',
+    "tvm_debug:read": r"^Node Name\s+Ops\s+Time\(us\)",
+    "tvm_benchmark:read": r"BenchmarkResult\(|mean \(ms\)\s+median \(ms\)",
+}
+_OWN = re.compile(rb'\A\s*\{(?s:.*)"format"\s*:\s*"truetick"|\A\s*\{\s*"(?:created|findings)"')
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive. If it is an ETRecord, give it as --etrecord beside its ETDump",
+    b"\x80": "a pickle, which truetick never loads. Save the times as JSON or text",
+    b"\x93NUMPY": "a NumPy array. Save the times with numpy.savetxt",
+}
+
+
+def read_recording(source: Source, hints: Hints) -> Result:
+    try:
+        if _OWN.match(source.head):
+            saved = decode_result(source.content(), source.name)
+            found = []
+        else:
+            found = resolve_name(f"truetick.importers.{_reader_for(source)}")(source, hints)
+    except RecursionError as error:
+        raise UsageError(f"{source.name} nests too deeply for a profile. Check that it is one.") from error
+    if hints.etrecord and not (found and "ETDump" in (found[0].tool or "")):
+        raise UsageError(f"--etrecord goes with an ETDump, and {source.name} is not one. Leave it out.")
+    return _combine(found, source.name, hints) if found else saved
+
+
+def read_times(content: bytes, source: str, unit: str | None, tick_rate: str | float | None) -> list[float]:
+    """The time of each valid run in ns, from any format. A tool's summary gives one figure."""
+    result = read_recording(Source.of(content, source), parse_hints(unit, tick_rate))
+    if not isinstance(result, Measurement | Profile):
+        raise UsageError(f"{source} holds several results. Write the times of one workload there.")
+    require_measured(result, source)
+    if result.summary.unit != "ns":
+        raise UsageError(f"{source} does not say what unit its numbers are in. Give --unit or --tick-rate.")
+    return run_times(result) or [level_stated(result)]
+
+
+def run_times(result: Measurement | Profile) -> list[float]:
+    """Empty where the file gave only a summary."""
+    if isinstance(result, Measurement):
+        return pooled_samples((turn for p in result.processes for turn in p.turns), result.subject.clocks)
+    trace = result.trace
+    runs = [] if (trace.mean_of or 1) > 1 else [run for run in trace.runs if not run.warmup]
+    return [float(trace.clock.to_unit(run.end - run.start)) for run in runs]
+
+
+def level_stated(result: Measurement | Profile) -> float:
+    return result.summary.median if isinstance(result, Measurement) else result.summary.total
+
+
+def require_measured(result: Measurement | Profile, name: str) -> None:
+    for finding in result.findings:
+        if finding.code == "dead-clock":
+            raise UsageError(f"{name} has no usable time (dead-clock). {finding.message}")
+
+
+def _reader_for(source: Source) -> str:
+    head, name = source.head, source.name
+    for reader, start in _BY_START.items():
+        if re.match(start, head):
+            return reader
+    for mark, what in _FOREIGN.items():
+        if head.startswith(mark):
+            raise UsageError(f"{name} is {what}.")
+    # A board's log may start with line noise.
+    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > 16 + len(head) // 50:
+        raise UsageError(
+            f"{name} is a binary file of no format that truetick reads. To time a model, use `truetick "
+            "bench`."
+        )
+    if not source.text.strip():
+        raise UsageError(f"{name} is empty. Check that the tool finished writing it.")
+    found = (reader for reader, sign in _BY_TEXT.items() if re.search(sign, source.text, re.MULTILINE))
+    return next(found, "plain_times:read")
+
+
+def _combine(found: list[Recorded], name: str, hints: Hints) -> Result:
+    for recorded in found:
+        if recorded.hinted:
+            recorded.notes += hints.notes()
+        elif hints.given:
+            recorded.notes.append(
+                f"{name} states its own unit, so --unit and --tick-rate do not apply to it."
+            )
+        if len(found) == 1:
+            recorded.label = None
+    results = [summarise(recorded, name) for recorded in found]
+    if len(results) == 1:
+        return results[0]
+    measurements = [result for result in results if isinstance(result, Measurement)]
+    findings = [replace(f, about=result.subject.label) for result in measurements for f in result.findings]
+    return Suite(summary=SuiteSummary(len(measurements), 0), results=measurements, findings=findings)
