@@ -29,6 +29,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["TRUETICK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["TRUETICK_LOCK"] = str(tmp_path_factory.mktemp("lock") / "timing.lock")
 
 
 @pytest.fixture

@@ -41,10 +41,16 @@ def _cpus(value: Any) -> list[int]:
     return sorted(cpus)
 
 
-def _switch(value: object) -> bool:
+def _metric(value: object) -> str:
+    if value not in ("wall", "device"):
+        raise UsageError(f"--metric takes wall or device, not {value!r}.")
+    return str(value)
+
+
+def _switch(value: object, name: str) -> bool:
     words = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
     if str(value).lower() not in words:
-        raise UsageError(f"cold takes on or off, not {value!r}.")
+        raise UsageError(f"{name} takes on or off, not {value!r}.")
     return words[str(value).lower()]
 
 
@@ -64,7 +70,7 @@ _SCALARS: dict[str, Callable[[Any], object]] = {
     "python": str,
     "on": str,
     "pause": lambda value: parse_seconds(value, "--pause"),
-    "cold": _switch,
+    "cold": lambda value: _switch(value, "cold"),
     "cpus": _cpus,
     "flash": str,
     "git": str,
@@ -75,6 +81,9 @@ _SCALARS: dict[str, Callable[[Any], object]] = {
     "match": lambda value: str(getattr(value, "pattern", value)),
     "unit": str,
     "tick_rate": str,
+    "metric": _metric,
+    "keep_on_device": lambda value: _switch(value, "keep_on_device"),
+    "runner": str,
 }
 NAMES = (*_SCALARS, *_TABLES, "with")
 

@@ -6,7 +6,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver
+from truetick.cli.deliver import deliver, output_options
 
 
 @click.command(short_help="Which commit or release made it slower.")
@@ -24,7 +24,7 @@ from truetick.cli.deliver import deliver
 @options.threshold
 @options.tolerance
 @click.option("--explain/--no-explain", default=True, help="Profile each culprit to name the operators.")
-@options.output
+@output_options
 def bisect(workloads: tuple[str, ...], **given: Any) -> None:
     """Find the commits or releases that made each workload slower, and say why.
 

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
+from truetick.cli.options import stacked
 from truetick.cli.stderr import clear_status
 from truetick.results.atomic import check_writable
 from truetick.results.errors import Error, Interrupted
@@ -11,9 +14,16 @@ from truetick.results.errors import Error, Interrupted
 if TYPE_CHECKING:
     from truetick.results.document import Document
 
+output_options = stacked(
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
+    click.option(
+        "-o", "--output", metavar="FILE", type=click.Path(), help="Save the result, for `truetick show`."
+    ),
+)
+
 
 def deliver(verb: Callable[..., "Document"], *arguments: Any, **options: Any) -> "Document":
-    """`options` are a command's, with those of `options.output`. The ones that were given go to `verb`."""
+    """`options` are a command's, with those of `output_options`. The ones that were given go to `verb`."""
     as_json, output = options.pop("as_json"), options.pop("output")
     if output is not None:
         check_writable(Path(output))

@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from truetick.cli import options
-from truetick.cli.deliver import deliver
+from truetick.cli.deliver import deliver, output_options
 
 
 @click.command(short_help="Whether this machine is fit to measure on.")
@@ -13,7 +12,7 @@ from truetick.cli.deliver import deliver
 @click.option("--cpus", metavar="LIST", help="Check only these cores, as in 0,2 or 4-7.")
 @click.option("--python", metavar="PATH", help="The interpreter whose clock is checked.")
 @click.option("--max-time", metavar="TIME", help="How long to watch the noise. Default: 5s.")
-@options.output
+@output_options
 def doctor(**given: Any) -> None:
     """Measure this machine's clock and noise, and read the settings that bear on timing.
 

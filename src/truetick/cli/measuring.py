@@ -6,7 +6,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver
+from truetick.cli.deliver import deliver, output_options
 
 
 @click.command(short_help="How long a workload takes.")
@@ -17,7 +17,7 @@ from truetick.cli.deliver import deliver
 @options.effort
 @click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
 @click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
-@options.output
+@output_options
 def bench(workloads: tuple[str, ...], **given: Any) -> None:
     """Measure how long each workload takes.
 
@@ -35,7 +35,7 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
 @click.argument("workload", type=click.Path(), required=False)
 @options.settings
 @options.effort
-@options.output
+@output_options
 def profile(workload: str | None, **given: Any) -> None:
     """Show where a workload's time goes.
 
@@ -62,7 +62,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.tolerance
 @options.recording
 @click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
-@options.output
+@output_options
 def compare(workloads: tuple[str, ...], **given: Any) -> None:
     """Say whether each workload differs from the first, and why.
 

@@ -29,7 +29,9 @@ workloads = stacked(
 settings = stacked(
     click.option("--runtime", metavar="NAME", help="What runs the model. Default: by its file type."),
     click.option("--threads", metavar="N", help="Threads for one inference. Default: the runtime's."),
-    click.option("--device", metavar="DEVICE", help="cpu, cuda:N or rocm:N."),
+    click.option("--device", metavar="DEVICE", help="cpu, cuda:N, rocm:N or opencl:N."),
+    click.option("--metric", metavar="wall|device", help="With --device, the time that is judged."),
+    click.option("--keep-on-device", is_flag=True, default=None, help="Time no copies to or from it."),
     _table("--option", "KEY=V", "Passed to the runtime, as in optimization=off."),
     _table("--env", "KEY=V", "Set in the workload's environment."),
     _table("--arg", "KEY=V", "Passed to the function: a Python literal, or else text."),
@@ -38,11 +40,17 @@ settings = stacked(
     _table("--dim", "NAME=N", "A symbolic size, wherever it occurs."),
     click.option("--before-each", metavar="FILE.py:FUNCTION", help="Called before each run, untimed."),
     click.option("--pause", metavar="TIME", help="Idle time before each run, for paced latency."),
-    click.option("--cold", is_flag=True, default=None, help="Empty the CPU's caches before each run."),
+    click.option("--cold", is_flag=True, default=None, help="Empty the caches before each run."),
     click.option("--cpus", metavar="LIST", help="Keep to these cores, as in 0,2 or 4-7."),
     _table("--with", "PKG==VERSION", "Run in a cached environment that has this.", "with_"),
     click.option("--python", metavar="PATH", help="The interpreter that runs the workload."),
-    click.option("--on", metavar="TARGET", help="local, qemu:BOARD or serial:PORT[?baud=N]."),
+    click.option(
+        "--on",
+        metavar="TARGET",
+        help="local, ssh://[USER@]HOST[:PORT], exec:COMMAND, tvm-rpc://HOST:PORT, adb:SERIAL, "
+        "serial:PORT[?baud=N] or qemu:BOARD.",
+    ),
+    click.option("--runner", metavar="FILE", type=click.Path(), help="The benchmark program for adb:SERIAL."),
     click.option("--flash", metavar="'CMD {image}'", help="Writes firmware to the board on serial:PORT."),
 )
 effort = stacked(
@@ -75,10 +83,4 @@ building = stacked(
     click.option("--build", metavar="COMMAND", help="Run once in each revision's own worktree."),
     click.option("--build-timeout", metavar="TIME", help="Give up on a longer build. Default: 1h."),
     _table("--artifact", "FILE", "A file that the build makes, as a workload. Repeatable."),
-)
-output = stacked(
-    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
-    click.option(
-        "-o", "--output", metavar="FILE", type=click.Path(), help="Save the result, for `truetick show`."
-    ),
 )

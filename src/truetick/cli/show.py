@@ -6,14 +6,14 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver
+from truetick.cli.deliver import deliver, output_options
 
 
 @click.command(short_help="Open a result, a profile or a list of times.")
 @click.argument("file", type=click.Path(allow_dash=True))
 @options.recording
 @click.option("--etrecord", metavar="FILE", type=click.Path(), help="Adds source layers to an ETDump.")
-@options.output
+@output_options
 def show(file: str, **given: Any) -> None:
     """Draw a result that was saved with -o, or another tool's profile, log or times.
 

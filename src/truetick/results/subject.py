@@ -48,6 +48,12 @@ class Settings(Struct, kw_only=True, omit_defaults=True):
     match: str | None = None
     unit: str | None = None
     tick_rate: str | None = None
+    #: What a latency is read from: synchronised wall time, or the device's own timer.
+    metric: Literal["wall", "device"] = "wall"
+    #: Inputs and outputs stay on the device, so no copy is timed.
+    keep_on_device: bool = False
+    #: The benchmark program that is pushed to an Android device.
+    runner: str | None = None
 
 
 class Input(Struct, kw_only=True, omit_defaults=True):
