@@ -22,8 +22,9 @@ from truetick.measure.effort import Effort
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Failure
 from truetick.results.errors import Interrupted
-from truetick.results.measurement import Measurement, Suite, SuiteSummary
+from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.suite import Suite, SuiteSummary
 from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
 from truetick.workloads.resolve import is_runnable

@@ -11,9 +11,10 @@ from truetick.importers.recording import level_stated, require_measured, run_tim
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
-from truetick.results.measurement import Measurement, Suite
+from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import pooled_samples
+from truetick.results.suite import Suite
 
 _Timed = Measurement | Profile
 #: Findings about where one side's time goes, which `show` is for.

@@ -11,9 +11,10 @@ from truetick.importers.source import Source
 from truetick.importers.summaries import summarise
 from truetick.results.errors import UsageError
 from truetick.results.file import Result, decode_result
-from truetick.results.measurement import Measurement, Suite, SuiteSummary
+from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import pooled_samples
+from truetick.results.suite import Suite, SuiteSummary
 
 #: Tried in order on a file's first bytes. Each reader takes the source and the hints.
 _BY_START = {
@@ -128,4 +129,4 @@ def _combine(found: list[Recorded], name: str, hints: Hints) -> Result:
         return results[0]
     measurements = [result for result in results if isinstance(result, Measurement)]
     findings = [replace(f, about=result.subject.label) for result in measurements for f in result.findings]
-    return Suite(summary=SuiteSummary(len(measurements), 0), results=measurements, findings=findings)
+    return Suite(summary=SuiteSummary(len(measurements), 0), results=[*measurements], findings=findings)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from truetick.report.screen import Scale, Screen
-from truetick.report.wording import context_line, defaulted_sizes, input_lines
+from truetick.report.wording import context_line, input_lines
 from truetick.results.document import Failure
-from truetick.results.measurement import Latency, Measurement, Suite
+from truetick.results.measurement import Latency, Measurement
 from truetick.results.quantities import counted, format_bytes, format_time, significant
 from truetick.results.readings import pooled_samples
 
@@ -19,9 +19,11 @@ _FEWEST_FOR_A_HISTOGRAM = 10
 
 def draw_measurement(screen: Screen, result: Measurement) -> None:
     summary, subject = result.summary, result.subject
-    scale = _scale_for(summary)
+    scale = latency_scale(summary)
     sure = (
-        f"95% interval {_interval(summary, scale)} {scale.name}" if summary.low is not None else "no interval"
+        f"95% interval {latency_interval(summary, scale)} {scale.name}"
+        if summary.low is not None
+        else "no interval"
     )
     screen.line(f"{subject.label} takes {scale.time(summary.median)} (median; {sure}).", "bold")
     if context := context_line(subject):
@@ -48,44 +50,8 @@ def draw_measurement(screen: Screen, result: Measurement) -> None:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         screen.line(f"The runs fall into two groups: {modes}.")
-    screen.lines([_coverage(result), *_batching(summary), *subject.notes, *input_lines(subject)], "dim")
+    screen.lines([_coverage(result), *batching_notes(summary), *subject.notes, *input_lines(subject)], "dim")
     screen.findings(result.findings)
-
-
-def draw_suite(screen: Screen, suite: Suite) -> None:
-    summaries = [result.summary for result in suite.results]
-    if summaries:
-        fastest = min(summaries, key=lambda summary: summary.median)
-        # One unit, unless that would mix ticks with time or drown the slowest row in digits.
-        mixed = any(s.unit != fastest.unit or s.median > 1000 * fastest.median for s in summaries)
-        rows = []
-        for result, summary in zip(suite.results, summaries, strict=True):
-            scale = _scale_for(summary if mixed else fastest)
-            times = (scale.number(value) for value in (summary.mean, summary.p99))
-            memory = format_bytes(summary.peak_memory) if summary.peak_memory else ""
-            median = scale.time(summary.median)
-            rows.append(
-                [
-                    result.subject.label,
-                    median,
-                    _interval(summary, scale),
-                    *times,
-                    f"{summary.count:,}",
-                    memory,
-                ]
-            )
-        screen.table(
-            ["workload", "median", "95% interval", "mean", "p99", "samples", "memory"], rows, "lrrrrrr"
-        )
-    for result in suite.results:
-        notes = [*_batching(result.summary), *defaulted_sizes(result.subject)]
-        screen.lines((f"{result.subject.label}: {note}" for note in notes), "dim")
-    for result in suite.results:
-        if result.findings:
-            screen.line()
-            screen.line(result.subject.label, "bold")
-            screen.findings(result.findings)
-    draw_failures(screen, suite.failures)
 
 
 def draw_failures(screen: Screen, failures: Sequence[Failure]) -> None:
@@ -96,13 +62,13 @@ def draw_failures(screen: Screen, failures: Sequence[Failure]) -> None:
             screen.line(line, indent=2)
 
 
-def _scale_for(summary: Latency) -> Scale:
+def latency_scale(summary: Latency) -> Scale:
     """A fourth figure only where the interval supports it."""
     width = math.inf if summary.low is None or summary.high is None else summary.high - summary.low
     return Scale(summary.median, summary.unit, 4 if width < 0.02 * summary.median else 3)
 
 
-def _interval(summary: Latency, scale: Scale) -> str:
+def latency_interval(summary: Latency, scale: Scale) -> str:
     if summary.low is None or summary.high is None:
         return "none"
     return f"{scale.number(summary.low)} to {scale.number(summary.high)}"
@@ -123,7 +89,7 @@ def _coverage(result: Measurement) -> str:
     )
 
 
-def _batching(summary: Latency) -> list[str]:
+def batching_notes(summary: Latency) -> list[str]:
     if summary.batch == 1:
         return []
     return [

@@ -8,7 +8,7 @@ from truetick.results.document import Document
 #: By kind. Each takes the screen and the result, and draws its findings too.
 _VIEWS = {
     "measurement": "truetick.report.measurement:draw_measurement",
-    "suite": "truetick.report.measurement:draw_suite",
+    "suite": "truetick.report.suite:draw_suite",
     "profile": "truetick.report.profile:draw_profile",
     "comparison": "truetick.report.comparison:draw_comparison",
     "bisection": "truetick.report.bisection:draw_bisection",

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from truetick.results.clock import Unit
-from truetick.results.document import Document, Failure
+from truetick.results.document import Document
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 
@@ -45,14 +45,3 @@ class Measurement(Document, tag="measurement", kw_only=True):
     summary: Latency
     subject: Subject
     processes: list[Process]
-
-
-class SuiteSummary(Struct):
-    measured: int
-    failed: int
-
-
-class Suite(Document, tag="suite", kw_only=True):
-    summary: SuiteSummary
-    results: list[Measurement]
-    failures: list[Failure] = []

@@ -1,0 +1,22 @@
+"""Whether a change stays under a limit."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+GateOutcome = Literal["passed", "regressed", "undecided"]
+
+
+class Gate(Struct, kw_only=True):
+    outcome: GateOutcome
+    #: The slowdown that is allowed, as a share: 0.05 is 5%.
+    limit: float
+    #: The statistic that the outcome rests on. To pass, both must stay under the limit.
+    basis: Literal["typical", "mean"] = "typical"
+    #: Of that statistic: candidate over baseline, and its interval.
+    ratio: float
+    low: float | None
+    high: float | None
+    confidence: float = 0.95
+    #: Why it is undecided, and what more time would buy.
+    outlook: str | None = None
