@@ -33,6 +33,8 @@ def run_all(
             except Error as error:
                 errors.append(error)
                 failures.append(Failure(name, str(error)))
+                if error.result is not None:
+                    parts.append(stamped(cast(Part, error.result)))
     except KeyboardInterrupt as interrupt:
         if isinstance(interrupt, Interrupted) and interrupt.result:
             parts.append(stamped(cast(Part, interrupt.result)))

@@ -1,5 +1,6 @@
 """Reads the options that say how much measuring to do."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from truetick.api.settings import whole_number
@@ -37,8 +38,13 @@ def parse_effort(
     return effort
 
 
-def parse_timeout(timeout: Any, effort: Effort) -> float:
+def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()) -> float:
     if timeout is not None:
+        if any(map(callable, workloads)):
+            raise UsageError(
+                "timeout cannot stop a callable, which runs in this process. "
+                "Give it as 'file.py:function' for a process of its own."
+            )
         return _positive_seconds(timeout, "--timeout")
     return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (effort.max_time or DEFAULT_SECONDS))
 

@@ -25,6 +25,7 @@ from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite, SuiteSummary
+from truetick.targets.lock import exclusive
 from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
 from truetick.workloads.resolve import is_runnable
@@ -51,7 +52,7 @@ def bench(
     """
     effort = parse_effort(max_time, min_time, runs, threshold)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
-    jobs = [job_for(request, parse_timeout(timeout, effort)) for request in requests]
+    jobs = [job_for(request, parse_timeout(timeout, effort, workloads)) for request in requests]
 
     def combine(results: Sequence[Measurement], failures: list[Failure]) -> Measurement | Suite:
         if len(jobs) == 1:
@@ -74,7 +75,7 @@ def profile(
     """Find where a workload's time goes: by operator, or for a function by `span`."""
     effort = parse_effort(max_time, runs=runs)
     (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
-    job = job_for(request, parse_timeout(timeout, effort))
+    job = job_for(request, parse_timeout(timeout, effort, [workload]))
     return run_all([(job.title, partial(_profile, job, effort))], lambda results, _: results[0])
 
 
@@ -110,7 +111,7 @@ def compare(
         return compare_recorded(recorded, effort.threshold, unit, tick_rate)
     common |= flatten({"unit": unit, "tick_rate": tick_rate})
     groups = comparison_groups(sources, common, vary, side)
-    limit = parse_timeout(timeout, effort)
+    limit = parse_timeout(timeout, effort, workloads)
     tasks = []
     for group in groups:
         baseline, *candidates = (job_for(request, limit) for request in group)
@@ -135,20 +136,25 @@ def merge_comparisons(parts: Sequence[Comparison], failures: list[Failure], seve
 
 
 def _bench(job: Job, effort: Effort) -> Measurement:
-    with closing(launcher_for(job)) as launcher:
-        result = benching.bench(launcher, effort)
-    try:
-        result.findings += denormal_findings(job)
-    except KeyboardInterrupt:
-        raise Interrupted(result) from None
+    with exclusive(job.settings.on):
+        with closing(launcher_for(job)) as launcher:
+            result = benching.bench(launcher, effort)
+        try:
+            result.findings += denormal_findings(job)
+        except KeyboardInterrupt:
+            raise Interrupted(result) from None
     return result
 
 
 def _profile(job: Job, effort: Effort) -> Profile:
-    with closing(launcher_for(job)) as launcher:
+    with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
         return profiling.profile(launcher, effort)
 
 
 def _compare(baseline: Job, candidate: Job, effort: Effort) -> Comparison:
-    with closing(launcher_for(baseline)) as first, closing(launcher_for(candidate)) as second:
+    with (
+        exclusive(baseline.settings.on, candidate.settings.on),
+        closing(launcher_for(baseline)) as first,
+        closing(launcher_for(candidate)) as second,
+    ):
         return comparing.compare(first, second, effort)

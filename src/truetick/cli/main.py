@@ -2,6 +2,7 @@
 
 import os
 import signal
+import stat
 import sys
 from pkgutil import resolve_name
 from typing import NoReturn
@@ -80,7 +81,19 @@ def run(arguments: list[str]) -> int:
         return _OUR_BUG
 
 
+def _hang_up(*_: object) -> NoReturn:
+    # The shell sends it again, which would interrupt the saving.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for stream in (1, 2):
+        # Writing to a terminal that is gone fails.
+        if stat.S_ISCHR(os.fstat(stream).st_mode) and not os.isatty(stream):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    raise KeyboardInterrupt
+
+
 def main() -> NoReturn:
     # A CI job that is cancelled keeps what it measured, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     sys.exit(run(sys.argv[1:]))
