@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from operator import attrgetter
+from statistics import median
 
 from truetick.results.document import Finding
 from truetick.results.profile import Breakdown, OperatorTime, Remainder, TypeTime
@@ -12,6 +13,8 @@ from truetick.results.trace import Event, Trace, TracedRun
 
 _LARGE_REMAINDER = 0.25
 _LARGE_OVERHEAD = 1.5
+#: The mean over the median, from which a few runs are taken to have stalled.
+_STALLED = 1.25
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,13 @@ def account_for_all(
     runs: Iterable[TracedRun], operator_count: int, wrappers: Set[int] = frozenset()
 ) -> RunAccount:
     """The own time of `wrappers` is unattributed. This loop sees every event, so it avoids calls."""
-    whole, inside, leading, trailing = ([0] * operator_count for _ in range(4))
+    whole, inside, leading, trailing, repeated = ([0] * operator_count for _ in range(5))
     total = busy = before = after = 0
     for run in runs:
         # For each lane, the events that are open: operator, start, end, and the end of its children so far.
         stacks: defaultdict[int, list[list[int]]] = defaultdict(list)
+        # By operator and lane: where its outermost open event with children ends.
+        open_until: dict[tuple[int, int], int] = {}
         busy_until, first = run.start, run.end
         for event in _parents_first(run):
             operator, start, end = event.operator, event.start, event.end
@@ -60,6 +65,10 @@ def account_for_all(
                     leading[parent] += start - parent_start
                     trailing[parent] += parent_end - start
                     covered_until = start
+                    if parent_end > open_until.get((parent, event.lane), parent_start):
+                        open_until[parent, event.lane] = parent_end
+                if start < open_until.get((operator, event.lane), start):
+                    repeated[operator] += end - start
                 if end > covered_until:
                     inside[parent] += end - (start if start > covered_until else covered_until)
                     trailing[parent] -= end - covered_until
@@ -78,6 +87,8 @@ def account_for_all(
         before += first - run.start
         after += run.end - max(busy_until, first)
     own = [time - children for time, children in zip(whole, inside, strict=True)]
+    # An operator that calls itself is under way only once.
+    whole = [time - again for time, again in zip(whole, repeated, strict=True)]
     overlap = sum(own) - sum(own[index] for index in wrappers) - busy
     between = total - busy - before - after
     return RunAccount(total, own, before, between, after, overlap, whole, leading, trailing)
@@ -111,7 +122,7 @@ def break_down(trace: Trace) -> Breakdown:
     calls = Counter([event.operator for run in runs for event in run.events])
     count, seconds = trace.clock.rate or (10**9, 1)
 
-    def mean(ticks: int) -> float:
+    def mean(ticks: float) -> float:
         return ticks * seconds * 10**9 / (count * len(runs))
 
     operators = [
@@ -159,6 +170,7 @@ def break_down(trace: Trace) -> Breakdown:
         before=mean(account.before),
         between=mean(account.between),
         after=mean(account.after),
+        median=None if trace.mean_of else mean(median(run.end - run.start for run in runs) * len(runs)),
         remainders=sorted(remainders, key=lambda row: -(row.before + row.between + row.after)),
     )
 
@@ -169,11 +181,11 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
     costly_profiler = breakdown.overhead is not None and breakdown.overhead >= _LARGE_OVERHEAD
     if costly_profiler:
         message = (
-            f"Profiled runs took {breakdown.overhead:.1f}x as long as plain ones. The "
-            "profiler adds about the "
-            "same to each operator, so the smallest read too high. Take latency from `truetick bench`."
+            f"Profiled runs took {breakdown.overhead:.1f}x as long as plain ones. The profiler adds about "
+            "the same to each operator, so the smallest read too high. Take latency from `truetick bench`."
         )
         findings.append(Finding("profiler-overhead", "warning", message))
+    findings += _stalled_runs(breakdown, trace)
     if breakdown.operators and breakdown.unattributed > _LARGE_REMAINDER * breakdown.total:
         parts = {
             "before the first": breakdown.before,
@@ -197,3 +209,19 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
         )
         findings.append(Finding("truncated-trace", "warning", message))
     return findings
+
+
+def _stalled_runs(breakdown: Breakdown, trace: Trace) -> list[Finding]:
+    middle, unit = breakdown.median, breakdown.unit
+    # A clock too coarse for its runs also parts the mean from the median.
+    if not middle or breakdown.total - middle <= max((_STALLED - 1) * middle, trace.clock.to_unit(1)):
+        return []
+    times = [trace.clock.to_unit(run.end - run.start) for run in used_runs(trace)]
+    slow = sum(time > breakdown.total for time in times)
+    message = (
+        f"The mean profiled run ({format_time(breakdown.total, unit)}) is {breakdown.total / middle:.1f}x "
+        f"the median ({format_time(middle, unit)}), as {slow:,} of {counted(len(times), 'run')} took up "
+        f"to {format_time(max(times), unit)}. Rows are means, so whichever operator a stall hit "
+        "reads too high. Unless those runs do more work, profile again on a quieter machine."
+    )
+    return [Finding("stalled-runs", "warning", message)]

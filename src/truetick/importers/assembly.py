@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -30,6 +30,17 @@ class LooseRun(NamedTuple):
     start: int
     end: int
     events: list[LooseEvent]
+
+
+_Span = TypeVar("_Span", LooseEvent, Event)
+
+
+def parents_first(events: list[_Span]) -> list[_Span]:
+    """`events` are listed as they ended, so of two with the same times the later is the parent."""
+    ordered = events[::-1]
+    ordered.sort(key=attrgetter("end"), reverse=True)
+    ordered.sort(key=attrgetter("start"))
+    return ordered
 
 
 def assemble(
@@ -74,12 +85,9 @@ def assemble_runs(
     lanes: dict[Hashable, int] = {}
     traced = []
     for run_start, run_end, loose_events in runs:
-        ordered = loose_events[::-1]
-        ordered.sort(key=attrgetter("end"), reverse=True)
-        ordered.sort(key=attrgetter("start"))
         stacks: dict[Hashable, tuple[int, list[Event]]] = {}
         events = []
-        for loose in ordered:
+        for loose in parents_first(loose_events):
             start, end = loose.start, loose.end
             if loose.lane not in stacks:
                 stacks[loose.lane] = lanes.setdefault(loose.lane, len(lanes)), []

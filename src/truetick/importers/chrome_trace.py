@@ -17,6 +17,7 @@ from truetick.importers.source import Source
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
+from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
 _Id = int | str | None
@@ -36,7 +37,7 @@ class _Arguments(msgspec.Struct, gc=False):
 class _Event(msgspec.Struct, gc=False):
     ph: str = ""
     name: str = ""
-    cat: str = ""
+    cat: str | None = None
     pid: _Id = None
     tid: _Id = None
     #: A double cannot hold a date to the nanosecond.
@@ -76,6 +77,11 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         notes.append("The trace marks no steps, so all of it is one run, with any warm-up that it holds.")
     if timeline.on_gpu:
         notes.append("GPU rows have the type of the operator that launched them, and overlap the CPU's rows.")
+    if timeline.behind:
+        notes.append(
+            f"In {counted(timeline.behind, 'step')} the GPU was still at earlier steps' work. That wait is "
+            "taken out, so that no time counts twice."
+        )
     findings = stream.findings()
     if cut_off:
         used = (
@@ -97,6 +103,8 @@ class _Timeline:
         self.by_external_id: dict[_Id, LooseEvent] = {}
         self.begun: defaultdict[Hashable, list[_Event]] = defaultdict(list)
         self.skipped: Counter[str] = Counter()
+        #: Steps whose GPU work waited for that of earlier ones.
+        self.behind = 0
         self._on_host: list[LooseEvent] = []
         self._launches: dict[_Id, LooseEvent] = {}
         self._shared: dict[Hashable, Hashable] = {}
@@ -115,7 +123,7 @@ class _Timeline:
             self.skipped["that are no spans of a thread, such as marks and links"] += 1
 
     def _add_span(self, event: _Event, start: int | None, duration: int | None) -> None:
-        category, arguments = event.cat.lower(), event.args or _Arguments()
+        category, arguments = (event.cat or "").lower(), event.args or _Arguments()
         if start is None or duration is None or duration < 0:
             self.skipped["with an impossible time"] += 1
             return
@@ -146,6 +154,7 @@ class _Timeline:
         steps = sorted(self.steps) or [(min(e.start for e in everything), max(e.end for e in everything))]
         runs, outside = group_by_time(steps[:-1] if cut_off and steps[1:] else steps, self._on_host)
         starts, callers = [run.start for run in runs], self._callers()
+        launched_in: list[list[tuple[LooseEvent, int]]] = [[] for _ in runs]
         for event, arguments in self.on_gpu:
             launch = self._launches.get(arguments.correlation)
             caller = callers.get(id(launch)) or (
@@ -160,12 +169,29 @@ class _Timeline:
                 outside += 1
             else:
                 runs[position].events.append(event)
+                launched_in[position].append((event, launched))
+        self._take_out_backlog(runs, launched_in)
         self.skipped["outside any step"] = outside
         # Stopping the profiler leaves a last step with nothing in it.
         self.skipped["of steps that hold no work"] = sum(not run.events for run in runs)
         return [
             run._replace(end=max(run.end, *(event.end for event in run.events))) for run in runs if run.events
         ]
+
+    def _take_out_backlog(
+        self, runs: list[LooseRun], launched_in: list[list[tuple[LooseEvent, int]]]
+    ) -> None:
+        """A GPU that is still at an earlier step's work would have that time counted in both steps."""
+        busy_until = 0
+        for run, work in zip(runs, launched_in, strict=True):
+            if not work:
+                continue
+            backlog = min(busy_until - run.start, min(event.start - launched for event, launched in work))
+            busy_until = max(busy_until, max(event.end for event, _ in work))
+            if backlog > 0:
+                self.behind += 1
+                for event, _ in work:
+                    event.start, event.end = event.start - backlog, event.end - backlog
 
     def _callers(self) -> dict[int, LooseEvent]:
         """The innermost operator around each launch, by the launch's identity."""

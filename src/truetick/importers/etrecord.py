@@ -5,6 +5,7 @@ Its other members are pickles, and are never opened.
 
 import zipfile
 import zlib
+from collections import defaultdict
 from typing import TypeVar
 
 import msgspec
@@ -16,6 +17,7 @@ from truetick.results.trace import Operator
 _Value = TypeVar("_Value")
 
 LARGEST_MEMBER = 500 * 10**6
+_AGREEING = 0.8
 _PROGRAM = "edge_dialect_exported_program"
 
 
@@ -47,7 +49,15 @@ def add_sources(operators: list[tuple[Operator, int]], path: str) -> list[str]:
             return _add(operators, archive, path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        ValueError,
+        RuntimeError,
+        msgspec.DecodeError,
+    ) as error:
         raise UsageError(
             f"{path} is not a whole ETRecord: {error}. Save it again from the export."
         ) from error
@@ -67,13 +77,21 @@ def _add(operators: list[tuple[Operator, int]], archive: zipfile.ZipFile, path: 
     # The dump does not say which method ran, so it is the first whose instructions agree with it.
     for method in sorted(handles, key=lambda name: name != "forward"):
         program = member(f"{_PROGRAM}/{method}" if f"{_PROGRAM}/{method}" in names else _PROGRAM, _Program)
-        by_handle = {node.metadata.get("debug_handle"): node for node in program.graph_module.graph.nodes}
+        # The operators that one source operator was split into share its handle.
+        by_handle: defaultdict[str | None, list[_Node]] = defaultdict(list)
+        for node in program.graph_module.graph.nodes:
+            by_handle[node.metadata.get("debug_handle")].append(node)
         nodes = {
-            instruction: [by_handle[str(h)] for h in _listed(listed) if str(h) in by_handle]
+            instruction: [node for handle in _listed(listed) for node in by_handle[str(handle)]]
             for instruction, listed in handles[method].items()
         }
         backends = delegates.get(method, {})
-        if all(_agrees(operator, nodes.get(at), at in backends) for operator, at in operators):
+        # Passes after the recorded graph may swap a few operators for others.
+        agreeing = sum(_agrees(operator, nodes.get(at), at in backends) for operator, at in operators)
+        calls = [at for operator, at in operators if operator.type == "DELEGATE_CALL"]
+        # Branches leave some instructions out of a dump, but hardly most.
+        enough = max(_AGREEING * len(operators), sum(map(bool, nodes.values())) / 2)
+        if agreeing >= enough and set(calls) <= set(backends):
             break
     else:
         raise UsageError(f"{path} is of another model than this ETDump. Give the one from the same export.")
@@ -98,9 +116,11 @@ def _agrees(operator: Operator, nodes: list[_Node] | None, delegated: bool) -> b
     if operator.type == "DELEGATE_CALL":
         return delegated
     # Only a kernel's name has an overload, as in addmm.out.
-    if "." not in operator.name or operator.parent:
+    if "." not in operator.name:
         return True
-    return not delegated and (not nodes or any(operator.type.strip("_") in node.target for node in nodes))
+    if delegated or nodes is None:
+        return False
+    return not nodes or any(operator.type.strip("_") in node.target for node in nodes)
 
 
 def _layer(node: _Node) -> str | None:

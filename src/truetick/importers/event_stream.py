@@ -18,6 +18,7 @@ LARGEST_EVENT = 16 * 10**6
 MOST_DAMAGED = 1000
 _BATCH = 1 << 20
 _MOST_JOINED = 500
+_MOST_AFTER_END = 100 * 10**6
 _START = re.compile(rb'\A\s*\[(?=\s*[{\]])|"traceEvents"\s*:\s*\[')
 #: Between two events. It can also occur inside one, where parsing then fails.
 _BOUNDARY = re.compile(rb'\}(\s*,\s*)(?=\{\s*"(?:ph|cat|name|pid|tid|ts|dur|args|id|\w+Ms)")')
@@ -44,19 +45,22 @@ class EventStream(Generic[_Event]):
         self.cut_inside = False
 
     def batches(self) -> Iterator[list[_Event]]:
-        buffer, started = b"", False
+        buffer, started, after_end = b"", False, 0
         for chunk in self._chunks:
+            if self.closed:
+                # Reading on has a gzip file's checksum verified.
+                after_end += len(chunk)
+                if after_end > _MOST_AFTER_END:
+                    return
+                continue
             buffer += chunk
             if not started and (start := _START.search(buffer)):
                 buffer, self._offset, started = buffer[start.end() :], start.end(), True
-            if started and len(buffer) >= _BATCH and not self.closed:
+            if started and len(buffer) >= _BATCH:
                 events, used = self._take(buffer, final=False)
                 buffer, self._offset = buffer[used:], self._offset + used
                 yield events
-            if self.closed:
-                # Reading on has a gzip file's checksum verified.
-                buffer = b""
-            if len(buffer) > LARGEST_EVENT:
+            if len(buffer) > LARGEST_EVENT and not self.closed:
                 raise self._past(f"{format_bytes(LARGEST_EVENT)} without a whole event")
         if started and not self.closed:
             yield self._take(buffer, final=True)[0]
@@ -101,7 +105,7 @@ class EventStream(Generic[_Event]):
                 first_end = first_end or end
                 if end == len(buffer) and not final:
                     return at
-                if length := self._read(buffer[at:end], events):
+                if length := self._read(buffer[at:end], at, events):
                     at += length
                     break
                 # More closing braces can only help while some are missing.
@@ -128,7 +132,7 @@ class EventStream(Generic[_Event]):
         if not _BOUNDARY.search(buffer, at):
             yield len(buffer)
 
-    def _read(self, piece: bytes, events: list[_Event]) -> int:
+    def _read(self, piece: bytes, at: int, events: list[_Event]) -> int:
         """Adds the event that `piece` starts with. Returns its length, or 0 if there is none."""
         try:
             events.append(self._one.decode(piece))
@@ -149,7 +153,7 @@ class EventStream(Generic[_Event]):
         try:
             events.append(self._one.decode(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))
         except _INVALID:
-            self._count_damage(0)
+            self._count_damage(at)
         return length
 
     def _count_damage(self, at: int) -> None:

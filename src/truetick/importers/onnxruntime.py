@@ -82,7 +82,7 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
     known: dict[Hashable, tuple[int, bool]] = {}
     operators: dict[Hashable, Operator] = {}
     skipped: Counter[str] = Counter()
-    from_load = capped = False
+    from_load = capped = by_start = False
     for batch in stream.batches():
         for event in batch:
             key = event.name, event.args.op_name, event.args.node_index
@@ -93,6 +93,7 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
             if node:
                 loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
             elif event.name == "model_run":
+                by_start |= not loose
                 runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
             elif event.cat == "Session":
                 from_load |= event.name == "session_initialization"
@@ -101,8 +102,12 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
                 skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1
     grouped, skipped["outside any run"] = _group(runs, loose)
     skipped["that could not be read"] = stream.damaged
+    truncated = capped or not stream.closed or stream.count in (_EVENT_CAP, _EVENT_CAP + 1)
+    # Where a run is listed before its nodes, being there does not show that it is whole.
+    if truncated and by_start and grouped:
+        skipped["outside any run"] += len(grouped.pop().events)
     trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
-    trace.truncated = capped or not stream.closed or stream.count in (_EVENT_CAP, _EVENT_CAP + 1)
+    trace.truncated = truncated
     trace.skipped = dict(+skipped)
     return Operators(
         tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=stream.findings()

@@ -58,11 +58,13 @@ class Source:
             yield decoder.decode(chunk).encode() if decoder else chunk
 
     def content(self, limit: int = LARGEST_WHOLE) -> bytes:
-        if limit > LARGEST_TEXT:
-            # Measured first, so that a small file that unpacks without end costs no memory.
-            for _ in self.chunks(limit):
-                pass
-        content = b"".join(self.chunks(limit))
+        # A large one is measured first, so that a small file that unpacks without end costs no memory.
+        start, size = [], 0
+        for chunk in self.chunks(limit):
+            size += len(chunk)
+            if size <= LARGEST_TEXT:
+                start.append(chunk)
+        content = b"".join(start if size <= LARGEST_TEXT else self.chunks(limit))
         if self.cut_off:
             raise UsageError(f"{self.name} is a gzip file that is cut off. Copy it again.")
         return content

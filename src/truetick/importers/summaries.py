@@ -93,18 +93,21 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
     if summary is None:
         raise UsageError(f"{subject.label} holds no possible time. {findings[0].message}")
     summary.processes = len(processes)
-    taken = counted(summary.count, "sample")
+    if summary.unit == "ns" and summary.median < 1 and median(values) > 0:
+        raise UsageError(
+            f"The times in {subject.label} are under 1 ns, which no run takes. Check their unit."
+        )
     if len(processes) > 1:
-        covers = f"{taken} from {len(processes)} processes. The interval covers differences between them."
+        covers = f"The interval covers differences between the file's {len(processes)} processes."
     else:
         times = pooled_samples(processes[0].turns, clocks)
         levels = [median(block) for block in in_blocks(times)]
-        covers = f"{taken}, which support no interval."
+        covers = "They support no interval."
         if len(times) >= _FEWEST_FOR_AN_INTERVAL and min(levels) > 0:
             interval = student_interval([math.log(level) for level in levels])
             summary.low = max(summary.min, min(summary.median, math.exp(interval.low)))
             summary.high = min(summary.max, max(summary.median, math.exp(interval.high)))
-            covers = f"{taken}. The interval covers this one recording only: another may differ."
+            covers = "The interval covers this one recording only: another may differ."
     subject.notes.insert(0, covers)
     if summary.min > 0 and (drift := find_drift(processes, clocks)):
         evidence = drift_finding(drift, summary.unit).message.partition(". ")[0]

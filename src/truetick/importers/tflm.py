@@ -124,15 +124,13 @@ def _repair(blocks: list[_Block], skipped: Counter[str]) -> list[Finding]:
         message = (
             f"{tag} reads {ticks:,} ticks: a 32-bit count that overflowed a signed number. It is taken as "
             f"{ticks + _PERIOD:,} ({counted(len(negative), 'such row')}). Past {_PERIOD:,} ticks it would "
-            "wrap "
-            "unseen, so divide the clock."
+            "wrap unseen, so divide the clock."
         )
         findings.append(Finding("counter-wrap", "warning", message))
     if unended:
         message = (
             f"{unended[0][0]} reads {unended[0][1]:,} ticks, as an event that never ended does. It counts "
-            "as 0 "
-            f"({counted(len(unended), 'such row')}), so the total is too low. Log after Invoke returns."
+            f"as 0 ({counted(len(unended), 'such row')}), so the total is too low. Log after Invoke returns."
         )
         findings.append(Finding("impossible-sample", "warning", message))
     return findings
@@ -152,8 +150,8 @@ def _check_totals(blocks: list[_Block], clock: Clock) -> list[Finding]:
                 evidence = finding.message.partition(". ")[0]
                 sound = (
                     f"{evidence}. The operators' own rows do match it, and are used. Rows by tag go stale "
+                    "when the profiler is used twice: make a new one for each table."
                 )
-                sound += "when the profiler is used twice: make a new one for each table."
                 return [Finding(finding.code, finding.severity, sound) if agrees else finding]
             if logged is not None and not agrees:
                 return [totals_disagree(logged, block.total, clock, "The operators' rows")]

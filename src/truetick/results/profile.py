@@ -60,9 +60,15 @@ class Breakdown(Struct, kw_only=True):
     remainders: list[Remainder] = []
     #: Where a file's first run is reported apart from the rest.
     first_run: float | None = None
+    #: Of the same runs as `total`, where the source has the time of each.
+    median: float | None = None
     #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
     latency: float | None = None
     overhead: float | None = None
+
+    def share(self, time: float) -> float:
+        """Of all rows together, which come to more than `total` where they overlap."""
+        return time / (self.total + self.overlap) if self.total else 0
 
 
 class Profile(Document, tag="profile", kw_only=True):
