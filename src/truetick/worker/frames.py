@@ -24,3 +24,21 @@ def decode(read: Callable[[int], bytes]) -> tuple[Message, list[bytes]]:
     (length,) = _LENGTH.unpack(read(_LENGTH.size))
     message, sizes = json.loads(read(length))
     return message, [read(size) for size in sizes]
+
+
+def take(buffer: bytearray) -> tuple[Message, list[bytes]] | None:
+    """Remove the first frame, once all of it has come. So an interrupted wait loses nothing."""
+    if len(buffer) < _LENGTH.size:
+        return None
+    end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+    if len(buffer) < end:
+        return None
+    message, sizes = json.loads(buffer[_LENGTH.size : end])
+    if len(buffer) < end + sum(sizes):
+        return None
+    blobs = []
+    for size in sizes:
+        blobs.append(bytes(buffer[end : end + size]))
+        end += size
+    del buffer[:end]
+    return message, blobs

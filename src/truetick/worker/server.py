@@ -26,7 +26,8 @@ def serve(requests: int, replies: int) -> None:
                 os._exit(0)
             return data
 
-        outgoing.write(frames.GREETING)
+        outgoing.write(frames.GREETING + frames.encode({"pid": worker_id}))
+        outgoing.flush()
         while True:
             message, blobs = frames.decode(read)
             if message["verb"] == "exit":

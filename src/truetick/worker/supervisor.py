@@ -1,0 +1,180 @@
+"""Starts a worker, keeps it idle between requests, and says why it crashed or hung.
+
+It runs on the worker's own machine: in truetick itself, or on a board in the steward.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import selectors
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from . import frames
+from .child import Child
+from .frames import Message
+from .problems import BadInput, Problem
+
+_MOST_LOG_BYTES = 2**20
+_LAST_WORDS_BYTES = 8192
+_EXIT_SECONDS = 2
+_PLACE = re.compile(r'^ +File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
+
+
+class Supervisor:
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str], directory: str | None, scratch: str
+    ) -> None:
+        """`command` runs boot.py. `scratch` is an empty folder, which is removed at the end."""
+        self._scratch = scratch
+        # A file, not a pipe: draining a pipe would wake this process while the worker is being timed.
+        self._log = open(os.path.join(scratch, "log"), "a+b", buffering=0)  # noqa: SIM115
+        self._kept_log = b""
+        self._buffer = bytearray()
+        self._greeted = False
+        self._pid: int | None = None
+        self._owed = 0
+        try:
+            self._child = Child(
+                command,
+                kept=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=env,
+                cwd=directory,
+            )
+        except OSError as error:
+            self._log.close()
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise BadInput(f"Cannot start {command[0]}: {error.strerror}. Check --python.") from error
+        assert self._child.process.stdin
+        assert self._child.process.stdout
+        self._requests = self._child.process.stdin
+        self._replies = self._child.process.stdout.fileno()
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._replies, selectors.EVENT_READ)
+
+    def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None:
+        self._owed += 1
+        self._child.signal_group(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):  # `receive` says why it has gone.
+            self._requests.write(frames.encode(message, blobs))
+            self._requests.flush()
+
+    def receive(
+        self, timeout: float, each_second: Callable[[], None] = lambda: None
+    ) -> tuple[Message, list[bytes]]:
+        """The reply to the latest request. Earlier ones, whose wait was interrupted, are dropped."""
+        deadline = time.monotonic() + timeout
+        while not self._greeted:
+            self._fill(deadline, timeout, each_second)
+            _, greeting, rest = self._buffer.partition(frames.GREETING)
+            if greeting:
+                self._buffer, self._greeted = rest, True
+        while True:
+            reply = frames.take(self._buffer)
+            if reply is None:
+                self._fill(deadline, timeout, each_second)
+            elif self._pid is None:
+                self._pid = int(reply[0]["pid"])
+                self._child.follow(self._pid)
+            elif self._owed > 1:
+                self._owed -= 1
+            else:
+                break
+        self._owed = 0
+        # Thread pools spin for a while after their work. Only a stopped process is really idle.
+        self._child.signal_group(signal.SIGSTOP)
+        if "error" not in reply[0] and self._log_size() > _MOST_LOG_BYTES:
+            self._kept_log = self._kept_log or os.pread(self._log.fileno(), _MOST_LOG_BYTES, 0)
+            self._log.truncate(0)
+        return reply
+
+    def take_log(self) -> str:
+        text = self._kept_log or os.pread(self._log.fileno(), _MOST_LOG_BYTES, 0)
+        if self._kept_log:
+            text = text[: text.rfind(b"\n") + 1]  # Half a line would look like a new message.
+        self._kept_log = b""
+        self._log.truncate(0)
+        return text.decode(errors="replace")
+
+    def last_words(self) -> str:
+        return quoted_tail(_DUMP.split(self._log_tail())[0])
+
+    def close(self, gently: bool) -> None:
+        if self._log.closed:
+            return
+        try:
+            if gently and self._pid and not self._owed:
+                self.send({"verb": "exit"})
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._child.process.wait(_EXIT_SECONDS)
+        finally:
+            self._selector.close()
+            self._child.end()
+            self._log.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _fill(self, deadline: float, timeout: float, each_second: Callable[[], None]) -> None:
+        # A child that the workload forked may hold the pipe open, so a death need not show as its end.
+        while not self._selector.select(min(1, max(0, deadline - time.monotonic()))):
+            if self._child.process.poll() is not None:
+                raise self._died()
+            if time.monotonic() >= deadline:
+                raise self._hung(timeout)
+            each_second()
+        data = os.read(self._replies, 2**20)
+        if not data:
+            raise self._died()
+        self._buffer += data
+
+    def _died(self) -> Problem:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.process.wait(_EXIT_SECONDS)
+        status = self._child.process.returncode
+        if not self._greeted:
+            cause = "The interpreter ended before the worker started. It must be Python 3.9 or newer."
+        elif status == -signal.SIGKILL:
+            cause = "It was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."
+        elif status is not None and status < 0:
+            name = f"{signal.strsignal(-status)}, signal {-status}".lower()
+            cause = f"It crashed ({name}){self._place()}. Run it alone to find the fault."
+        else:
+            cause = f"It ended its own process (status {status}). A workload must return, not exit."
+        return Problem(cause + self.last_words())
+
+    def _hung(self, timeout: float) -> Problem:
+        if self._pid:
+            self._child.signal_leader(signal.SIGUSR2)
+            time.sleep(0.2)
+        return Problem(
+            f"It gave no answer in {timeout:.3g} s{self._place()}, and was stopped. "
+            f"If it is slow rather than hung, raise --timeout.{self.last_words()}"
+        )
+
+    def _place(self) -> str:
+        """The innermost frame of the user's own code, in the stack that faulthandler wrote."""
+        stack = [f for f in _PLACE.findall(_DUMP.split(self._log_tail())[-1]) if "/worker/" not in f[0]]
+        own = [frame for frame in stack if "/lib/python" not in frame[0] and "<frozen" not in frame[0]]
+        places = (f" at {os.path.basename(path)}:{line}, in {name}" for path, line, name in own or stack)
+        return next(places, "")
+
+    def _log_size(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
+
+    def _log_tail(self) -> str:
+        start = max(0, self._log_size() - _LAST_WORDS_BYTES)
+        return os.pread(self._log.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
+
+
+def quoted_tail(printed: str) -> str:
+    """Its last lines, ready to follow an error message."""
+    lines = [line.strip() for line in printed.splitlines() if line.strip()]
+    return "".join(f"\n  | {line[:200]}" for line in lines[-3:])
