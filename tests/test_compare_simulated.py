@@ -8,7 +8,7 @@ from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.effort import Effort
 from truetick.results.clock import Clock
-from truetick.results.errors import Interrupted
+from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.readings import pooled_samples
 from truetick.results.values import Outputs
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
@@ -94,6 +94,39 @@ def test_a_change_in_the_tail_alone_is_named_and_judged_by_the_mean():
     (change,) = result.summary.comparisons
     assert (change.verdict, change.basis, codes(result)) == ("slower", "mean", ["tail-changed"])
     assert change.low < 1.2 < change.high
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faster_typical_run_is_not_faster_when_the_slow_runs_cost_more(seed):
+    change = change_of(Work.taking(MS), Work.taking(0.9 * MS, slow_runs=0.1, slow_factor=10), seed)
+    assert (change.verdict, change.basis) == ("slower", "mean")
+    assert change.typical.high < 1 < change.mean.low
+
+
+def test_a_smaller_alpha_widens_the_interval():
+    usual, strict = (change_of(Work.taking(MS), Work.taking(MS), runs=600, alpha=a) for a in (0.05, 0.001))
+    assert (usual.confidence, strict.confidence) == (0.95, 0.999)
+    assert strict.low < usual.low < usual.high < strict.high
+
+
+def test_with_a_fixed_count_the_advice_is_to_drop_it():
+    assert "Leave out --runs" in change_of(Work.taking(MS), Work.taking(MS), runs=2).outlook
+
+
+def test_a_late_failure_keeps_the_pairs_before_it():
+    device = SimulatedDevice(0, Noise(process_bias=0.05))
+    advance = device.advance
+
+    def advance_until_it_fails(seconds):
+        if device.seconds > 3:
+            raise WorkloadError("It crashed.")
+        advance(seconds)
+
+    device.advance = advance_until_it_fails
+    with pytest.raises(WorkloadError) as caught:
+        run(Work.taking(MS), Work.taking(MS), device=device)
+    assert caught.value.result.summary.comparisons[0].pairs >= 3
+    assert codes(caught.value.result) == ["workload-failed"]
 
 
 def test_waking_up_and_warming_up_are_not_counted():
@@ -216,3 +249,8 @@ def test_doctor_measures_the_noise_that_is_there():
     assert result.summary.pair_noise == pytest.approx(0.01 * 2**0.5, rel=0.3)
     assert 0 < result.summary.smallest_change[30] < result.summary.smallest_change[5]
     assert result.findings == []
+
+
+def test_doctor_objects_where_the_default_threshold_is_out_of_reach():
+    device = SimulatedDevice(0, Noise(process_bias=0.08))
+    assert codes(check_up(device.launcher(Work.taking(MS)), 10)) == ["noisy-machine"]

@@ -86,3 +86,17 @@ def test_bad_inputs_are_named(folder, settings, message):
     (folder / "empty.npy").touch()
     with pytest.raises(UsageError, match=message):
         feed(IMAGE, **settings)
+
+
+def test_a_single_value_that_was_made_up_is_stated():
+    made = feed([TensorSpec("trips", "int64", []), *IMAGE])
+    (note,) = made.notes
+    assert f"trips was given the single value {made.sets[0]['trips']}." in note
+
+
+def test_text_is_passed_on_but_never_made_up():
+    signature = [TensorSpec("words", "string", [None])]
+    given = InputSource(Settings(input={"words": "an array"}), {"words": np.array(["a", "bc"])}, {})
+    assert given.feed(signature).sets[0]["words"].tolist() == ["a", "bc"]
+    with pytest.raises(UsageError, match="does not make up"):
+        feed(signature)

@@ -25,7 +25,10 @@ NAN, INF = float("nan"), float("inf")
         (np.int64([2**60]), np.int64([2**60 + 1]), "differ"),
         (np.uint8([0]), np.uint8([255]), "differ"),
         (np.array([True]), np.array([False]), "differ"),
-        (np.zeros(0), np.zeros(0), "agree"),
+        (np.zeros(0), np.zeros(0), "not-compared"),
+        (np.float32([-1e9, 1, 2]), np.float32([-1e9, 2, 1]), "differ"),
+        (np.float32([-1e9, 1, 2]), np.float32([-1.00001e9, 1.00001, 2]), "agree"),
+        (np.float32([5000, 1e-9]), np.float32([5000, -1e-9]), "agree"),
         (b'"cat"', b'"dog"', "differ"),
     ],
 )

@@ -9,7 +9,10 @@ from scipy import stats
 from truetick.analysis.fitness import resolution
 from truetick.analysis.intervals import sequential_half_width, t_quantile, trimmed_mean
 from truetick.analysis.latency import two_modes
+from truetick.analysis.steadiness import find_drift
 from truetick.analysis.verdict import Pair, judge, outlook
+from truetick.results.clock import Clock
+from truetick.results.readings import Process, Series
 
 logs = st.lists(st.floats(-1, 1), min_size=1, max_size=12)
 
@@ -93,3 +96,11 @@ def test_resolution_is_read_from_the_durations(tick, expected):
         round((start + ticks) * tick) - round(start * tick) for start in range(3) for ticks in range(50, 90)
     ]
     assert resolution(spans) == expected
+
+
+def test_inputs_of_unequal_cost_are_no_drift():
+    clock = Clock(name="c")
+    rising = Series(clock="c", starts=[0] * 20, ends=[1000 * (1 + index) for index in range(20)])
+    processes = [Process(first_run=rising, turns=[rising]) for _ in range(5)]
+    assert find_drift(processes, [clock])
+    assert not find_drift(processes, [clock], input_sets=20)

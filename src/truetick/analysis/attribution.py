@@ -12,7 +12,6 @@ from truetick.analysis.intervals import student_interval
 from truetick.analysis.matching import match_operators
 from truetick.analysis.naming import stable_names
 from truetick.results.comparison import Difference, OperatorChange
-from truetick.results.quantities import counted
 from truetick.results.trace import Operator, Trace
 from truetick.results.values import Array
 
@@ -102,7 +101,9 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
     for kind, found in by_type.items():
         before = [index for match, _ in found for index in match.baseline]
         after = [index for match, _ in found for index in match.candidate]
-        types.append(change(counted(len(found), "node"), kind, before, after))
+        types.append(change(kind, kind, before, after))
+        types[-1].baseline_nodes = [name for _, row in found for name in row.baseline_nodes]
+        types[-1].candidate_nodes = [name for _, row in found for name in row.candidate_nodes]
         types[-1].differences = max((row for _, row in found), key=lambda row: abs(row.delta)).differences
     everything = [list(range(side.times.shape[1])) for side in (old, new)]
     return Attribution(

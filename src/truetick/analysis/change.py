@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from truetick.analysis.accounting import used_runs
 from truetick.analysis.attribution import attribute
 from truetick.analysis.explanation import explain, kernel_findings
+from truetick.analysis.intervals import ALPHA, Interval
 from truetick.analysis.latency import level_of
 from truetick.analysis.verdict import Judgement, Pair, judge, outlook, tail_changed
-from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
+from truetick.results.comparison import Change, Difference, Estimate, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
 from truetick.results.subject import Subject
+
+#: In log ratio. A wider interval says nothing, and its ends may not fit a float.
+_WIDEST = 100
 
 
 def describe_change(
@@ -21,24 +25,29 @@ def describe_change(
     seconds: float,
     outputs: OutputCheck,
     logs: list[LogMessage],
+    alpha: float = ALPHA,
+    fixed_runs: bool = False,
 ) -> tuple[Change, list[Finding]]:
     old, new = sides.baseline, sides.candidate
-    judgement = judge(pairs, threshold)
-    interval = judgement.interval
-    names = old.subject.workload.name, new.subject.workload.name
+    judgement = judge(pairs, threshold, alpha)
+    estimate = _estimate(judgement.interval)
+    undecided = judgement.verdict == "undecided"
     change = Change(
-        workload=names[0] if names[0] == names[1] else " -> ".join(names),
+        workload=new.subject.workload.name,
         baseline=old.subject.label,
         candidate=new.subject.label,
         verdict=judgement.verdict,
-        ratio=math.exp(interval.centre),
-        low=math.exp(interval.low) if interval.bounded else None,
-        high=math.exp(interval.high) if interval.bounded else None,
+        ratio=estimate.ratio,
+        low=estimate.low,
+        high=estimate.high,
         basis=judgement.basis,
+        typical=_estimate(judgement.typical),
+        mean=_estimate(judgement.mean),
+        confidence=1 - alpha,
         threshold=threshold,
         pairs=len(pairs),
         seconds=seconds,
-        outlook=outlook(pairs, threshold, seconds) if judgement.verdict == "undecided" else None,
+        outlook=outlook(pairs, threshold, seconds, alpha, fixed_runs) if undecided else None,
         unit=old.subject.clocks[0].unit,
         baseline_median=level_of(old.processes, old.subject.clocks),
         candidate_median=level_of(new.processes, new.subject.clocks),
@@ -58,10 +67,16 @@ def describe_change(
     findings = [
         *_output_findings(outputs, old.subject, new.subject),
         *_tail_findings(judgement, threshold),
-        *kernel_findings(change.operators),
+        *kernel_findings(change.operators if change.verdict in ("slower", "faster") else []),
         *_log_findings(logs),
     ]
     return change, findings
+
+
+def _estimate(interval: Interval) -> Estimate:
+    if interval.half_width > _WIDEST:
+        return Estimate(math.exp(interval.centre), None, None)
+    return Estimate(*map(math.exp, (interval.centre, interval.low, interval.high)))
 
 
 def environment_differences(baseline: Subject, candidate: Subject) -> list[Difference]:
@@ -95,8 +110,8 @@ def _tail_findings(judgement: Judgement, threshold: float) -> list[Finding]:
         return []
     message = (
         f"The mean changed by {math.expm1(mean.centre):+.1%} ({math.expm1(mean.low):+.1%} to "
-        f"{math.expm1(mean.high):+.1%}) and the typical run by {math.expm1(typical.centre):+.1%}, so only "
-        "some of the runs changed. `truetick bench` shows each side's slow runs."
+        f"{math.expm1(mean.high):+.1%}) and the typical run by {math.expm1(typical.centre):+.1%}, so the "
+        "runs did not all change alike. `truetick bench` shows each side's slow runs."
     )
     return [Finding("tail-changed", "warning", message)]
 

@@ -93,9 +93,8 @@ def kernel_findings(operators: Sequence[OperatorChange]) -> list[Finding]:
     what = _listed(
         [f"{_DESCRIPTIONS[d.what]} from {d.baseline} to {d.candidate}" for d in _implementation(row)]
     )
-    others = (
-        f" So did {counted(len(changed) - 1, 'other operator')}, each in its own way." if changed[1:] else ""
-    )
+    more = counted(len(changed) - 1, "other operator")
+    others = f" The kernel, provider or data type of {more} changed too." if changed[1:] else ""
     message = (
         f"{row.name} ({row.type}) changed its {what}, which is the likely cause of its change "
         f"in time.{others} "

@@ -9,6 +9,7 @@ import numpy as np
 from truetick.analysis.verdict import Pair, smallest_change, spread_of
 from truetick.results.checkup import Fitness
 from truetick.results.comparison import Sides
+from truetick.results.document import Finding
 from truetick.results.readings import MachineCounters, Process, samples
 
 _BUDGETS = (5, 30)
@@ -37,6 +38,19 @@ def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
         },
         machine=_combined(processes),
     )
+
+
+def noise_findings(fitness: Fitness, threshold: float) -> list[Finding]:
+    seconds = _BUDGETS[-1]
+    smallest = fitness.smallest_change.get(seconds, 0)
+    if smallest <= threshold:
+        return []
+    message = (
+        f"Pairs of identical processes differ by {fitness.pair_noise:.1%}, so in {seconds} s a comparison "
+        f"finds no change under {smallest:.1%}, and the default threshold is {threshold:.0%}. "
+        "Other work is the likely cause: end it, or raise --max-time or --threshold."
+    )
+    return [Finding("noisy-machine", "warning", message)]
 
 
 def resolution(durations: Sequence[int]) -> int | None:

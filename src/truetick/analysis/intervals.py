@@ -1,4 +1,4 @@
-"""95% intervals for the mean of independent values."""
+"""Intervals for the mean of independent values: 95%, unless an `alpha` says otherwise."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 #: The sequence is defined from this many values on.
 FEWEST_PAIRS = 3
-_ALPHA = 0.05
+#: The chance that an interval misses.
+ALPHA = 0.05
 _MIXTURE_PRECISION = 0.1
 _T_975 = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622)
 _Z_975 = 1.959964
@@ -64,16 +65,16 @@ def t_quantile(degrees: int) -> float:
     return z + sum(term / degrees**power for power, term in enumerate(terms, 1))
 
 
-def sequential_half_width(count: int, spread: float, unseen: float = 0) -> float:
+def sequential_half_width(count: int, spread: float, unseen: float = 0, alpha: float = ALPHA) -> float:
     """Of the Gaussian-mixture t sequence, which stays valid when it is looked at after every value.
 
     A few values that happen to agree say nothing of rare ones that do not. So the interval also leaves
     room for one value, not yet seen, that lies `unseen` from the rest.
     """
-    if count < FEWEST_PAIRS:
-        return math.inf
     r = _MIXTURE_PRECISION / (count + _MIXTURE_PRECISION)
-    q = (_ALPHA**2 * r) ** (1 / count)
+    q = (alpha**2 * r) ** (1 / max(count, 1))
+    if count < FEWEST_PAIRS or q <= r:
+        return math.inf
     return math.hypot(spread / math.sqrt(count) * math.sqrt((count - 1) * (1 - q) / (q - r)), unseen / count)
 
 

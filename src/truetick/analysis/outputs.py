@@ -20,6 +20,8 @@ _TOLERANCES = {
     "bfloat16": 5e-2,
     "int8": 5e-2,
 }
+#: Values this many times larger than the rest, such as a mask's -1e9, do not set the scale for the rest.
+_APART = 100
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,16 @@ def not_compared(reason: str) -> OutputCheck:
 
 
 def compare_outputs(
-    baseline: Outputs, candidate: Outputs, tolerance: float | None, precisions: Iterable[str | None] = ()
+    baseline: Outputs,
+    candidate: Outputs,
+    tolerance: float | None,
+    precisions: Iterable[str | None] = (),
+    may_rename: bool = True,
 ) -> OutputCheck:
-    """`tolerance` None chooses one from the data types; whole numbers must then be equal."""
+    """`tolerance` None chooses one from the data types; whole numbers must then be equal.
+
+    With `may_rename`, outputs that have no namesake are paired in their order.
+    """
     if not baseline.values and not candidate.values:
         return not_compared(baseline.reason)
     for side, outputs in (("baseline", baseline), ("candidate", candidate)):
@@ -54,17 +63,20 @@ def compare_outputs(
         return OutputCheck(
             status="differ", text=f"Outputs differ: there were {len(old)}, and now {len(new)}."
         )
-    partners = [new[name] for name in old] if old.keys() == new.keys() else list(new.values())
+    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
+    if gone and not may_rename:
+        return not_compared(f"the baseline returns {gone[0]!r}, and the candidate {added[0]!r} instead")
+    renamed = dict(zip(gone, added, strict=True))
+    partners = [new[renamed.get(name, name)] for name in old]
     floor = max((_TOLERANCES.get(precision or "", 0) for precision in precisions), default=0)
     gaps = [_gap(name, old[name], other, tolerance, floor) for name, other in zip(old, partners, strict=True)]
     worst = max(gaps, key=lambda gap: gap.excess)
     if worst.mismatch:
         return OutputCheck(status="differ", text=f"Outputs differ: {worst.name} {worst.mismatch}.")
-    if all(
-        isinstance(value, np.ndarray) and value.size and not np.isfinite(value).any()
-        for value in old.values()
-    ):
-        return not_compared("both sides return only NaN or infinity. Give real inputs with --input")
+    arrays = [value for value in old.values() if isinstance(value, np.ndarray)]
+    if len(arrays) == len(old) and not any(np.isfinite(array).any() for array in arrays):
+        what = "NaN or infinity" if any(array.size for array in arrays) else "empty arrays"
+        return not_compared(f"both sides return only {what}. Give real inputs with --input")
     size = f"{worst.error:.2g} of the largest value (tolerance {worst.tolerance:.2g}{worst.detail})"
     if worst.error > worst.tolerance:
         text = f"Outputs differ: {worst.name} is off by up to {size}."
@@ -72,6 +84,17 @@ def compare_outputs(
         text = f"Outputs agree to within {size}." if worst.error else "Outputs agree exactly."
     status = "differ" if worst.error > worst.tolerance else "agree"
     return OutputCheck(status=status, text=text, error=worst.error, tolerance=worst.tolerance)  # type: ignore[arg-type]
+
+
+def _scales(sizes: Array) -> Array:
+    """The largest magnitude; for each value that of its own group, where they fall into distant ones."""
+    largest = sizes.max(initial=0)
+    if largest < _APART:
+        return np.array(largest or 1)
+    # Beside such large values, those under 1 may be nothing but rounding.
+    ordered = np.sort(np.maximum(sizes, 1))
+    tops = np.append(ordered[:-1][ordered[1:] / _APART >= ordered[:-1]], largest)
+    return np.asarray(tops[np.searchsorted(tops, sizes)])
 
 
 def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | None, floor: float) -> _Gap:
@@ -92,10 +115,10 @@ def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | N
     if not np.isfinite(new[finite]).all() or not np.array_equal(old[~finite], new[~finite], equal_nan=True):
         return _Gap(name, math.inf, tolerance, "has NaN or infinity in other places")
     a, b = old[finite].astype(wide), new[finite].astype(wide)
-    scale = max(float(abs(a).max(initial=0)), float(abs(b).max(initial=0))) or 1
+    scale = _scales(np.maximum(abs(a), abs(b)))
     a, b = a / scale, b / scale
     # Whole numbers past 2**53 can differ and still round to the same float.
-    error = float(abs(a - b).max(initial=0)) or (0 if old.dtype.kind in "fc" else 1 / scale)
+    error = float(abs(a - b).max(initial=0)) or (0 if old.dtype.kind in "fc" else 1 / float(scale.max()))
     norms = float(np.linalg.norm(a) * np.linalg.norm(b))
     cosine = (
         f"; cosine similarity {np.vdot(a, b).real / norms:.4f}"

@@ -34,10 +34,17 @@ def has_settled(levels: Sequence[float]) -> bool:
     return len(levels) > recent and min(levels[-recent:]) >= _STILL_FALLING * min(levels[:-recent])
 
 
-def find_drift(processes: Sequence[Process], clocks: list[Clock]) -> Drift | None:
+def find_drift(processes: Sequence[Process], clocks: list[Clock], input_sets: int = 1) -> Drift | None:
     timed = [times for process in processes if (times := pooled_samples(process.turns, clocks))]
+    rounds = [_whole_rounds(times, input_sets) for times in timed]
     fresh = sum(1 for process in processes if process.first_run) > 1
-    return (_drift_within(timed) if fresh else None) or _drift_across([t for times in timed for t in times])
+    return (_drift_within(rounds) if fresh else None) or _drift_across([t for times in rounds for t in times])
+
+
+def _whole_rounds(times: list[float], input_sets: int) -> list[float]:
+    """Inputs differ in cost, so only the means of rounds through all of them can be held together."""
+    whole = len(times) - len(times) % input_sets
+    return list(np.reshape(times[:whole], (-1, input_sets)).mean(axis=1))
 
 
 def _drift_within(timed: list[list[float]]) -> Drift | None:

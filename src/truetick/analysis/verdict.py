@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import Literal
 
 from truetick.analysis.intervals import (
+    ALPHA,
     FEWEST_PAIRS,
     Interval,
     mean_and_spread,
@@ -86,28 +87,32 @@ def spread_of(pairs: Sequence[Pair]) -> float:
     return max(between, median(pair.error for pair in pairs))
 
 
-def judge(pairs: Sequence[Pair], threshold: float) -> Judgement:
+def judge(pairs: Sequence[Pair], threshold: float, alpha: float = ALPHA) -> Judgement:
     limit = math.log1p(threshold)
     count = len(pairs)
     spread = spread_of(pairs)
-    typical = Interval(
-        fmean(p.typical for p in pairs), sequential_half_width(count, spread, _UNSEEN_PAIR * limit)
-    )
+    unseen = _UNSEEN_PAIR * limit
+    typical = Interval(fmean(p.typical for p in pairs), sequential_half_width(count, spread, unseen, alpha))
     mean_centre, mean_spread = mean_and_spread([pair.mean for pair in pairs])
-    mean = Interval(mean_centre, sequential_half_width(count, max(spread, mean_spread), _UNSEEN_PAIR * limit))
+    mean = Interval(mean_centre, sequential_half_width(count, max(spread, mean_spread), unseen, alpha))
 
     def directed(interval: Interval, basis: Literal["typical", "mean"], settled: bool) -> Judgement:
         return Judgement(
             "slower" if interval.centre > 0 else "faster", interval, basis, typical, mean, settled
         )
 
-    if typical.excludes(0) and not typical.within(limit):
+    if typical.excludes(0) and not typical.within(limit) and not _gain_is_in_doubt(typical, mean, limit):
         return directed(typical, "typical", _sharp_enough(typical, limit))
     if tail_changed(typical, mean, threshold) and mean.excludes(0):
         return directed(mean, "mean", mean.half_width <= max(limit, abs(mean.centre) / 2))
     tail_agrees = abs(mean.centre) <= limit and mean.within(_MEAN_REACH * limit)
     same = typical.within(limit) and tail_agrees and sum(p.runs for p in pairs) >= FEWEST_RUNS_FOR_SAME
     return Judgement("same" if same else "undecided", typical, "typical", typical, mean, same)
+
+
+def _gain_is_in_doubt(typical: Interval, mean: Interval, limit: float) -> bool:
+    """Work is not `faster` while its slow runs may cost more than the others gain."""
+    return typical.centre < 0 and mean.centre > limit
 
 
 def tail_changed(typical: Interval, mean: Interval, threshold: float) -> bool:
@@ -121,16 +126,26 @@ def _sharp_enough(interval: Interval, limit: float) -> bool:
     return interval.half_width <= max(limit, -math.expm1(-abs(interval.centre)) / 10)
 
 
-def outlook(pairs: Sequence[Pair], threshold: float, seconds: float) -> str:
+def outlook(
+    pairs: Sequence[Pair], threshold: float, seconds: float, alpha: float = ALPHA, fixed_runs: bool = False
+) -> str:
     """Why there is no verdict yet, and what more time would buy."""
-    judgement, count = judge(pairs, threshold), len(pairs)
+    judgement, count = judge(pairs, threshold, alpha), len(pairs)
     limit, runs = math.log1p(threshold), sum(pair.runs for pair in pairs)
-    if count < FEWEST_PAIRS:
-        reason, needed = f"An interval takes at least {FEWEST_PAIRS} pairs, and there {_were(count)}.", 5
+    mean = judgement.mean
+    if not judgement.typical.bounded:
+        fewest = next(n for n in range(1, 99) if math.isfinite(sequential_half_width(n, 1, alpha=alpha)))
+        reason, needed = f"An interval takes at least {fewest} pairs, and there {_were(count)}.", fewest + 2
+    elif _gain_is_in_doubt(judgement.typical, mean, limit) and judgement.typical.excludes(0):
+        reason = (
+            "The typical run is faster, but the mean, which the slow runs move, "
+            f"may be slower ({_percentages(mean)})."
+        )
+        needed = _pairs_for(mean, count, mean.centre, alpha)
     elif not judgement.typical.within(limit):
         change = abs(judgement.typical.centre)
         reason = f"The interval holds both no change and a change of over {format_percent(threshold)}."
-        needed = _pairs_for(judgement.typical, count, max(change, limit - change))
+        needed = _pairs_for(judgement.typical, count, max(change, limit - change), alpha)
     elif runs < FEWEST_RUNS_FOR_SAME:
         reason = (
             f"The typical run is within {format_percent(threshold)}, but "
@@ -139,13 +154,14 @@ def outlook(pairs: Sequence[Pair], threshold: float, seconds: float) -> str:
         )
         needed = math.ceil(count * FEWEST_RUNS_FOR_SAME / runs)
     else:
-        change = abs(judgement.mean.centre)
-        low, high = math.expm1(judgement.mean.low), math.expm1(judgement.mean.high)
+        change = abs(mean.centre)
         reason = (
             f"The typical run is within {format_percent(threshold)}, but the mean, which the slow runs move, "
-            f"is still uncertain ({low:+.1%} to {high:+.1%})."
+            f"is still uncertain ({_percentages(mean)})."
         )
-        needed = _pairs_for(judgement.mean, count, change if change > limit else _MEAN_REACH * limit - change)
+        needed = _pairs_for(mean, count, change if change > limit else _MEAN_REACH * limit - change, alpha)
+    if fixed_runs:
+        return f"{reason} Leave out --runs, and the comparison goes on until it can tell."
     if needed >= _MOST_PAIRS_FORESEEN:
         return f"{reason} More time is unlikely to help: use a quieter machine or a larger --threshold."
     budget = float(f"{1.5 * needed * seconds / count:.1g}")
@@ -167,7 +183,12 @@ def _were(count: int) -> str:
     return "was 1" if count == 1 else f"were {count}"
 
 
-def _pairs_for(interval: Interval, count: int, half_width: float) -> int:
-    spread = interval.half_width / sequential_half_width(count, 1)
+def _percentages(interval: Interval) -> str:
+    return f"{math.expm1(interval.low):+.1%} to {math.expm1(min(interval.high, 700)):+.1%}"
+
+
+def _pairs_for(interval: Interval, count: int, half_width: float, alpha: float) -> int:
+    spread = interval.half_width / sequential_half_width(count, 1, alpha=alpha)
     foreseen = range(count + 1, _MOST_PAIRS_FORESEEN)
-    return next((n for n in foreseen if sequential_half_width(n, spread) < half_width), _MOST_PAIRS_FORESEEN)
+    enough = (n for n in foreseen if sequential_half_width(n, spread, alpha=alpha) < half_width)
+    return next(enough, _MOST_PAIRS_FORESEEN)

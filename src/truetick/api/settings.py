@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from truetick.results.errors import UsageError, unknown
 from truetick.results.quantities import format_shape, parse_seconds
 from truetick.results.subject import Settings
+from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS
 from truetick.workloads.request import Request, Source
 
@@ -18,6 +19,10 @@ from truetick.workloads.request import Request, Source
 Choices = dict[str, Any]
 
 _TABLES = ("option", "env", "arg", "input", "shape", "dim")
+
+
+class Spelled(str):
+    """A value cut from text such as `arg.n=5`, where a Python caller's own string would stay a string."""
 
 
 def whole_number(value: object, flag: str, least: int = 1) -> int:
@@ -125,14 +130,14 @@ def flatten(keywords: Mapping[str, Any]) -> Choices:
 
 
 def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
+    return list(value) if isinstance(value, (list, tuple, range)) else [] if value is None else [value]
 
 
 def _entries(table: str, items: Iterable[Any]) -> Iterable[tuple[str, Any]]:
     for item in items:
         name, equals, value = item.partition("=") if isinstance(item, str) else ("", "", item)
         if equals and name:
-            yield name, value
+            yield name, Spelled(value)
         elif table == "input":
             yield ALL_INPUTS, item
         else:
@@ -147,7 +152,7 @@ def make_request(source: Source, choices: Choices, label: str) -> Request:
         if table in _SCALARS:
             setattr(settings, table, _SCALARS[table](value))
         elif table == "with":
-            settings.with_.append(value)
+            settings.with_.append(str(value))
         elif table == "shape":
             settings.shape[name] = _shape(value, name)
         elif table == "dim":
@@ -156,7 +161,7 @@ def make_request(source: Source, choices: Choices, label: str) -> Request:
             arrays[name] = np.asarray(value)
             settings.input[name] = "an array"
         elif table == "arg":
-            arguments[name] = value
+            arguments[name] = parse_literal(str(value)) if isinstance(value, Spelled) else value
             settings.arg[name] = describe_value(value) if callable(source) else _literal(name, value)
         else:
             getattr(settings, table)[name] = str(value)

@@ -11,6 +11,7 @@ from typing import Any
 from truetick.api.settings import (
     NAMES,
     Choices,
+    Spelled,
     as_list,
     canonical_key,
     describe_value,
@@ -87,7 +88,7 @@ def _axis(entry: Any) -> list[_Variant]:
         )
         return [_variant(f"{key}==" if is_package else key, value) for value in as_list(values)]
     key, text = _split(str(entry), "--vary takes KEY=A,B or PACKAGE==1.0,2.0")
-    return [_variant(key, value.strip()) for value in _VALUE.findall(text)]
+    return [_variant(key, Spelled(value.strip())) for value in _VALUE.findall(text)]
 
 
 def _side(entry: Any) -> _Variant:
@@ -111,7 +112,7 @@ def _split(text: str, usage: str) -> tuple[str, str]:
         raise UsageError(f"{usage}, not {text!r}.")
     if key.partition(".")[0].replace("-", "_") not in NAMES and re.match(r"\d+\.\d", value):
         raise UsageError(f"{key!r} is not a setting. For a package, write {key}=={value}.")
-    return key, value
+    return key, Spelled(value)
 
 
 def _variant(key: str, value: Any) -> _Variant:

@@ -4,12 +4,12 @@ import math
 
 from truetick.analysis.health import audit_machine
 from truetick.analysis.latency import median_interval, summarise_latency
-from truetick.analysis.steadiness import Drift, drift_finding, find_drift
+from truetick.analysis.steadiness import Drift, drift_finding
 from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
 from truetick.measure.progress import report_status
 from truetick.measure.side import Contender, Launch
 from truetick.measure.warmup import DeadClock
-from truetick.results.errors import Interrupted
+from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.measurement import Measurement
 from truetick.results.quantities import counted
 from truetick.targets.seam import Launcher, Turn
@@ -31,10 +31,13 @@ def bench(launcher: Launcher, effort: Effort) -> Measurement:
         run.measure()
     except KeyboardInterrupt:
         raise Interrupted(run.result(interrupted=True)) from None
+    except WorkloadError as error:
+        error.keep(run.result())
+        raise
     finally:
         run.contender.close()
     result = run.result()
-    if result is None or result.summary.max <= 0:
+    if result is None:
         raise DeadClock(run.contender.subject.clocks[0])
     return result
 
@@ -69,10 +72,15 @@ class _Bench:
             return None
         subject, processes = contender.subject, contender.processes
         summary = summarise_latency(processes, subject.clocks)
-        if summary is None:
+        if summary is None or summary.max <= 0:
             return None
         findings = [*contender.findings, *audit_machine(subject, processes)]
-        if drift := find_drift(processes, subject.clocks):
+        if summary.count < contender.loaded.input_sets:
+            subject.notes.append(
+                f"Only {summary.count} of the {contender.loaded.input_sets} inputs were timed. "
+                "Raise --runs or --max-time to reach them all."
+            )
+        if drift := contender.drift():
             celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
             findings.append(drift_finding(drift, summary.unit, celsius))
         return Measurement(
@@ -86,8 +94,6 @@ class _Bench:
         with self.contender.launch(self._random.getrandbits(32)) as launch:
             launch.wait()
             launch.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
-            if self.contender.pace.single_threaded:
-                launch.runner.pin(None)
             self._time(launch, runs)
             launch.read_usage()
         done = counted(len(self.contender.processes), "process")
@@ -126,7 +132,7 @@ class _Bench:
             return False
         if len(timed) < _PROCESSES:
             return len(timed) >= _FEWEST_PROCESSES and next_ends > (effort.max_time or DEFAULT_SECONDS)
-        drift = find_drift(timed, contender.subject.clocks)
+        drift = contender.drift()
         if drift and self._look_further(drift, effort.max_time or DEFAULT_SECONDS):
             return False
         if next_ends > (effort.max_time or _PATIENCE_SECONDS) or drift:

@@ -8,7 +8,7 @@ from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Ef
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.comparison import Comparison, ComparisonSummary
-from truetick.results.errors import Interrupted
+from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.quantities import counted
 from truetick.targets.seam import Launcher
 
@@ -22,6 +22,9 @@ def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparis
         gather(pairing, lambda judgement: judgement.settled)
     except KeyboardInterrupt:
         raise Interrupted(as_comparison(pairing, interrupted=True) if pairing.pairs else None) from None
+    except WorkloadError as error:
+        error.keep(as_comparison(pairing) if pairing.pairs else None)
+        raise
     finally:
         pairing.close()
     return as_comparison(pairing)

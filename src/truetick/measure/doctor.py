@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from truetick.analysis.fitness import assess
+from truetick.analysis.fitness import assess, noise_findings
 from truetick.analysis.intervals import FEWEST_PAIRS
 from truetick.measure.effort import Effort
 from truetick.measure.pairing import Pairing
@@ -21,4 +21,6 @@ def check_up(launcher: Launcher, max_time: float | None) -> Checkup:
             pairing.add_pair()
             report_status(counted(len(pairing.pairs), "pair"))
     _, sides, findings = pairing.conclude()
-    return Checkup(summary=assess(sides, pairing.pairs, pairing.seconds), sides=sides, findings=findings)
+    fitness = assess(sides, pairing.pairs, pairing.seconds)
+    findings += noise_findings(fitness, Effort.threshold)
+    return Checkup(summary=fitness, sides=sides, findings=findings)

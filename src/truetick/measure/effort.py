@@ -4,6 +4,8 @@ import random
 from dataclasses import dataclass
 from typing import Literal
 
+from truetick.analysis.intervals import ALPHA
+
 DEFAULT_SECONDS = 30.0
 #: A default budget stretches for slow work, up to this.
 LONGEST_DEFAULT_SECONDS = 600.0
@@ -17,6 +19,8 @@ class Effort:
     #: A fixed number of samples for each side, instead of a stopping rule.
     runs: int | None = None
     threshold: float = 0.02
+    #: The chance that a comparison's interval misses. A suite shares it among its entries.
+    alpha: float = ALPHA
     #: None suits it to the data types.
     tolerance: float | Literal["off"] | None = None
     #: Profile both sides of a comparison, to say why they differ.

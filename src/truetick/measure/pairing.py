@@ -12,7 +12,7 @@ from truetick.analysis.health import audit_machine
 from truetick.analysis.intervals import mean_and_spread
 from truetick.analysis.logs import one_sided_messages
 from truetick.analysis.outputs import compare_outputs, not_compared
-from truetick.analysis.steadiness import drift_finding, find_drift
+from truetick.analysis.steadiness import drift_finding
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
 from truetick.measure.effort import DEFAULT_SECONDS, Effort
 from truetick.measure.side import Contender, Launch
@@ -47,6 +47,7 @@ class Pairing:
         self._startups: list[float] = []
         self._timed: list[float] = []
         self._traceable = effort.explain
+        self._may_pin = True
 
     @property
     def seconds(self) -> float:
@@ -54,7 +55,7 @@ class Pairing:
         return self._seconds
 
     def judge(self) -> Judgement:
-        return judge(self.pairs, self.effort.threshold)
+        return judge(self.pairs, self.effort.threshold, self.effort.alpha)
 
     def add_pair(self, seconds_left: float = math.inf, runs: int | None = None) -> None:
         """Cut short to fit `seconds_left`, as far as a pair can be. `runs` fixes each side's count."""
@@ -81,16 +82,19 @@ class Pairing:
         """Needs at least one pair."""
         baseline, candidate = self._sides
         sides = Sides(baseline.record(), candidate.record())
-        logs = one_sided_messages(baseline.log, candidate.log)
+        old, new, effort = baseline.subject.workload, candidate.subject.workload, self.effort
+        # That two different commands print different things is no news.
+        logs = [] if old.kind == "command" and old != new else one_sided_messages(baseline.log, candidate.log)
+        outputs = self._check_outputs()
         change, findings = describe_change(
-            sides, self.pairs, self.effort.threshold, self._seconds, self._check_outputs(), logs
+            sides, self.pairs, effort.threshold, self._seconds, outputs, logs, effort.alpha, bool(effort.runs)
         )
         by_code: dict[str, Finding] = {}
         for side in self._sides:
             findings += [finding for finding in side.findings if finding not in findings]
             by_code |= {finding.code: finding for finding in audit_machine(side.subject, side.processes)}
             # A drift of the machine is shared by both sides, and cancels.
-            drift = find_drift(side.processes, side.subject.clocks)
+            drift = side.drift()
             if drift and drift.within_process:
                 finding = drift_finding(drift, change.unit)
                 findings.append(replace(finding, message=f"{side.subject.label}: {finding.message}"))
@@ -111,15 +115,23 @@ class Pairing:
                 launch.wait()
             for launch in launches:
                 launch.warm_up(min(deadline - start, DEFAULT_SECONDS) / 12)
-            share_a_core(launches)
+            if self._may_pin:
+                share_a_core(launches)
             match_batches(launches)
             self._startups.append(self._now() - start)
             began = self._now()
             take_turns(launches, self._quota(sides, deadline - began, runs), self._random)
             self._timed.append(self._now() - began)
-            for launch in launches:
-                launch.read_usage()
-            self._trace(launches, deadline)
+            if not any(launch.went_parallel and launch.process.core is not None for launch in launches):
+                for launch in launches:
+                    launch.read_usage()
+                self._trace(launches, deadline)
+                return
+        # Threads that came late were confined to the one core, so this pair is taken again without it.
+        self._may_pin = False
+        for side in sides:
+            side.processes.pop()
+        self._run(sides, seed, deadline, runs)
 
     def _quota(self, sides: Sequence[Contender], seconds_left: float, runs: int | None) -> Quota:
         # Leaves time for the other pairs that a verdict needs.
@@ -157,7 +169,7 @@ class Pairing:
         cost = sum(launch.contender.pace.cost for launch in launches)
         traced = len(launches[0].contender.traces)
         wanted = 3 if cost > SLOW_RUN_SECONDS else _TRACED_PAIRS
-        if not self._traceable or traced >= wanted or (traced and self._now() + 3 * cost > deadline):
+        if not self._traceable or traced >= wanted or self._now() + 3 * cost > deadline:
             return
         for launch in launches:
             launch.start_trace()
@@ -185,13 +197,17 @@ class Pairing:
         if tolerance == "off":
             return not_compared("--tolerance is off")
         baseline, candidate = self._sides
-        inputs = [sorted((i.shape, i.origin) for i in side.subject.inputs) for side in self._sides]
+        inputs = [
+            sorted((i.shape, i.sha256 or i.origin) for i in side.subject.inputs) for side in self._sides
+        ]
         if inputs[0] != inputs[1]:
             return not_compared("the sides have different inputs")
         precisions = [side.subject.precision for side in self._sides]
-        check = compare_outputs(baseline.outputs[0], candidate.outputs[0], tolerance, precisions)
+        # Exporters rename a model's outputs at will, while a function's keys mean something.
+        is_model = any(side.subject.workload.kind not in ("function", "callable") for side in self._sides)
+        check = compare_outputs(baseline.outputs[0], candidate.outputs[0], tolerance, precisions, is_model)
         if check.status == "differ" and len(baseline.outputs) > 1:
             itself = compare_outputs(baseline.outputs[0], baseline.outputs[1], tolerance, precisions)
             if itself.status == "differ":
-                return not_compared("the baseline's own differ from one process to the next. Seed it")
+                return not_compared("the baseline's own differ from one run to the next. Seed it")
         return check

@@ -9,7 +9,7 @@ from truetick.analysis.health import audit_machine
 from truetick.analysis.latency import level_of
 from truetick.measure.effort import DEFAULT_SECONDS, Effort
 from truetick.measure.side import Contender, Launch
-from truetick.measure.turns import Quota, share_a_core, take_turns
+from truetick.measure.turns import Quota, take_turns
 from truetick.results.errors import Interrupted, UsageError, WorkloadError
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
@@ -37,7 +37,6 @@ def profile(launcher: Launcher, effort: Effort) -> Profile:
         for launch in launches:
             launch.warm_up(budget / 8)
             _check_traceable(launch)
-        share_a_core(launches)
         rounds = max(1, min(_FEWEST_ROUNDS, int(budget / (4 * plain.pace.cost))))
         quota = Quota(min(_SECONDS, budget / 2), effort.runs, rounds, None if effort.runs else _MOST_ROUNDS)
         if plain is traced:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from truetick.analysis.logs import Log
+from truetick.analysis.steadiness import Drift, find_drift
 from truetick.importers.live import import_trace
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
 from truetick.results.comparison import Side
@@ -64,6 +65,9 @@ class Contender:
             else math.ceil(_LEAD_IN_SECONDS / (pace.cost * pace.batch) - 0.2) or 1
         )
 
+    def drift(self) -> Drift | None:
+        return find_drift(self.processes, self.subject.clocks, self.loaded.input_sets)
+
     def record(self) -> Side:
         return Side(subject=self.subject, processes=self.processes, traces=self.traces)
 
@@ -77,6 +81,8 @@ class Launch:
         self.process = Process()
         self._fresh = fresh
         self._tracing = False
+        #: Some turn kept more than one core busy.
+        self.went_parallel = False
 
     def wait(self) -> None:
         if self._fresh:
@@ -88,10 +94,13 @@ class Launch:
         contender, runner, process = self.contender, self.runner, self.process
         is_first = not contender.processes
         contender.processes.append(process)
+        wants_outputs = contender.keep_outputs and len(contender.outputs) < _OUTPUT_PROCESSES
         if not self._fresh:
+            if wants_outputs and contender.subject.workload.kind == "callable":
+                runner.first_run(keep_outputs=True)
+                contender.outputs.append(runner.outputs())
             return
         deadline = contender.launcher.now() + seconds
-        wants_outputs = contender.keep_outputs and len(contender.outputs) < _OUTPUT_PROCESSES
         first_run = runner.first_run(wants_outputs)
         if is_first or contender.launcher.can_restart:
             process.first_run = first_run
@@ -109,6 +118,7 @@ class Launch:
             self.process.traced_turns.append(self.runner.time(replace(turn, batch=1)))
         else:
             self.process.turns.append(self.runner.time(turn))
+            self.went_parallel |= not self.runner.single_threaded
 
     def read_usage(self) -> None:
         """Before any tracing, which takes memory and prints messages of its own."""

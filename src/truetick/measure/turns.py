@@ -27,9 +27,9 @@ class Quota:
 def share_a_core(launches: Sequence[Launch]) -> None:
     """Cores differ, from moment to moment, so single-threaded sides are better compared on one."""
     if all(launch.contender.pace.single_threaded for launch in launches):
-        cpu = launches[0].runner.pin(None)
-        for launch in launches[1:] if cpu is not None else ():
-            launch.runner.pin(cpu)
+        core = launches[0].process.core = launches[0].runner.pin(None)
+        for launch in launches[1:] if core is not None else ():
+            launch.process.core = launch.runner.pin(core)
 
 
 def match_batches(launches: Sequence[Launch]) -> None:

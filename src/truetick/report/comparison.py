@@ -96,7 +96,8 @@ def _draw_operators(screen: Screen, change: Change) -> None:
     scale = Scale(max(total.baseline, total.candidate), change.unit, digits=4)
     rows = [
         [
-            *((row.type, row.name) if by_type and row.type else (row.name, row.type)),
+            row.name,
+            _node_count(row) if by_type else row.type,
             scale.number(row.baseline),
             scale.number(row.candidate),
             scale.number(row.delta, signed=True),
@@ -112,13 +113,18 @@ def _draw_operators(screen: Screen, change: Change) -> None:
     )
     for row in shown:
         if phrases := operator_differences(row):
-            screen.line(f"{row.type if by_type else row.name}: {'; '.join(phrases)}", indent=2)
+            screen.line(f"{row.name}: {'; '.join(phrases)}", indent=2)
     if change.baseline_median and total.baseline:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
             screen.line(
                 f"Without the profiler, the change is {scale.number(actual, True)} {scale.name}.", "dim", 2
             )
+
+
+def _node_count(row: OperatorChange) -> str:
+    count = max(len(row.baseline_nodes), len(row.candidate_nodes))
+    return counted(count, "node") if count else ""
 
 
 def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:

@@ -1,8 +1,8 @@
 """Whether it changed, and why."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from truetick.results.clock import Unit
 from truetick.results.document import Document, Failure
@@ -11,6 +11,15 @@ from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 
 Verdict = Literal["slower", "faster", "same", "undecided"]
+Factor = Annotated[float, Meta(gt=0)]
+
+
+class Estimate(Struct, frozen=True):
+    """Candidate over baseline, with its interval."""
+
+    ratio: Factor
+    low: Factor | None
+    high: Factor | None
 
 
 class Difference(Struct, frozen=True):
@@ -43,7 +52,7 @@ class Explanation(Struct, kw_only=True):
     text: str
     #: Many operators changed little, and none is to blame.
     spread: bool = False
-    #: The operators' changes, summed by type. `name` counts the nodes.
+    #: The operators' changes, summed by type. Each is named after its type.
     types: list[OperatorChange] = []
     #: The time in no operator, less overlap. With the operators it sums to `total`.
     remainder: OperatorChange
@@ -67,18 +76,24 @@ class LogMessage(Struct, frozen=True):
 class Change(Struct, kw_only=True):
     """One candidate against its baseline."""
 
+    #: The candidate's, where the sides run different ones.
     workload: str
     baseline: str
     candidate: str
     verdict: Verdict
-    #: Candidate over baseline, with its 95% interval.
-    ratio: float
-    low: float | None
-    high: float | None
+    #: Candidate over baseline, with its interval.
+    ratio: Factor
+    low: Factor | None
+    high: Factor | None
     #: Largest change first.
     operators: list[OperatorChange] = []
     #: What `ratio` compares: the typical run, or the mean where only the slow runs changed.
     basis: Literal["typical", "mean"] = "typical"
+    #: Both, whichever the verdict rests on. None where the sides did not take turns.
+    typical: Estimate | None = None
+    mean: Estimate | None = None
+    #: Of these intervals. The operators' are always 95%.
+    confidence: float = 0.95
     threshold: float = 0.02
     pairs: int = 0
     seconds: float = 0
@@ -93,6 +108,10 @@ class Change(Struct, kw_only=True):
     differences: list[Difference] = []
     #: Messages that only one side printed.
     logs: list[LogMessage] = []
+
+    def __post_init__(self) -> None:
+        if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):
+            raise ValueError("a ratio lies outside its own interval")
 
     @property
     def title(self) -> str:
@@ -123,3 +142,7 @@ class Comparison(Document, tag="comparison", kw_only=True):
     #: The data behind each of `summary.comparisons`, in the same order.
     sides: list[Sides]
     failures: list[Failure] = []
+
+    def __post_init__(self) -> None:
+        if len(self.sides) != len(self.summary.comparisons):
+            raise ValueError("the comparisons and their sides differ in number")

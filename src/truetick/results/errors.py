@@ -16,6 +16,15 @@ class Error(Exception):
     exit_status = 3
     result: Document | None = None
 
+    def keep(self, partial: Document | None) -> None:
+        """Hand over what was measured before this failure, marked so that nobody takes it for whole."""
+        from truetick.results.document import Finding
+
+        if partial is not None:
+            message = f"This holds only what was measured before a failure. {self}"
+            partial.findings.insert(0, Finding("workload-failed", "error", message))
+            self.result = partial
+
 
 class UsageError(Error):
     """Bad usage or input."""

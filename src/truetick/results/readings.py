@@ -64,6 +64,8 @@ class Process(Struct, kw_only=True):
     #: Turns taken with the profiler on. They never enter a latency.
     traced_turns: list[Series] = []
     peak_memory: int | None = None
+    #: The core that both sides of a comparison were kept on.
+    core: int | None = None
     machine: MachineCounters | None = None
 
 

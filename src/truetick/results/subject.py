@@ -62,6 +62,8 @@ class Input(Struct, kw_only=True, omit_defaults=True):
     shape: list[int]
     #: The file that it came from, or how it was made.
     origin: str
+    #: Of the values that the user gave.
+    sha256: str | None = None
     #: Symbolic sizes that nobody gave, and the values chosen for them.
     defaulted: dict[str, int] = {}
 

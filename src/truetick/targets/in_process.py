@@ -17,7 +17,9 @@ class _DirectChannel(Channel):
         self._request = message, list(blobs)
 
     def receive(self, timeout: float) -> tuple[Message, list[bytes]]:
-        return self._session.answer(*self._request)
+        reply = self._session.answer(*self._request)
+        self.cause = self._session.error
+        return reply
 
     def close(self, gently: bool) -> None:
         self._session.close()

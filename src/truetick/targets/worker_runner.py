@@ -26,6 +26,8 @@ _CLOCK = "perf_counter_ns"
 class Channel(ABC):
     #: A folder at the worker's end, which goes when the channel closes.
     scratch = ""
+    #: The exception behind the latest error, where it was raised in this process.
+    cause: BaseException | None = None
 
     @abstractmethod
     def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None: ...
@@ -121,7 +123,7 @@ class WorkerRunner(Runner):
             inputs=self._feed.inputs,
             clocks=self._clocks,
             precision=self._job.precision,
-            notes=reply["notes"],
+            notes=[*reply["notes"], *self._feed.notes],
         )
 
     def outputs(self) -> Outputs:
@@ -168,5 +170,5 @@ class WorkerRunner(Runner):
             # A runtime's log repeats its exception, while a command's is all that it has to say.
             printed = self._channel.last_words() if self._job.workload.kind != "model" else ""
             kind = UsageError if reply["bad_input"] else WorkloadError
-            raise kind(f"{self._job.title}: {reply['error']}{printed}")
+            raise kind(f"{self._job.title}: {reply['error']}{printed}") from self._channel.cause
         return reply, blobs

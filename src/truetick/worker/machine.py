@@ -74,6 +74,13 @@ class Machine:
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return None
 
+    def reset_peak_memory(self) -> None:
+        try:
+            with open(os.path.join(self._root, "proc/self/clear_refs"), "w") as file:
+                file.write("5")
+        except OSError:
+            return
+
     def cache_bytes(self) -> int:
         """The size of the largest CPU cache, or 0."""
         sizes = [self._read(f"{_CPUS}/cpu0/cache/index{level}/size") for level in range(5)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import time
 
 from .machine import Machine, allowed_cpus
@@ -39,8 +40,17 @@ def pin(cpu: int | None) -> int | None:
 def cpu_seconds() -> tuple[float, float]:
     """CPU time of this thread, and of the process's other threads and finished children."""
     own = time.thread_time()
-    times = os.times()
-    return own, time.process_time() - own + times.children_user + times.children_system
+    others = time.process_time() - own
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return own, others + children.ru_utime + children.ru_stime
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (ChildProcessError, AttributeError):
+        return False
+    return True
 
 
 class RunQueue:

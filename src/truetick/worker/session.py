@@ -32,7 +32,10 @@ class Session:
         self._preparations: list[Callable[[], object]] = []
         self._outputs: Reply = ({}, [])
         self._ballast: list[bytes] = []
+        #: Held by the measuring rather than by the workload.
         self._extra_memory = 0
+        self._load_memory = 0
+        self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
 
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -44,6 +47,7 @@ class Session:
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and not self._own_process:
                 raise
+            self.error = error
             stage = "loading" if verb == "load" else "a run"
             return {"error": f"It raised an error during {stage}: {describe(error)}.", "bad_input": False}, []
         return reply
@@ -58,6 +62,7 @@ class Session:
         start = time.perf_counter_ns()
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
+        self._load_memory = self._machine.peak_memory() or 0
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
         self._extra_memory = conditions.eviction_bytes() if spec["cold"] else 0
@@ -74,6 +79,11 @@ class Session:
             {header["name"]: tensors.unpack(header, next(remaining)) for header in headers}
             for headers in message["sets"]
         ]
+        sizes = [sum(array.nbytes for array in inputs.values()) for inputs in self._input_sets]
+        self._extra_memory += sum(sizes) - max(sizes)
+        blobs.clear()
+        if self._own_process:
+            self._machine.reset_peak_memory()
         self._bind()
         return {}, []
 
@@ -148,9 +158,12 @@ class Session:
 
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
+        notes = self._runtime.notes()
+        if self._own_process and self._runtime.runs_in_process and scheduling.has_children():
+            notes = [*notes, "Peak memory leaves out the processes that the workload started."]
         return {
             "runtime": self._runtime.version(),
-            "notes": self._runtime.notes(),
+            "notes": notes,
             "fallback": fallback,
             "environment": {
                 "python": ".".join(map(str, sys.version_info[:3])),
@@ -163,7 +176,7 @@ class Session:
         own = self._machine.peak_memory() if self._own_process else None
         peak = self._runtime.peak_memory(own)
         if peak is not None and self._runtime.runs_in_process:
-            peak -= self._extra_memory
+            peak = max(self._load_memory, peak - self._extra_memory)
         return {"peak_memory": peak, "machine": self._machine.since(self._counters)}, []
 
     def close(self) -> None:

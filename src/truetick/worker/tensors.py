@@ -73,6 +73,11 @@ def _flatten_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Iterato
     elif kinds == {str}:
         yield _text(name, values)
         return
+    elif kinds == {dict} and len(values) > 1 and all(item.keys() == values[0].keys() for item in values):
+        # A row for each case, as classifiers return: one output a key keeps a large batch comparable.
+        for key in values[0]:
+            yield from _flatten([item[key] for item in values], f"{name}[:].{key}")
+        return
     else:
         for index, item in enumerate(values):
             yield from _flatten(item, f"{name}[{index}]")

@@ -1,6 +1,8 @@
 """Settles every input of a workload: given or made, and checked against its signature."""
 
+import hashlib
 import math
+import random
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,7 @@ _NUMERIC = {"bool", "float16", "float32", "float64"} | {
     f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)
 }
 _MOST_ELEMENTS = 2**31
+_MOST_NOTES = 4
 
 
 class TensorSpec(Struct):
@@ -32,6 +35,8 @@ class Feed:
     sets: list[dict[str, Array]]
     #: Describes the first set.
     inputs: list[Input]
+    #: What the user should know of the values that were made up.
+    notes: list[str]
 
 
 class InputSource:
@@ -45,6 +50,8 @@ class InputSource:
         self._feed: Feed | None = None
         for name, location in settings.input.items():
             self._add(location, [{name: arrays[name]}] if name in arrays else read_input_sets(name, location))
+        # Files are often sorted by size, which would bias a short measurement and look like a drift.
+        random.Random(0).shuffle(self._given)
 
     def feed(self, signature: list[TensorSpec] | None) -> Feed:
         """The same for every process. A function has no signature, and gets what was given."""
@@ -62,14 +69,17 @@ class InputSource:
             raise UsageError(f"The files in {location} hold different arrays. Save the same names in each.")
         count = max(len(sets), len(self._given))
         self._given = [self._given[i % len(self._given)] | sets[i % len(sets)] for i in range(count)]
-        origin = location if len(sets) == 1 else f"{len(sets)} files in {location}, in turn"
+        origin = location if len(sets) == 1 else f"{len(sets)} files in {location}, in a shuffled order"
         self._origins |= dict.fromkeys(sets[0], origin)
 
     def _signature_of_given(self) -> list[TensorSpec]:
         if ALL_INPUTS in self._origins:
             raise UsageError("--input needs the argument's name, as in --input x=FILE.npy.")
         made = [TensorSpec(name, "float32", []) for name in self._settings.shape if name not in self._origins]
-        return made + [TensorSpec(name, array.dtype.name, []) for name, array in self._given[0].items()]
+        return made + [
+            TensorSpec(name, "string" if array.dtype.kind == "U" else array.dtype.name, [])
+            for name, array in self._given[0].items()
+        ]
 
     def _make(self, signature: list[TensorSpec]) -> Feed:
         specs = {spec.name: spec for spec in signature}
@@ -85,7 +95,13 @@ class InputSource:
         for name in self._settings.dim.keys() - symbols:
             raise unknown("symbolic size", name, symbols)
         cases = [self._complete(signature, given) for given in self._given]
-        return Feed([arrays for arrays, _ in cases], cases[0][1])
+        arrays, inputs = cases[0]
+        for tensor in inputs:
+            if tensor.name in self._origins:
+                tensor.sha256 = hashlib.sha256(arrays[tensor.name].tobytes()).hexdigest()
+        made = [tensor for tensor in inputs if not tensor.sha256]
+        notes = [note for tensor in made if (note := _single_value_note(tensor.name, arrays[tensor.name]))]
+        return Feed([arrays for arrays, _ in cases], inputs, notes[:_MOST_NOTES])
 
     def _complete(
         self, signature: list[TensorSpec], given: dict[str, Array]
@@ -96,10 +112,15 @@ class InputSource:
                 raise UsageError(f"--shape and --input disagree about {name}. Give only one of them.")
         known = dict(self._settings.dim)
         for spec in signature:
-            if spec.dtype not in _NUMERIC:
+            if spec.dtype == "string" and spec.name not in given:
+                raise UsageError(
+                    f"Input {spec.name!r} is text, which truetick does not make up. Save a numpy array of "
+                    f"strings, and add --input {spec.name}=FILE.npy."
+                )
+            if spec.dtype not in (*_NUMERIC, "string"):
                 raise UsageError(
                     f"Input {spec.name!r} is of type {spec.dtype}, and truetick passes only "
-                    "arrays of numbers. "
+                    "arrays of numbers or text. "
                     "Call the model from a function, and give file.py:function."
                 )
             if spec.name in shapes:
@@ -129,6 +150,15 @@ class InputSource:
             }
             inputs.append(Input(name=name, dtype=spec.dtype, shape=shape, origin=origin, defaulted=defaulted))
         return arrays, inputs
+
+
+def _single_value_note(name: str, array: Array) -> str | None:
+    """One number often steers the work, as a loop's count or a branch's condition does."""
+    if array.size != 1 or (array.ndim and array.dtype.kind == "f"):
+        return None
+    shape = ", or --shape if it is not a scalar" if not array.ndim else ""
+    value = f"{array.item():.3g}" if array.dtype.kind == "f" else array.item()
+    return f"Input {name} was given the single value {value}. Set it with --input{shape}."
 
 
 def _bind_sizes(spec: TensorSpec, shape: list[int], known: dict[str, int], chosen: dict[str, int]) -> None:
@@ -167,7 +197,9 @@ def _size(spec: TensorSpec, axis: int, sizes: dict[str, int]) -> int:
 
 def _converted(spec: TensorSpec, array: Array) -> Array:
     """numpy's defaults are float64 and int64, so a narrower type of the same kind is taken as meant."""
-    wanted = np.dtype(spec.dtype)
+    wanted = np.dtype(str if spec.dtype == "string" else spec.dtype)
+    if array.dtype.kind == wanted.kind == "U":
+        return array
     if array.dtype.kind == wanted.kind == "f":
         return array.astype(wanted)
     if array.dtype.kind in "biu" and wanted.kind in "biu" and np.array_equal(array.astype(wanted), array):

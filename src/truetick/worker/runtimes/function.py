@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
+from importlib import import_module
 from importlib.machinery import PathFinder
 from typing import Any
 
 from .. import spans
 from ..frames import Message
+from ..literals import parse_literal
 from ..problems import BadInput, Problem, suggestion
 from .base import Runtime
 
@@ -27,7 +30,9 @@ class Function(Runtime):
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         self.has_load_time = not callable(spec["source"])
-        self._arguments = spec["arg"] if callable(spec["source"]) else _parse_literals(spec["arg"])
+        self._arguments = spec["arg"]
+        if not callable(spec["source"]):
+            self._arguments = {name: parse_literal(text) for name, text in spec["arg"].items()}
         self._event_loop: Any = None
         self._events: list[Any] = []
 
@@ -57,11 +62,11 @@ class Function(Runtime):
 
     def outputs(self, returned: object) -> object:
         self._check_origin()  # Again, for what the first run imported.
-        if isinstance(returned, (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)):
+        if _is_lazy(returned):
             if isinstance(returned, types.CoroutineType):
                 returned.close()
             raise BadInput(
-                f"It returns a {type(returned).__name__} whose work has not run yet. "
+                f"It returns a {type(returned).__name__} whose work may not have run yet. "
                 "Consume or await that inside the function."
             )
         return returned
@@ -100,6 +105,13 @@ class Function(Runtime):
             self._event_loop.close()
 
 
+def _is_lazy(value: object) -> bool:
+    is_future = callable(getattr(type(value), "add_done_callback", None))
+    return is_future or (
+        isinstance(value, (Iterator, AsyncIterator, Awaitable)) and not isinstance(value, io.IOBase)
+    )
+
+
 def find_function(reference: str) -> Callable[..., Any]:
     path, _, name = reference.rpartition(":")
     found: Any = _import_file(os.path.abspath(path))
@@ -123,22 +135,30 @@ def _import_file(path: str) -> types.ModuleType:
         return sys.modules[name]
     _provide_span()
     sys.argv = [path]
-    sys.path.insert(0, os.path.dirname(path))
-    sys.path.append(os.getcwd())
-    module = types.ModuleType(name if name not in sys.modules else f"_workload_{len(_modules)}")
-    module.__file__ = path
-    sys.modules[module.__name__] = _modules[path] = module
-    # From the source: cached bytecode misses an edit made within the same second.
     with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
+        source = file.read()
+    is_relative = any(line.lstrip().startswith(b"from .") for line in source.splitlines())
+    folder, packages = os.path.dirname(path), []
+    while is_relative and os.path.isfile(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        packages.append(package)
+    sys.path.insert(0, folder)
+    sys.path.append(os.getcwd())
     try:
-        exec(code, module.__dict__)
+        if packages:
+            _modules[path] = import_module(".".join([*reversed(packages), name]))
+        else:
+            module = types.ModuleType(name if name not in sys.modules else f"_workload_{len(_modules)}")
+            module.__file__ = path
+            sys.modules[module.__name__] = _modules[path] = module
+            # From the source: cached bytecode misses an edit made within the same second.
+            exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     except ModuleNotFoundError as error:
         raise Problem(
             f"It imports {error.name}, which {sys.executable} does not have. "
             "Install it there, or add --with PACKAGE or --python PATH."
         ) from None
-    return module
+    return _modules[path]
 
 
 def _provide_span() -> None:
@@ -149,19 +169,3 @@ def _provide_span() -> None:
         stand_in = types.ModuleType("truetick")
         stand_in.span = spans.span  # type: ignore[attr-defined]
         sys.modules["truetick"] = stand_in
-
-
-def _parse_literals(arguments: dict[str, str]) -> dict[str, Any]:
-    if not arguments:
-        return {}
-    import ast
-
-    def parse(text: str) -> Any:
-        if text in ("true", "false"):
-            return text == "true"
-        try:
-            return ast.literal_eval(text)
-        except (ValueError, SyntaxError):
-            return text
-
-    return {name: parse(text) for name, text in arguments.items()}
