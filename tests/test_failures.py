@@ -53,7 +53,7 @@ def nothing_is_left():
         ("exits", 3, "(status 7). A workload must return, not exit.\n  | giving up"),
         ("quits", 3, "SystemExit"),
         ("needs", 2, "--arg NAME=VALUE"),
-        ("lazy", 2, "has not run yet"),
+        ("lazy", 2, "may not have run yet"),
         ("raise", 2, "Did you mean 'raises'"),
     ],
 )

@@ -88,6 +88,8 @@ class Session:
         return {}, []
 
     def first_run(self, message: Message, _: list[bytes]) -> Reply:
+        if not self._calls:
+            self._bind()
         for prepare in self._preparations:
             prepare()
         call = self._calls[0]
