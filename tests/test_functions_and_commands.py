@@ -85,7 +85,7 @@ def test_inputs_from_a_folder_are_all_used_equally(folder):
     for turn in turns:
         timed += seen[position + turn.lead_in : position + len(turn.ends)]
         position += len(turn.ends)
-    assert timed == [0, 1, 2] * 10
+    assert (sorted(timed[:3]), timed) == ([0, 1, 2], timed[:3] * 10)
 
 
 def test_conditions_reach_the_worker(folder):

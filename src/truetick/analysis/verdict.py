@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 from typing import Literal
 
 from truetick.analysis.intervals import (
@@ -60,7 +60,9 @@ def summarise_pair(
     totals, runs = [0.0, 0.0], [0, 0]
     for turns in zip(baseline.turns, candidate.turns, strict=False):
         times = samples(turns[0], baseline_clocks), samples(turns[1], candidate_clocks)
-        levels = [(median(values) or fmean(values)) if values else 0 for values in times]
+        # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
+        middle = median_low if len(times[0]) == len(times[1]) else median
+        levels = [(middle(values) or fmean(values)) if values else 0 for values in times]
         if min(levels) > 0:
             ratios.append(math.log(levels[1] / levels[0]))
             for side in (0, 1):

@@ -58,6 +58,8 @@ def _check_traceable(launch: Launch) -> None:
             "command": "A command has no operators: use `truetick bench`.",
             "model": "Its runtime or target has no profiler: use `truetick bench`.",
         }.get(workload.kind, 'Mark its parts with `with truetick.span("name"):`.')
+        notes = launch.contender.subject.notes
+        advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
 
 

@@ -139,6 +139,7 @@ class Launch:
         trace = import_trace(self.runner.finish_trace(with_graph=not self.contender.traces))
         turns = self.process.traced_turns
         is_warmup = [index < turn.lead_in for turn in turns for index in range(len(turn.ends))]
-        for run, warmup in zip(trace.runs, is_warmup, strict=False):
+        # A runtime that gives only means has taken the warm-up out itself.
+        for run, warmup in zip(trace.runs if trace.mean_of is None else [], is_warmup, strict=False):
             run.warmup = warmup
         self.contender.traces.append(trace)

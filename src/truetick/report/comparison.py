@@ -114,7 +114,7 @@ def _draw_operators(screen: Screen, change: Change) -> None:
     for row in shown:
         if phrases := operator_differences(row):
             screen.line(f"{row.name}: {'; '.join(phrases)}", indent=2)
-    if change.baseline_median and total.baseline:
+    if change.pairs and change.baseline_median and total.baseline:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
             screen.line(
@@ -132,4 +132,5 @@ def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:
         [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
         for change in changes
     ]
-    screen.table(["against its baseline", "verdict", "change", "95% interval"], rows, "lrrr")
+    interval = f"{100 * changes[0].confidence:.4g}% interval"
+    screen.table(["against its baseline", "verdict", "change", interval], rows, "lrrr")

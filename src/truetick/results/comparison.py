@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from truetick.results.clock import Unit
 from truetick.results.document import Document, Failure
+from truetick.results.gate import Gate
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -108,6 +109,8 @@ class Change(Struct, kw_only=True):
     differences: list[Difference] = []
     #: Messages that only one side printed.
     logs: list[LogMessage] = []
+    #: Only where a limit was set.
+    gate: Gate | None = None
 
     def __post_init__(self) -> None:
         if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):

@@ -97,6 +97,8 @@ class Subject(Struct, kw_only=True):
     settings: Settings = field(default_factory=Settings)
     #: Name and version, as the runtime gives them.
     runtime: str | None = None
+    #: The threads that the runtime was given.
+    threads: int | None = None
     environment: Environment = field(default_factory=Environment)
     inputs: list[Input] = []
     clocks: list[Clock] = []
