@@ -24,14 +24,15 @@ from truetick.results.errors import Error, UsageError, WorkloadError
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 1800
+_COMPANIONS = "ffi|extensions|genai|sdk|telemetry|tokenizers|geometric|tensorrt"
 _OTHER_PYTHON = re.compile(
     r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
 )
 #: Some old binaries print this at import, carry on, and crash in their first run.
-_NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
+NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
 
 # Imports the main module of each distribution that is named on the command line.
-_IMPORT_CHECK = """
+IMPORT_CHECK = """
 import importlib, importlib.metadata, sys
 for name in sys.argv[1:]:
     files = importlib.metadata.files(name) or []
@@ -43,21 +44,26 @@ for name in sys.argv[1:]:
 """
 
 
-def interpreter_for(python: str | None, packages: Sequence[str], runtime_package: str | None) -> str:
+def interpreter_for(
+    python: str | None, packages: Sequence[str], runtime_package: str | None, helpers: Sequence[str] = ()
+) -> str:
     """The interpreter that has `packages`.
 
-    A model's environment holds only those and its runtime. Any other (`runtime_package` is None) is laid
-    over the base interpreter's packages, as the user's own code needs these too.
+    A model's environment holds only those, its runtime and the runtime's `helpers`. Any other
+    (`runtime_package` is None) is laid over the base interpreter's packages, which the user's code needs.
     """
     base = inspect_interpreter(python)
     if not packages:
         return base.path
     requirements = [parse_requirement(text) for text in packages]
-    # Builds such as onnxruntime-gpu stand in for the runtime's own package.
-    if runtime_package and not any(runtime_package in (r.name or "") for r in requirements):
-        version = base.version_of(runtime_package)
-        requirements.append(parse_requirement(runtime_package + (f"=={version}" if version else "")))
     beneath = () if runtime_package else base.site_folders
+    for package in filter(None, [runtime_package, *helpers]):
+        if not any(_provides(requirement.name, package) for requirement in requirements):
+            version = base.version_of(package)
+            if version and "+" in version:
+                beneath = base.site_folders  # A build such as torch's 2.13.0+cpu is not in the index.
+            else:
+                requirements.append(parse_requirement(package + (f"=={version}" if version else "")))
     recipe = {
         "packages": sorted(r.text for r in requirements),
         "contents": sorted(r.fingerprint for r in requirements if r.fingerprint),
@@ -73,6 +79,11 @@ def interpreter_for(python: str | None, packages: Sequence[str], runtime_package
         still_works=lambda folder: _python_in(folder).exists(),
     )
     return str(_python_in(folder))
+
+
+def _provides(name: str | None, package: str) -> bool:
+    """Builds such as onnxruntime-gpu stand in for the runtime's own package. Its companions do not."""
+    return bool(re.fullmatch(rf"{re.escape(package)}(-(?!{_COMPANIONS}).+)?", name or ""))
 
 
 def _python_in(folder: Path) -> Path:
@@ -153,9 +164,7 @@ class _Builder:
 
     def _check_imports(self) -> None:
         names = [requirement.name for requirement in self._requirements if requirement.name]
-        failure = self._run(
-            [str(_python_in(self._folder)), "-I", "-c", _IMPORT_CHECK, *names], _NUMPY_MISMATCH
-        )
+        failure = self._run([str(_python_in(self._folder)), "-I", "-c", IMPORT_CHECK, *names], NUMPY_MISMATCH)
         if failure:
             raise _DoesNotImport(
                 f"{self._title} installs but does not import: {_sentence(failure.splitlines()[-1])}. "

@@ -6,6 +6,7 @@ from truetick.results.trace import ForeignTrace, Trace
 
 _READERS = {
     "onnxruntime": "truetick.importers.onnxruntime:read_live",
+    "events": "truetick.importers.live_events:read_live",
     "spans": "truetick.importers.spans:read_live",
 }
 

@@ -7,6 +7,7 @@ from truetick import worker
 from truetick.builds.environments import interpreter_for
 from truetick.builds.interpreters import TELEMETRY_OFF
 from truetick.results.errors import UsageError
+from truetick.targets.compiled import compiled
 from truetick.targets.seam import Launcher, Runner
 from truetick.targets.self_timed import SelfTimedRunner
 from truetick.targets.worker_process import WorkerProcess
@@ -24,26 +25,33 @@ _THREAD_VARIABLES = (
 )
 
 
+def worker_variables(job: Job) -> dict[str, str]:
+    """What a worker's environment needs on any target."""
+    variables = dict(TELEMETRY_OFF)
+    if job.workload.kind == "model":
+        # numpy only carries a model's inputs, and its thread pool would spin beside the runtime's.
+        variables["OPENBLAS_NUM_THREADS"] = "1"
+    elif job.settings.threads:
+        variables |= dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads))
+    return variables | job.settings.env
+
+
 class LocalLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":
             raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")
         if job.workload.kind == "firmware" or job.settings.flash:
             raise UsageError("Firmware and --flash need a board. Add --on qemu:BOARD or --on serial:PORT.")
-        self._job = job
-        self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package)
-        self._env = {**os.environ, **TELEMETRY_OFF}
+        helpers = ["onnx"] if job.needs_compiling else []
+        self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package, helpers)
+        self._env = dict(os.environ)
         if job.directory:
             self._env["PWD"] = str(job.directory)
-        if job.workload.kind == "model":
-            # numpy only carries a model's inputs, and its thread pool would spin beside the runtime's.
-            self._env["OPENBLAS_NUM_THREADS"] = "1"
-        elif job.settings.threads:
-            self._env |= dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads))
         if job.workload.kind == "command" and (job.settings.with_ or job.settings.python):
             # So that `python` in the command is the one that was asked for.
             self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path()])
-        self._env |= job.settings.env
+        self._env |= worker_variables(job)
+        self._job = compiled(job, self._python, self._env)
         self._opened = False
 
     def open(self, seed: int) -> Runner:

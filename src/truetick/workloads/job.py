@@ -28,12 +28,20 @@ class Job:
     before_each: str | Callable[[], object] | None = None
     #: For a model, the distribution that provides its runtime.
     runtime_package: str | None = None
+    #: A model's file, then any that hold its weights.
+    files: list[Path] = field(default_factory=list)
     precision: str | None = None
     #: How many of the model's float32 weights are subnormal, and how many there are.
     subnormal_weights: tuple[int, int] = (0, 0)
     #: Where it runs. None is the current folder.
     directory: Path | None = None
     origin: Origin | None = None
+    #: What the host knows of how it was built, for the result's notes.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def needs_compiling(self) -> bool:
+        return self.runtime == "tvm" and str(self.source).lower().endswith(".onnx")
 
     @property
     def title(self) -> str:

@@ -31,8 +31,6 @@ _CHUNK = 2**18
 
 def inspect_model(path: Path, name: str) -> ModelFacts:
     content = path.read_bytes()
-    if content.startswith(b"version https://git-lfs"):
-        raise UsageError(f"{name} is a Git LFS pointer, not the model. Run `git lfs pull`.")
     graph = parse_graph(content)
     if graph is None:
         raise UsageError(

@@ -3,52 +3,41 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
 import msgspec
 
-from truetick.results.errors import UsageError, unknown
+from truetick.results.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_facts import ModelFacts
+from truetick.workloads.model_formats import FORMATS, PACKAGES, runtime_for
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, Request, Resident, name_of
 
-
-@dataclass(frozen=True)
-class _Runtime:
-    package: str
-    #: The files that it is the default for come before those that it merely reads.
-    suffixes: tuple[str, ...]
-
-
-_RUNTIMES = {
-    "onnxruntime": _Runtime("onnxruntime", (".onnx", ".ort")),
-}
 _INSPECTORS = {".onnx": "truetick.workloads.onnx_model:inspect_model"}
 _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 
 #: Settings that would be ignored, and so are refused.
 _NOT_FOR = {
     "model": ("arg",),
-    "function": ("runtime", "option", "dim", "device"),
+    "function": ("runtime", "option", "dim"),
     "command": ("runtime", "option", "dim", "device", "arg", "input", "shape"),
-    "callable": ("runtime", "option", "dim", "device", "threads", "env", "with_", "python", "on", "cpus"),
+    "callable": ("runtime", "option", "dim", "threads", "env", "with_", "python", "on", "cpus"),
 }
 
 
 def is_runnable(name: str) -> bool:
     """By its name alone: a model, firmware or a function, rather than a file of times or a profile."""
-    suffixes = (".py", *_FIRMWARE_SUFFIXES, *(s for runtime in _RUNTIMES.values() for s in runtime.suffixes))
+    suffixes = (".py", *_FIRMWARE_SUFFIXES, *FORMATS)
     return name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
 
 
 def resolve(request: Request, timeout: float) -> Job:
     source, settings, name = request.source, request.settings, name_of(request.source)
-    facts, package = ModelFacts(), None
+    facts, package, files = ModelFacts(), None, []
     if isinstance(source, Artifact):
         raise UsageError(f"--artifact {name} needs revisions to be built at. Add --vary git=A,B.")
     if isinstance(source, Command):
@@ -71,11 +60,17 @@ def resolve(request: Request, timeout: float) -> Job:
         )
     else:
         path = _existing_file(source, request.directory)
-        runtime = _runtime_for(path, settings.runtime)
+        runtime = runtime_for(path, settings.runtime)
         inspector = _INSPECTORS.get(path.suffix.lower())
         facts = resolve_name(inspector)(path, name) if inspector else facts
-        workload = Workload(kind="model", name=name, sha256=_digest([path, *facts.external_files]))
-        source, package = str(path), _RUNTIMES[runtime].package
+        files = [path, *facts.external_files]
+        workload = Workload(kind="model", name=name, sha256=_digest(files))
+        source, package = str(path), PACKAGES[runtime]
+        if runtime == "tvm" and path.suffix.lower() != ".onnx" and settings.option.keys() - {"function"}:
+            raise UsageError(
+                f"{name} is already compiled, so it takes only --option function=NAME. To choose a target, "
+                "give the ONNX model with --runtime tvm."
+            )
     _refuse_idle_settings(workload, settings)
     check_reporting(request)
     if request.before_each and workload.kind != "callable":
@@ -92,6 +87,7 @@ def resolve(request: Request, timeout: float) -> Job:
         arguments=request.arguments if workload.kind == "callable" else settings.arg,
         before_each=hook or (settings.before_each and _function(settings.before_each, request.directory)[1]),
         runtime_package=package,
+        files=files,
         precision=facts.precision,
         subnormal_weights=facts.subnormal_weights,
         directory=request.directory,
@@ -120,18 +116,6 @@ def _existing_file(name: str, directory: Path | None) -> Path:
     if path.stat().st_size == 0:
         raise UsageError(f"{name} is empty. Export or download it again.")
     return path
-
-
-def _runtime_for(path: Path, chosen: str | None) -> str:
-    if chosen is not None:
-        if chosen not in _RUNTIMES:
-            raise unknown("runtime", chosen, _RUNTIMES)
-        return chosen
-    for name, runtime in _RUNTIMES.items():
-        if path.suffix.lower() in runtime.suffixes:
-            return name
-    suffixes = ", ".join(suffix for runtime in _RUNTIMES.values() for suffix in runtime.suffixes)
-    raise UsageError(f"{path.name} is not a kind of model that truetick runs ({suffixes}). Try --runtime.")
 
 
 def _refuse_idle_settings(workload: Workload, settings: Settings) -> None:

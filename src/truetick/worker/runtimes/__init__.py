@@ -10,6 +10,7 @@ from .base import Runtime
 
 _CLASSES = {
     "onnxruntime": (".onnx_runtime", "OnnxRuntime"),
+    "tvm": (".apache_tvm", "Tvm"),
     "function": (".function", "Function"),
     "command": (".command", "Command"),
 }

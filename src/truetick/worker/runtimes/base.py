@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from ..frames import Message
-from ..problems import Problem, describe
+from ..machine import allowed_cpus
+from ..problems import BadInput, Problem, describe, suggestion
 
 
 class Runtime:
@@ -16,6 +18,8 @@ class Runtime:
 
     has_load_time = True
     runs_in_process = True
+    #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
+    can_keep_on_device = False
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
@@ -24,8 +28,18 @@ class Runtime:
         raise NotImplementedError
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
-        """A call that does one whole inference on `inputs`, and returns when its result is ready."""
+        """A call that does one whole inference on `inputs`, and on a CPU returns when its result is ready."""
         raise NotImplementedError
+
+    def device_stream(self) -> object | None:
+        """With --device, after the first run: the stream or OpenCL queue that the work really goes to.
+
+        A native handle (0 is the default stream), or torch's, CuPy's or pyopencl's object. None if unknown.
+        """
+        return None
+
+    def synchronize(self) -> None:
+        """Wait for the device. Needed where a bound call returns early and `device_stream` is None."""
 
     def signature(self) -> list[Message] | None:
         """Name, dtype and shape of each input; a size is a number, a name or None. None takes any input."""
@@ -39,6 +53,13 @@ class Runtime:
         """Raise a `Problem` instead, where there is a better message for a failed first run."""
 
     def version(self) -> str | None:
+        return None
+
+    def threads(self) -> int | None:
+        return None
+
+    def precision(self) -> str | None:
+        """The type that it computes in, where that may not be the weights' own."""
         return None
 
     def notes(self) -> list[str]:
@@ -71,6 +92,48 @@ class Runtime:
         """Needed only in the caller's own process: a worker's resources end with it."""
 
 
+class Model(Runtime):
+    """What the runtimes of models share: they refuse a device or an option that they would ignore."""
+
+    name: str
+    devices: tuple[str, ...] = ("cpu",)
+    #: None for a runtime that checks its own.
+    options: tuple[str, ...] | None = ()
+    #: Ends the error for another device.
+    device_advice = "Leave out --device."
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        self.device_kind, _, index = spec["device"].partition(":")
+        self.device_index = int(index or 0)
+        if self.device_kind not in self.devices:
+            raise BadInput(
+                f"{self.name} runs here on {' or '.join(self.devices)}, not on {self.device_kind}, so "
+                f"nothing was measured. {self.device_advice}"
+            )
+        for key in spec["option"]:
+            if self.options is not None and key not in self.options:
+                known = f"Choose from {', '.join(self.options)}." if self.options else "It takes none."
+                raise BadInput(
+                    f"{self.name} has no option {key!r}.{suggestion(key, list(self.options))} {known}"
+                )
+        # Left to themselves, runtimes take one core, half of them or all.
+        self._threads: int = spec["threads"] or len(spec["cpus"]) or physical_cores()
+
+    def threads(self) -> int:
+        return self._threads
+
+    def explain(self, error: Exception) -> None:
+        if not isinstance(error, Problem):
+            raise Problem(
+                f"The model failed on its inputs: {brief(error)}. Give ones that suit it with "
+                "--dim, --shape or --input."
+            )
+
+    def too_old(self, requirement: str) -> Problem:
+        return Problem(f"{self.version()} is too old. Upgrade it, or add --with '{requirement}'.")
+
+
 def import_runtime(module: str, package: str) -> Any:
     try:
         return import_module(module)
@@ -84,3 +147,31 @@ def import_runtime(module: str, package: str) -> Any:
             f"{package} is installed but does not import: {describe(error)}. "
             f"Add --with {package}==VERSION to get an environment in which it does."
         ) from None
+
+
+@contextmanager
+def hidden(*modules: str) -> Iterator[None]:
+    """Within it, these cannot be imported, unless they already are."""
+    absent = [module for module in modules if module not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for module in absent:
+            del sys.modules[module]
+
+
+def brief(error: BaseException) -> str:
+    return " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
+
+
+def physical_cores() -> int:
+    """Among those that this process may use."""
+    cores = set()
+    for cpu in allowed_cpus():
+        try:
+            with open(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") as file:
+                cores.add(file.read())
+        except OSError:
+            cores.add(str(cpu))
+    return len(cores)

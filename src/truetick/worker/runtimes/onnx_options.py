@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import mmap
 import os
+from importlib import import_module
 from typing import Any
 
 from ..frames import Message
+from ..machine import allowed_cpus
 from ..problems import BadInput, Problem, suggestion
+from .base import physical_cores
 
 CPU = "CPUExecutionProvider"
 _DEVICE_PROVIDERS = {
     "cuda": ["CUDAExecutionProvider"],
     "rocm": ["MIGraphXExecutionProvider", "ROCMExecutionProvider"],
 }
+_TAKE_A_STREAM = ("CUDAExecutionProvider", "TensorrtExecutionProvider", "ROCMExecutionProvider")
 _LEVELS = {
     "off": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -30,6 +34,9 @@ _NAMES = ["optimization", "execution_mode", "provider", *_SWITCHES, *_COUNTS]
 def session_options(ort: Any, spec: Message) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = spec["threads"] or len(spec["cpus"])
+    if not options.intra_op_num_threads and len(allowed_cpus()) != os.cpu_count():
+        # Its own default counts the machine's cores, not those that it may use.
+        options.intra_op_num_threads = physical_cores()
     for key, value in spec["option"].items():
         if key == "optimization":
             options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _pick(key, value, _LEVELS))
@@ -81,6 +88,17 @@ def provider(ort: Any, spec: Message) -> tuple[str, dict[str, str]]:
         f"{wanted[0]} was requested, and this onnxruntime has only {', '.join(available)}. "
         f"Nothing was measured: {advice}."
     )
+
+
+def share_stream(name: str, options: dict[str, str], device: str) -> int | None:
+    """Give the provider a stream that the timer knows. Events on the default one would miss its own."""
+    if device == "cpu" or name not in _TAKE_A_STREAM:
+        return None
+    if "user_compute_stream" not in options:
+        timers = import_module("..timers", __package__)
+        options["user_compute_stream"] = str(timers.new_stream(device))
+    options["has_user_compute_stream"] = "1"
+    return int(options["user_compute_stream"])
 
 
 def _pick(key: str, value: str, choices: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 from ..frames import Message
 from ..problems import BadInput, Problem
 from . import onnx_options
-from .base import Runtime, import_runtime
+from .base import Runtime, import_runtime, physical_cores
 
 _DTYPES = {"float": "float32", "double": "float64"}
 _ERRORS_ONLY = 3
@@ -25,6 +25,8 @@ class OnnxRuntime(Runtime):
         self._ort.disable_telemetry_events()
         self._provider, self._provider_options = onnx_options.provider(self._ort, spec)
         self._options = onnx_options.session_options(self._ort, spec)
+        self._stream = onnx_options.share_stream(self._provider, self._provider_options, spec["device"])
+        self.can_keep_on_device = self._stream is not None
 
     def load(self) -> None:
         self._session = self._open(self._options)
@@ -44,10 +46,30 @@ class OnnxRuntime(Runtime):
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         self._output_names = [tensor.name for tensor in self._session.get_outputs()]
-        return partial(self._session.run, self._output_names, inputs)
+        if not self.spec.get("keep_on_device"):
+            return partial(self._session.run, self._output_names, inputs)
+        # ONNX Runtime calls the memory of AMD's GPUs "cuda" too.
+        place = "cuda", int(self._provider_options["device_id"])
+        binding, options = self._session.io_binding(), self._ort.RunOptions()
+        options.add_run_config_entry("disable_synchronize_execution_providers", "1")
+        for name, array in inputs.items():
+            binding.bind_ortvalue_input(name, self._ort.OrtValue.ortvalue_from_numpy(array, *place))
+        for name in self._output_names:
+            binding.bind_output(name, *place)
+        run = self._session.run_with_iobinding
+
+        def on_device() -> object:
+            run(binding, options)
+            return binding
+
+        return on_device
+
+    def device_stream(self) -> int | None:
+        return self._stream
 
     def outputs(self, returned: Any) -> object:
-        return dict(zip(self._output_names, returned))
+        values = returned if isinstance(returned, list) else returned.copy_outputs_to_cpu()
+        return dict(zip(self._output_names, values))
 
     def explain(self, error: Exception) -> None:
         kind = BadInput if type(error).__name__ == "InvalidArgument" else Problem
@@ -59,8 +81,11 @@ class OnnxRuntime(Runtime):
     def version(self) -> str:
         return f"onnxruntime {self._ort.__version__}"
 
+    def threads(self) -> int:
+        return self._options.intra_op_num_threads or physical_cores()
+
     def notes(self) -> list[str]:
-        if self._provider == onnx_options.CPU:
+        if self._provider == onnx_options.CPU or self.spec["device"] != "cpu":
             return []
         return [f"Each run on {self._provider} includes copying inputs and outputs, and waits for them."]
 

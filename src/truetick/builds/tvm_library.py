@@ -1,0 +1,144 @@
+"""Compiles an ONNX model with TVM, once for each model, shape, target and revision of TVM."""
+
+import contextlib
+import hashlib
+import json
+import logging
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from truetick.builds import onnx_to_tvm
+from truetick.builds.cache import BuildFailed, cached
+from truetick.results.errors import UsageError, WorkloadError, unknown
+
+log = logging.getLogger(__name__)
+
+OPTIONS = ("target", "fuse", "cc")
+_SCRIPT = Path(onnx_to_tvm.__file__)
+_LONGEST_SECONDS = 3600
+_LISTS = ("mattr", "keys", "libs", "cl-opt")
+
+
+class TvmCompiler:
+    """The TVM that `python` imports under `env`. `elsewhere` is for a library that another machine runs."""
+
+    def __init__(
+        self,
+        model: Path,
+        python: str,
+        env: Mapping[str, str],
+        options: Mapping[str, str],
+        device: str = "cpu",
+        elsewhere: bool = False,
+    ) -> None:
+        for name in options.keys() - set(OPTIONS):
+            raise unknown("option of TVM's compiler", name, OPTIONS)
+        if options.get("fuse", "on").lower() not in ("on", "off", "true", "false"):
+            raise UsageError(f"Option fuse takes on or off, not {options['fuse']!r}.")
+        if elsewhere and "target" not in options:
+            raise UsageError(
+                f"TVM must know what to compile {model.name} for. Add an option such as "
+                "--option target='llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72'."
+            )
+        self._model, self._python, self._env = model, python, env
+        self._request = {
+            "model": str(model),
+            "target": parse_target(options["target"]) if "target" in options else None,
+            "fuse": options.get("fuse", "on").lower() in ("on", "true"),
+            "cc": options.get("cc"),
+            "device": device,
+            "elsewhere": elsewhere,
+        }
+        answer, _ = self._ask("describe")
+        if "failure" in answer:
+            raise WorkloadError(f"TVM cannot read {model.name}: {answer['failure']}. Try another release.")
+        self.version: str = answer["version"]
+        #: With TVM's defaults filled in.
+        self.target: dict[str, Any] = answer["target"]
+        #: Name, dtype and shape of each input, in the order in which the library takes them.
+        self.signature: list[dict[str, Any]] = answer["signature"]
+        self._revision = answer["revision"]
+
+    def library(self, sha256: str, shapes: Mapping[str, list[int]], linked: bool = True) -> Path:
+        """A .so, or without `linked` a .tar of object files. Inputs not in `shapes` keep the model's own."""
+        name = "model.so" if linked else "model.tar"
+        recipe = {
+            "packages": [self._model.name, "by TVM", self.version],
+            "model": sha256,
+            "revision": self._revision,
+            "script": hashlib.sha256(_SCRIPT.read_bytes()).hexdigest(),
+            "shapes": dict(shapes),
+            "target": self.target,
+            "fuse": self._request["fuse"],
+            "cc": self._request["cc"],
+            "library": name,
+            # These can change what the compiler does.
+            "env": {key: value for key, value in self._env.items() if key.startswith("TVM_")},
+        }
+
+        def build(folder: Path) -> None:
+            if linked:
+                self._check_linker()
+            log.info("Compiling %s with TVM %s (once: the library is cached)", self._model.name, self.version)
+            answer, printed = self._ask("build", shapes=dict(shapes), library=str(folder / name))
+            (folder / "build.log").write_bytes(printed)
+            if "failure" in answer:
+                raise BuildFailed(
+                    f"TVM {self.version} cannot compile {self._model.name}: {answer['failure']}. "
+                    "Try another release with --with apache-tvm==VERSION.",
+                    folder / "build.log",
+                )
+
+        return cached("tvm", recipe, build, lambda folder: (folder / name).exists()) / name
+
+    def _check_linker(self) -> None:
+        chosen = self._request["cc"] or self._env.get("CXX") or self._env.get("CC")
+        linkers = [str(chosen)] if chosen else ["g++", "gcc", "clang++", "clang", "c++", "cc"]
+        if not any(shutil.which(linker, path=self._env.get("PATH")) for linker in linkers):
+            raise WorkloadError(
+                f"TVM links its library with {linkers[0]}, which was not found. Install it, or name another "
+                "compiler with --option cc=PROGRAM."
+            )
+
+    def _ask(self, verb: str, **more: object) -> tuple[dict[str, Any], bytes]:
+        try:
+            done = subprocess.run(
+                [self._python, str(_SCRIPT), verb, json.dumps(self._request | more)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=self._env,
+                timeout=_LONGEST_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired as error:
+            return {"failure": f"it did not end in {_LONGEST_SECONDS} s"}, error.output or b""
+        _, found, rest = done.stdout.rpartition(onnx_to_tvm.ANSWER.encode())
+        if not found:
+            return {"failure": f"it crashed with status {done.returncode}"}, done.stdout
+        answer = json.loads(rest.partition(b"\n")[0])
+        if "refusal" in answer:
+            raise (UsageError if answer["bad_input"] else WorkloadError)(answer["refusal"])
+        return answer, done.stdout
+
+
+def parse_target(text: str) -> str | dict[str, Any]:
+    """JSON, a tag, or the form `llvm -mcpu=skylake`, which TVM itself no longer takes."""
+    with contextlib.suppress(ValueError):
+        if text.lstrip().startswith("{"):
+            return dict(json.loads(text))
+        kind, *flags = shlex.split(text)
+        if all(flag.startswith("-") and "=" in flag for flag in flags):
+            target: dict[str, Any] = {"kind": kind}
+            for key, _, value in (flag.lstrip("-").partition("=") for flag in flags):
+                target[key] = (
+                    value.split(",") if key in _LISTS else int(value) if value.isdecimal() else value
+                )
+            return target if flags else kind
+    raise UsageError(
+        f"Option target cannot be read: {text!r}. Write it like 'llvm -mcpu=skylake', or as JSON."
+    )

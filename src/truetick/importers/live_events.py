@@ -1,0 +1,33 @@
+"""The events that the worker gathers from a runtime which writes no profile of its own: TVM and LiteRT."""
+
+from collections.abc import Hashable
+from typing import cast
+
+import msgspec
+from msgspec.structs import replace
+
+from truetick.importers.assembly import LooseEvent, assemble
+from truetick.results.clock import NS_PER_SECOND, Clock
+from truetick.results.trace import ForeignTrace, Operator, Trace
+
+
+class _Recording(msgspec.Struct):
+    runs: list[tuple[int, int]]
+    operators: list[Operator]
+    #: The index of an operator, its start and its end, in the order in which they ended.
+    events: list[tuple[int, int, int]]
+    clock: str = "perf_counter_ns"
+    ticks_per_second: int = NS_PER_SECOND
+    timeline: bool = True
+
+
+def read_live(profile: ForeignTrace) -> Trace:
+    recording = msgspec.json.decode(profile.content, type=_Recording)
+
+    def describe(key: Hashable) -> Operator:
+        return replace(recording.operators[cast(int, key)])
+
+    clock = Clock(name=recording.clock, rate=(recording.ticks_per_second, 1))
+    trace = assemble(clock, recording.runs, (LooseEvent(*event) for event in recording.events), describe)
+    trace.timeline = recording.timeline
+    return trace

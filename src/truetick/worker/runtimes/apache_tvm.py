@@ -1,0 +1,183 @@
+"""Apache TVM: an exported library, in the Relax virtual machine."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..frames import Message
+from ..problems import BadInput, Problem
+from . import tvm_program
+from .base import Model, brief, hidden, import_runtime
+
+_MACHINES = {3: "i686", 40: "arm", 62: "x86_64", 164: "hexagon", 183: "aarch64", 243: "riscv64"}
+
+
+class Tvm(Model):
+    name = "TVM"
+    devices = ("cpu", "cuda", "rocm", "opencl")
+    can_keep_on_device = True
+    # The host has used all but the first, if it compiled the library.
+    options = ("function", "target", "fuse", "cc")
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        os.environ["TVM_NUM_THREADS"] = str(self.threads())
+        # It would bind its threads to the first cores, whatever --cpus says.
+        os.environ.setdefault("TVM_BIND_THREADS", "0")
+        # TVM would import it, which takes seconds, only to exchange tensors with it.
+        with hidden("torch"):
+            self._tvm = import_runtime("tvm", "apache-tvm")
+        if not hasattr(self._tvm.runtime, "tensor"):
+            raise self.too_old("apache-tvm>=0.25")
+        self._machines = import_runtime("tvm.runtime.vm", "apache-tvm")
+        self._device = self._tvm.device(self.device_kind, self.device_index)
+        if not self._device.exist:
+            raise Problem(
+                f"{self.version()} finds no device {spec['device']}: there is none, it has no driver, "
+                f"or TVM was built without {self.device_kind}. Nothing was measured: check these, or leave "
+                "out --device."
+            )
+        self._function = spec["option"].get("function", "main")
+        self._recorder: _Recorder | None = None
+
+    def load(self) -> None:
+        _check_architecture(self.spec["source"])
+        try:
+            self._library = self._tvm.runtime.load_module(self.spec["source"])
+        except Exception as error:
+            raise BadInput(
+                f"{self.version()} cannot load it: {brief(error)}. Export it again with this TVM, or add "
+                "--with apache-tvm==VERSION for the one that exported it."
+            ) from None
+        if not self._library.implements_function("vm_load_executable"):
+            raise BadInput(
+                "It holds no program for TVM's virtual machine. Give what `tvm.compile(module, target)"
+                ".export_library(...)` writes for a Relax module, or the ONNX model with --runtime tvm."
+            )
+        functions = re.findall(r"^@(\S+):$", str(self._library["as_text"]()), re.MULTILINE)
+        if self._function not in functions:
+            raise BadInput(
+                f"It has no function {self._function!r}. Choose from {', '.join(functions)} with "
+                "--option function=NAME."
+            )
+        self._machine = self._machines.VirtualMachine(self._library, self._device)
+
+    def signature(self) -> list[Message] | None:
+        return tvm_program.signature_in(str(self._library["stats"]()), self._function)
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        # By position, as TVM changes names that are no identifiers.
+        tensors = [self._tvm.runtime.tensor(array, self._device) for array in inputs.values()]
+        call: Callable[[], object] = partial(self._machine[self._function], *tensors)
+        if self._recorder:
+            call = partial(self._recorder.run, call)
+        if self.device_kind == "cpu" or self.spec.get("keep_on_device"):
+            return call
+
+        def with_copies() -> object:
+            for tensor, array in zip(tensors, inputs.values()):
+                tensor.copyfrom(array)
+            return self.outputs(call())
+
+        return with_copies
+
+    def device_stream(self) -> int | None:
+        return 0 if self.device_kind in ("cuda", "rocm") else None
+
+    def synchronize(self) -> None:
+        self._device.sync()
+
+    def outputs(self, returned: Any) -> object:
+        if hasattr(returned, "numpy"):
+            return returned.numpy()
+        if hasattr(returned, "__len__") and not isinstance(returned, str) and not hasattr(returned, "dtype"):
+            return [self.outputs(item) for item in returned]
+        return returned
+
+    def version(self) -> str:
+        return f"TVM {self._tvm.__version__}"
+
+    def notes(self) -> list[str]:
+        if self.device_kind == "cpu":
+            return []
+        return ["A profile waits for the device after each kernel."]
+
+    def can_trace(self) -> bool:
+        return True
+
+    def start_trace(self) -> None:
+        self._recorder = _Recorder(None if self.device_kind == "cpu" else self._device.sync)
+        self._machine.set_instrument(self._recorder.hook)
+
+    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+        assert self._recorder
+        recording, self._recorder = self._recorder.recording(runs), None
+        # A hook cannot be taken off again.
+        self._machine = self._machines.VirtualMachine(self._library, self._device)
+        return "events", json.dumps(recording).encode()
+
+
+class _Recorder:
+    """The machine calls `hook` before and after everything that it calls."""
+
+    def __init__(self, wait: Callable[[], object] | None) -> None:
+        self._wait = wait
+        self._open: list[int] = []
+        #: For each run, its calls as they ended: name, start and end.
+        self._runs: list[list[tuple[str, int, int]]] = []
+        #: Of each call in the first run, which is warm-up.
+        self._tensors: list[list[tuple[list[int], str]]] = []
+
+    def run(self, call: Callable[[], object]) -> object:
+        self._runs.append([])
+        return call()
+
+    def hook(self, _: object, name: str, before: bool, __: object, *arguments: Any) -> int:
+        if before:
+            self._open.append(time.perf_counter_ns())
+            return 0
+        if self._wait and not tvm_program.is_bookkeeping(name):
+            self._wait()
+        end = time.perf_counter_ns()
+        self._runs[-1].append((name, self._open.pop(), end))
+        if len(self._runs) == 1:
+            self._tensors.append([(list(a.shape), str(a.dtype)) for a in arguments if hasattr(a, "numpy")])
+        return 0
+
+    def recording(self, spans: list[tuple[int, int]]) -> Message:
+        indices: dict[tuple[str, int], int] = {}
+        operators: list[Message] = []
+        events = []
+        for run in self._runs:
+            seen: Counter[str] = Counter()
+            for position, (name, start, end) in enumerate(run):
+                seen[name] += not tvm_program.is_bookkeeping(name)
+                key = name, seen[name]
+                if key not in indices:
+                    indices[key] = len(operators)
+                    tensors = self._tensors[position] if run is self._runs[0] else []
+                    operators.append(tvm_program.operator_for(str(name), seen[name], tensors))
+                events.append((indices[key], start, end))
+        return {"runs": spans, "operators": operators, "events": events}
+
+
+def _check_architecture(path: str) -> None:
+    """The system's loader says of a library for another processor that there is no such file."""
+    with open(path, "rb") as file:
+        header = file.read(20)
+    if not header.startswith(b"\x7fELF"):
+        return
+    built_for = _MACHINES.get(int.from_bytes(header[18:], "little"))
+    own = os.uname().machine.replace("arm64", "aarch64")
+    if built_for and not own.startswith(built_for):
+        raise BadInput(
+            f"It was compiled for {built_for}, and this machine is {own}. Name a board with --on, or give "
+            "the ONNX model with --runtime tvm."
+        )
