@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all runtimes lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/models.py lrn_cnn.onnx
@@ -13,8 +13,11 @@ demo: .venv/.demo
 test: .venv/.dev
 	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
 
+# What the tests of the other runtimes need: about 2 GB. Without it they skip.
+runtimes: .venv/.runtimes
+
 # Also the tests that install packages or build for long.
-test-all:
+test-all: runtimes
 	$(MAKE) test PYTEST_FLAGS='-m "not gpu" $(PYTEST_FLAGS)'
 
 lint: .venv/.dev
@@ -32,4 +35,12 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
+	@touch $@
+
+# Without its dependencies ExecuTorch needs no torch, so it gets an environment of its own.
+.venv/.runtimes: .venv/.dev
+	$(PIP) --editable '.[dev-runtimes]' torch==2.13.0
+	$(PYTHON) -m venv --without-pip .venv/executorch
+	$(BIN)/python -m pip --python .venv/executorch/bin/python install --quiet --no-deps \
+		executorch==1.6.0 'nvidia-cuda-runtime==13.*' numpy
 	@touch $@
