@@ -17,6 +17,7 @@ _HOMES = {
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
+    "timer": "truetick.worker.timers",
     "Error": "truetick.results.errors",
     "UsageError": "truetick.results.errors",
     "WorkloadError": "truetick.results.errors",
@@ -35,6 +36,7 @@ __all__ = [
     "profile",
     "show",
     "span",
+    "timer",
 ]
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from truetick.api.measuring import bench, compare, profile
     from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError
     from truetick.worker.spans import span
+    from truetick.worker.timers import timer
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,0 +1,26 @@
+"""The host's monotonic clock."""
+
+from __future__ import annotations
+
+import math
+from time import get_clock_info, perf_counter_ns
+
+from .base import Marks
+
+
+class HostMarks(Marks):
+    name = "perf_counter_ns"
+    on_device = False
+
+    def __init__(self) -> None:
+        self.resolution = max(1, math.ceil(get_clock_info("perf_counter").resolution * 1e9 - 0.001))
+        self._times: list[int] = []
+
+    def reserve(self, count: int) -> None:
+        self._times += [0] * (count - len(self._times))
+
+    def mark(self, slot: int) -> None:
+        self._times[slot] = perf_counter_ns()
+
+    def between(self, first: int, second: int) -> int:
+        return self._times[second] - self._times[first]
