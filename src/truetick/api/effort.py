@@ -18,12 +18,15 @@ def parse_effort(
     threshold: Any = None,
     tolerance: Any = None,
     explain: bool = True,
+    limit: float | None = None,
 ) -> Effort:
+    """Under a gate's `limit`, no change that is past it may count as too small to matter."""
+    usual = min(Effort.threshold, limit or Effort.threshold)
     effort = Effort(
-        max_time=None if max_time is None else _positive_seconds(max_time, "--max-time"),
+        max_time=None if max_time is None else positive_seconds(max_time, "--max-time"),
         min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
         runs=None if runs is None else whole_number(runs, "--runs"),
-        threshold=Effort.threshold if threshold is None else parse_share(threshold, "--threshold"),
+        threshold=usual if threshold is None else parse_share(threshold, "--threshold"),
         tolerance=_tolerance(tolerance),
         explain=explain,
     )
@@ -38,6 +41,10 @@ def parse_effort(
     return effort
 
 
+def parse_limit(value: Any) -> float:
+    return parse_share(value, "--fail-above")
+
+
 def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()) -> float:
     if timeout is not None:
         if any(map(callable, workloads)):
@@ -45,11 +52,11 @@ def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()
                 "timeout cannot stop a callable, which runs in this process. "
                 "Give it as 'file.py:function' for a process of its own."
             )
-        return _positive_seconds(timeout, "--timeout")
+        return positive_seconds(timeout, "--timeout")
     return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (effort.max_time or DEFAULT_SECONDS))
 
 
-def _positive_seconds(value: Any, flag: str) -> float:
+def positive_seconds(value: Any, flag: str) -> float:
     seconds = parse_seconds(value, flag)
     if seconds == 0:
         raise UsageError(f"{flag} must be above zero.")

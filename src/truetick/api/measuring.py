@@ -2,31 +2,28 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from truetick.analysis.gate import alpha_for, gate_recordings
 from truetick.api.batch import run_all
-from truetick.api.denormals import denormal_findings
-from truetick.api.effort import parse_effort, parse_timeout
+from truetick.api.effort import parse_effort, parse_limit, parse_timeout
+from truetick.api.jobs import bench_job, launchers_for
 from truetick.api.revisions import job_for
 from truetick.api.settings import as_list, flatten
 from truetick.api.sides import comparison_groups, plain_requests, sources_of
-from truetick.measure import bench as benching
 from truetick.measure import compare as comparing
 from truetick.measure import profile as profiling
 from truetick.measure.effort import Effort
+from truetick.measure.gate import gate
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Failure
-from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite, SuiteSummary
-from truetick.targets.lock import exclusive
-from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
 from truetick.workloads.resolve import is_runnable
 
@@ -61,7 +58,7 @@ def bench(
         summary = SuiteSummary(len(results), len(failures))
         return Suite(summary=summary, results=list(results), failures=failures, findings=findings)
 
-    return run_all(((job.title, partial(_bench, job, effort)) for job in jobs), combine)
+    return run_all(((job.title, partial(bench_job, job, effort)) for job in jobs), combine)
 
 
 def profile(
@@ -89,6 +86,7 @@ def compare(
     runs: int | None = None,
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
+    fail_above: float | str | None = None,
     explain: bool = True,
     unit: str | None = None,
     tick_rate: float | str | None = None,
@@ -99,8 +97,10 @@ def compare(
 
     With `vary` ("onnxruntime==1.20.1,1.21.0", "git=main,HEAD" or `{"threads": [1, 2]}`) or `side`, each
     workload is compared with itself instead, across those settings and against the first of them.
+    With `fail_above` ("5%"), each change gets a `gate`, and sampling ends once that is decided.
     """
-    effort = parse_effort(max_time, None, runs, threshold, tolerance, explain)
+    limit = None if fail_above is None else parse_limit(fail_above)
+    effort = parse_effort(max_time, None, runs, threshold, tolerance, explain, limit)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
@@ -108,15 +108,20 @@ def compare(
     if len(recorded) == len(sources) > 1 and not (common or vary or side):
         from truetick.api.recorded import compare_recorded
 
-        return compare_recorded(recorded, effort.threshold, unit, tick_rate)
+        result = compare_recorded(recorded, effort.threshold, unit, tick_rate)
+        for change, sides in zip(result.summary.comparisons, result.sides, strict=True):
+            change.gate = None if limit is None else gate_recordings(change, sides, limit)
+        return result
     common |= flatten({"unit": unit, "tick_rate": tick_rate})
     groups = comparison_groups(sources, common, vary, side)
-    limit = parse_timeout(timeout, effort, workloads)
+    patience = parse_timeout(timeout, effort, workloads)
+    if limit is not None:
+        effort = replace(effort, alpha=alpha_for(sum(len(group) - 1 for group in groups)))
     tasks = []
     for group in groups:
-        baseline, *candidates = (job_for(request, limit) for request in group)
+        baseline, *candidates = (job_for(request, patience) for request in group)
         share = replace(effort, max_time=effort.max_time and effort.max_time / len(candidates))
-        tasks += [(job.title, partial(_compare, baseline, job, share)) for job in candidates]
+        tasks += [(job.title, partial(_compare, baseline, job, share, limit)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))
 
 
@@ -135,26 +140,11 @@ def merge_comparisons(parts: Sequence[Comparison], failures: list[Failure], seve
     )
 
 
-def _bench(job: Job, effort: Effort) -> Measurement:
-    with exclusive(job.settings.on):
-        with closing(launcher_for(job)) as launcher:
-            result = benching.bench(launcher, effort)
-        try:
-            result.findings += denormal_findings(job)
-        except KeyboardInterrupt:
-            raise Interrupted(result) from None
-    return result
-
-
 def _profile(job: Job, effort: Effort) -> Profile:
-    with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
+    with launchers_for(job) as (launcher,):
         return profiling.profile(launcher, effort)
 
 
-def _compare(baseline: Job, candidate: Job, effort: Effort) -> Comparison:
-    with (
-        exclusive(baseline.settings.on, candidate.settings.on),
-        closing(launcher_for(baseline)) as first,
-        closing(launcher_for(candidate)) as second,
-    ):
-        return comparing.compare(first, second, effort)
+def _compare(baseline: Job, candidate: Job, effort: Effort, limit: float | None) -> Comparison:
+    with launchers_for(baseline, candidate) as (old, new):
+        return comparing.compare(old, new, effort) if limit is None else gate(old, new, effort, limit)

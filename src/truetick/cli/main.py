@@ -20,6 +20,7 @@ _COMMANDS = {
     "compare": "truetick.cli.measuring:compare",
     "bisect": "truetick.cli.bisect:bisect",
     "show": "truetick.cli.show:show",
+    "check": "truetick.cli.check:check",
     "doctor": "truetick.cli.doctor:doctor",
     "firmware": "truetick.cli.firmware:firmware",
     "cache": "truetick.cli.cache:cache",

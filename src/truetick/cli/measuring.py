@@ -1,12 +1,17 @@
 """The commands that run workloads."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 import truetick
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
+from truetick.cli.gating import exit_for, strict_option
+from truetick.results.errors import UsageError
+
+if TYPE_CHECKING:
+    from truetick.results.comparison import Comparison
 
 
 @click.command(short_help="How long a workload takes.")
@@ -62,8 +67,10 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.tolerance
 @options.recording
 @click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
+@click.option("--fail-above", metavar="PERCENT", help="Exit with 1 if it is shown to be slower by more.")
+@strict_option
 @output_options
-def compare(workloads: tuple[str, ...], **given: Any) -> None:
+def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Say whether each workload differs from the first, and why.
 
     With --vary or --side, each workload is compared with itself across those settings.
@@ -73,7 +80,10 @@ def compare(workloads: tuple[str, ...], **given: Any) -> None:
     Examples:
       truetick compare old.onnx new.onnx
       truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
-      truetick compare bench.py:run --vary git=main,HEAD --build make
+      truetick compare bench.py:run --vary git=main,HEAD --build make --fail-above 5%
       truetick compare model.onnx --side 'threads=1' --side 'threads=2 option.optimization=basic'
     """
-    deliver(truetick.compare, *workloads, **given)
+    if strict and given["fail_above"] is None:
+        raise UsageError("--strict is for a gate. Add --fail-above, as in --fail-above 5%.")
+    result = cast("Comparison", deliver(truetick.compare, *workloads, **given))
+    exit_for((change.gate.outcome for change in result.summary.comparisons if change.gate), strict)

@@ -1,5 +1,6 @@
 """A suite, in a terminal."""
 
+from truetick.report.gate import draw_check
 from truetick.report.measurement import batching_notes, draw_failures, latency_interval, latency_scale
 from truetick.report.screen import Screen
 from truetick.report.wording import defaulted_sizes
@@ -9,6 +10,9 @@ from truetick.results.suite import Suite
 
 
 def draw_suite(screen: Screen, suite: Suite) -> None:
+    if suite.summary.check:
+        draw_check(screen, suite, suite.summary.check)
+        return
     results = [result for result in suite.results if isinstance(result, Measurement)]
     summaries = [result.summary for result in results]
     if summaries:

@@ -10,7 +10,7 @@ _VIEWS = {
     "measurement": "truetick.report.measurement:draw_measurement",
     "suite": "truetick.report.suite:draw_suite",
     "profile": "truetick.report.profile:draw_profile",
-    "comparison": "truetick.report.comparison:draw_comparison",
+    "comparison": "truetick.report.gate:draw_gated_comparison",
     "bisection": "truetick.report.bisection:draw_bisection",
     "checkup": "truetick.report.checkup:draw_checkup",
 }

@@ -1,0 +1,132 @@
+"""The verb that runs a suite as a CI gate."""
+
+import logging
+import os
+import time
+from collections.abc import Generator, Sequence
+from contextlib import chdir, closing
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
+
+from truetick.analysis.gate import FALSE_ALARM_RATE
+from truetick.api.batch import stamped
+from truetick.api.effort import positive_seconds
+from truetick.api.settings import as_list
+from truetick.api.suite_file import Listed, parse_suite
+from truetick.api.suite_plan import findings_on, plan_comparisons, plan_measurements
+from truetick.api.suite_task import INTERRUPTED, Allowance, Done, Task, run_task, unmeasured
+from truetick.builds.cache import BuildFailed
+from truetick.builds.checkout import merge_base, this_revision
+from truetick.results.document import Failure, Finding
+from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
+from truetick.results.suite import Check, Outcome, Suite, SuiteSummary
+
+log = logging.getLogger(__name__)
+
+
+def check(
+    file: str | os.PathLike[str] = "truetick.toml",
+    *,
+    against: str | None = None,
+    only: str | Sequence[str] | None = None,
+    total_time: float | str | None = None,
+    cluster: str | None = None,
+) -> Suite:
+    """Measure the entries of `file`, or compare each with the merge base of `against` and HEAD.
+
+    `summary.check.outcome` is the worst of the entries' outcomes. If an entry fails, the others go on, and
+    the `WorkloadError` holds the whole suite. While it runs, the current folder is that of `file`.
+    """
+    began = time.monotonic()
+    deadline = None if total_time is None else began + positive_seconds(total_time, "--total-time")
+    path = Path(file).expanduser()
+    content = _content_of(path)
+    with chdir(path.parent):
+        entries = _chosen(parse_suite(content, str(file)), as_list(only))
+        summary = Check(outcome="measured", entries=[])
+        findings: list[Finding] = []
+        if against is None:
+            tasks = plan_measurements(entries)
+        else:
+            new, old = this_revision(), merge_base(against)
+            tasks, findings = plan_comparisons(entries, path.name, old, new), findings_on(entries, old, new)
+            summary.against, summary.baseline, summary.candidate = against, old.label, new.label
+            summary.false_alarm_rate = FALSE_ALARM_RATE
+        if cluster is None:
+            running = _run_here(tasks, deadline)
+        else:
+            from truetick.api.fleet import run_on_fleet
+
+            running = run_on_fleet(tasks, deadline, cluster)
+        finished: dict[str, Done] = {}
+        interrupted = False
+        try:
+            with closing(running):
+                for done in running:
+                    finished[done.entry.name] = done
+                    if done.interrupted:
+                        raise KeyboardInterrupt
+                    log.info("[%d/%d] %s: %s", len(finished), len(tasks), done.entry.name, done.entry.outcome)
+        except KeyboardInterrupt:
+            interrupted = True
+    summary.seconds = time.monotonic() - began
+    everything = [finished.get(task.name) or unmeasured(task, "skipped", INTERRUPTED) for task in tasks]
+    suite = stamped(_as_suite(everything, summary, findings))
+    if interrupted:
+        suite.interrupted = True
+        raise Interrupted(suite)
+    if suite.failures:
+        error = WorkloadError(
+            "\n".join(f"{failure.workload}: {failure.message}" for failure in suite.failures)
+        )
+        error.result = suite
+        raise error
+    return suite
+
+
+def _content_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise UsageError(
+            f'There is no {path}. The smallest has two lines: [[entry]], and workload = "model.onnx".'
+        ) from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a truetick.toml.") from None
+
+
+def _chosen(entries: list[Listed], patterns: list[str]) -> list[Listed]:
+    def matches(entry: Listed, pattern: str) -> bool:
+        # A name also stands for the entries that its globs and matrix make.
+        return f"{entry.name} ".startswith(f"{pattern} ") or fnmatchcase(entry.name, pattern)
+
+    for pattern in patterns:
+        if not any(matches(entry, pattern) for entry in entries):
+            raise unknown("entry", pattern, [entry.name for entry in entries])
+    return [e for e in entries if not patterns or any(matches(e, pattern) for pattern in patterns)]
+
+
+def _run_here(tasks: Sequence[Task], deadline: float | None) -> Generator[Done, None, None]:
+    broken_builds: dict[str, BuildFailed] = {}
+    for index, task in enumerate(tasks):
+        left = None if deadline is None else deadline - time.monotonic()
+        yield run_task(task, Allowance(left, len(tasks) - index), broken_builds)
+
+
+def _as_suite(everything: Sequence[Done], check: Check, findings: list[Finding]) -> Suite:
+    suite = Suite(summary=SuiteSummary(0, 0, check), results=[], findings=findings)
+    for done in everything:
+        entry = done.entry
+        check.entries.append(entry)
+        if done.result:
+            entry.result = len(suite.results)
+            suite.results.append(done.result)
+            suite.findings += [replace(finding, about=entry.name) for finding in done.result.findings]
+        if entry.outcome == "failed":
+            suite.failures.append(Failure(entry.name, entry.reason or ""))
+    check.outcome = min((entry.outcome for entry in check.entries), key=get_args(Outcome).index)
+    suite.summary.measured, suite.summary.failed = len(suite.results), len(suite.failures)
+    return suite

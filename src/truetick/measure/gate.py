@@ -1,0 +1,41 @@
+"""Adds pairs until a change is shown to be under its limit or past it, or the time is spent."""
+
+from truetick.analysis.gate import judge_gate
+from truetick.analysis.verdict import Judgement
+from truetick.measure.compare import as_comparison, gather
+from truetick.measure.effort import Effort
+from truetick.measure.pairing import Pairing
+from truetick.results.comparison import Comparison
+from truetick.results.errors import Interrupted, WorkloadError
+from truetick.results.gate import Gate
+from truetick.targets.seam import Launcher
+
+
+def gate(baseline: Launcher, candidate: Launcher, effort: Effort, limit: float) -> Comparison:
+    pairing = Pairing(baseline, candidate, effort)
+
+    def judged(judgement: Judgement) -> Gate:
+        return judge_gate(judgement, pairing.pairs, limit, effort.alpha)
+
+    def is_known(judgement: Judgement) -> bool:
+        found = judged(judgement)
+        interval = judgement.mean if found.basis == "mean" else judgement.typical
+        # A regression is rare, and someone must act on it, so its size is worth a few more pairs.
+        sized = interval.half_width <= max(effort.threshold, interval.centre / 3)
+        return found.outcome == "passed" or (found.outcome == "regressed" and sized)
+
+    def so_far(interrupted: bool = False) -> Comparison:
+        result = as_comparison(pairing, interrupted)
+        result.summary.comparisons[0].gate = judged(pairing.judge())
+        return result
+
+    try:
+        gather(pairing, is_known)
+    except KeyboardInterrupt:
+        raise Interrupted(so_far(interrupted=True) if pairing.pairs else None) from None
+    except WorkloadError as error:
+        error.keep(so_far() if pairing.pairs else None)
+        raise
+    finally:
+        pairing.close()
+    return so_far()

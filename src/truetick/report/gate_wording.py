@@ -1,0 +1,102 @@
+"""The sentences and rows that every view of a gate or a check shares."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
+from truetick.report.wording import size_of_change
+from truetick.results.comparison import Comparison
+from truetick.results.document import Finding
+from truetick.results.gate import Gate
+from truetick.results.quantities import format_percent, format_time
+from truetick.results.suite import Check, Entry, Outcome, Suite
+
+CHECK_HEADINGS = ("entry", "outcome", "before", "after", "change", "interval", "limit")
+_ORDER = get_args(Outcome)
+
+
+def worst_first(check: Check) -> list[Entry]:
+    def rank(entry: Entry) -> tuple[int, float]:
+        return _ORDER.index(entry.outcome), -entry.gate.ratio if entry.gate else 0
+
+    return sorted(check.entries, key=rank)
+
+
+def check_headline(check: Check) -> str:
+    counts = Counter(entry.outcome for entry in check.entries)
+    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _ORDER if counts[outcome])
+    if check.against is None:
+        return f"{tally}, with no baseline. Add --against REVISION to test for regressions."
+    if counts["regressed"]:
+        lead = "Slower past the limit"
+    elif counts["failed"]:
+        lead = "The check failed"
+    elif counts["undecided"] or counts["skipped"]:
+        lead = "No regression was shown, but not every entry was decided"
+    else:
+        lead = "No entry is past its limit" if counts["passed"] else "There was nothing to compare"
+    return f"{lead}: {tally}."
+
+
+def check_notes(check: Check) -> list[str]:
+    if check.against is None:
+        return []
+    base = f"{check.baseline}, its merge base with {check.against}"
+    notes = [f"{check.candidate} against {base}; {check.seconds:.0f} s."]
+    gates = [entry.gate for entry in check.entries if entry.gate]
+    if gates and check.false_alarm_rate:
+        notes.append(
+            f"The intervals are at {_confidence(gates[0])}, so that the chance of any false regression in "
+            f"the whole suite is under {format_percent(check.false_alarm_rate)}."
+        )
+    return notes
+
+
+def gate_sentence(gate: Gate) -> str:
+    size, interval = _size(gate)
+    sure = f"{_confidence(gate)} interval {interval}" if interval else "no interval"
+    limit = f"the limit of {format_percent(gate.limit)}"
+    opening = {"passed": f"Passed: under {limit}", "regressed": f"Regressed: past {limit}"}.get(
+        gate.outcome, f"Undecided against {limit}"
+    )
+    return f"{opening} ({size}; {sure}). {gate.outlook or ''}".rstrip()
+
+
+def entry_row(suite: Suite, entry: Entry) -> list[str]:
+    """Under `CHECK_HEADINGS`. Before and after are medians."""
+    result = None if entry.result is None else suite.results[entry.result]
+    times, gate = ["", ""], entry.gate
+    if isinstance(result, Comparison):
+        change = result.summary.comparisons[0]
+        medians = change.baseline_median, change.candidate_median
+        times = ["" if median is None else format_time(median, change.unit) for median in medians]
+    elif result:
+        times[1] = format_time(result.summary.median, result.summary.unit)
+    judged = [*_size(gate), format_percent(gate.limit)] if gate else ["", "", ""]
+    return [entry.name, entry.outcome, *times, *judged]
+
+
+def findings_once(findings: Sequence[Finding]) -> list[Finding]:
+    """One of each code, naming its entries: a busy machine would otherwise fill the page."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.code, finding.severity), []).append(finding)
+    merged = []
+    for first, *rest in groups.values():
+        others = dict.fromkeys(f.about for f in rest if f.about and f.about != first.about)
+        message = f"{first.about}: {first.message}" if first.about else first.message
+        likewise = f" Also in: {', '.join(others)}." if others else ""
+        merged.append(Finding(first.code, first.severity, message + likewise))
+    return merged
+
+
+def _size(gate: Gate) -> tuple[str, str]:
+    size, interval = size_of_change(gate.ratio, gate.low, gate.high, signed=True)
+    return f"mean {size}" if gate.basis == "mean" else size, interval
+
+
+def _confidence(gate: Gate) -> str:
+    """Rounded down, so that it never claims more."""
+    decimals = max(0, 1 - math.floor(math.log10(100 * max(1 - gate.confidence, 1e-9))))
+    return f"{math.floor(round(gate.confidence * 10 ** (2 + decimals), 6)) / 10**decimals:.9g}%"
