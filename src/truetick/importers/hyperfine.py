@@ -1,14 +1,18 @@
 """hyperfine's exports, in seconds: JSON with the time of each run, and CSV with a summary."""
 
+import re
 from decimal import Decimal
 
 import msgspec
 
 from truetick.importers.hints import Hints
-from truetick.importers.numerals import floats, split_cells
+from truetick.importers.numerals import ungrouped_floats
 from truetick.importers.recorded import Recorded, Statistics, Times, damaged
 from truetick.importers.source import Source
+from truetick.importers.tables import find_table, whole_rows
 from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 
 _WHAT = "hyperfine's export"
@@ -25,8 +29,12 @@ class _Export(msgspec.Struct):
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
+    if re.search(r'"schema_version"\s*:\s*(?!1\b)\d', source.text):
+        raise UsageError(
+            f"{source.name} is from a newer hyperfine than this truetick reads. Upgrade truetick."
+        )
     try:
-        commands = msgspec.json.decode(source.text, type=_Export).results
+        commands = msgspec.json.decode(source.text, type=_Export, strict=False).results
     except msgspec.DecodeError as error:
         raise damaged(source.name, _WHAT, f"it cannot be read ({error})") from error
     if not commands:
@@ -35,29 +43,27 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     for command in commands:
         values = [Decimal(repr(seconds)).scaleb(9) for seconds in command.times]
         failed = sum(code != 0 for code in command.exit_codes)
-        notes = (
-            [f"The command failed in {counted(failed, 'run')}, whose times are included."] if failed else []
-        )
-        found.append(
-            Times(
-                tool="hyperfine", label=command.command, clock=Clock(name="file"), values=values, notes=notes
+        times = Times(tool="hyperfine", label=command.command, clock=Clock(name="file"), values=values)
+        if failed:
+            message = (
+                f"The command failed in {counted(failed, 'run')} of {len(values):,}, whose times are "
+                "included. A run that fails often ends early: mend the command, and record again."
             )
-        )
+            times.findings.append(Finding("mixed-runs", "warning", message))
+        found.append(times)
     return found
 
 
 def read_csv(source: Source, hints: Hints) -> list[Recorded]:
-    lines = source.text[source.text.index("command,mean,") :].split("\n")
-    headings, *rows = (split_cells(line, ",") for line in lines if line)
-    if not rows or any(len(row) != len(headings) for row in rows) or not {"min", "max"} <= set(headings):
-        raise damaged(source.name, _WHAT, "its rows are not whole")
+    layout, lines = find_table(source.lines, ("command", "mean", "median", "min", "max"), source.name, _WHAT)
+    if not lines:
+        raise damaged(source.name, _WHAT, "it has no results")
     found: list[Recorded] = []
-    for row in rows:
-        cells = [row[headings.index(key)] for key in ("mean", "median", "min", "max")]
-        mean, median, low, high = (1e9 * seconds for seconds in floats(cells, source.name, "."))
+    for command, *cells in whole_rows(layout, lines, source.name, _WHAT):
+        mean, median, low, high = (1e9 * seconds for seconds in ungrouped_floats(cells, source.name))
         found.append(
             Statistics(
-                tool="hyperfine", label=row[0], mean=mean, median=median, min=low, max=high, count=None
+                tool="hyperfine", label=command, mean=mean, median=median, min=low, max=high, count=None
             )
         )
     return found

@@ -68,7 +68,7 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
     tables = [re.split(r"= Top by|= Summary by|Number of nodes", part, maxsplit=1) for part in parts]
     if not tables or len(tables[0]) == 1:
         raise damaged(name, f"the output of {_TOOL}", "its table of operators is cut off")
-    matches, *inner = ([m for line in t[0].split("\n") if (m := _ROW.match(line.strip()))] for t in tables)
+    matches, *inner = ([m for line in _as_written(t[0]) if (m := _ROW.match(line))] for t in tables)
     if not matches:
         raise damaged(name, f"the output of {_TOOL}", "its table of operators has no rows")
     timings = re.search(r"Timings \(microseconds\): (.*)\n", parts[0])
@@ -98,6 +98,13 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
         found.findings.append(Finding("truncated-trace", "warning", message))
     found.tool = _TOOL
     return found
+
+
+def _as_written(table: str) -> list[str]:
+    """Its lines, without what a spreadsheet does to the CSV."""
+    if re.search(r'node type"?;', table):
+        table = re.sub("; *", ", ", re.sub(r"(?<=\d),(?=\d)", ".", table))
+    return [line.strip(", \t") for line in table.replace('"', "").split("\n")]
 
 
 def _row(match: re.Match[str], summed: Statistics | None) -> Row:

@@ -3,7 +3,8 @@
 import re
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07|[\x00\x04\x1a\ufeff\u200b]")
-_TIME = r"\d{1,2}:\d\d:\d\d(?:[.,]\d{1,9}){0,2}(?:Z|[+-]\d\d:?\d\d)?"
+#: A comma may instead start the next column.
+_TIME = r"\d{1,2}:\d\d:\d\d(?:[.:]\d{1,9})?(?:,\d{3}(?=[ \]]))?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:(?:\d{{2,4}}[-/])?\d\d[-/]\d\d(?:[-/]\d{{4}})?[ T-])?{_TIME}"
 _LEVEL = r"(?:INFO|DEBUG|VERBOSE|WARN(?:ING)?|ERROR)"
 _PREFIXES = (
@@ -15,11 +16,15 @@ _PREFIXES = (
     r"[DIWE] \(\d+\) [\w.-]+:",  # ESP-IDF
     r"<(?:inf|dbg|wrn|err)> [\w.-]+:",  # Zephyr
     rf"\[{_STAMP}\]",
-    rf"{_STAMP}(?: ->| -| \||:)?",
+    rf"{_STAMP}(?: ->| -| \||:|(?= ))",
     r"\[ *\d+\.\d{3,9}\](?= +\S)",  # dmesg
+    r"\[1\d{9}(?:\.\d{1,9})?\]|1\d{9}\.\d{1,9}(?= )",  # seconds since 1970
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME}(?: [\w.-]+ [\w.\[\]-]+:)?",  # syslog
+    r"```\w{0,12}$",
     rf"{_LEVEL}:|\[ ?(?:{_LEVEL}|[IWEV]) ?\]|{_LEVEL}(?: -)?",
 )
 _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)})(?: +|$|(?<=[\]:])(?=\t))){{1,4}}")
+_PYTHON_LOGGING = re.compile(rf"(?m)^{_LEVEL}:[A-Za-z_][\w.]*:")
 
 
 def clean_lines(text: str) -> list[str]:
@@ -27,7 +32,7 @@ def clean_lines(text: str) -> list[str]:
     text = re.sub(r"\r{1,2}\n|\r", "\n", _ESCAPES.sub("", text))
     text = text.replace("\xa0", " ").replace("\u202f", " ").replace("\u2212", "-")
     lines = []
-    for line in text.split("\n"):
+    for line in _PYTHON_LOGGING.sub("", text).split("\n"):
         line = line.strip(" ")
         prefix = _PREFIX.match(line)
         lines.append(line[prefix.end() :] if prefix else line)

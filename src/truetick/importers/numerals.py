@@ -1,6 +1,5 @@
 """Numbers and units as people and spreadsheets write them."""
 
-import csv
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -23,6 +22,11 @@ NUMBER = (
     r"|\d[\d.,]{0,60}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"
 )
 QUANTITY = re.compile(rf"({NUMBER}) ?({UNIT})?", re.IGNORECASE)
+TIME_WORD = re.compile(r"(?i)tim(?:e(?!out)|ing)|latenc|duration|elapsed|\bdur\b|\btook\b|infer|invoke")
+_PLAINLY_SECONDS = re.compile(
+    r"(?i)(?:[(\[]|^|\b(?:in|t|wall|run|total)[ _]|(?:times?|latency|latencies|duration|elapsed|dur)[ _,]*)"
+    r"(?:s|second)(?![^\W_])"
+)
 _SPACERS = re.compile("[ '\u2019_]")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
@@ -34,7 +38,9 @@ def unit_in(heading: str) -> str | None:
     # As in "ms per run", but not "runs per s" or "tokens/s".
     if re.search(r"(?i)(?:/|per[ _]?)(?:s|sec|second)\b", heading):
         return None
-    return next((UNITS[word] for word in reversed(words) if word in UNITS), None)
+    # These also end the names of models, as in "yolov8-s", and occur in prose.
+    doubtful = () if _PLAINLY_SECONDS.search(heading) else ("s", "second")
+    return next((UNITS[word] for word in reversed(words) if word in UNITS and word not in doubtful), None)
 
 
 def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[Decimal]:
@@ -76,17 +82,13 @@ def _decimal_mark(texts: Sequence[str], name: str) -> str:
     )
 
 
-def split_cells(line: str, delimiter: str) -> list[str]:
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error:
-        return [line]
-
-
 def floats(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[float]:
     for text in texts:
-        if not re.fullmatch(NUMBER, text):
+        if not re.fullmatch(NUMBER, text, re.ASCII):
             raise UsageError(f"{name} has {text[:40]!r} where a number belongs. Save it again, unedited.")
     return [float(number) for number in parse_numbers(texts, name, decimal_mark)]
+
+
+def ungrouped_floats(texts: Sequence[str], name: str) -> list[float]:
+    """Of a tool that never separates thousands, so that a lone comma is a spreadsheet's decimal mark."""
+    return floats(texts, name, None if any("." in text for text in texts) else ",")

@@ -1,43 +1,58 @@
 """Times with no tool's format around them: a list, labelled lines of a log, a CSV column or JSON."""
 
 import re
-from collections import Counter, defaultdict
 from decimal import Decimal
 
 from truetick.importers.hints import Hints
-from truetick.importers.numerals import NUMBER, QUANTITY, UNIT, UNITS, parse_numbers, unit_in
+from truetick.importers.labelled_times import WITH_A_UNIT, column_in_log
+from truetick.importers.numerals import QUANTITY, TIME_WORD, UNITS, parse_numbers, unit_in
 from truetick.importers.recorded import Recorded, Times
 from truetick.importers.source import MOST_LINES, Source
-from truetick.importers.time_columns import SUMMARY_WORD, Column, column_in_json, column_in_table
+from truetick.importers.time_columns import (
+    NOT_TIME,
+    Column,
+    column_in_json,
+    column_in_table,
+    mixed_conditions,
+)
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import NS_IN, counted
 
-_MISSING = re.compile(r"(?i)[-+]?(?:nan|inf|infinity)|none|null|n/?a|-|")
-_BRACKETED = re.compile(r"(?:([^\n=:\[(]{1,80})[=:]\s*)?(?:[\w.]{0,20}\()?\s*[\[(]([^\[\]]*)(\][^\[\]\n]*)?")
+_MISSING = re.compile(r"(?i)[-+]?(?:nan|inf|infinity)|none|null|#?n/?a|#[a-z/0]{3,6}[!?]|-|")
+#: A few lines of title, a name, a call such as array(, and the list itself.
+_BRACKETED = re.compile(
+    r"((?:[^\n\[\d][^\n\[]{0,200}\n){0,3}(?:[^\n=:\[]{1,80}[=:]\s*)?)(?:[\w.]{0,20}\()?\s*"
+    r"[\[(]([^\[\]]*)(\][^\[\]\n]*)?"
+)
+_NUMBERED = re.compile(r"#\d+\b|#[,;\t]")
 _WRAPPED = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
-_IN_A_LINE = re.compile(rf"(?<![\w.,+-])({NUMBER}) ?({UNIT})(?![\w/])", re.IGNORECASE)
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     name = source.name
-    lines = [line for line in source.lines if line.strip('\t ,;"') and not line.startswith("#")]
-    comments = " ".join(line for line in source.lines[:5] if line.startswith("#"))
+    lines, comments = [], []
+    for line in source.lines:
+        if line.startswith(("#", "//")) and not _MISSING.fullmatch(line) and not _NUMBERED.match(line):
+            comments.append(line)
+        elif line.strip('\t ,;"'):
+            lines.append(line)
     text = "\n".join(lines)
     column = (
-        column_in_json(text, name)
+        column_in_json(text, name, hints.given)
         or _pasted_list(text, name)
-        or column_in_table(lines, name)
+        or column_in_table(lines, name, hints.given)
         or _bare_numbers(lines, name)
-        or _labelled_lines(lines, name)
+        or column_in_log(lines, name)
     )
     if column is None:
         raise UsageError(
             f"{name} is no profile or list of times that truetick knows. `truetick show --help` lists the "
             "formats; the simplest is one time a line."
         )
-    column.heading = column.heading or comments
+    column.heading = column.heading or next((line for line in comments[:5] if _names_a_unit(line)), "")
+    column.notes += _left_out([line for line in comments if line != column.heading])
     return [times_of(column, name, hints)]
 
 
@@ -68,7 +83,8 @@ def times_of(column: Column, name: str, hints: Hints) -> Times:
         powers = {unit: len(str(NS_IN[unit or hints.unit or "ns"])) - 1 for unit in units}
         values = [number.scaleb(powers[unit]) for number, unit in zip(numbers, stated, strict=True)]
         times = Times(clock=Clock(name="file"), values=values, hinted=None in units)
-    times.notes, times.findings = list(column.notes), list(column.findings)
+    times.notes = list(column.notes)
+    times.findings = column.findings + mixed_conditions(column, [float(value) for value in times.values])
     if missing := len(matches) - len(found):
         message = (
             f"Left out for holding no number: {counted(missing, 'sample')}. Check why those runs failed."
@@ -88,7 +104,11 @@ def _as_ticks(numbers: list[Decimal], name: str, hints: Hints) -> Times:
 
 def _pasted_list(text: str, name: str) -> Column | None:
     """As Python or NumPy prints one, perhaps assigned to a name."""
-    match = _BRACKETED.fullmatch(_WRAPPED.sub(r"\1", text))
+    text = _WRAPPED.sub(r"\1", re.sub(r"\AOut\[\d+\]:\s*", "", text))
+    # Copied without its brackets.
+    if re.match(r"[-\d.]+, [-\d., ]*,\n", text):
+        text = f"[{text}]"
+    match = _BRACKETED.fullmatch(text)
     if not match:
         return None
     body = match[2].rstrip()
@@ -100,17 +120,19 @@ def _pasted_list(text: str, name: str) -> Column | None:
     ]
     if not QUANTITY.fullmatch(cells[0]) and not any(map(QUANTITY.fullmatch, cells[1:9])):
         return None
+    heading = match[1] if _names_a_unit(match[1]) else ""
     if closed:
-        return Column(match[1] or "", cells if cells[-1] else cells[:-1], ".")
+        return Column(heading, cells if cells[-1] else cells[:-1], ".")
     message = "The list has no end, so its last number may be cut short and is left out. Copy all of it."
-    return Column(match[1] or "", cells[:-1], ".", findings=[Finding("truncated-trace", "warning", message)])
+    return Column(heading, cells[:-1], ".", findings=[Finding("truncated-trace", "warning", message)])
 
 
 def _bare_numbers(lines: list[str], name: str) -> Column | None:
     """One a line, or all on one line, perhaps under a title and above a summary."""
     cells = [line.strip("\t ,;\"'") for line in lines]
     numeric = [index for index, cell in enumerate(cells) if QUANTITY.fullmatch(cell)]
-    if cells and len(lines) <= 2 and (not numeric or cells[-1].count(",") > 1):
+    titled = len(lines) == 2 and not re.match(r"[-+.]?\d", cells[0])
+    if (titled or len(lines) == 1) and (not numeric or cells[-1].count(",") > 1):
         label, _, listed = cells[-1].rpartition(": ")
         for separator in (";", "\t", ", ", ",", " "):
             row = [cell.strip() for cell in listed.split(separator) if cell.strip()]
@@ -121,9 +143,10 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
     others = len(lines) - len(numeric)
     if not numeric or others > max(3, len(numeric)):
         return None
-    above = cells[: numeric[0]]
-    values = [cell for cell in cells[numeric[0] :] if QUANTITY.fullmatch(cell) or _MISSING.fullmatch(cell)]
-    strays = [c for c in cells if not QUANTITY.fullmatch(c) and not _MISSING.fullmatch(c)]
+    above = [cell for cell in cells[: numeric[0]] if not _MISSING.fullmatch(cell)]
+    places = set(numeric)
+    values = [cell for index, cell in enumerate(cells) if index in places or _MISSING.fullmatch(cell)]
+    strays = [c for index, c in enumerate(cells) if index not in places and not _MISSING.fullmatch(c)]
     # A line that starts like a number is a damaged time, not a remark.
     for stray in strays[len(above) :]:
         if re.match(r"[-+]?\.?\d", stray):
@@ -133,33 +156,15 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
             f"In {name}, {values[0]!r} may be one number with a comma in it, or two columns. Add a heading "
             "row, or save the numbers with a decimal point."
         )
-    heading = next((line for line in reversed(above) if unit_in(line)), "")
-    return Column(heading, values, notes=_left_out(strays[len(above) :] + above[:-1]))
+    heading = next((line for line in reversed(above) if _names_a_unit(line)), "")
+    if above and not heading and NOT_TIME.search(above[-1]) and not TIME_WORD.search(above[-1]):
+        raise UsageError(f"{name} is headed {above[-1][:60]!r}, which is no time. Give the time of each run.")
+    return Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
 
 
-def _labelled_lines(lines: list[str], name: str) -> Column | None:
-    """Such as "run 3: 30.4 ms", among whatever else a program prints."""
-    by_wording: defaultdict[str, list[str]] = defaultdict(list)
-    example: dict[str, str] = {}
-    for line in lines:
-        for position, match in enumerate(_IN_A_LINE.finditer(line[:500])):
-            wording = re.sub(r"[\d\W]+", " ", line[: match.start()]) + "+" * position
-            if not SUMMARY_WORD.search(wording):
-                by_wording[wording].append(match[0])
-                example.setdefault(wording, line[: match.end()])
-    ranked = Counter({wording: len(cells) for wording, cells in by_wording.items()}).most_common(2)
-    if not ranked:
-        return None
-    if ranked[1:] and (ranked[1][1] > 1 or ranked[0][1] == 1):
-        first, second = (example[wording][-60:] for wording, _ in ranked)
-        raise UsageError(
-            f"{name} has more than one kind of time, such as {first!r} and {second!r}. Keep one kind, for "
-            "example with grep, and pipe it to `truetick show -`."
-        )
-    wording, count = ranked[0]
-    note = f"Read from {counted(count, 'line')} like {example[wording][-60:]!r}."
-    others = f" Left out: {counted(len(lines) - count, 'other line')}." if len(lines) > count else ""
-    return Column("", by_wording[wording], notes=[note + others])
+def _names_a_unit(title: str) -> bool:
+    """As "latency (ms)" does. "Loaded in 2 ms" does not speak of the numbers below it."""
+    return unit_in(WITH_A_UNIT.sub("", title)) is not None
 
 
 def _left_out(lines: list[str]) -> list[str]:

@@ -39,7 +39,7 @@ class _Suite(msgspec.Struct):
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     try:
-        suite = msgspec.json.decode(source.text, type=_Suite)
+        suite = msgspec.json.decode(source.text, type=_Suite, strict=False)
     except msgspec.DecodeError as error:
         raise damaged(source.name, "pyperf's JSON", f"it cannot be read ({error})") from error
     if suite.version not in ("1.0", 6):

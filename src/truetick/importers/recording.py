@@ -16,6 +16,12 @@ from truetick.results.profile import Profile
 from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite, SuiteSummary
 
+
+def _headings(*words: str) -> str:
+    """A pattern for a CSV row with cells that start with each of `words`, in any order."""
+    return "^(?i:" + "".join(rf'(?=(?:.*[,;\t])?[ "]{{0,9}}{word}\b)' for word in words) + ")"
+
+
 #: Tried in order on a file's first bytes. Each reader takes the source and the hints.
 _BY_START = {
     "etdump:read": rb"(?s)\A(?:.{4}){1,2}(?<=\x00)ED\d\d",
@@ -25,20 +31,22 @@ _BY_START = {
     rb'|\A\s*\{\s*"schemaVersion"',
     "trtexec:read_profile": rb'\A\s*\[\s*\{(?s:.{0,9000})"averageMs"\s*:',
     "trtexec:read_times": rb'\A\s*\[\s*\{[^{}]*"(?:computeMs|latencyMs)"\s*:',
-    "tvm_report:read_json": rb'\A\s*\{\s*"(?:calls|device_metrics)"\s*:',
 }
 #: Then on its whole text, once log prefixes are off. What is left is read as plain times.
 _BY_TEXT = {
     "hyperfine:read": r'\A\s*\{(?=(?s:.*)"results"\s*:)(?s:.*)"command"\s*:',
     "pyperf:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"runs"\s*:',
-    "hyperfine:read_csv": r"^command,mean,stddev,median,",
+    "tvm_report:read_json": r'\A\s*\{(?=(?s:.*)"calls"\s*:)(?s:.*)"(?:device_metrics|Duration .us.)"',
+    "hyperfine:read_csv": _headings("command", "mean", "stddev", "median"),
     "etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
     "litert:read": r"Operator-wise Profiling Info|=+ Run Order =|Inference timings in us"
     r"|^count=\d+ (?:first|curr)=",
-    "tflm:read": r' took -?\d+ ticks|Event"?\W{1,4}Tag"?\W{1,4}Ticks|Unique Tag"?\W{1,4}Total ticks',
-    "openvino:read": r'(?i:layerName"?\s*[;,\t]\s*"?execStatus)',
+    "tflm:read": "|".join(
+        [r" took -?\d+ ticks", _headings("event", "tag", "ticks"), _headings("unique tag", "total ticks")]
+    ),
+    "openvino:read": _headings("layer.?name", "exec.?status"),
     "tvm_report:read_table": r"^Name  .*(?:Duration \(us\)|::)",
-    "tvm_report:read_csv": r'^(?=.*\bName\b).*[,;\t]"?Duration \(us\)"?[,;\t]',
+    "tvm_report:read_csv": _headings("name", r"duration \(us", "percent"),
     "tvm_debug:read": r"^Node Name\s+Ops\s+Time\(us\)",
     "tvm_benchmark:read": r"BenchmarkResult\(|mean \(ms\)\s+median \(ms\)",
 }

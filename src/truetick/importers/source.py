@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ LARGEST_TEXT = 100 * 10**6
 MOST_LINES = 3_000_000
 _CHUNK = 1 << 20
 _HEAD = 1 << 16
+#: What is copied from an issue or a README often starts with one.
+_FENCE = re.compile(rb"\A\s{0,9}```\w{0,12}\r?\n")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -55,7 +58,8 @@ class Source:
             size += len(chunk)
             if size > limit:
                 raise too_large(self.name, limit)
-            yield decoder.decode(chunk).encode() if decoder else chunk
+            plain = decoder.decode(chunk).encode() if decoder else chunk
+            yield _FENCE.sub(b"\n", plain) if size == len(chunk) else plain
 
     def content(self, limit: int = LARGEST_WHOLE) -> bytes:
         # A large one is measured first, so that a small file that unpacks without end costs no memory.

@@ -3,28 +3,30 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from decimal import Decimal
 
+from truetick.analysis.wraps import format_rate
 from truetick.importers.hints import Hints
 from truetick.importers.recorded import Operators, Recorded, damaged
 from truetick.importers.rows import lay_out, totals_disagree
 from truetick.importers.source import Source
+from truetick.importers.tables import Layout, layout_of
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
 _PERIOD = 2**32
-_NEXT = r'"?\s*[,;\t]\s*"?'
-_TICKS = r'(-?\d{1,20})"?[,;\s]*'
-_LOGGED = re.compile(r"(.{1,200}?) took (-?\d{1,20}) ticks")
-_EVENT = re.compile(rf'"?(\d{{1,9}}){_NEXT}(.{{1,200}}?){_NEXT}{_TICKS}')
-_TAGGED = re.compile(rf'"?(.{{1,200}}?){_NEXT}{_TICKS}')
-_EVENTS_HEADING = re.compile(rf"Event{_NEXT}Tag{_NEXT}Ticks")
+_LOGGED = re.compile(r"(.{1,200}?) took (-?\d{1,20}) ticks(?: \((\d{1,12}) ms)?")
+_GARBLED = re.compile(r" took .{0,30}tic|\d ticks \(")
+_COLUMNS = {"events": ("tag", "ticks", "event"), "tags": ("uniquetag", "totalticks")}
+_TICKS = re.compile(r"-?(?:\d{1,3}(?:[, ]\d{3}){1,6}|\d{1,20}(?:\.0|(?:\.\d{1,20})?[eE]\+?\d\d?)?)")
 _NOT_OPERATORS = {
     "of set-up": re.compile(r"GetModel|tflite::|Initiali[sz]e|AllocateTensors"),
     "that time a whole run": re.compile(r"(?i)It?erations\(|^(?:invoke|inference|total)\b"),
 }
 _SHORTEST_REPEAT = 3
+_UNREADABLE = "that could not be read"
 
 _Run = list[tuple[str, int]]
 
@@ -40,12 +42,15 @@ class _Block:
     total: int | None = None
     #: Its total includes rows that are no operators.
     has_others: bool = False
+    layout: Layout | None = None
+    #: The number that the next row should have.
+    listed: int = 0
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     clock, skipped = hints.clock("TFLite Micro"), Counter[str]()
     blocks = _blocks(source.lines, skipped)
-    findings = _repair(blocks, skipped) + _check_totals(blocks, clock)
+    findings = _repair(blocks, skipped) + _check_totals(blocks, clock) + _garbled(skipped)
     # The forms repeat one another, so only the most detailed is used.
     form = next((f for f in ("events", "log", "tags") if any(b.form == f and b.rows for b in blocks)), None)
     if form is None:
@@ -71,39 +76,73 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         notes.append(
             f"The same {len(tags)} operators repeat, which is taken as {counted(len(whole), 'run')}."
         )
+    notes += [] if hints.given else _suggested_rate(source.lines)
     return [Operators(tool="TFLite Micro log", trace=trace, notes=notes, findings=findings, hinted=True)]
 
 
 def _blocks(lines: list[str], skipped: Counter[str]) -> list[_Block]:
     blocks = [_Block("log")]
-    for line in filter(None, map(str.strip, lines)):
+    for line in (line.strip() for line in lines if line.strip(',;\t "')):
         block = blocks[-1]
-        if _EVENTS_HEADING.search(line) or "Unique Tag" in line:
-            blocks.append(_Block("tags" if "Unique Tag" in line else "events"))
+        layouts = {form: layout_of(line, wanted) for form, wanted in _COLUMNS.items()}
+        if form := next((form for form in layouts if layouts[form]), None):
+            blocks.append(_Block(form, layout=layouts[form]))
             continue
+        cells = block.layout.cells(line) if block.layout and block.total is None else None
         if match := _LOGGED.match(line):
             if block.form != "log":
                 blocks.append(block := _Block("log"))
-            tag, ticks = match.groups()
-        elif block.form == "events" and (match := _EVENT.fullmatch(line)):
-            number, tag, ticks = match.groups()
-            if int(number) == 0 and block.rows:
-                blocks.append(block := _Block("events"))
-        elif block.form == "tags" and block.total is None and (match := _TAGGED.fullmatch(line)):
-            tag, ticks = match.groups()
+            tag, ticks = match[1], int(match[2])
+        elif cells and _TICKS.fullmatch(cells[1]) and all(map(_TICKS.fullmatch, cells[2:])):
+            tag, ticks = cells[0], _whole(cells[1])
+            number = _whole(cells[2]) if cells[2:] else None
+            if number == 0 and block.rows:
+                blocks.append(block := _Block("events", layout=block.layout))
+            if number is not None:
+                # Rows are numbered, so one that was lost or garbled leaves a gap.
+                skipped[_UNREADABLE] += max(0, number - block.listed)
+                block.listed = number + 1
         else:
+            in_table = block.form == "events" and re.match(rf'"?{block.listed}"?[,;\t]', line)
+            block.listed += bool(in_table)
+            skipped[_UNREADABLE] += bool(in_table or _GARBLED.search(line))
             block.gaps.append(len(block.rows))
             continue
         reason = next((reason for reason, sign in _NOT_OPERATORS.items() if sign.search(tag)), None)
         if tag == "total number of ticks":
-            block.total = int(ticks)
+            block.total = ticks
         elif reason:
             skipped[reason] += 1
             block.gaps.append(len(block.rows))
             block.has_others = True
         else:
-            block.rows.append((tag, int(ticks)))
+            block.rows.append((tag, ticks))
     return blocks
+
+
+def _whole(text: str) -> int:
+    return int(Decimal(re.sub("[, ]", "", text)))
+
+
+def _garbled(skipped: Counter[str]) -> list[Finding]:
+    if not skipped[_UNREADABLE]:
+        return []
+    message = (
+        f"{counted(skipped[_UNREADABLE], 'row')} of the profiler could not be read, so operators may be "
+        "missing. Serial lines drop and garble characters: capture the log again, and leave it unedited."
+    )
+    return [Finding("truncated-trace", "warning", message)]
+
+
+def _suggested_rate(lines: list[str]) -> list[str]:
+    """Log also prints whole ms. They rest on the rate that the port declares, which is often wrong."""
+    pairs = [(int(m[2]), int(m[3])) for line in lines if (m := _LOGGED.match(line)) and m[3] and int(m[3])]
+    low = max((1000 * ticks / (ms + 1) for ticks, ms in pairs), default=0)
+    high = min((1000 * ticks / ms for ticks, ms in pairs), default=0)
+    if not 0 < low < high:
+        return []
+    rates = " to ".join(dict.fromkeys(format_rate(float(f"{rate:.3g}")) for rate in (low, high)))
+    return [f"The log's own ms suggest a tick rate of {rates}, if the port declares its rate truly."]
 
 
 def _repair(blocks: list[_Block], skipped: Counter[str]) -> list[Finding]:

@@ -2,24 +2,33 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from statistics import median, quantiles
 from typing import Any
 
-from truetick.importers.numerals import QUANTITY, split_cells, unit_in
+from truetick.importers.numerals import QUANTITY, TIME_WORD, unit_in
+from truetick.importers.tables import split_cells
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 
 SUMMARY_WORD = re.compile(r"(?i)\b(?:total|sum|mean|average|avg|median|min|max|std|stdev|stddev)\b")
-_TIME_WORD = re.compile(r"(?i)time|latenc|duration|elapsed|\bdur\b|^(?:samples|results|values?)$")
-_NOT_A_DURATION = re.compile(r"(?i)stamp|date|start|begin|(?<![a-z])end(?!.?to)|epoch|warm|throughput|fps")
+_SAMPLES = re.compile(r"(?i)samples|results|values?|measurements")
+NOT_TIME = re.compile(
+    r"(?i)throughput|fps|bytes|memory|accuracy|loss|(?:/|per[ _]?)s(?:ec(?:ond)?)?\b|\b[kmg]i?b\b"
+)
+_NOT_A_DURATION = re.compile(
+    r"(?i)stamp|\bdate|start|begin|(?<![a-z])end(?!.?to)|epoch|warm|(?:count|size|threads)\b"
+)
 _COUNTER = re.compile(
     r"(?i)(?:run|iter|iteration|index|idx|sample|trial|step|id|i|n|no|#|)[ _.]?(?:id|no|#)?"
 )
 _SUBJECT = re.compile(
-    r"(?i)(?:op|operator|layer|node|kernel|model|command|benchmark|name)(?:[ _]?(?:name|type))?"
+    r"(?i)(?:op|operator|layer|node|kernel|model|command|benchmark|name|(?:unique )?tag)"
+    r"(?:[ _]?(?:name|type))?"
 )
+_APART = 1.1
 
 
 @dataclass
@@ -29,19 +38,22 @@ class Column:
     decimal_mark: str | None = None
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    #: The other columns of its table.
+    beside: "list[Column]" = field(default_factory=list)
 
 
-def column_in_table(lines: list[str], name: str) -> Column | None:
+def column_in_table(lines: list[str], name: str, hinted: bool) -> Column | None:
+    """A user who gave a unit has `hinted` that an only column of numbers is time, whatever its heading."""
     for delimiter in (";", "\t", "|", ",", " "):
         if 2 * sum(delimiter in line for line in lines[:200]) <= len(lines[:200]) or len(lines) < 2:
             continue
         rows = [line.split() if delimiter == " " else split_cells(line, delimiter) for line in lines]
-        if column := _column_in_rows(rows, name, delimiter):
+        if column := _column_in_rows(rows, name, delimiter, hinted):
             return column
     return None
 
 
-def _column_in_rows(rows: list[list[str]], name: str, delimiter: str) -> Column | None:
+def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hinted: bool) -> Column | None:
     def has_numbers(row: list[str]) -> bool:
         return any(map(QUANTITY.fullmatch, row))
 
@@ -51,7 +63,7 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str) -> Column 
     count = width[0][0]
     first = next(i for i, row in enumerate(rows) if len(row) == count and has_numbers(row))
     above = [row for row in rows[:first] if any(cell.strip("-:= ") for cell in row)]
-    headed = bool(above) and len(above[-1]) == count
+    headed = bool(above) and len(above[-1]) == count and not has_numbers(above[-1])
     body = [row for row in rows[first:] if not (headed and row == above[-1])]
     data = [row for row in body if has_numbers(row) and not any(map(SUMMARY_WORD.match, row))]
     if not data or (not headed and not _is_plainly_a_table(data, delimiter, bool(above))):
@@ -63,7 +75,7 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str) -> Column 
         )
     headings = above[-1] if headed else [f"column {number + 1}" for number in range(count)]
     cells = [[row[index] for row in data] for index in range(count)]
-    column = _choose([Column(*pair) for pair in zip(headings, cells, strict=True)], name)
+    column = _choose([Column(*pair) for pair in zip(headings, cells, strict=True)], name, hinted)
     if column and len(body) > len(data):
         column.notes.append(f"Left out: {counted(len(body) - len(data), 'row')} of text or totals.")
     if column and delimiter == ";" and any("," in cell for cell in column.cells):
@@ -76,7 +88,7 @@ def _is_plainly_a_table(rows: list[list[str]], delimiter: str, titled: bool) -> 
     if delimiter == " ":
         return all(all(map(QUANTITY.fullmatch, row)) for row in rows) and _counts_up([r[0] for r in rows])
     if delimiter == "," and any(QUANTITY.fullmatch(",".join(row)) for row in rows):
-        return not titled and _counts_up([row[0] for row in rows])
+        return not titled and len(rows) > 5 and _counts_up([row[0] for row in rows])
     return len(rows) > 1
 
 
@@ -84,16 +96,22 @@ def _counts_up(cells: list[str]) -> bool:
     return len(cells) > 2 and any(cells == [str(n) for n in range(at, at + len(cells))] for at in (0, 1))
 
 
-def _choose(columns: list[Column], name: str) -> Column | None:
+def _choose(columns: list[Column], name: str, hinted: bool) -> Column | None:
     numeric = [
         c for c in columns if 2 * sum(1 for cell in c.cells if QUANTITY.fullmatch(cell)) > len(c.cells)
     ]
     possible = [
-        c for c in numeric if not _NOT_A_DURATION.search(c.heading) and not _COUNTER.fullmatch(c.heading)
+        c
+        for c in numeric
+        if not (
+            _NOT_A_DURATION.search(c.heading) or NOT_TIME.search(c.heading) or _COUNTER.fullmatch(c.heading)
+        )
     ]
     with_unit = [c for c in possible if unit_in(c.heading) or c.cells[0][-1:].isalpha()]
-    named = with_unit or [column for column in possible if _TIME_WORD.search(column.heading)]
-    chosen = named or [c for c in possible if not _counts_up(c.cells) and c.heading.startswith("column ")]
+    named = with_unit or [c for c in possible if TIME_WORD.search(c.heading) or _SAMPLES.fullmatch(c.heading)]
+    chosen = named or [
+        c for c in possible if not _counts_up(c.cells) and (hinted or c.heading.startswith("column "))
+    ]
     if not chosen and numeric:
         headings = ", ".join(repr(column.heading[:30]) for column in numeric[:6])
         raise UsageError(f"No column of {name} is headed as a time ({headings}). Head it like time_ms.")
@@ -110,18 +128,37 @@ def _choose(columns: list[Column], name: str) -> Column | None:
         if _SUBJECT.fullmatch(column.heading) and len({re.sub(r"^run\W?\d+$", "", k) for k in kinds}) > 1:
             raise UsageError(
                 f"The rows of {name} differ in {column.heading!r} ({kinds[0][:30]!r}, {kinds[1][:30]!r}), "
-                "so they "
-                "are not runs of one workload. Keep the rows of one."
+                "so they are not runs of one workload. Keep the rows of one."
             )
         if column.heading.lower() in ("unit", "units") and len(column.cells) == len(chosen[0].cells):
             pairs = zip(chosen[0].cells, column.cells, strict=True)
             chosen[0].cells = [f"{cell} {unit}".strip() if cell else cell for cell, unit in pairs]
     if columns[1:]:
         chosen[0].notes.append(f"Read from {chosen[0].heading!r}.")
+        chosen[0].beside = [column for column in columns if column is not chosen[0]]
     return chosen[0]
 
 
-def column_in_json(text: str, name: str) -> Column | None:
+def mixed_conditions(column: Column, times: list[float]) -> list[Finding]:
+    """Where another column, such as a batch size, sorts the times into groups that are clearly apart."""
+    for other in column.beside:
+        groups: defaultdict[str, list[float]] = defaultdict(list)
+        for cell, time in zip(other.cells, times, strict=False):
+            groups[cell].append(time)
+        if len(other.cells) != len(times) or len(groups) < 2 or min(map(len, groups.values())) < 3:
+            continue
+        fast, *_, slow = sorted(groups, key=lambda cell: median(groups[cell]))
+        if quantiles(groups[slow])[0] > _APART * quantiles(groups[fast])[2] > 0:
+            message = (
+                f"Rows where {other.heading[:30]!r} is {slow[:30]!r} take "
+                f"{median(groups[slow]) / median(groups[fast]):.1f}x as long as those where it is "
+                f"{fast[:30]!r}, and these figures mix them. Keep the rows of one."
+            )
+            return [Finding("mixed-runs", "warning", message)]
+    return []
+
+
+def column_in_json(text: str, name: str, hinted: bool) -> Column | None:
     """An object with a list of times, or a list of objects with one time each, or one such object a line."""
     if not re.match(r"\s*(?:\[\s*)?\{|\s*\[\s*\[", text):
         return None
@@ -135,7 +172,7 @@ def column_in_json(text: str, name: str) -> Column | None:
             raise UsageError(f"{name} is damaged or cut-off JSON: {error}. Save it again.") from error
     columns = _columns_of(value)
     unit = (value.get("unit") or value.get("units")) if isinstance(value, dict) else None
-    column = _choose(columns, name)
+    column = _choose(columns, name, hinted)
     if column is None:
         raise UsageError(
             f'{name} is JSON, but holds no list of times. Write one like {{"times_ms": [2.1, 2.0]}}.'

@@ -6,16 +6,18 @@ from collections.abc import Iterable
 import msgspec
 
 from truetick.importers.hints import Hints
-from truetick.importers.numerals import floats, split_cells
+from truetick.importers.numerals import floats
 from truetick.importers.recorded import Recorded, damaged
 from truetick.importers.rows import Row, from_rows
 from truetick.importers.source import Source
+from truetick.importers.tables import find_table, letters, whole_rows
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.trace import Operator
 
 _WHAT = "TVM's report"
 _DURATION = "Duration (us)"
+_OPTIONAL = ("Argument Shapes", "Device", "Count")
 _TENSOR = re.compile(r"(\w+)\[([\d, ]{0,200})\]")
 _CELL = re.compile(r"\S+(?: \S+)*")
 
@@ -33,7 +35,7 @@ class _Report(msgspec.Struct):
 
 def read_json(source: Source, hints: Hints) -> list[Recorded]:
     try:
-        report = msgspec.json.decode(source.text, type=_Report)
+        report = msgspec.json.decode(source.text, type=_Report, strict=False)
     except msgspec.DecodeError as error:
         raise damaged(source.name, _WHAT, f"it cannot be read ({error})") from error
 
@@ -46,13 +48,19 @@ def read_json(source: Source, hints: Hints) -> list[Recorded]:
 
 
 def read_csv(source: Source, hints: Hints) -> list[Recorded]:
-    lines = [line for line in source.lines if line.strip(",;\t")]
-    first = next(index for index, line in enumerate(lines) if _DURATION in line)
-    delimiter = max(",;\t", key=lines[first].count)
-    headings, *rows = (split_cells(line, delimiter) for line in lines[first:])
-    if any(len(row) != len(headings) for row in rows):
-        raise damaged(source.name, _WHAT, "its rows are not whole")
-    return [_report([dict(zip(headings, row, strict=True)) for row in rows], [], None, source.name, None)]
+    layout, lines = find_table(source.lines, ("name", "durationus"), source.name, _WHAT)
+    present = [key for key in _OPTIONAL if letters(key) in map(letters, layout.headings)]
+    layout, lines = find_table(
+        source.lines, [*map(letters, ["Name", _DURATION, *present])], source.name, _WHAT
+    )
+    rows = [
+        dict(zip(["Name", _DURATION, *present], cells, strict=True))
+        for cells in whole_rows(layout, lines, source.name, _WHAT)
+    ]
+    # The tool writes no such row, but people add one.
+    added = [row for row in rows if any(cell.lower() in ("total", "sum") for cell in row.values())]
+    calls = [row for row in rows if row not in added[:2]]
+    return [_report(calls, [], added[0] if added else None, source.name, None)]
 
 
 def read_table(source: Source, hints: Hints) -> list[Recorded]:
@@ -91,8 +99,10 @@ def _report(
     name: str,
     decimal_mark: str | None,
 ) -> Recorded:
+    if not calls:
+        raise damaged(name, _WHAT, "it has no rows")
     if not any(_DURATION in call for call in calls):
-        counters = ", ".join(key for key in (calls[0] if calls else ()) if key != "Name")[:120] or "nothing"
+        counters = ", ".join(key for key in calls[0] if key != "Name")[:120] or "nothing"
         raise UsageError(
             f"{name} is a TVM report of counts ({counters}), which are not time. Print it with its "
             f"{_DURATION!r} column."
@@ -113,7 +123,7 @@ def _merged(calls: Iterable[tuple[dict[str, str], float]]) -> list[Row]:
     rows: dict[tuple[str, ...], Row] = {}
     for call, time in calls:
         name, shapes, device = (call.get(key, "") for key in ("Name", "Argument Shapes", "Device"))
-        count = int(re.sub(r"\D", "", call.get("Count", ""), flags=re.ASCII)[:12] or 1)
+        count = int(re.sub(r"[.,]0$|\D", "", call.get("Count", ""), flags=re.ASCII)[:12] or 1)
         if earlier := rows.get((name, shapes, device)):
             earlier.operator.calls += count
             rows[name, shapes, device] = Row(earlier.operator, earlier.time + time)
