@@ -115,7 +115,8 @@ class _Bench:
 
         while wants_more():
             count = pace.samples_in(
-                min(_TURN_SECONDS, self._process_seconds) * self._random.uniform(0.8, 1.2)
+                min(max(_TURN_SECONDS, pace.round_trip), self._process_seconds)
+                * self._random.uniform(0.8, 1.2)
             )
             count = count if runs is None else min(count, runs - done)
             lead_in = self.contender.lead_in()

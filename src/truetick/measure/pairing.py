@@ -16,7 +16,7 @@ from truetick.analysis.steadiness import drift_finding
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
 from truetick.measure.effort import DEFAULT_SECONDS, Effort
 from truetick.measure.side import Contender, Launch
-from truetick.measure.turns import Quota, match_batches, share_a_core, take_turns
+from truetick.measure.turns import Quota, match_batches, round_seconds, share_a_core, take_turns
 from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.document import Finding
@@ -136,7 +136,7 @@ class Pairing:
     def _quota(self, sides: Sequence[Contender], seconds_left: float, runs: int | None) -> Quota:
         # Leaves time for the other pairs that a verdict needs.
         available = seconds_left / max(1, USUAL_PAIRS - len(self.pairs)) - self._startups[-1]
-        round_cost = sum(side.pace.cost for side in sides)
+        round_cost = round_seconds([side.pace for side in sides])
         rounds = FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
         if self._clearly_different():
             rounds = 3

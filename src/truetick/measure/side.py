@@ -108,8 +108,9 @@ class Launch:
             contender.outputs.append(runner.outputs())
         if is_first:
             contender.subject = runner.describe()
-            now = contender.launcher.now
-            contender.pace = learn_pace(runner, contender.loaded, first_run, process.warmup, now, deadline)
+            contender.pace = learn_pace(
+                runner, contender.loaded, first_run, process.warmup, contender.launcher, deadline
+            )
         else:
             repeat_warmup(runner, contender.pace, process.warmup)
 

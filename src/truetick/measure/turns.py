@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from truetick.measure.side import Launch
+from truetick.measure.warmup import Pace
 from truetick.targets.seam import Turn
 
 #: Short enough that neighbouring turns meet the same machine.
@@ -42,6 +43,12 @@ def match_batches(launches: Sequence[Launch]) -> None:
             pace.batch = batch
 
 
+def round_seconds(paces: Sequence[Pace]) -> float:
+    """The least that one round takes."""
+    trip = max(pace.round_trip for pace in paces)
+    return sum(max(pace.cost, trip) + pace.round_trip for pace in paces)
+
+
 def take_turns(launches: Sequence[Launch], quota: Quota, order: random.Random, traced: bool = False) -> None:
     """Rounds in which each side has one turn, in random order."""
     now = launches[0].contender.launcher.now
@@ -52,6 +59,7 @@ def take_turns(launches: Sequence[Launch], quota: Quota, order: random.Random, t
     # Equal turns also give equal inputs, and an exact count of runs.
     equal = input_sets > 1 or quota.runs is not None
     equal = equal or slowest.pace.cost < _ALIKE * min(contender.pace.cost for contender in contenders)
+    seconds = max(_TURN_SECONDS, *(contender.pace.round_trip for contender in contenders))
     first_input = order.randrange(input_sets)
     rounds = runs_done = 0
     while rounds != quota.most_rounds and (
@@ -63,7 +71,7 @@ def take_turns(launches: Sequence[Launch], quota: Quota, order: random.Random, t
         for contender in contenders:
             model = slowest if equal else contender
             lead_in = model.lead_in()
-            runs = max(model.pace.samples_in(stretch * _TURN_SECONDS), 1 + (lead_in > 0 and stretch > 1))
+            runs = max(model.pace.samples_in(stretch * seconds), 1 + (lead_in > 0 and stretch > 1))
             if traced:
                 runs, lead_in = min(runs, _MOST_TRACED_RUNS_IN_A_TURN), min(lead_in, 2)
             runs = runs if quota.runs is None else min(runs, quota.runs - runs_done)

@@ -1,7 +1,6 @@
 """Warms a runner up, and learns how fast it goes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
@@ -9,7 +8,7 @@ from truetick.analysis.steadiness import has_settled
 from truetick.results.clock import Clock
 from truetick.results.errors import WorkloadError
 from truetick.results.readings import Series, samples
-from truetick.targets.seam import Loaded, Runner, Turn
+from truetick.targets.seam import Launcher, Loaded, Runner, Turn
 
 #: A sample lasts at least this many steps of the clock, which then costs it under 0.5%.
 _STEPS_IN_A_SAMPLE = 200
@@ -33,6 +32,8 @@ class Pace:
     #: Runs after the first that a fresh process needs to settle.
     warmup_runs: int
     single_threaded: bool
+    #: Wall seconds that a turn costs besides its runs. A shorter turn would be mostly waiting.
+    round_trip: float = 0.0
 
     def samples_in(self, seconds: float) -> int:
         return max(1, round(seconds / (self.cost * self.batch)))
@@ -51,7 +52,7 @@ def learn_pace(
     loaded: Loaded,
     first_run: Series,
     warmup: list[Series],
-    now: Callable[[], float],
+    launcher: Launcher,
     deadline: float,
 ) -> Pace:
     """Run until the times stop falling, or until `deadline`. The readings are added to `warmup`."""
@@ -60,13 +61,15 @@ def learn_pace(
     # A batch must end well within one period of a narrow counter.
     shortest = min(shortest, clock.to_unit(clock.modulus) // 8) if clock.modulus else shortest
     levels, runs_before = samples(first_run, loaded.clocks), [0]
-    costs, alone = [], []
+    costs, trips, alone = [], [], []
+    now = launcher.now
     began, turn, runs_done = now(), Turn(1), 0
     while True:
-        start = now()
+        start, delay = now(), launcher.delay()
         warmup.append(runner.time(turn))
         runs = turn.runs * turn.batch
-        cost = max(now() - start, 1e-9) / runs
+        trips.append(launcher.delay() - delay)
+        cost = max(now() - start - trips[-1], 1e-9) / runs
         times = samples(warmup[-1], loaded.clocks)
         level = (median(times) or sum(times) / len(times)) if times else 0
         costs.append(cost)
@@ -79,7 +82,7 @@ def learn_pace(
         runs_done += runs
         batch = _batch_for(level, shortest, turn.batch) if loaded.can_batch else 1
         # With a folder of inputs, only whole rounds of it can be held against each other.
-        rounds = math.ceil(_CHUNK_SECONDS / (cost * batch * loaded.input_sets))
+        rounds = math.ceil(max(_CHUNK_SECONDS, min(trips)) / (cost * batch * loaded.input_sets))
         count = rounds * loaded.input_sets if cost * loaded.input_sets < 1 else 1
         enough = cost >= SLOW_RUN_SECONDS or (len(levels) > 3 and now() - began >= _LEAST_SECONDS)
         if level > 0 and batch <= 2 * turn.batch and ((enough and has_settled(levels)) or now() >= deadline):
@@ -87,7 +90,8 @@ def learn_pace(
         turn = Turn(count, batch)
     steady = median(levels[-max(1, len(levels) // 3) :])
     settled_at = next(i for i, level in enumerate(levels) if level <= _NEAR_STEADY * steady)
-    return Pace(min(costs[-3:]), batch, runs_before[settled_at], all(alone[-max(1, len(alone) // 2) :]))
+    single_threaded = all(alone[-max(1, len(alone) // 2) :])
+    return Pace(min(costs[-3:]), batch, runs_before[settled_at], single_threaded, median(trips))
 
 
 def _batch_for(level: float, shortest: float, current: int) -> int:

@@ -36,6 +36,10 @@ class WorkloadError(Error):
     """The workload failed or could not be measured."""
 
 
+class TargetError(WorkloadError):
+    """The board or the link to it failed, which says nothing of the workload."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C. `result` holds what was measured until then, or None."""
 

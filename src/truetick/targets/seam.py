@@ -108,5 +108,9 @@ class Launcher(ABC):
         """Seconds on the clock that budgets are spent against."""
         return time.monotonic()
 
+    def delay(self) -> float:
+        """The part of `now` that has gone to getting requests to the workload and back, as over a link."""
+        return 0.0
+
     def close(self) -> None:  # noqa: B027
         """Release what outlives the runners, such as a connection."""
