@@ -1,53 +1,108 @@
 """Calls a verb, then saves and prints its result, even a partial one."""
 
+import logging
+import os
+import shlex
+import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from truetick.cli.destinations import FLAGS, destinations
 from truetick.cli.options import stacked
-from truetick.cli.stderr import clear_status
-from truetick.results.atomic import check_writable
-from truetick.results.errors import Error, Interrupted
+from truetick.cli.stderr import clear_status, say
+from truetick.results.errors import Error, Interrupted, UsageError
 
 if TYPE_CHECKING:
-    from truetick.results.document import Document
+    from truetick.results.document import Document, Format
+
+
+def _file(*names: str, help: str) -> Any:
+    return click.option(*names, metavar="FILE", type=click.Path(readable=False), help=help)
+
 
 output_options = stacked(
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
-    click.option(
-        "-o", "--output", metavar="FILE", type=click.Path(), help="Save the result, for `truetick show`."
-    ),
+    _file("-o", "--output", help="Save the result, for `truetick show`."),
+    _file("--html", help="Write a report with charts, in one offline file."),
+    _file("--markdown", help="Write it for a pull request. FILE may be - to print it."),
+    _file("--csv", help="Write it for pandas or a spreadsheet."),
+    _file("--trace", help="Write its runs and operators for Perfetto."),
 )
 
 
 def deliver(verb: Callable[..., "Document"], *arguments: Any, **options: Any) -> "Document":
     """`options` are a command's, with those of `output_options`. The ones that were given go to `verb`."""
-    as_json, output = options.pop("as_json"), options.pop("output")
-    if output is not None:
-        check_writable(Path(output))
+    as_json = options.pop("as_json")
+    paths = {format: options.pop("output" if format == "json" else format) for format in FLAGS}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    files, printed = destinations(paths, as_json, [*arguments, *given.values()])
+    logging.getLogger("truetick").debug("starting")
     try:
-        result = verb(
-            *arguments, **{name: value for name, value in options.items() if value not in (None, ())}
-        )
+        result = verb(*arguments, **given)
     except (Error, Interrupted) as error:
         if error.result is not None:
-            _hand_over(error.result, as_json, output)
+            try:
+                _hand_over(error.result, files, printed)
+            except UsageError as unwritten:  # The first failure decides the exit status.
+                say(f"error: {unwritten}")
         raise
-    _hand_over(result, as_json, output)
+    _hand_over(result, files, printed)
     return result
 
 
-def _hand_over(result: "Document", as_json: bool, output: str | None) -> None:
-    clear_status()
+def _hand_over(result: "Document", files: dict["Format", str], printed: "Format | None") -> None:
+    """One file that cannot be written costs neither the others nor the measurement."""
+    unwritten, problems = dict(files), []
     try:
-        if output is not None:
-            result.save(output)
-    finally:  # A full disk must not lose the measurement.
-        if as_json:
-            print(result.to_json(), flush=True)
-        else:
-            from truetick.report.terminal import print_result
+        for format, path in files.items():
+            try:
+                result.save(path, format)
+                del unwritten[format]
+            except UsageError as error:
+                problems.append(str(error))
+    finally:
+        clear_status()
+        if unwritten and printed != "json":
+            _rescue(result, None if "json" in unwritten else files.get("json"), next(iter(unwritten)))
+        _print(result, printed)
+    if problems:
+        raise UsageError("\n".join(problems))
 
-            print_result(result)
+
+def _rescue(result: "Document", saved: str | None, format: "Format") -> None:
+    saved = saved or _saved_somewhere(result)
+    if saved:
+        say(f"The result is safe. To write it again: truetick show {shlex.quote(saved)} {FLAGS[format]} FILE")
+    else:
+        say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
+
+
+def _saved_somewhere(result: "Document") -> str | None:
+    for folder in (None, os.curdir):
+        with suppress(OSError):
+            descriptor, path = tempfile.mkstemp(".json", "truetick-", folder)
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(result.to_json().encode())
+                return path
+            except OSError:
+                Path(path).unlink()
+    return None
+
+
+def _print(result: "Document", format: "Format | None") -> None:
+    if format is None:
+        from truetick.report.terminal import print_result
+
+        print_result(result)
+    else:
+        from truetick.report.formats import render
+
+        sys.stdout.flush()
+        sys.stdout.buffer.write(render(result, format))
+        sys.stdout.buffer.flush()

@@ -1,10 +1,10 @@
 """The few things that terminal views are made of. Nothing passes through rich's markup."""
 
+import os
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from truetick.report.text import printable, shortened
@@ -13,22 +13,29 @@ from truetick.results.document import Finding
 from truetick.results.quantities import scale_for
 
 _WIDEST = 120
+_NARROWEST_TEXT = 12
+_GAP = 2
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 
 
 class Screen:
     def __init__(self, console: Console | None = None) -> None:
-        self._console = console or Console(highlight=False, markup=False, emoji=False, force_jupyter=False)
+        # Left to itself, rich keeps bold and dim under NO_COLOR.
+        self._console = console or Console(
+            highlight=False,
+            markup=False,
+            emoji=False,
+            force_jupyter=False,
+            color_system=None if os.environ.get("NO_COLOR") else "auto",
+        )
         self.width = min(self._console.width, _WIDEST)
         self.unicode = self._console.encoding.lower().startswith("utf")
 
     def line(self, text: str = "", style: str = "", indent: int = 0) -> None:
         """A pipe gets it unbroken, so that a sentence can be found with grep."""
-        content = Text(self._safe(text), style)
-        if self._console.is_terminal:
-            self._print(Padding(content, (0, 0, 0, indent), expand=False))
-        else:
-            self._console.print(Text(" " * indent) + content, soft_wrap=True)
+        text = self._safe(text)
+        for part in self._wrapped(text, self.width - indent) if self._console.is_terminal else [text]:
+            self._print(" " * indent + part, style)
 
     def lines(self, texts: Iterable[str], style: str = "") -> None:
         for text in texts:
@@ -37,26 +44,21 @@ class Screen:
     def table(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], align: str, dim_from: int | None = None
     ) -> None:
-        """`align` has l or r for each column. Text columns give up their starts until the table fits."""
-        cells = [
-            [self._safe(cell) for cell in row] for row in ([headings] if any(headings) else []) + list(rows)
-        ]
-        widths = [max(len(row[column]) for row in cells) for column in range(len(align))]
-        flexible = [column for column, side in enumerate(align) if side == "l"]
-        while (
-            sum(widths) + 2 * len(widths) > self.width and max((widths[c] for c in flexible), default=0) > 8
-        ):
-            widths[max(flexible, key=widths.__getitem__)] -= 1
-        table = Table.grid(padding=(0, 2))
-        for side in align:
-            table.add_column(justify="left" if side == "l" else "right", overflow="fold")
-        for number, row in enumerate(cells, -any(headings)):
-            faint = number < 0 or (dim_from is not None and number >= dim_from)
-            table.add_row(
-                *(Text(shortened(c, w)) for c, w in zip(row, widths, strict=True)),
-                style="dim" if faint else "",
-            )
-        self._print(Padding(table, (0, 0, 0, 2), expand=False))
+        """`align` has l or r for each column. Only l columns are shortened, so a number is always whole.
+
+        Columns that still do not fit follow in a table of their own, each row under its name again.
+        """
+        headed = any(headings)
+        cells = [[self._safe(cell) for cell in row] for row in [*([headings] if headed else []), *rows]]
+        widths = [max((cell_len(row[c]) for row in cells), default=0) for c in range(len(align))]
+        for part, columns in enumerate(_groups(widths, align, self.width)):
+            if part:
+                self.line()
+            fitted = _fitted({column: widths[column] for column in columns}, align, self.width)
+            for number, row in enumerate(cells, -headed):
+                faint = number < 0 or (dim_from is not None and number >= dim_from)
+                # A table without headings lists facts, and the last column is prose.
+                self._row(row, fitted, align, "dim" if faint else "", prose=not headed)
 
     def findings(self, findings: Sequence[Finding]) -> None:
         if findings:
@@ -65,27 +67,65 @@ class Screen:
             self.line(f"{finding.severity}: {finding.code}", _SEVERITY_STYLES[finding.severity])
             self.line(finding.message, indent=2)
 
-    def _print(self, renderable: Padding) -> None:
-        options = self._console.options.update(width=self.width)
-        for segments in self._console.render_lines(renderable, options, pad=False):
-            text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-            text.rstrip()
-            self._console.print(text, soft_wrap=True)
+    def _row(self, row: list[str], widths: dict[int, int], align: str, style: str, prose: bool) -> None:
+        text = ""
+        more: list[str] = []
+        for column, width in widths.items():
+            cell = row[column]
+            if prose and column == len(align) - 1 and cell_len(cell) > width:
+                cell, *rest = self._wrapped(cell, width)
+                more = [" " * (cell_len(text) + _GAP) + part for part in rest]
+            cell = shortened(cell, width)
+            padding = " " * (width - cell_len(cell))
+            text += " " * _GAP + (cell + padding if align[column] == "l" else padding + cell)
+        for line in (text, *more):
+            self._print(line, style)
+
+    def _wrapped(self, text: str, width: int) -> list[str]:
+        return [line.plain for line in Text(text).wrap(self._console, max(width, 1))]
+
+    def _print(self, text: str, style: str) -> None:
+        self._console.print(Text(text.rstrip(), style), soft_wrap=True)
 
     def _safe(self, text: str) -> str:
         encoding = self._console.encoding
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
+def _groups(widths: list[int], align: str, room: int) -> list[list[int]]:
+    """The columns that are drawn together. Each group begins with the first column."""
+    least = [min(w, _NARROWEST_TEXT) if side == "l" else w for w, side in zip(widths, align, strict=True)]
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        if not widths[column]:
+            continue
+        if len(groups[-1]) > 1 and sum(least[c] + _GAP for c in (*groups[-1], column)) > room:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
+
+
+def _fitted(widths: dict[int, int], align: str, room: int) -> dict[int, int]:
+    """The widest text column gives way first."""
+    texts = [column for column in widths if align[column] == "l"]
+    widths = {column: min(width, room) if column in texts else width for column, width in widths.items()}
+    while texts and sum(widths.values()) + _GAP * len(widths) > room:
+        widest = max(texts, key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST_TEXT // 2:
+            break
+        widths[widest] -= 1
+    return widths
+
+
 class Scale:
     """One unit and one number of decimals for a whole table, suited to its main figure."""
 
     def __init__(self, main: float, unit: Unit, digits: int = 3) -> None:
-        self.name, self._size = scale_for(main, unit)
-        self._decimals = max(0, digits - len(str(int(abs(main) / self._size))))
+        self.name, self.size = scale_for(main, unit)
+        self._decimals = max(0, digits - len(str(int(abs(main) / self.size))))
 
     def number(self, value: float, signed: bool = False) -> str:
-        return f"{value / self._size:{'+' if signed else ''}z,.{self._decimals}f}"
+        return f"{value / self.size:{'+' if signed else ''}z,.{self._decimals}f}"
 
     def time(self, value: float) -> str:
         return f"{self.number(value)} {self.name}"

@@ -1,13 +1,18 @@
 """The sentences that every view of a result shares."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 
+from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Difference, OperatorChange
+from truetick.results.measurement import Measurement
 from truetick.results.quantities import counted, format_percent, format_shape, format_time
 from truetick.results.subject import Subject
 
 #: From here on a factor reads better than a percentage.
 _FACTOR_FROM = 1.5
+_MOST_DECIMALS = 6
 
 
 def decimals_for(half_width: float) -> int:
@@ -22,23 +27,39 @@ def size_of_change(
 
     `signed` gives "+0.3%" instead, for a change whose direction is not established.
     """
-    direction = "slower" if ratio >= 1 else "faster"
     bounds = [] if low is None or high is None else [low, high]
     if max(ratio, 1 / ratio) >= _FACTOR_FROM:
-        values = [ratio, *bounds] if ratio >= 1 else [1 / ratio, *(1 / bound for bound in reversed(bounds))]
-        digits = min(2, decimals_for((values[-1] - values[1]) / 2)) if bounds else 1
-        first, *rest = (f"{value:,.{digits}f}x" for value in values)
-        return f"{first} {direction}", " to ".join(rest)
+        factors = [max(value, 1 / value) for value in (ratio, *bounds)]
+        digits = min(2, decimals_for(abs(factors[2] - factors[1]) / 2)) if bounds else 1
+        first, *rest = (f"{_apart(factor, 1, max(digits, factor < 10))}x" for factor in factors)
+        if bounds and bounds[0] <= 1 <= bounds[1]:
+            rest = [f"{rest[0]} faster", f"{rest[1]} slower"]
+        elif ratio < 1:
+            rest.reverse()
+        return f"{first} {'slower' if ratio >= 1 else 'faster'}", " to ".join(rest)
     values = [100 * (value - 1) for value in (ratio, *bounds)]
     digits = min(2, max(1, decimals_for((values[-1] - values[1]) / 2))) if bounds else 1
-    size = f"{values[0]:+.{digits}f}%" if signed else f"{abs(values[0]):.{digits}f}% {direction}"
-    return size, " to ".join(f"{value:+.{digits}f}%" for value in values[1:])
+    unsigned = f"{abs(values[0]):.{digits}f}% {'slower' if ratio >= 1 else 'faster'}"
+    interval = " to ".join(f"{_apart(value, 0, digits, '+')}%" for value in values[1:])
+    return f"{values[0]:+z.{digits}f}%" if signed else unsigned, interval
+
+
+def _apart(value: float, no_change: float, digits: int, sign: str = "") -> str:
+    """With more digits where rounding would put it on `no_change`, and so hide which side it is on."""
+    while value != no_change and round(value, digits) == no_change and digits < _MOST_DECIMALS:
+        digits += 1
+    return f"{value:{sign},.{digits:d}f}"
+
+
+def interval_name(confidence: float) -> str:
+    """As in "95% interval". It is never rounded up to 100%."""
+    return f"{_apart(100 * confidence, 100, 1).removesuffix('.0')}% interval"
 
 
 def verdict_sentence(change: Change) -> str:
     signed = change.verdict in ("same", "undecided")
     size, interval = size_of_change(change.ratio, change.low, change.high, signed)
-    sure = f"95% interval {interval}" if interval else "no interval"
+    sure = f"{interval_name(change.confidence)} {interval}" if interval else "no interval"
     if change.verdict == "same":
         within = format_percent(change.threshold)
         return f"{change.candidate} is the same as {change.baseline}, within {within} ({size}; {sure})."
@@ -118,3 +139,36 @@ def defaulted_sizes(subject: Subject) -> list[str]:
     }
     listed = ", ".join(f"{name}={size}" for name, size in sizes.items())
     return [f"Sizes chosen by default: {listed}. Set them with --dim or --shape."] if sizes else []
+
+
+def comparisons_sentence(changes: Sequence[Change], failures: int) -> str:
+    """For several comparisons together."""
+    verdicts = Counter[str](change.verdict for change in changes)
+    words = {"slower": "slower", "faster": "faster", "same": "the same", "undecided": "undecided"}
+    parts = [f"{verdicts[verdict]:,} {word}" for verdict, word in words.items() if verdict in verdicts]
+    parts += [f"{failures:,} not measured"] if failures else []
+    sentence = f"{counted(len(changes) + failures, 'comparison')}: {', '.join(parts) or 'none ended'}."
+    if slower := [change for change in changes if change.verdict == "slower"]:
+        worst = max(slower, key=lambda change: change.ratio)
+        size, _ = size_of_change(worst.ratio, worst.low, worst.high)
+        sentence += f" The worst is {worst.title}, {size}."
+    return sentence
+
+
+def measurements_sentence(results: Sequence[Measurement], failures: int) -> str:
+    """Workloads that did not take turns cannot be ranked, so it gives only the range."""
+    sentence = f"{counted(len(results), 'workload')} measured"
+    if len(results) > 1 and len({result.summary.unit for result in results}) == 1:
+        medians = sorted(result.summary.median for result in results)
+        least, most = (format_time(value, results[0].summary.unit) for value in (medians[0], medians[-1]))
+        sentence += f", with medians from {least} to {most}"
+    return sentence + (f"; {failures:,} failed." if failures else ".")
+
+
+def searches_sentence(result: Bisection) -> str:
+    """For a bisection of several workloads."""
+    outcomes = Counter[str](search.outcome for search in result.searches)
+    words = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "not slower"}
+    parts = [f"{outcomes[outcome]:,} {word}" for outcome, word in words.items() if outcome in outcomes]
+    parts += [f"{len(result.failures):,} not measured"] if result.failures else []
+    return f"{counted(len(result.searches) + len(result.failures), 'workload')}: {', '.join(parts)}."

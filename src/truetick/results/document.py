@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Literal
 
 import msgspec
@@ -10,6 +11,13 @@ from msgspec import Struct
 from truetick.results.atomic import write_atomically
 
 FORMAT_VERSION = 1
+
+Format = Literal["json", "html", "markdown", "csv", "trace"]
+_FORMATS_BY_SUFFIX: dict[str, Format] = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
+
+
+def format_of(path: Path) -> Format:
+    return _FORMATS_BY_SUFFIX.get(path.suffix.lower(), "json")
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -47,9 +55,17 @@ class Document(Struct, kw_only=True, tag_field="kind"):
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON. The file appears whole or not at all."""
-        write_atomically(Path(path), msgspec.json.encode(self) + b"\n")
+    # These two look their views up when they are called, as views import records and not the reverse.
+    def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
+        """Write the result, whole or not at all. Only "json" can be loaded again.
+
+        Without `format`, a name that ends in .html, .md or .csv gets that, and any other gets JSON.
+        """
+        render = resolve_name("truetick.report.formats:render")
+        write_atomically(Path(path), render(self, format or format_of(Path(path))))
+
+    def _repr_html_(self) -> str:
+        return str(resolve_name("truetick.report.html.page:as_frame")(self))
 
     def __repr__(self) -> str:
         # The raw readings would fill a notebook.

@@ -1,0 +1,25 @@
+"""The forms in which a result can be written."""
+
+from pkgutil import resolve_name
+
+from truetick.results.document import Document
+from truetick.results.errors import unknown
+
+_WRITERS = {
+    "json": "truetick.report.formats:as_json",
+    "html": "truetick.report.html.page:as_html",
+    "markdown": "truetick.report.markdown:as_markdown",
+    "csv": "truetick.report.sheet:as_csv",
+    "trace": "truetick.report.trace_events:as_trace",
+}
+
+
+def render(result: Document, format: str) -> bytes:
+    if format not in _WRITERS:
+        raise unknown("format", format, _WRITERS)
+    text: str = resolve_name(_WRITERS[format])(result)
+    return text.encode()
+
+
+def as_json(result: Document) -> str:
+    return result.to_json() + "\n"

@@ -1,0 +1,70 @@
+"""Axes and marks that several charts share."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from truetick.results.values import Array
+
+#: Values that span more than this factor get a logarithmic axis.
+_WIDE = 8
+_MARGIN = 0.06
+
+
+def fit_axis(axes: Axes, which: Literal["x", "y"], values: Sequence[float], ratios: bool = False) -> bool:
+    """Make the axis hold all of `values`, with round labels. True if it had to be logarithmic."""
+    axis, low, high = axes.xaxis if which == "x" else axes.yaxis, min(values), max(values)
+    if logarithmic := low > 0 and high > _WIDE * low:
+        margin = (high / low) ** _MARGIN
+        axes.set(**{f"{which}scale": "log", f"{which}lim": (low / margin, high * margin)})
+        steps = (1, 2, 5) if high < 100 * low else (1,)
+        axis.set_major_locator(LogLocator(subs=steps, numticks=9 if len(steps) > 1 else 6))
+        axis.set_minor_locator(NullLocator())
+    else:
+        margin = _MARGIN * (high - low or abs(high) or 1)
+        axes.set(**{f"{which}lim": (low - margin, high + margin)})
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    label = _plain if not ratios else _factor if max(high, 1 / low) >= 1.5 else _percent
+    axis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
+    return logarithmic
+
+
+def _plain(value: float) -> str:
+    for suffix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if 10 * size <= abs(value) < 1e13 or (size > 1e3 and size <= abs(value) < 1e13):
+            return f"{value / size:.6g}{suffix}"
+    return f"{value:z.6g}"
+
+
+def _factor(ratio: float) -> str:
+    return f"{_plain(ratio)}x"
+
+
+def _percent(ratio: float) -> str:
+    return "0" if math.isclose(ratio, 1) else f"{100 * (ratio - 1):+.4g}%"
+
+
+def count_axis(axes: Axes, which: Literal["x", "y"]) -> None:
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _plain(value)))
+
+
+def distinct(axes: Axes, xs: Array, ys: Array, apart: float) -> tuple[Array, Array]:
+    """One point of those that fall within `apart` pixels of each other. A lone one is always kept."""
+    cells = np.floor(axes.transData.transform(np.column_stack([xs, ys])) / apart).astype(np.int64)
+    _, kept = np.unique(cells[:, 0] * 2**20 + cells[:, 1], return_index=True)
+    return xs[kept], ys[kept]
+
+
+def dots(axes: Axes, xs: Array, ys: Array, colour: str, size: float) -> None:
+    """As one path of round strokes, which is a tenth the size of a marker for each."""
+    xs, ys = distinct(axes, xs, ys, size)
+    gaps = np.full(xs.size, np.nan)
+    path = (np.column_stack([values, values, gaps]).ravel() for values in (xs, ys))
+    (line,) = axes.plot(*path, color=colour, linewidth=size, solid_capstyle="round", alpha=0.7, snap=False)
+    line.get_path().should_simplify = False

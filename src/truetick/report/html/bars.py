@@ -1,0 +1,158 @@
+"""Tables with a bar in each row. Their labels are the page's own text, so they wrap and can be copied."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+from truetick.analysis.explanation import is_clear
+from truetick.report.blocks import Mark, Table
+from truetick.report.screen import Scale
+from truetick.results.comparison import Change, OperatorChange
+from truetick.results.measurement import Latency
+from truetick.results.profile import Breakdown
+from truetick.results.quantities import counted, format_shape
+
+_MOST_STEPS = 7
+#: Steps with less than this share of the largest are folded.
+_NEGLIGIBLE = 0.01
+#: Steps that together span less of the bar than this could not be seen on an axis from zero.
+_SLIGHT = 0.25
+
+
+def waterfall(change: Change) -> Table:
+    """From the baseline's profiled run to the candidate's. Its steps sum to the difference."""
+    explanation = change.explanation
+    assert explanation
+    total, by_type = explanation.total, explanation.spread and len(explanation.types) > 1
+    changes = explanation.types if by_type else change.operators
+    largest = max((abs(row.delta) for row in changes), default=0)
+    shown = [row for row in changes[:_MOST_STEPS] if abs(row.delta) >= _NEGLIGIBLE * largest]
+    rest = changes[len(shown) :]
+    others = counted(len(rest), "other type" if by_type else "other operator")
+    folded = OperatorChange(name=others, type="", delta=sum(row.delta for row in rest))
+    steps = [*shown, *([folded] if rest else []), explanation.remainder]
+    levels = list(accumulate((step.delta for step in steps), initial=total.baseline))
+    low, high = min(levels), max(levels)
+    origin = low - (high - low) / 2 if 0 < high - low < _SLIGHT * high else min(0, low)
+    places = [(level - origin) / (high - origin or 1) for level in levels]
+    scale, cut = _scale_of(change), " cut" if origin > 0 else ""
+    rows = [[step.name, scale.number(step.delta, signed=True), _interval(step, scale)] for step in steps]
+    marks = [
+        Mark(
+            min(ends), max(ends), ("up" if step.delta > 0 else "down") + ("" if is_clear(step) else " noise")
+        )
+        for step, ends in zip(steps, pairwise(places), strict=True)
+    ]
+    return Table(
+        ["type" if by_type else "operator", scale.name, "95% interval"],
+        [
+            [change.baseline, scale.number(total.baseline), ""],
+            *rows,
+            [change.candidate, scale.number(total.candidate), ""],
+        ],
+        "lrr",
+        title=f"From old to new, by {'type' if by_type else 'operator'}",
+        caption="Means of profiled runs. A hollow bar may be noise."
+        + (f" The bars begin at {scale.time(origin)}, not at zero." if cut else ""),
+        marks=[Mark(0, places[0], f"old total{cut}"), *marks, Mark(0, places[-1], f"new total{cut}")],
+    )
+
+
+def operator_changes(change: Change) -> Table:
+    scale = _scale_of(change)
+    rows = [
+        [
+            *(row.name, row.type, scale.number(row.baseline), scale.number(row.candidate)),
+            *(scale.number(row.delta, signed=True), _interval(row, scale)),
+        ]
+        for row in change.operators
+    ]
+    headings = [f"operator ({scale.name})", "type", "before", "after", "change", "95% interval"]
+    return Table(headings, rows, "llrrrr", searchable=True)
+
+
+def _scale_of(change: Change) -> Scale:
+    assert change.explanation
+    total = change.explanation.total
+    return Scale(max(total.baseline, total.candidate), change.unit, digits=4)
+
+
+def _interval(row: OperatorChange, scale: Scale) -> str:
+    if row.low is None or row.high is None:
+        return ""
+    return f"{scale.number(row.low, signed=True)} to {scale.number(row.high, signed=True)}"
+
+
+def operator_times(summary: Breakdown) -> Table:
+    """Every operator, then what is in none."""
+    operators = summary.operators
+    scale = Scale(max(operator.time for operator in operators) or summary.total, summary.unit, digits=4)
+    details: dict[str, Sequence[str | None]] = {
+        "type": [o.type for o in operators],
+        "calls": [f"{o.calls:,.4g}" if o.calls < 1000 else f"{o.calls:,.0f}" for o in operators],
+        "input": [format_shape(o.input_shapes[0]) if o.input_shapes else "" for o in operators],
+        "kernel": [
+            (o.kernel or "").removeprefix("ai.onnx.").removeprefix(o.type) and o.kernel for o in operators
+        ],
+        "provider": [o.provider for o in operators],
+        "data type": [o.dtype for o in operators],
+        "inside": [o.parent for o in operators],
+        "layer": [o.source for o in operators],
+    }
+    # A column that is the same throughout tells no row from another.
+    details = {name: cells for name, cells in details.items() if name == "type" or len(set(cells)) > 1}
+    whole = summary.total + summary.overlap
+    entries = [
+        *((o.name, o.time, "old") for o in operators),
+        *([("in no operator", summary.unattributed, "idle")] if summary.unattributed else []),
+        ("sum of rows" if summary.overlap else "total", whole, ""),
+    ]
+    longest = max(time for _, time, look in entries if look) or 1
+    rows = [
+        [name, scale.number(time), f"{summary.share(time):.1%}"]
+        + [cells[number] or "" if number < len(operators) else "" for cells in details.values()]
+        for number, (name, time, _) in enumerate(entries)
+    ]
+    return Table(
+        ["operator", scale.name, "share", *details],
+        rows,
+        "lrr" + "".join("r" if name == "calls" else "l" for name in details),
+        dim_from=len(operators),
+        title="Operators",
+        marks=[Mark(0, time / longest, look) if look else None for _, time, look in entries],
+        searchable=True,
+    )
+
+
+def with_medians(table: Table, summaries: Sequence[Latency]) -> Table:
+    """`table` has a row for each. Ticks and time share no axis."""
+    if len({summary.unit for summary in summaries}) > 1:
+        return table
+    longest = max(summary.median for summary in summaries) or 1
+    return replace(table, marks=[Mark(0, summary.median / longest, "old") for summary in summaries])
+
+
+def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
+    """`table` has a row for each. The axis is logarithmic, so that twice and half are equally far."""
+    spans = [_spans(change) if change else None for change in changes]
+    logs = [math.log(ratio) for span in spans if span for ratio in span]
+    if not logs:
+        return table
+    margin = (max(logs) - min(logs)) / 20 or 1
+    low, width = min(logs) - margin, max(logs) - min(logs) + 2 * margin
+    marks = []
+    for span in spans:
+        start, point, end, *band, same = [(math.log(r) - low) / width for r in span or (1,) * 6]
+        marks.append(Mark(start, end, "interval", point, (band[0], band[1]), same) if span else None)
+    gated = any(change and change.gate for change in changes)
+    shaded = "allowed" if gated else "within the threshold"
+    return replace(table, marks=marks, caption=f"Right of the line is slower. What is shaded is {shaded}.")
+
+
+def _spans(change: Change) -> tuple[float, ...]:
+    """The estimate within its interval, the ends of the band, and no change."""
+    judged = change.gate or change
+    allowed = 1 + (change.gate.limit if change.gate else change.threshold)
+    band = (1 if change.gate else 1 / allowed), allowed
+    return judged.low or judged.ratio, judged.ratio, judged.high or judged.ratio, *band, 1

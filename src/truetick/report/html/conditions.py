@@ -1,0 +1,49 @@
+"""What a reader needs to know to measure the same again."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from truetick.report.blocks import Block, Section, Table
+from truetick.report.parts import sides_of
+from truetick.results.document import Document
+from truetick.results.quantities import format_shape
+from truetick.results.subject import Subject
+
+_MOST_VALUES = 6
+
+
+def conditions(result: Document) -> list[Block]:
+    """A row for each fact, with every value that it has among the workloads and sides."""
+    values: dict[str, dict[str, None]] = {}
+    for _, side in sides_of(result):
+        for name, value in _facts(side.subject):
+            if value:
+                values.setdefault(name, {})[value] = None
+    rows = [
+        [name, " | ".join([*seen][:_MOST_VALUES]) + (" | ..." if len(seen) > _MOST_VALUES else "")]
+        for name, seen in values.items()
+    ]
+    return [Section("What was measured, and where", [Table(["", ""], rows, "ll")])] if rows else []
+
+
+def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
+    environment, machine = subject.environment, subject.environment.machine
+    yield subject.workload.kind, subject.workload.name
+    yield "SHA-256", (subject.workload.sha256 or "")[:16]
+    yield "runtime", subject.runtime
+    for name, value in msgspec.to_builtins(subject.settings).items():
+        if name == "env":  # Its values may be secrets, and a report is for sending.
+            value = [f"{key}=..." for key in value]
+        elif isinstance(value, dict):
+            value = [f"{key}={item}" for key, item in value.items()]
+        yield (
+            f"--{name.replace('_', '-')}",
+            " ".join(map(str, value)) if isinstance(value, list) else str(value),
+        )
+    yield "inputs", ", ".join(f"{i.name} {i.dtype} {format_shape(i.shape)}" for i in subject.inputs)
+    yield "processor", machine.cpu
+    yield "system", " ".join(filter(None, (machine.system, machine.architecture)))
+    yield "governor", ", ".join(machine.governors)
+    yield "Python", environment.python
+    yield "clock", ", ".join(clock.name for clock in subject.clocks)

@@ -1,0 +1,125 @@
+"""Which pictures each kind of result gets, and where they go among the terminal's words."""
+
+from dataclasses import replace
+
+from truetick.report.blocks import Block, Charts, Mark, Paragraph, Section, Table
+from truetick.report.comparison import draw_change
+from truetick.report.html import bars
+from truetick.report.html.change_charts import interval, over_revisions
+from truetick.report.html.latency_charts import distribution, over_time
+from truetick.report.html.timeline import timeline
+from truetick.report.readings import COUNTED, readings_of
+from truetick.report.transcript import transcript
+from truetick.results.bisection import Bisection
+from truetick.results.checkup import Checkup
+from truetick.results.clock import Unit
+from truetick.results.comparison import Change, Comparison, Side, Sides
+from truetick.results.document import Document
+from truetick.results.measurement import Measurement
+from truetick.results.profile import Profile
+from truetick.results.readings import pooled_samples
+from truetick.results.suite import Suite
+
+
+def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
+    if isinstance(result, Measurement):
+        # The terminal's histogram gives way to the chart.
+        kept = [block for block in blocks if not _is_table(block, "from")]
+        side = Side(subject=result.subject, processes=result.processes)
+        return [*_runs(side, result.summary.median, result.summary.unit, "samples"), *kept]
+    if isinstance(result, Checkup):
+        probe = result.sides.baseline
+        times = sorted(_samples(probe)) or [0]
+        return [*blocks, *_runs(probe, times[len(times) // 2], result.summary.unit, "samples of the probe")]
+    if isinstance(result, Profile):
+        return _profile(result, blocks)
+    if isinstance(result, Bisection):
+        return _bisection(result, blocks)
+    if isinstance(result, Suite):
+        return _suite(result, blocks)
+    assert isinstance(result, Comparison)
+    changes = result.summary.comparisons
+    if len(changes) == 1 and not result.failures:
+        return _change(changes[0], result.sides[0], blocks)
+    return [bars.with_intervals(block, changes) if isinstance(block, Table) else block for block in blocks]
+
+
+def _is_table(block: Block, first_word: str) -> bool:
+    return isinstance(block, Table) and block.headings[0].split(" ")[0] == first_word
+
+
+def _samples(side: Side) -> list[float]:
+    return pooled_samples((turn for process in side.processes for turn in process.turns), side.subject.clocks)
+
+
+def _runs(side: Side, median: float, unit: Unit, label: str) -> list[Block]:
+    readings = list(readings_of(side.processes, side.subject.clocks))
+    times = [reading.time for reading in readings if reading.phase in COUNTED]
+    if not times:
+        return []
+    return [
+        Charts([distribution([(f"{len(times):,} {label}", times)], unit), over_time(readings, median, unit)])
+    ]
+
+
+def _profile(result: Profile, blocks: list[Block]) -> list[Block]:
+    summary = result.summary
+    if not summary.operators or not summary.total:
+        return blocks
+    rest = [_with_shares(b) if isinstance(b, Table) else b for b in blocks if not _is_table(b, "node")]
+    return [timeline(result), bars.operator_times(summary), *rest]
+
+
+def _with_shares(table: Table) -> Table:
+    table = replace(table, title=f"By {table.headings[0].partition(' (')[0]}")
+    if "share" not in table.headings:
+        return table
+    shares = [float(row[table.headings.index("share")].rstrip("%") or 0) for row in table.rows]
+    return replace(table, marks=[Mark(0, share / (max(shares) or 1), "old") for share in shares])
+
+
+def _change(change: Change, sides: Sides, blocks: list[Block]) -> list[Block]:
+    """The waterfall takes the place of the terminal's table."""
+    samples = [(change.baseline, _samples(sides.baseline)), (change.candidate, _samples(sides.candidate))]
+    spread = [distribution(samples, change.unit)] if all(times for _, times in samples) else []
+    pictured: list[Block] = [Charts([*spread, interval(change, sides)])]
+    for block in blocks:
+        is_operators = _is_table(block, "operator") or _is_table(block, "type")
+        pictured.append(bars.waterfall(change) if is_operators else block)
+    if change.explanation and change.operators:
+        title = f"All operators ({len(change.operators):,}), before and after"
+        pictured.append(Section(title, [bars.operator_changes(change)]))
+    # The words come first where they are the answer's reason.
+    reasons = {change.outlook, change.explanation and change.explanation.text}
+    pictured.sort(key=lambda block: not (isinstance(block, Paragraph) and block.text in reasons))
+    return pictured
+
+
+def _bisection(result: Bisection, blocks: list[Block]) -> list[Block]:
+    """Each comparison that the terminal gives as evidence gets its pictures."""
+    for comparison in result.comparisons:
+        change, sides = comparison.summary.comparisons[0], comparison.sides[0]
+        told = transcript(draw_change, change)
+        at = next((n for n in range(len(blocks)) if blocks[n : n + len(told)] == told), None)
+        if at is not None:
+            context = [block for block in told[1:2] if isinstance(block, Paragraph) and block.tone == "faint"]
+            assert isinstance(told[0], Paragraph)
+            evidence = [*context, *_change(change, sides, told[1 + len(context) :])]
+            blocks = [*blocks[:at], Section(told[0].text, evidence, folded=False), *blocks[at + len(told) :]]
+    several = len(result.searches) > 1
+    charts = [
+        over_revisions(result, search, search.workload if several else "Latency over revisions")
+        for search in result.searches
+    ]
+    overview = int(several and isinstance(blocks[0], Table))
+    return [*blocks[:overview], Charts(charts), *blocks[overview:]]
+
+
+def _suite(suite: Suite, blocks: list[Block]) -> list[Block]:
+    at = next((n for n, block in enumerate(blocks) if isinstance(block, Table)), None)
+    if at is None or not isinstance(table := blocks[at], Table):
+        return blocks
+    summaries = [result.summary for result in suite.results if isinstance(result, Measurement)]
+    if len(summaries) == len(table.rows):
+        table = bars.with_medians(table, summaries)
+    return [*blocks[:at], replace(table, searchable=True), *blocks[at + 1 :]]

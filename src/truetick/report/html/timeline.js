@@ -1,0 +1,181 @@
+// Draws one run as an icicle over time, to zoom and move about in. Times are ticks since the run's start.
+
+const ROW = 24;
+const AXIS = 22;
+const MOST_ROWS = 300;
+const IDLE = { name: "in no operator" };
+
+// The run's bars by row: first what is in no operator, then each lane from its outermost events down.
+function rowsOf(run, operators) {
+  const rows = [[], ...run.depths.map(() => [])];
+  let start = 0;
+  let busyUntil = 0;
+  const idleUntil = (end) => end > busyUntil && rows[0].push({ operator: IDLE, start: busyUntil, end });
+  for (let at = 0; at < run.events.length; at += 4) {
+    const [number, row, step, length] = run.events.slice(at, at + 4);
+    const [name, type, hue, wrapper] = operators[number];
+    start += step;
+    rows[row + 1].push({ operator: { name, type, hue }, start, end: start + length });
+    if (!wrapper) {
+      idleUntil(Math.min(start, run.length));
+      busyUntil = Math.max(busyUntil, start + length);
+    }
+  }
+  idleUntil(run.length);
+  return rows.slice(0, MOST_ROWS);
+}
+
+function startTimeline(figure, { unit, tick, operators, runs, first }) {
+  const [canvas, select, readout] = ["canvas", "select", "output"].map((name) => figure.querySelector(name));
+  const pen = canvas.getContext("2d");
+  let run, rows, whole, from, to, drag;
+
+  function scaleFor(ticks) {
+    const units = [["s", 1e9], ["ms", 1e6], ["us", 1e3]];
+    return unit === "ticks" ? ["ticks", 1] : (units.find(([, size]) => ticks * tick >= size) ?? ["ns", 1]);
+  }
+  function timeText(ticks, [name, size] = scaleFor(ticks), digits = 3) {
+    return `${((ticks * tick) / size).toLocaleString("en", { maximumSignificantDigits: digits })} ${name}`;
+  }
+  const shareText = (ticks) => `${((100 * ticks) / (run.length || 1)).toFixed(1)}%`;
+
+  function describe(bar) {
+    if (bar) {
+      const { name, type } = bar.operator;
+      const length = bar.end - bar.start;
+      const title = type && type !== name ? `${name} (${type})` : name;
+      readout.value = `${title}: ${timeText(length)}, ${shareText(length)} of this run.`;
+    } else {
+      const idle = rows[0].reduce((sum, gap) => sum + gap.end - gap.start, 0);
+      const deep = run.depths.length >= MOST_ROWS ? ` Only its first ${MOST_ROWS} rows are drawn.` : "";
+      readout.value = `This run took ${timeText(run.length)}, ${shareText(idle)} of it in no operator.${deep}`;
+    }
+  }
+
+  function hatching(colour) {
+    const tile = new OffscreenCanvas(5, 5);
+    const tilePen = tile.getContext("2d");
+    tilePen.fillStyle = colour;
+    for (let step = 0; step < 5; step++) tilePen.fillRect(step, 4 - step, 1, 1);
+    return pen.createPattern(tile, "repeat");
+  }
+
+  function drawAxis(width, height, colour) {
+    const [name, size] = scaleFor(to);
+    const rough = (((to - from) * tick) / size) * (110 / width);
+    const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
+    for (let n = Math.ceil((from * tick) / size / step); (n * step * size) / tick < to; n++) {
+      const ticks = (n * step * size) / tick + 0;
+      const [x, label] = [(width * (ticks - from)) / (to - from), timeText(ticks, [name, size], 12)];
+      pen.fillStyle = colour("rule");
+      pen.fillRect(x, 0, 1, height);
+      pen.fillStyle = colour("faint");
+      if (x + 4 + pen.measureText(label).width < width) pen.fillText(label, x + 4, AXIS / 2);
+    }
+  }
+
+  function draw() {
+    const style = getComputedStyle(figure);
+    const colour = (name) => style.getPropertyValue(`--${name}`);
+    const [width, height] = [canvas.clientWidth, AXIS + ROW * rows.length];
+    if (!width) return;
+    canvas.style.height = `${height}px`;
+    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    Object.assign(pen, { font: `12px ${style.fontFamily}`, textBaseline: "middle" });
+    drawAxis(width, height, colour);
+    const [ink, idle] = [colour("ink"), hatching(colour("faint"))];
+    const hues = [0, 1, 2, 3, 4, 5, 6].map((hue) => colour(`hue${hue}`));
+    rows.forEach((bars, row) => {
+      const y = AXIS + ROW * row;
+      for (const { operator, start, end } of bars) {
+        if (end < from || start > to) continue;
+        const x = Math.max(0, (width * (start - from)) / (to - from));
+        const room = Math.min(width, (width * (end - from)) / (to - from)) - x;
+        // Slivers keep their true width, so that a pixel is as dark as it is busy.
+        pen.fillStyle = operator === IDLE ? idle : hues[operator.hue];
+        pen.fillRect(x, y, room > 4 && operator !== IDLE ? room - 1 : room, ROW - 2);
+        if (room > 30 && operator !== IDLE) {
+          pen.fillStyle = ink;
+          pen.fillText(fitted(operator, room - 9), x + 4, y + ROW / 2 - 1);
+        }
+      }
+    });
+    Object.assign(canvas.dataset, { from, to });
+  }
+
+  // Node names differ at their ends, so the start goes. Where little would be left, the type says more.
+  function fitted({ name, type }, room) {
+    const fits = (text) => pen.measureText(text).width <= room;
+    if (fits(name)) return name;
+    let end = [...name].slice(-Math.ceil(room / 4));
+    while (end.length && !fits(`…${end.join("")}`)) end.shift();
+    return end.length < 12 && fits(type) ? type : end.length > 2 ? `…${end.join("")}` : "";
+  }
+
+  function view(start, end) {
+    const span = Math.min(Math.max(end - start, 4, (whole[1] - whole[0]) / 1e9), whole[1] - whole[0]);
+    from = Math.max(whole[0], Math.min(start, whole[1] - span));
+    to = from + span;
+    draw();
+  }
+  const zoom = (factor, at = (from + to) / 2) => view(at - (at - from) * factor, at + (to - at) * factor);
+  const move = (share) => view(from + share * (to - from), to + share * (to - from));
+  const timeAt = (event) => from + ((to - from) * event.offsetX) / canvas.clientWidth;
+
+  function barAt(event) {
+    const [time, slack] = [timeAt(event), (to - from) / canvas.clientWidth];
+    const bars = rows[Math.floor((event.offsetY - AXIS) / ROW)] ?? [];
+    const within = (margin) => bars.find(({ start, end }) => start - margin <= time && time <= end + margin);
+    return within(0) ?? within(2 * slack);
+  }
+
+  function choose(number) {
+    run = runs[number];
+    rows = rowsOf(run, operators);
+    const bars = rows.flat();
+    const earliest = bars.reduce((least, { start }) => Math.min(least, start), 0);
+    whole = [earliest, bars.reduce((most, { end }) => Math.max(most, end), run.length || 1)];
+    view(...whole);
+    describe();
+  }
+
+  canvas.onpointerdown = (event) => {
+    drag = { x: event.offsetX, moved: false };
+    canvas.setPointerCapture(event.pointerId);
+  };
+  canvas.onpointermove = (event) => {
+    if (!drag) return describe(barAt(event));
+    if (!drag.moved && Math.abs(event.offsetX - drag.x) < 4) return;
+    move((drag.x - event.offsetX) / canvas.clientWidth);
+    drag = { x: event.offsetX, moved: true };
+  };
+  canvas.onpointerup = (event) => {
+    const bar = drag && !drag.moved && barAt(event);
+    drag = undefined;
+    if (!bar) return;
+    const margin = (bar.end - bar.start) / 10;
+    view(bar.start - margin, bar.end + margin);
+    describe(bar);
+  };
+  canvas.onpointercancel = () => (drag = undefined);
+  canvas.onpointerleave = (event) => event.pointerType === "mouse" && describe();
+  canvas.onwheel = (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoom(Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 100), timeAt(event));
+  };
+  const actions = { in: () => zoom(0.5), out: () => zoom(2), all: () => view(...whole) };
+  const keys = { "+": actions.in, "-": actions.out, 0: actions.all };
+  Object.assign(keys, { ArrowLeft: () => move(-0.2), ArrowRight: () => move(0.2) });
+  canvas.onkeydown = (event) => !event.ctrlKey && !event.metaKey && keys[event.key]?.();
+  for (const button of figure.querySelectorAll("button")) button.onclick = actions[button.name];
+
+  for (const { name, length } of runs) select.append(new Option(`${name}: ${timeText(length)}`));
+  select.selectedIndex = first;
+  select.onchange = () => choose(select.selectedIndex);
+  figure.querySelector(".controls").hidden = false;
+  choose(first);
+  new ResizeObserver(draw).observe(figure.querySelector(".controls"));
+  matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+}

@@ -1,0 +1,136 @@
+"""One result of every kind, from the simulated device. `name` is that of an operator and of a side."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from msgspec.structs import replace
+
+from truetick.analysis.accounting import break_down
+from truetick.measure.bench import bench
+from truetick.measure.bisect import bisect
+from truetick.measure.compare import compare
+from truetick.measure.doctor import check_up
+from truetick.measure.effort import Effort
+from truetick.measure.journal import Journal
+from truetick.measure.profile import profile
+from truetick.measure.walk import Quarry
+from truetick.results.bisection import Revision
+from truetick.results.clock import Clock
+from truetick.results.comparison import Comparison, ComparisonSummary
+from truetick.results.document import Failure, Finding
+from truetick.results.profile import Profile
+from truetick.results.readings import Correction
+from truetick.results.subject import Subject, Workload
+from truetick.results.suite import Suite, SuiteSummary
+from truetick.results.trace import Event, Operator, Trace, TracedRun
+from truetick.targets.simulated import SimulatedDevice, Work
+
+MS = 1e6
+#: It tries to be markup, a formula, a link, a mention and an escape sequence.
+HOSTILE = (
+    '=1+1 </script><script>alert(1)</script> [bold]a|b \x1b[31m *x* `y` $z$ @all #1 &amp; http://a.b "q"'
+)
+SHOWN = HOSTILE.replace("\x1b", "\\x1b")
+
+
+def network(name, factor=1, size=4 * MS):
+    operators = {"conv1": 0.3, name: 0.25 * factor, "conv2": 0.2, "pool1": 0.1, "gemm1": 0.1}
+    return Work({key: share * size for key, share in operators.items()}, unattributed=0.05 * size)
+
+
+def measurement(name="lrn1", size=4 * MS):
+    result = bench(SimulatedDevice(1).launcher(network("lrn1", size=size), name), Effort(seed=1, runs=120))
+    # A copy of a reading, so that the summary stays true once that is set aside.
+    turn = result.processes[1].turns[0]
+    turn.starts.append(0)
+    turn.ends.append(230584247 * 10**9)
+    turn.corrections.append(Correction(len(turn.ends) - 1, None, f"{name} wrapped"))
+    result.findings.append(Finding("impossible-sample", "warning", f"A reading of {name} was set aside."))
+    return result
+
+
+def profiled(name="lrn1"):
+    return profile(SimulatedDevice(2).launcher(network(name), name), Effort(seed=2, runs=12))
+
+
+def comparison(name="lrn1", factor=6, label=None):
+    device = SimulatedDevice(3)
+    sides = device.launcher(network(name), "old"), device.launcher(network(name, factor), label or name)
+    return compare(*sides, Effort(seed=3))
+
+
+def comparisons(name="lrn1"):
+    parts = [comparison(name, 1, "alike"), comparison(name, 1.3), comparison(name, 0.5, "tuned")]
+    return Comparison(
+        summary=ComparisonSummary([part.summary.comparisons[0] for part in parts]),
+        sides=[part.sides[0] for part in parts],
+        failures=[Failure(f"broken {name}", f"It failed:\n{name}")],
+    )
+
+
+def suite(name="lrn1"):
+    results = [measurement(name), measurement("large", 90 * MS), measurement("small", 0.7 * MS)]
+    return Suite(summary=SuiteSummary(3, 1), results=results, failures=[Failure("broken", name)])
+
+
+@dataclass
+class _History:
+    name: str
+    line: list = field(default_factory=lambda: [Revision(f"c{n:02}", f"c{n:02}") for n in range(40)])
+    package = None
+    findings = ()
+
+    def branches(self, older, newer):
+        return []
+
+    def describe(self, older, newer):
+        return f"Rewrite {self.name}", [f"kernels/{self.name}.c"]
+
+
+def bisection(name="lrn1", workloads=("net.onnx",)):
+    device = SimulatedDevice(4)
+
+    def launcher_at(revision):
+        return device.launcher(network(name, 3 if revision.id >= "c27" else 1), revision.label)
+
+    quarries = [Quarry(workload, launcher_at) for workload in workloads]
+    return bisect(quarries, _History(name), Effort(seed=4), False, Journal())
+
+
+def checkup(name="lrn1"):
+    result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), 2)
+    return replace(result, findings=[Finding("cpu-quota", "warning", f"{name} is throttled.")])
+
+
+def profile_of(operators, runs, **fields):
+    """`operators` are names or records, and each run is its start, its end and its events' fields."""
+    trace = Trace(
+        clock=fields.pop("clock", Clock(name="trace")),
+        operators=[
+            o if isinstance(o, Operator) else Operator(name=o, type=o.rstrip("0123456789")) for o in operators
+        ],
+        runs=[
+            TracedRun(start=start, end=end, events=[Event(*e) for e in events]) for start, end, events in runs
+        ],
+        **fields,
+    )
+    subject = Subject(workload=Workload(kind="file", name="made"), label="made", clocks=[trace.clock])
+    return Profile(summary=break_down(trace), subject=subject, trace=trace)
+
+
+KINDS = {
+    "measurement": measurement,
+    "profile": profiled,
+    "comparison": comparison,
+    "comparisons": comparisons,
+    "suite": suite,
+    "bisection": bisection,
+    "bisections": lambda name: bisection(name, ("net.onnx", name)),
+    "checkup": checkup,
+}
+
+
+@cache
+def sample(kind, name=HOSTILE):
+    """Shared between tests, so not to be changed."""
+    return KINDS[kind](name)
