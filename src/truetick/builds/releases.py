@@ -9,7 +9,7 @@ from packaging.requirements import Requirement as Specifier
 from packaging.version import InvalidVersion, Version
 
 from truetick.builds.index import uv_index_settings
-from truetick.builds.interpreters import NEWEST_MINOR, inspect_interpreter
+from truetick.builds.interpreters import NEWEST_MINOR, OLDEST_MINOR, inspect_interpreter
 from truetick.results.bisection import Revision
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
@@ -21,7 +21,7 @@ _UNBUILT = re.compile(r"Failed to (?:download and )?build\s+`[^=`]+==([\w.!+]+)`
 
 
 class Releases:
-    """Pre-releases and yanked releases are left out, unless one is an end."""
+    """Those that cannot be installed here are left out, as are pre-releases and yanked ones in between."""
 
     def __init__(self, package: str, good: str, bad: str, python: str | None = None) -> None:
         self.package: str | None = package
@@ -34,14 +34,23 @@ class Releases:
             raise UsageError(
                 f"--good {good} is newer than --bad {bad}. Swap them: --good {bad} --bad {good}."
             )
-        self._python = inspect_interpreter(python).path
+        self._python = inspect_interpreter(python)
+        own = self._python.version[1]
+        # An environment gets another Python where a release needs that, unless the user chose one.
+        others = sorted(range(OLDEST_MINOR, NEWEST_MINOR + 1), key=lambda minor: abs(minor - own))
+        self._minors = list(dict.fromkeys([own] if python else [own, *others]))
         self._index_flags, variables = uv_index_settings()
         self._env = {**os.environ, **variables, "NO_COLOR": "1"}
-        versions = [self._end(last, "--bad")]
-        oldest = self._end(first, "--good")
-        while (older := self._newest(f">{oldest},<{versions[-1].public}")) and older < versions[-1]:
-            versions.append(older)
-        self.line = [Revision(str(v), f"{package}=={v}") for v in [oldest, *reversed(versions)]]
+        (oldest, one), (newest, other) = self._end(first, "--good"), self._end(last, "--bad")
+        versions = {oldest, newest}
+        for minor in range(min(one, other), max(one, other) + 1):
+            top = newest
+            while (older := self._newest(f">{oldest.public},<{top.public}", minor)) and older < top:
+                top = older
+                # uv offers a pre-release where the range holds nothing else.
+                if not older.is_prerelease:
+                    versions.add(older)
+        self.line = [Revision(str(version), f"{package}=={version}") for version in sorted(versions)]
 
     def branches(self, older: Revision, newer: Revision) -> list[list[Revision]]:
         return []
@@ -49,27 +58,29 @@ class Releases:
     def describe(self, older: Revision, newer: Revision) -> tuple[str | None, list[str]]:
         return None, []
 
-    def _end(self, version: Version, flag: str) -> Version:
-        if found := self._newest(f"=={version}"):
-            return found
-        nearest = [str(v) for v in (self._newest(f"<{version.public}"), self._newest("")) if v]
+    def _end(self, version: Version, flag: str) -> tuple[Version, int]:
+        """As the index spells it, and the minor version of the nearest Python that it is for."""
+        for minor in self._minors:
+            if found := self._newest(f"=={version}", minor):
+                return found, minor
+        candidates = (self._newest(specifier, self._minors[0]) for specifier in (f"<{version.public}", ""))
+        nearest = [str(candidate) for candidate in candidates if candidate]
         if not nearest:
             raise UsageError(
                 f"The index has no releases of {self._name}. Check the name, and how pip or uv is set up."
             )
         raise UsageError(
-            f"{flag} {version}: the index has no such release of {self._name}. "
+            f"{flag} {version}: the index has no such release of {self._name} for this machine. "
             f"Try {' or '.join(dict.fromkeys(nearest))}."
         )
 
-    def _newest(self, specifier: str) -> Version | None:
+    def _newest(self, specifier: str, minor: int) -> Version | None:
         """uv cannot list versions. Asking it for one at a time honours all of its set-up and passwords."""
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "pip", "compile", "-", "--no-deps", "--no-header", *self._index_flags]
-        # For any Python, since an environment gets another one where a release needs that.
-        command += ["--universal", "--python-version", f"3.{NEWEST_MINOR}"]
-        command += ["--python", self._python, "--no-python-downloads"]
+        command += ["--python", self._python.path, "--no-python-downloads"]
+        command += [] if minor == self._minors[0] else ["--python-version", f"3.{minor}"]
         try:
             done = subprocess.run(
                 command,
