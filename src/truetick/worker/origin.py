@@ -1,4 +1,4 @@
-"""Checks that a revision's workload loaded that revision's code, and no other copy of it.
+"""Checks that a workload loaded the code of its revision or release, and no other copy of it.
 
 The file is also copied out as a `sitecustomize`, so it imports nothing of the worker.
 """
@@ -11,32 +11,76 @@ import sys
 from typing import Any
 
 
-def complaint(origin: dict[str, Any]) -> str | None:
+def complaint(origin: dict[str, Any], has_run: bool = False) -> str | None:
     """About what this process has loaded so far."""
-    allowed = [origin["worktree"], *origin["exempt"]]
-    # A virtual environment may lie in the checkout, but one that holds the checkout excuses nothing.
-    allowed += [p for p in {sys.prefix, sys.base_prefix} if not _inside(origin["foreign"][0], [p])]
-    allowed.append(os.path.dirname(__file__))
-    for name, module in list(sys.modules.items()):
-        # Not getattr: lazy modules would import everything, or raise.
-        is_module = issubclass(type(module), type(sys))
-        file = object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
-        if not isinstance(file, str) or not os.path.isabs(file) or name.partition(".")[0] == "truetick":
-            continue
-        is_the_revisions = name in origin["packages"] and not _inside(file, [origin["worktree"]])
-        if is_the_revisions or (_inside(file, origin["foreign"]) and not _inside(file, allowed)):
+    modules = _modules()
+    if origin["release"]:
+        return _about_release(origin["release"], modules)
+    tree, libraries = [origin["worktree"]], _libraries()
+    for name, file in modules.items():
+        if (name in origin["packages"] and not _inside(file, tree)) or _is_foreign(file, origin):
             return (
                 f"It imports {name} from {file}, not from the revision, so every revision would measure "
-                "the same code. Uninstall that copy, or put the revision's first with "
-                "--env PYTHONPATH={worktree}/FOLDER or --with {worktree}."
+                "the same code. Put the revision's first with --env PYTHONPATH={worktree}/FOLDER, or "
+                "install it with --with {worktree}."
             )
-    for file in _libraries():
-        if _inside(file, origin["foreign"]) and not _inside(file, allowed):
+    for file in libraries or ():
+        if _is_foreign(file, origin):
             return (
                 f"It loads {file}, which is not the revision's. Build that with --build, and point to it "
                 "with {worktree}, as in --env LD_LIBRARY_PATH={worktree}/build."
             )
+    # Where the system does not list a process's libraries, one of them may be the revision's.
+    can_tell = has_run and origin["must_load"] and libraries is not None
+    if can_tell and not any(_inside(file, tree) for file in (*modules.values(), *(libraries or ()))):
+        return (
+            f"It loads no module or library from {tree[0]}, so every revision would measure the same "
+            "code. Check the folder that follows {worktree} in --env, and that --build fills it."
+        )
     return None
+
+
+def _about_release(distribution: str, modules: dict[str, str]) -> str | None:
+    from importlib import metadata
+
+    # The first on the path may be a checkout's leftover, which has no list of installed files.
+    installed = next((d for d in metadata.distributions(name=distribution) if d.read_text("RECORD")), None)
+    if installed is None:
+        return None
+    for line in (installed.read_text("RECORD") or "").splitlines():
+        path = line.partition(",")[0]
+        name = path.removesuffix("/__init__.py").removesuffix(".py")
+        file = modules.get(name)
+        if file and not _inside(file, [str(installed.locate_file(path))]):
+            return (
+                f"It imports {name} from {file}, not from the release, so every release would measure the "
+                "same code. Move the workload out of that folder, or take the folder off PYTHONPATH."
+            )
+    return None
+
+
+def _modules() -> dict[str, str]:
+    files = {}
+    for name, module in list(sys.modules.items()):
+        # Not getattr: lazy modules would import everything, or raise.
+        is_module = issubclass(type(module), type(sys))
+        file = object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
+        if isinstance(file, str) and os.path.isabs(file) and name.partition(".")[0] != "truetick":
+            files[name] = file
+    return files
+
+
+def _is_foreign(file: str, origin: dict[str, Any]) -> bool:
+    if not _inside(file, origin["foreign"]):
+        return False
+    checkout, *others = origin["foreign"]
+    if _inside(file, [origin["worktree"], *origin["exempt"], os.path.dirname(__file__)]):
+        return False
+    if _inside(file, others):
+        return True
+    # An environment may lie in the checkout, but one that holds the checkout excuses nothing.
+    environments = [sys.prefix, sys.base_prefix, *(p for p in sys.path if p.endswith("site-packages"))]
+    return not _inside(file, [folder for folder in environments if not _inside(checkout, [folder])])
 
 
 def _inside(path: str, folders: list[str]) -> bool:
@@ -44,12 +88,12 @@ def _inside(path: str, folders: list[str]) -> bool:
     return any(real.startswith(os.path.realpath(folder) + os.sep) for folder in folders)
 
 
-def _libraries() -> set[str]:
+def _libraries() -> set[str] | None:
     try:
         with open("/proc/self/maps", errors="surrogateescape") as maps:
             rows = [line.rstrip("\n").split(None, 5) for line in maps]
     except OSError:
-        return set()
+        return None
     return {row[5] for row in rows if len(row) == 6 and "x" in row[1] and row[5].startswith("/")}
 
 

@@ -31,15 +31,20 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a revision's code must come from, for the worker to check."""
+    """Where a revision's or a release's code must come from, for the worker to check."""
 
-    worktree: str
-    #: The user's checkout, and the other revisions' worktrees.
-    foreign: list[str]
+    #: Empty for a release.
+    worktree: str = ""
+    #: The user's checkout, then the other revisions' worktrees.
+    foreign: list[str] = field(default_factory=list)
     #: Folders that may lie inside those, and hold none of the project's code.
-    exempt: list[str]
+    exempt: list[str] = field(default_factory=list)
     #: The packages that the revision provides.
-    packages: list[str]
+    packages: list[str] = field(default_factory=list)
+    #: Only a module or library that it loads from the worktree can make revisions differ.
+    must_load: bool = False
+    #: The distribution whose releases are searched.
+    release: str | None = None
 
 
 #: A model or firmware file, `file.py:function`, a command, a callable, or what a board holds.
