@@ -25,6 +25,8 @@ _MINOR = 0.1
 _COARSEST = math.log(1.1)
 _MOST_PAIRS = 40
 _MOST_SCANNED = 33
+#: After this many failures in one stretch, only the edges of the broken part are sought.
+_MOST_BROKEN = 12
 
 
 class Evidence(Struct):
@@ -165,7 +167,9 @@ class Search:
         older, newer = span
         tried = [older, *sorted(place for place in self.broken if older < place < newer), newer]
         # Broken revisions come in runs, so the next try keeps as far from them as it can.
-        low, high = max(pairwise(tried), key=lambda gap: gap[1] - gap[0])
+        gaps = list(pairwise(tried))
+        gaps = gaps if len(tried) - 2 < _MOST_BROKEN else [gaps[0], gaps[-1]]
+        low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
         if high - low == 1:
             return Step(span, confirm=True)
         # A change that is known only by subtraction is looked at before a build is spent on it.

@@ -1,12 +1,14 @@
 """The verb that finds which commit or release made a workload slower."""
 
+import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from packaging.requirements import Requirement
 
 from truetick.api.batch import stamped
 from truetick.api.effort import parse_effort, parse_timeout
@@ -23,11 +25,12 @@ from truetick.measure.journal import Journal
 from truetick.measure.walk import Quarry
 from truetick.results.bisection import Bisection, Revision
 from truetick.results.errors import Error, Interrupted, UsageError
+from truetick.targets.lock import exclusive
 from truetick.targets.seam import Launcher
 from truetick.targets.table import launcher_for
 from truetick.workloads.job import Job
 from truetick.workloads.reported_times import check_reporting
-from truetick.workloads.request import Command, Request
+from truetick.workloads.request import Command, Origin, Request
 
 
 def bisect(
@@ -61,13 +64,16 @@ def bisect(
     if "git" in common or (package and (repo or build or artifact)):
         raise UsageError("Bisect either releases, with --package, or commits, with --repo and --build.")
     history: bisecting.History
+    target = requests[0].settings.on
     for request in requests:
         check_reporting(request)
     if package:
         # A mistake in a workload is reported before the index is asked.
         for request in requests:
             job_for(request, limit)
-        history = Releases(package, str(good), str(bad), requests[0].settings.python)
+        # On another target, --python names an interpreter that is not here.
+        python = requests[0].settings.python if target == "local" else None
+        history = Releases(package, str(good), str(bad), python)
     else:
         if repo is None and ask_git(Path(), "rev-parse", "--git-dir") is None:
             raise UsageError("Say what to bisect: --package NAME for releases, or --repo DIR for commits.")
@@ -77,9 +83,9 @@ def bisect(
     recipe = [os.getcwd(), history.line[0].label, history.line[-1].label, len(history.line), scan]
     recipe += [{**asdict(effort), "max_time": None}, *map(_identity, requests)]
     folder = folder_for("searches", recipe)
-    with locked(folder, "making the same search"):
+    with locked(folder, "making the same search"), exclusive(target):
         folder.mkdir(exist_ok=True)
-        journal = Journal(folder, restart)
+        journal = Journal(folder, restart, [effort.max_time, limit, requests[0].settings.build_timeout])
         try:
             return stamped(bisecting.bisect(quarries, history, effort, scan, journal))
         except (Error, Interrupted) as error:
@@ -109,6 +115,8 @@ class _Jobs:
         try:
             if revision.id not in self._jobs:
                 request = make_request(self._source, self._common | choice, revision.label)
+                if self._package:
+                    request = replace(request, origin=Origin(release=Requirement(self._package).name))
                 self._jobs[revision.id] = job_for(request, self._timeout)
             return launcher_for(self._jobs[revision.id])
         except BuildFailed as error:
@@ -123,4 +131,5 @@ def _identity(request: Request) -> object:
     paths = [*names, *(os.path.join(request.settings.repo or ".", name) for name in names)]
     stamps = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, filter(os.path.isfile, paths))]
     settings = msgspec.structs.replace(request.settings, build_timeout=None)
-    return [request.label, isinstance(request.source, Command), msgspec.to_builtins(settings), stamps]
+    arrays = [hashlib.sha256(array.tobytes()).hexdigest() for array in request.arrays.values()]
+    return [request.label, isinstance(request.source, Command), msgspec.to_builtins(settings), stamps, arrays]

@@ -1,6 +1,7 @@
 """Moves a request from the user's checkout into a revision's worktree, so that it runs that code."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -8,21 +9,25 @@ from pathlib import Path
 
 import msgspec
 
-from truetick.builds.borrowing import borrow, is_model, untracked_models, with_neighbours
+from truetick.builds.borrowing import borrow, is_model, is_text, untracked_models, with_neighbours
 from truetick.builds.cache import cache_root
 from truetick.builds.git import Repository, ask_git
+from truetick.builds.layout import import_roots, packages_in
 from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
 from truetick.builds.worktrees import Build, worktree_for
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.subject import Settings
 from truetick.targets.build_step import DEFAULT_BUILD_SECONDS, run_build_step
 from truetick.workloads.job import Job
+from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, Origin, Request, Resident, Source, name_of
 from truetick.workloads.resolve import resolve
 
-#: Where projects keep their Python packages.
-_IMPORT_ROOTS = (".", "src", "python")
-_NOT_THE_PROJECTS = ("test", "tests", "docs", "examples", "benchmarks", "third_party", "3rdparty", "vendor")
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+_INSTALLS_THE_PROJECT = re.compile(
+    r"\bpip3? install\b[^;&|]*\s['\"]?(\.|\{worktree\})|\bsetup\.py (develop|install)\b"
+)
+_INSTALLS_APART = re.compile(r"venv|/bin/p|--target|--prefix|--root|--python|\s-t\s|\b(docker|podman|ssh)\s")
 
 
 def job_for(request: Request, timeout: float) -> Job:
@@ -37,9 +42,11 @@ def job_for(request: Request, timeout: float) -> Job:
             f"{name_of(request.source)} is already loaded, so it is the same at every revision. "
             "Give 'file.py:function', a command or an artifact."
         )
+    check_reporting(request)
+    _refuse_shared_install(settings.build or "")
     move = _Move(request)
     job = resolve(move.request(), timeout)
-    move.check_use(job)
+    move.check_use()
     # People know it by the name that they gave it, which is the same at every revision.
     return replace(job, workload=msgspec.structs.replace(job.workload, name=name_of(request.source)))
 
@@ -67,6 +74,7 @@ class _Move:
         assert settings.git
         repository = Repository.at(settings.repo or ".")
         self._root = repository.root
+        self._borrowed: set[str] = set()
         self._commit = repository.commit(settings.git, "git=")
         self._from_inside = Path.cwd().is_relative_to(self._root)
         self._subfolder = Path.cwd().relative_to(self._root) if self._from_inside else Path()
@@ -84,7 +92,8 @@ class _Move:
         if not self._artifacts:
             named = [name for file in named_files(request) if (name := self._in_repository(file))]
             # Every untracked model, since only the workload's code knows which it opens.
-            borrow(self._root, tree, with_neighbours(self._root, named) + untracked_models(self._root))
+            wanted = with_neighbours(self._root, named) + untracked_models(self._root)
+            self._borrowed = borrow(self._root, tree, wanted)
         directory = tree / self._subfolder
         if isinstance(request.source, Command) and not self._from_inside and self._names_files_here():
             directory = Path.cwd()
@@ -97,17 +106,19 @@ class _Move:
             origin=self._origin(),
         )
 
-    def check_use(self, job: Job) -> None:
+    def check_use(self) -> None:
         """A model runs none of the project's code unless it is told to."""
-        if job.workload.kind != "model" or self._artifacts or self._mentions_worktree():
+        if self._runs_python() or self._artifacts or self._mentions_worktree():
             return
-        name = self._in_repository(name_of(self._request.source))
+        source = name_of(self._request.source)
+        name = self._in_repository(source)
         is_tracked = name and ask_git(self._root, "log", "-1", "--all", "--format=%H", "--", name)
-        if not is_tracked and not (name and self._request.settings.build):
+        is_built = name and self._request.settings.build and name not in self._borrowed
+        if not is_tracked and not is_built:
             raise UsageError(
-                f"{name_of(self._request.source)} is not in the repository, and neither is its runtime, so "
-                "every revision would measure the same thing. Point to the revision's runtime with "
-                "--env PYTHONPATH={worktree}/FOLDER or --with {worktree}, or use --artifact."
+                f"{source} is not in the repository, and neither is its runtime, so every revision would "
+                f"measure the same thing. Point to the revision's runtime with --env PYTHONPATH={WORKTREE}/"
+                f"FOLDER or --with {WORKTREE}, or use --artifact."
             )
 
     def _in_repository(self, file: str) -> str | None:
@@ -159,10 +170,11 @@ class _Move:
             if not path.is_relative_to(self._root) or path.is_relative_to(cache_root().resolve()):
                 continue
             name = path.relative_to(self._root)
-            if os.path.isfile(path) and os.path.exists(self._tree / name) and not is_model(path.name):
+            has_twin = os.path.exists(self._tree / name) and not is_model(path.name)
+            if path == self._root or (os.path.isfile(path) and (has_twin or _is_built_program(path))):
                 raise UsageError(
                     f"The command uses {path}, which is the checkout's and not the revision's. "
-                    f"Write {WORKTREE}/{name} instead."
+                    f"Write {Path(WORKTREE, name)} instead."
                 )
 
     def _names_files_here(self) -> bool:
@@ -170,9 +182,11 @@ class _Move:
 
     def _mentions_worktree(self) -> bool:
         s = self._request.settings
-        return any(
-            WORKTREE in text for text in (*s.env.values(), *s.option.values(), *s.with_, s.python or "")
-        )
+        texts = (*s.env.values(), *s.option.values(), *s.with_, s.python, s.flash, s.runner)
+        return any(WORKTREE in text for text in texts if text)
+
+    def _runs_python(self) -> bool:
+        return isinstance(self._request.source, Command) or ".py:" in name_of(self._request.source)
 
     def _installs_itself(self) -> bool:
         settings = self._request.settings
@@ -185,10 +199,9 @@ class _Move:
             return {key: in_text(value, tree) for key, value in table.items()}
 
         env = filled(given.env)
-        runs_python = isinstance(self._request.source, Command) or ".py:" in name_of(self._request.source)
-        if runs_python and not self._installs_itself():
+        if self._runs_python() and not self._installs_itself():
             # Ahead of site-packages, where an editable install points to the checkout.
-            roots = [str(path) for root in _IMPORT_ROOTS if (path := tree / self._built_in / root).is_dir()]
+            roots = map(str, import_roots(tree / self._built_in))
             paths = [env.get("PYTHONPATH"), *roots, os.environ.get("PYTHONPATH")]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         return msgspec.structs.replace(
@@ -201,21 +214,34 @@ class _Move:
             with_=[in_text(requirement, tree) for requirement in given.with_],
             python=given.python and in_text(given.python, tree),
             times_from=given.times_from and in_text(given.times_from, tree),
+            runner=given.runner and in_text(given.runner, tree),
             flash=given.flash and in_shell(given.flash, tree),
             before_each=given.before_each and self._moved(given.before_each),
         )
 
     def _origin(self) -> Origin:
-        markers = (
-            []
-            if self._installs_itself()
-            else [*self._tree.glob("*/__init__.py"), *self._tree.glob("*/*/__init__.py")]
+        settings = self._request.settings
+        searches_the_tree = any(WORKTREE in settings.env.get(name, "") for name in _SEARCH_PATHS)
+        expects_its_packages = (self._runs_python() or searches_the_tree) and not self._installs_itself()
+        return Origin(
+            worktree=str(self._tree),
+            foreign=[str(self._root), str(self._tree.parent.parent)],
+            exempt=[str(cache_root() / "environments")],
+            packages=packages_in(self._tree) if expects_its_packages else [],
+            must_load=searches_the_tree and not self._runs_python() and not self._installs_itself(),
         )
-        packages = {
-            marker.parent.name
-            for marker in markers
-            if not (marker.parent.parent / "__init__.py").exists()
-            and not set(marker.relative_to(self._tree).parts) & set(_NOT_THE_PROJECTS)
-        }
-        foreign = [str(self._root), str(self._tree.parent.parent)]
-        return Origin(str(self._tree), foreign, [str(cache_root() / "environments")], sorted(packages))
+
+
+def _is_built_program(path: Path) -> bool:
+    in_an_environment = (path.parent.parent / "pyvenv.cfg").exists() or (
+        path.parent.parent / "conda-meta"
+    ).exists()
+    return os.access(path, os.X_OK) and not (is_text(path) or is_model(path.name) or in_an_environment)
+
+
+def _refuse_shared_install(build: str) -> None:
+    if _INSTALLS_THE_PROJECT.search(build) and not _INSTALLS_APART.search(build):
+        raise UsageError(
+            "--build would install each revision into your own environment, over the last one. "
+            f"Use --with {WORKTREE} instead, which gives each its own."
+        )

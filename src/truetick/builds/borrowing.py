@@ -15,8 +15,9 @@ _MODEL_SUFFIXES = (
     *(".pt", ".pth", ".safetensors", ".gguf", ".npy", ".npz"),
 )
 _NOT_THE_USERS = ("site-packages", "node_modules")
-#: Smaller files are copied, so that a workload that writes to one cannot touch the checkout.
-_LARGEST_COPY = 64 * 2**20
+#: Files are copied, so that a workload that writes to one cannot touch the checkout. Past this much for
+#: one revision, the larger ones are linked instead.
+_COPY_BYTES = 128 * 2**20
 
 
 def is_model(name: str) -> bool:
@@ -35,7 +36,7 @@ def with_neighbours(root: Path, names: Sequence[str]) -> list[str]:
 
     A program is never lent: it was built from the checkout, and would make every revision look the same.
     """
-    files = [name for name in names if (root / name).is_file() and (is_model(name) or _is_text(root / name))]
+    files = [name for name in names if (root / name).is_file() and (is_model(name) or is_text(root / name))]
     folders = {os.path.dirname(name) for name in files if name.endswith(".py")}
     others = (
         listed(ask_git(root, "ls-files", "-z", "--others", "--exclude-standard", "*.py")) if folders else []
@@ -43,23 +44,24 @@ def with_neighbours(root: Path, names: Sequence[str]) -> list[str]:
     return files + [name for name in others if os.path.dirname(name) in folders]
 
 
-def lend(root: Path, tree: Path, names: Iterable[str]) -> None:
+def lend(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = _COPY_BYTES) -> None:
     """With their times kept, so that `make` still rebuilds one that the revision has a rule for."""
-    for name in names:
+    for size, name in sorted(((root / n).stat().st_size, n) for n in names if (root / n).is_file()):
         source, target = root / name, tree / name
-        if not source.is_file() or (target.exists() and _same(source, target)):
+        copy_bytes -= size
+        if target.exists() and _same(source, target):
             continue
         # Through a link that the revision holds, the copy could land anywhere.
         if not target.parent.resolve().is_relative_to(tree.resolve()):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".truetick-{secrets.token_hex(6)}")
-        draft.symlink_to(source) if source.stat().st_size > _LARGEST_COPY else shutil.copy2(source, draft)
+        draft.symlink_to(source) if copy_bytes < 0 else shutil.copy2(source, draft)
         draft.replace(target)
 
 
-def borrow(root: Path, tree: Path, names: Iterable[str]) -> None:
-    """Lends those that the tree lacks. What the revision holds or has built always wins."""
+def borrow(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
+    """Lends those that the tree lacks, and returns all that it has on loan. The revision's own always win."""
     ledger = tree.with_name("borrowed.json")
     before: set[str] = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
     wanted = {name for name in names if name in before or not os.path.lexists(tree / name)}
@@ -71,13 +73,14 @@ def borrow(root: Path, tree: Path, names: Iterable[str]) -> None:
         # First, so that after a kill no borrowed file passes for the revision's own.
         write_atomically(ledger, json.dumps(sorted(after)).encode())
     lend(root, tree, after)
+    return after
 
 
 def _same(source: Path, target: Path) -> bool:
     return len({(status.st_size, status.st_mtime_ns) for status in (source.stat(), target.stat())}) == 1
 
 
-def _is_text(path: Path) -> bool:
+def is_text(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return b"\0" not in file.read(8000)

@@ -45,7 +45,10 @@ class Releases:
         versions = {oldest, newest}
         for minor in range(min(one, other), max(one, other) + 1):
             top = newest
-            while (older := self._newest(f">{oldest.public},<{top.public}", minor)) and older < top:
+            # Not ">", which would leave out the oldest one's post-releases.
+            while older := self._newest(f">={oldest.public},<{top.public}", minor):
+                if not Version(oldest.public) < Version(older.public) < top:
+                    break
                 top = older
                 # uv offers a pre-release where the range holds nothing else.
                 if not older.is_prerelease:

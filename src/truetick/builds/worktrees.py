@@ -1,6 +1,7 @@
 """Turns a commit into a built copy of its files, in the cache."""
 
 import logging
+import math
 import os
 import shutil
 from collections.abc import Callable, Sequence
@@ -55,7 +56,8 @@ def worktree_for(commit: str, build: Build) -> Path:
         }
 
     def make(folder: Path) -> None:
-        log.info("%s %s", "Building" if build.command else "Checking out", commit[:10])
+        # Without a build it is quick, and worth no more than a passing status.
+        log.log(logging.INFO if build.command else logging.DEBUG, "Building %s", commit[:10])
         tree, build_log = folder / "tree", folder / "build.log"
 
         def run(command: list[str], cwd: Path) -> None:
@@ -68,7 +70,8 @@ def worktree_for(commit: str, build: Build) -> Path:
                 print(error, file=file)
             raise BuildFailed(f"{commit[:10]} cannot be checked out: {error}.", build_log) from None
         if build.command:
-            lend(root, tree, models)
+            # Never links: the build may write the model anew, which must not reach the checkout.
+            lend(root, tree, models, copy_bytes=math.inf)
             (tree / build.subfolder).mkdir(parents=True, exist_ok=True)
             run(["sh", "-c", in_shell(build.command, tree)], tree / build.subfolder)
 

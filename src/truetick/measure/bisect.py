@@ -61,7 +61,7 @@ def bisect(
         hunt.result.interrupted = True
         raise Interrupted(hunt.finish()) from None
     result = hunt.finish()
-    # What a failure cut short is worth resuming. A workload that never ran has nothing to resume.
+    # A search that a failure cut short is counted twice, and is worth resuming.
     if len(hunt.result.searches) + len(errors) == len(quarries):
         journal.forget()
     if errors:
@@ -134,7 +134,8 @@ class _Hunt:
         if step.skipped or step.ratio < 1:
             return [step]
         inner: list[Culprit] = []
-        for line in self._history.branches(walk.line[place - 1], walk.line[place]):
+        branches = self._history.branches(walk.line[place - 1], walk.line[place])
+        for line in branches:
             log.info("%s is a merge: looking into its branch", walk.line[place].label)
             branch = Walk(quarry, line, self._effort, False, self._journal)
             try:
@@ -146,8 +147,16 @@ class _Hunt:
             walks.append(branch)
             inner += [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
         inner = [replace(culprit, merge=step.bad) for culprit in inner if culprit.ratio > 1]
-        # Otherwise it is the meeting of the two lines that is slow.
-        return inner if sum(math.log(c.ratio) for c in inner) > math.log(step.ratio) / 2 else [step]
+        if sum(math.log(culprit.ratio) for culprit in inner) > math.log(step.ratio) / 2:
+            return inner
+        if branches:
+            message = (
+                f"{walk.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
+                "the slowdown. It may be spread over the branch, or come of the two lines meeting: "
+                f"`git show --remerge-diff {walk.line[place].label}` shows what the merge itself changed."
+            )
+            self.result.findings.append(Finding("slow-merge", "info", message))
+        return [step]
 
     def _culprit(self, quarry: Quarry, walk: Walk, place: int) -> Culprit:
         older = next(span[0] for span in walk.search.stretches() if span[1] == place)
@@ -182,6 +191,7 @@ def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) 
     search = Search(
         workload=quarry.name,
         outcome="undecided" if ends.verdict == "undecided" else "none",
+        finished=finished,
         ends=ends,
         skipped=[skip for walk in walks for _, skip in sorted(walk.trail.skipped.items())],
         probes=[

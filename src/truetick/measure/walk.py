@@ -14,6 +14,7 @@ from truetick.measure.compare import as_comparison, gather
 from truetick.measure.effort import Effort
 from truetick.measure.journal import Journal
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
+from truetick.measure.progress import report_status
 from truetick.results.bisection import Revision, Skip
 from truetick.results.errors import Error
 from truetick.results.quantities import counted
@@ -61,6 +62,8 @@ class Walk:
             is_new = not any(step.span[1] in e.span and e.readings for e in self.search.evidence.values())
             if is_new:
                 self._announce(step.span[1])
+            elif not step.confirm:
+                report_status(f"{self._quarry.name}: checking {self._named(step.span)}")
             try:
                 self._confirm(step.span) if step.confirm else self._probe(step)
                 failures = 0
@@ -82,6 +85,9 @@ class Walk:
 
             def is_known(judgement: Judgement) -> bool:
                 if self._scan and len(pairing.pairs) >= USUAL_PAIRS:
+                    return True
+                # Its size matters only if there is nothing in between.
+                if len(self.line) > 2 and judgement.interval.low > max(limit, judgement.interval.centre / 2):
                     return True
                 # A slowdown that reads less than the threshold may yet prove not to matter.
                 slight = judgement.verdict == "slower" and judgement.interval.centre < limit

@@ -63,11 +63,13 @@ def _draw_evidence(screen: Screen, result: Bisection, change: Change) -> None:
 
 
 def _answer(result: Bisection, search: Search) -> list[str]:
-    lines = [
-        f"Undecided: {_range(result, s.good, s.bad)} reads {_size(s.ratio)}, which may be noise. "
-        + ("" if result.interrupted else "Raise --max-time.")
-        for s in sorted(search.suspects, key=lambda s: -s.ratio)[:3]
-    ]
+    suspects = sorted(search.suspects, key=lambda s: -s.ratio)
+    readings = [f"{_range(result, s.good, s.bad)} reads {_size(s.ratio)}" for s in suspects]
+    if search.finished:
+        lines = [f"Undecided: {reading}, which may be noise. Raise --max-time." for reading in readings[:3]]
+    else:
+        so_far = "".join(f" So far, {reading}." for reading in readings[:1])
+        lines = [f"The search is not finished.{so_far} The same command resumes it."]
     if search.gradual:
         lines.append(_gradual(result, search, search.gradual))
     for step in _steps(result, search):
@@ -80,11 +82,9 @@ def _answer(result: Bisection, search: Search) -> list[str]:
         lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}{title}")
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
-    elif search.outcome == "undecided" and not search.suspects:
+    elif search.outcome == "undecided" and search.finished and not search.suspects:
         lines.append(
-            "Undecided: the search has not ended."
-            if result.interrupted or result.failures
-            else "Undecided: the ends differ, but no step between them held up. Raise --max-time."
+            "Undecided: the ends differ, but no step between them held up. Raise --max-time."
             if search.ends.verdict == "slower"
             else "Undecided: the ends were not shown to differ, so nothing was searched."
         )
@@ -124,7 +124,9 @@ def _rows(result: Bisection, search: Search) -> list[list[str]]:
     ]
     if search.gradual:
         rows.append(["gradual", _size(search.gradual.ratio), ""])
-    if search.suspects or search.outcome == "undecided":
+    if not search.finished:
+        rows.append(["not finished", "", ""])
+    elif search.suspects or search.outcome == "undecided":
         rows.append(["undecided", "", ""])
     ends = search.ends
     overall = _size(ends.ratio) if ends.verdict in ("slower", "faster") else ends.verdict

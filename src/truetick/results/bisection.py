@@ -23,7 +23,7 @@ class Culprit(Struct, kw_only=True):
     workload: str
     good: str
     bad: str
-    #: Those between the two that could not be measured. Any of them, or `bad`, may be to blame.
+    #: Between the two, and broken or among broken ones. Any of them, or `bad`, may be to blame.
     skipped: list[str] = []
     #: `bad` over `good`, with its 95% interval.
     ratio: float
@@ -68,6 +68,8 @@ class Search(Struct, kw_only=True):
 
     workload: str
     outcome: Outcome
+    #: False where Ctrl-C or a failure cut it short.
+    finished: bool = True
     #: The bad end against the good one.
     ends: Change
     #: A slowdown that the culprits leave over, and that is in no single revision.

@@ -3,15 +3,13 @@
 import json
 from dataclasses import replace
 
-from truetick.results.clock import Clock
-from truetick.results.errors import UsageError
-from truetick.results.readings import Series
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.readings import Correction, Series
+from truetick.results.trace import Trace
 from truetick.targets.seam import Loaded, Turn
 from truetick.targets.worker_runner import Channel, WorkerRunner
 from truetick.workloads.job import Job
-from truetick.workloads.reported_times import reported_times
-
-_CLOCK = Clock(name="reported")
+from truetick.workloads.reported_times import CLOCK, Report, ReportReader
 
 
 class SelfTimedRunner(WorkerRunner):
@@ -20,10 +18,12 @@ class SelfTimedRunner(WorkerRunner):
     def __init__(self, channel: Channel, job: Job, seed: int, is_first: bool) -> None:
         super().__init__(channel, job, seed)
         self._is_first = is_first
+        self._reader = ReportReader(job.settings)
+        self._profile: Trace | None = None
 
     def wait(self) -> Loaded:
         loaded = super().wait()
-        self._clocks = [_CLOCK]
+        self._clocks = [CLOCK]
         return replace(loaded, clocks=self._clocks, can_batch=False)
 
     def first_run(self, keep_outputs: bool) -> Series:
@@ -31,14 +31,31 @@ class SelfTimedRunner(WorkerRunner):
         return self.time(Turn(1 if self._is_first else 0))
 
     def time(self, turn: Turn) -> Series:
+        times: list[int] = []
+        corrections: list[Correction] = []
         # A lead-in wakes a waiting process, and here there is none.
-        times = [round(ns) for _ in range(turn.runs) for ns in self._run()]
-        return Series(clock=_CLOCK.name, starts=[0] * len(times), ends=times)
+        for _ in range(turn.runs):
+            report = self._run()
+            corrections += [Correction(len(times) + c.index, c.ticks, c.reason) for c in report.corrections]
+            times += report.times
+        return Series(clock=CLOCK.name, starts=[0] * len(times), ends=times, corrections=corrections)
 
-    def _run(self) -> list[float]:
+    def start_trace(self) -> None:
+        """The command's profiler is always on."""
+
+    def finish_trace(self, with_graph: bool) -> Trace:  # type: ignore[override]
+        if self._profile is None:
+            raise WorkloadError(f"{self._job.title} wrote no profile. Check --times-from.")
+        return self._profile
+
+    def _run(self) -> Report:
         self._ask("first_run", keep_outputs=True)
         _, (packed,) = self._ask("outputs")
         try:
-            return reported_times(bytes.fromhex(json.loads(packed)), self._job.settings)
+            report = self._reader.read(bytes.fromhex(json.loads(packed)))
         except UsageError as error:
             raise UsageError(f"{self._job.title}: {error}") from None
+        known = {finding.code for finding in self._findings}
+        self._findings += [finding for finding in report.findings if finding.code not in known]
+        self._profile, self.can_trace = report.trace, report.trace is not None
+        return report

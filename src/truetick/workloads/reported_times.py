@@ -1,33 +1,45 @@
-"""Reads the times that a command reports. A unit is in the text or given, and never guessed."""
+"""Reads the times that a command reports, and holds them to the same checks as those in a file."""
 
-import math
-import re
+from collections import deque
+from dataclasses import dataclass, field
+from decimal import Decimal
+from statistics import median
 
+from msgspec.structs import replace
+
+from truetick.analysis.sample_audit import audit_samples
+from truetick.importers.hints import parse_hints
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
 from truetick.results.errors import UsageError
-from truetick.results.quantities import NS_IN
+from truetick.results.measurement import Measurement
+from truetick.results.profile import Profile
+from truetick.results.quantities import format_time
+from truetick.results.readings import Correction
 from truetick.results.subject import Settings
+from truetick.results.trace import Trace
+from truetick.workloads.matched_times import compiled, matched_times
 from truetick.workloads.request import Command, Request, name_of
 
-_SPELLINGS = {
-    "ns": r"ns|nsecs?|nanos(?:econds?)?",
-    "us": r"[uµμ]s|[uµμ]secs?|micros(?:econds?)?",
-    "ms": r"ms|msecs?|millis(?:econds?)?",
-    "s": r"s|secs?|seconds?",
-    "ticks": r"ticks?|cycles?",
-    # Only so that they are not taken for the unit that --unit gives.
-    "other": r"ps|min|mins|minutes?|h|hours?|fps|hz|it/s|%",
-}
-_UNIT = "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items())
-_UNIT_AFTER = re.compile(rf"""[^\S\n]*["']?[(\[]?(?:{_UNIT})(?![^\W_])(?![_=:])""", re.IGNORECASE)
-#: As in "latency (ms): 3.2", "time_ms=3.2" or "time in ms: 3.2", but not "frames_per_s=30".
-_UNIT_BEFORE = re.compile(
-    rf"""(?:[(\[]|(?<!per)_|\bin )(?:{_UNIT})[)\]"']*[^\S\n]*[:=,]?[^\S\n]*["']?$""", re.IGNORECASE
-)
-_NUMBER = re.compile(r"[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_CUT_BEFORE = re.compile(r"(?:\d[.,:']?|[^\w.]\.|[1-9]\d*\s?(?:m|min|h) ?|\d[eE][-+]?|(?:^|[\s=:])-)$")
-_CUT_AFTER = re.compile(r"[.,:']?\d|[eE][-+]?\d")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_RATE = re.compile(r"\s*(\d+\.?\d*(?:e\+?\d{1,2})?)\s*(?:([kMG]?)Hz)?\s*")
+CLOCK = Clock(name="reported")
+#: Earlier times show what is usual, for a command that reports one a run.
+_REMEMBERED = 100
+#: A last digit worth more than this share of the time can make or hide a change that matters.
+_COARSE = Decimal("0.02")
+#: What a reader says of one start's times alone, and the whole measurement says better.
+_NOT_CARRIED = ("no-steady-state", "first-run-setup", "unattributed-time")
+
+
+@dataclass
+class Report:
+    """Of one start of the command."""
+
+    #: In ns, and at least one.
+    times: list[int]
+    corrections: list[Correction] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    #: Where the command wrote a profile.
+    trace: Trace | None = None
 
 
 def check_reporting(request: Request) -> None:
@@ -43,118 +55,60 @@ def check_reporting(request: Request) -> None:
         raise UsageError(
             f"--times-from reads what a command reports, and {name_of(request.source)} is none. Use --cmd."
         )
-    if settings.unit is not None and settings.unit not in NS_IN:
-        raise UsageError(f"--unit takes s, ms, us or ns, not {settings.unit!r}.")
-    if settings.tick_rate is not None:
-        _ns_in_a_tick(settings.tick_rate)
+    if not settings.times_from.strip():
+        raise UsageError("--times-from is empty. Give stdout, stderr or the file that the command writes.")
+    parse_hints(settings.unit, settings.tick_rate)
     if settings.match is not None:
-        _compiled(settings.match)
+        compiled(settings.match)
 
 
-def reported_times(content: bytes, settings: Settings) -> list[float]:
-    """In ns, and at least one."""
-    source = f"the command's {settings.times_from}"
-    if settings.match is None:
-        from truetick.importers.recording import read_times
+class ReportReader:
+    def __init__(self, settings: Settings) -> None:
+        self._pattern, self._source = settings.match, f"the command's {settings.times_from}"
+        self._hints = parse_hints(settings.unit, settings.tick_rate)
+        self._usual: deque[Decimal] = deque(maxlen=_REMEMBERED)
 
-        return read_times(content, source, settings.unit, settings.tick_rate)
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        text = content.decode("latin-1")
-    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text))
-    times = [_time(match, settings) for match in _compiled(settings.match).finditer(text)]
-    if not times:
-        last = "".join(f"\n  | {line[:200]}" for line in text.strip().splitlines()[-3:])
-        raise UsageError(
-            f"--match {settings.match!r} finds nothing in {source}, which "
-            + (f"ends with:{last}" if last else "is empty. Check --times-from.")
-        )
-    return times
+    def read(self, content: bytes) -> Report:
+        return self._imported(content) if self._pattern is None else self._matched(content, self._pattern)
 
+    def _matched(self, content: bytes, pattern: str) -> Report:
+        matches = matched_times(content, pattern, self._hints, self._source)
+        report = self._audited([time for time, _ in matches])
+        digit, middle = min(digit for _, digit in matches), median(time for time, _ in matches)
+        if digit > _COARSE * middle > 0:
+            message = (
+                f"The command's times go in steps of {format_time(float(digit))}, which is over 2% of them. "
+                "Rounding can hide a change of that size, or make one. Have it print more digits."
+            )
+            report.findings.append(Finding("coarse-times", "warning", message))
+        return report
 
-def _compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        compiled = re.compile(pattern, re.MULTILINE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise UsageError(f"--match {pattern!r} is not a regular expression: {error}.") from None
-    if compiled.groups == 0:
-        raise UsageError(f"--match {pattern!r} has no group. Put the number in one, as in 'took ([0-9.]+)'.")
-    return compiled
+    def _imported(self, content: bytes) -> Report:
+        # These are slow to import, and every command comes through this module.
+        from truetick.importers.recording import level_stated, read_recording, require_measured, run_times
+        from truetick.importers.source import Source
 
+        try:
+            result = read_recording(Source.of(content, self._source), self._hints)
+        except UsageError as error:
+            raise UsageError(f"{error} Or say where the time is, as in --match 'took (\\S+)'.") from None
+        if not isinstance(result, Measurement | Profile):
+            raise UsageError(f"{self._source} holds several results. Write only one workload's times there.")
+        require_measured(result, self._source)
+        if result.summary.unit != "ns":
+            raise UsageError(f"{self._source} does not say its numbers' unit. Give --unit or --tick-rate.")
+        report = self._audited([Decimal(round(time)) for time in run_times(result) or [level_stated(result)]])
+        report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
+        if isinstance(result, Profile) and result.trace.operators:
+            report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])
+        return report
 
-def _time(match: re.Match[str], settings: Settings) -> float:
-    text = match.string
-    start, end = _number_span(match)
-    line_start = text.rfind("\n", 0, start) + 1
-    before, after = text[line_start:start][-200:], text[end : end + 200].partition("\n")[0]
-    quoted = repr((before + text[start:end] + after).strip())
-    # What the pattern itself spells out around the number is a separator that the user knows of.
-    if (start <= match.start() and _CUT_BEFORE.search(before)) or (
-        end >= match.end() and _CUT_AFTER.match(after)
-    ):
-        raise UsageError(f"--match takes only {text[start:end]!r} of the time in {quoted}. Widen its group.")
-    value = _value(text[start:end], quoted)
-    if "unit" in match.re.groupindex and match["unit"]:
-        named = _UNIT_AFTER.fullmatch(match["unit"])
-        unit = named.lastgroup if named else "other"
-    else:
-        named = _UNIT_AFTER.match(after) or _UNIT_BEFORE.search(before)
-        unit = named and named.lastgroup
-    ns = value * _ns_in(unit, settings, quoted)
-    if not 0 <= ns < 2**63:
-        raise UsageError(f"{quoted} is not a possible time. Check --match, and the command's timer.")
-    return ns
-
-
-def _number_span(match: re.Match[str]) -> tuple[int, int]:
-    """In the group named `time`, or else in the only group that holds a number."""
-    groups = [match.re.groupindex["time"]] if "time" in match.re.groupindex else range(1, match.re.groups + 1)
-    spans = set()
-    for group in (group for group in groups if match[group]):
-        start = match.start(group) + len(match[group]) - len(match[group].lstrip())
-        if number := _NUMBER.match(match.string, start, match.end(group)):
-            rest = match.string[number.end() : match.end(group)]
-            if not any(map(str.isdigit, rest)):
-                spans.add((start, start + len(number[0].rstrip(",."))))
-    # A group within the number, such as that of its decimals, is no second number.
-    outer = [a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)]
-    if len(outer) != 1:
-        raise UsageError(
-            f"--match finds {'several numbers' if outer else 'no plain number'} in {match[0][:200]!r}. "
-            "Put the time alone in a group, as in (?P<time>[0-9.]+)."
-        )
-    return outer[0]
-
-
-def _value(number: str, quoted: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})", number):
-        return float(number.replace(",", ""))
-    if "," in number and (
-        re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) or not re.fullmatch(r"\d+,\d+", number)
-    ):
-        raise UsageError(f"The comma in {quoted} can be read in two ways. Run the command with LC_ALL=C.")
-    return float(number.replace(",", "."))
-
-
-def _ns_in(unit: str | None, settings: Settings, quoted: str) -> float:
-    if unit == "other":
-        raise UsageError(f"{quoted} is not in s, ms, us or ns. Have --match find a time in one of them.")
-    if unit and settings.unit not in (None, unit):
-        raise UsageError(f"--unit is {settings.unit}, but the command says {quoted}. Leave --unit out.")
-    if (unit := unit or settings.unit) in NS_IN:
-        return NS_IN[str(unit)]
-    if settings.tick_rate is not None:
-        return _ns_in_a_tick(settings.tick_rate)
-    if unit == "ticks":
-        raise UsageError(f"{quoted} is in ticks. Give their rate, as in --tick-rate 80MHz.")
-    raise UsageError(f"{quoted} does not say its unit. Give it with --unit s, ms, us or ns.")
-
-
-def _ns_in_a_tick(rate: str) -> float:
-    match = _RATE.fullmatch(rate)
-    hertz = float(match[1]) * 1000.0 ** " kMG".index(match[2] or " ") if match else 0
-    if not 0 < hertz < math.inf:
-        raise UsageError(f"--tick-rate takes a rate such as 80MHz, not {rate!r}.")
-    return 1e9 / hertz
+    def _audited(self, times: list[Decimal]) -> Report:
+        # The new ones first, so that a finding counts them as the command printed them.
+        corrections, findings = audit_samples([*times, *self._usual], CLOCK, raw=False)
+        corrections = [correction for correction in corrections if correction.index < len(times)]
+        faulty = {correction.index for correction in corrections}
+        self._usual.extend(time for index, time in enumerate(times) if index not in faulty)
+        if not self._usual:
+            raise UsageError(f"{self._source} holds no possible time. {findings[0].message}")
+        return Report([round(time) for time in times], corrections, findings if corrections else [])
