@@ -6,9 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from repositories import Repo
+from winograd_history import SUBJECT, make_history
 
 import truetick
-from repositories import Repo
 from support import COMMAND, codes, eventually, is_running, run_command
 from truetick.builds.commits import Commits
 from truetick.builds.git import Repository
@@ -17,7 +18,6 @@ from truetick.measure.effort import Effort
 from truetick.measure.journal import Journal
 from truetick.measure.walk import Quarry
 from truetick.targets.simulated import SimulatedDevice, Work
-from winograd_history import SUBJECT, make_history
 
 READ = "--cmd", "cat time", "--times-from", "stdout"
 
@@ -112,6 +112,7 @@ def test_a_build_that_hangs_is_stopped_with_its_children(repo, cli, folder):
     assert eventually(lambda: not is_running((folder / "pid").read_text().strip()))
 
 
+@pytest.mark.slow
 def test_builds_are_shared_failures_are_skipped_and_a_dirty_checkout_is_untouched(repo, cli, folder):
     broken = repo.commit("Break the build", {"broken": ""})
     repo.git("rm", "broken")
@@ -123,10 +124,14 @@ def test_builds_are_shared_failures_are_skipped_and_a_dirty_checkout_is_untouche
     build = f"git rev-parse HEAD >> {folder}/built; ! ls broken && cp time {{worktree}}/built"
     workloads = "--cmd", "cat built", "--cmd", "cat {worktree}/built", "--times-from", "stdout"
     result = cli("bisect", *workloads, "--good", "v1", "--bad", "main", "--build", build, "--json").json
-    assert [(c["bad"], c["ratio"]) for c in result["summary"]["culprits"]] == [(culprit, pytest.approx(2))] * 2
+    assert [(c["bad"], c["ratio"]) for c in result["summary"]["culprits"]] == [
+        (culprit, pytest.approx(2))
+    ] * 2
     (skip,) = result["searches"][1]["skipped"]
     assert (skip["revision"], Path(skip["log"]).read_text().endswith("broken\n")) == (broken, True)
-    compared = cli("compare", *workloads[2:], "--vary", "git=v1,main", "--build", build, "--runs", 1, "--json")
+    compared = cli(
+        "compare", *workloads[2:], "--vary", "git=v1,main", "--build", build, "--runs", 1, "--json"
+    )
     assert compared.json["summary"]["comparisons"][0]["ratio"] == pytest.approx(2)
     built = (folder / "built").read_text().split()
     assert len(built) == len(set(built)) == 4
@@ -137,7 +142,9 @@ def test_builds_are_shared_failures_are_skipped_and_a_dirty_checkout_is_untouche
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_the_same_command_resumes(repo, folder, stop, status):
     commits = [repo.commit(f"Change {n}", {"time": f"{10 * (1 + (n >= 3))}.00 ms"}) for n in range(1, 9)]
-    build = f"if git log -1 | grep 'Change 2' && ! ls {folder}/pid; then echo $$ > {folder}/pid; sleep 600; fi"
+    build = (
+        f"if git log -1 | grep 'Change 2' && ! ls {folder}/pid; then echo $$ > {folder}/pid; sleep 600; fi"
+    )
     arguments = "bisect", *READ, "--good", "v1", "--bad", "main", "--build", build, "--json"
     with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL) as process:
         assert eventually(lambda: (folder / "pid").exists() and (folder / "pid").read_text())

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
+from test_environments import index, make_wheel  # noqa: F401
 
 import truetick
 from support import write
-from test_environments import index, make_wheel  # noqa: F401
 from truetick.builds.releases import Releases
 from truetick.results.errors import UsageError
 

@@ -15,7 +15,7 @@ from truetick.measure.effort import Effort
 from truetick.measure.journal import Journal
 from truetick.measure.walk import Quarry
 from truetick.results.bisection import Revision
-from truetick.results.errors import Interrupted, WorkloadError
+from truetick.results.errors import Interrupted, TargetError, WorkloadError
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 
@@ -180,6 +180,19 @@ def test_a_machine_that_stops_working_is_not_taken_for_broken_revisions(tmp_path
         history.search(journal=Journal(tmp_path), quarries=[Quarry("net", failing)])
     assert (caught.value.result.summary.outcome, caught.value.result.searches[0].skipped) == ("undecided", [])
     assert (tmp_path / "state.json").exists()
+
+
+def test_a_link_that_drops_once_costs_no_revision():
+    history = History(64, {31: 1.3})
+
+    def launcher_at(revision):
+        launcher = history.launcher_at(revision)
+        if revision.id == "31" and history.asked.count(31) == 1:
+            raise TargetError("The connection was lost.")
+        return launcher
+
+    result = history.search(quarries=[Quarry("net", launcher_at)])
+    assert (named(result), result.searches[0].skipped) == ([31], [])
 
 
 def test_several_workloads_give_one_table_and_one_that_fails_loses_no_other(shown, tmp_path):

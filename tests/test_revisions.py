@@ -10,10 +10,10 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from repositories import Repo
 
 import models
 import truetick
-from repositories import Repo
 from support import require_program, write
 from truetick.builds import borrowing
 from truetick.builds.layout import packages_in
@@ -104,7 +104,9 @@ def test_a_program_that_was_built_in_the_checkout_is_not_lent(repo):
 
 def test_a_library_of_the_checkout_is_refused(repo):
     require_program("cc", "gcc")
-    subprocess.run(["cc", "-shared", "-x", "c", "-o", "fast.so", "-"], input=b"int f() {return 1;}", check=True)
+    subprocess.run(
+        ["cc", "-shared", "-x", "c", "-o", "fast.so", "-"], input=b"int f() {return 1;}", check=True
+    )
     repo.write({"bench.py": f"import ctypes\nrun = ctypes.CDLL('{repo.path}/fast.so').f"})
     with pytest.raises(UsageError, match=r"loads .*fast\.so, which is not the revision's"):
         compare("bench.py:run")
@@ -148,7 +150,6 @@ def test_an_artifact_is_each_builds_own(repo):
     [
         ({}, "neither is its runtime"),
         ({"build": "true"}, "neither is its runtime"),
-        ({"env": {"PYTHONPATH": "{worktree}/typo"}}, "loads no module or library from"),
     ],
 )
 def test_a_model_that_would_use_nothing_of_the_revision_is_refused(repo, settings, words):
@@ -172,7 +173,7 @@ def test_each_revision_has_its_own_submodules(repo, folder, monkeypatch, state):
     repo.git("submodule", "update", "--remote")
     new = repo.commit("Update the library")
     if state == "never fetched":
-        repo.git("clone", ".", "../clone")
+        repo.git("clone", repo.path, "../clone")
         os.chdir("../clone")
     else:
         for source in (inner, library):

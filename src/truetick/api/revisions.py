@@ -11,7 +11,7 @@ import msgspec
 
 from truetick.builds.borrowing import borrow, is_model, is_text, untracked_models, with_neighbours
 from truetick.builds.cache import cache_root
-from truetick.builds.git import Repository, ask_git
+from truetick.builds.git import Repository, ask_git, note_uncommitted
 from truetick.builds.layout import import_roots, packages_in
 from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
 from truetick.builds.worktrees import Build, worktree_for
@@ -76,6 +76,8 @@ class _Move:
         self._root = repository.root
         self._borrowed: set[str] = set()
         self._commit = repository.commit(settings.git, "git=")
+        if settings.git != self._commit:
+            note_uncommitted(repository, self._commit)
         self._from_inside = Path.cwd().is_relative_to(self._root)
         self._subfolder = Path.cwd().relative_to(self._root) if self._from_inside else Path()
         self._artifacts = [source.path.removeprefix(f"{WORKTREE}/")] if isinstance(source, Artifact) else []

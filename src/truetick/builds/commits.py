@@ -1,6 +1,6 @@
 """The commits between two ends, as lines in which each is a parent of the next."""
 
-from truetick.builds.git import Repository, ask_git, git, listed
+from truetick.builds.git import Repository, ask_git, git, listed, note_uncommitted
 from truetick.results.bisection import Revision
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
@@ -39,6 +39,7 @@ class Commits:
                 f"`truetick compare --vary git={base[:_LABEL_LENGTH]},{first[:_LABEL_LENGTH]}` would show it."
             )
             self.findings.append(Finding("ends-diverge", "warning", message))
+        note_uncommitted(repository, last)
         self.line = self._line(base, last)
 
     def branches(self, older: Revision, newer: Revision) -> list[list[Revision]]:

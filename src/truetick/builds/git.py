@@ -1,11 +1,15 @@
 """Reads a git repository, and never writes to it."""
 
+import functools
+import logging
 import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from truetick.results.errors import UsageError, WorkloadError
+
+log = logging.getLogger(__name__)
 
 #: Set inside a hook, these would send a command meant for a worktree to the user's repository.
 _LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -21,9 +25,11 @@ def git_environment() -> dict[str, str]:
 
 
 def git(folder: Path, *arguments: str, stdin: str = "") -> str:
+    # The storage of a submodule that was removed still names its folder, and git would insist on that.
+    is_storage = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
     try:
         done = subprocess.run(
-            ["git", "-C", str(folder), *arguments],
+            ["git", "-C", str(folder), *(["--git-dir=.", "--work-tree=."] if is_storage else []), *arguments],
             input=os.fsencode(stdin),
             capture_output=True,
             env=git_environment(),
@@ -82,3 +88,12 @@ class Repository:
         elif ask_git(self.root, "rev-parse", "--verify", f"refs/remotes/origin/{name}"):
             advice = f"Write origin/{name}."
         raise UsageError(f"{flag}{name}: {self.root} has no such commit, branch or tag. {advice}")
+
+
+@functools.cache
+def note_uncommitted(repository: Repository, commit: str) -> None:
+    """Once, as people take HEAD to mean the files that they see."""
+    root = repository.root
+    is_head = root != repository.storage and ask_git(root, "rev-parse", "HEAD") == commit
+    if is_head and ask_git(root, "status", "--porcelain", "--untracked-files=no"):
+        log.warning("%s is measured as it was committed, without your uncommitted changes", commit[:10])

@@ -36,6 +36,6 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
         return
     screen.line(f"{cache_root()} holds {total}.")
     if chosen:
-        rows = [[e.kind, e.folder.name, format_bytes(e.size), e.description] for e in chosen]
-        screen.table(["kind", "id", "size", "what"], rows, "rrrl")
+        for e in sorted(chosen, key=lambda entry: (entry.kind, entry.description)):
+            screen.line(f"{e.kind:12}  {e.folder.name}  {format_bytes(e.size):>8}  {e.description}", indent=2)
         screen.line("`truetick cache --clear [KIND|ID]` removes them.", "dim")

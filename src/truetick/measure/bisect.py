@@ -22,7 +22,7 @@ from truetick.results.bisection import (
     Stretch,
 )
 from truetick.results.document import Failure, Finding
-from truetick.results.errors import Error, Interrupted
+from truetick.results.errors import Error, Interrupted, TargetError
 
 log = logging.getLogger(__name__)
 
@@ -140,6 +140,8 @@ class _Hunt:
             branch = Walk(quarry, line, self._effort, False, self._journal)
             try:
                 branch.run()
+            except TargetError:
+                raise
             except Error as error:
                 message = f"The branch that {walk.line[place].label} merged was not searched: {error}"
                 self.result.findings.append(Finding("branch-not-searched", "warning", message))

@@ -16,7 +16,7 @@ from truetick.measure.journal import Journal
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.bisection import Revision, Skip
-from truetick.results.errors import Error
+from truetick.results.errors import Error, TargetError
 from truetick.results.quantities import counted
 from truetick.targets.seam import Launcher
 
@@ -70,7 +70,8 @@ class Walk:
             except Error as error:
                 failures += 1
                 # One that has run even once is not broken, and the other side may be the one that failed.
-                if is_new and not self.search.on(step.span).readings and self._still_runs(step.span[0]):
+                never_ran = is_new and not self.search.on(step.span).readings
+                if never_ran and not isinstance(error, TargetError) and self._still_runs(step.span[0]):
                     self._skip(step.span[1], error)
                     failures = 0
                 elif failures == _MOST_FAILURES:
