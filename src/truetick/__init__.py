@@ -14,6 +14,7 @@ _HOMES = {
     "profile": "truetick.api.measuring",
     "compare": "truetick.api.measuring",
     "bisect": "truetick.api.bisect",
+    "check": "truetick.api.check",
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
@@ -31,6 +32,7 @@ __all__ = [
     "WorkloadError",
     "bench",
     "bisect",
+    "check",
     "compare",
     "load",
     "profile",
@@ -41,6 +43,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from truetick.api.bisect import bisect
+    from truetick.api.check import check
     from truetick.api.files import load, show
     from truetick.api.measuring import bench, compare, profile
     from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError

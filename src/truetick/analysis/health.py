@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from truetick.analysis.device import audit_device
 from truetick.results.document import Finding
 from truetick.results.quantities import format_time
 from truetick.results.readings import Process, clock_named, samples
@@ -32,6 +33,7 @@ def audit_machine(subject: Subject, processes: Sequence[Process]) -> list[Findin
         _unequal_cores(machine) if subject.settings.threads != 1 else None,
         _heat(max((counter.celsius or 0 for counter in counters), default=0)),
         _coarse_clock(subject, processes),
+        *audit_device(subject, processes),
     ]
     return [finding for finding in findings if finding]
 
@@ -118,7 +120,7 @@ def _coarse_clock(subject: Subject, processes: Sequence[Process]) -> Finding | N
         return None
     message = (
         f"A sample lasts {format_time(sample, clock.unit)}, and the clock's step is "
-        f"{format_time(step, clock.unit)}, so much of it is the clock's own. Work with --before-each, "
-        "--pause or --cold cannot be batched: do more in each run."
+        f"{format_time(step, clock.unit)}, so much of it is the clock's own. Work with --device, "
+        "--before-each, --pause or --cold cannot be batched: do more in each run."
     )
     return Finding("coarse-clock", "warning", message)

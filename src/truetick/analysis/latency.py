@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from truetick.analysis.device import summarise_device
 from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
@@ -28,6 +29,8 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
     mean = float(values.mean())
     interval = median_interval(processes, clocks)
     first_runs = pooled_samples((p.first_run for p in processes if p.first_run), clocks)
+    # Device time alone leaves out the launching, which back-to-back runs would pay.
+    held = turns[0].device and turns[0].device.held
     loads = [process.load_ns for process in processes if process.load_ns is not None]
     return Latency(
         unit=unit,
@@ -40,13 +43,14 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
         high=max(middle, math.exp(interval.high)) if interval.bounded else None,
         p90=p90,
         p99=p99,
-        throughput=NS_PER_SECOND / mean if unit == "ns" and mean > 0 else None,
+        throughput=NS_PER_SECOND / mean if unit == "ns" and mean > 0 and not held else None,
         batch=max(turn.batch for turn in turns),
         processes=max(1, sum(1 for process in processes if process.first_run and process.turns)),
         load=float(np.median(loads)) if loads else None,
         first_run=float(np.median(first_runs)) if first_runs else None,
         peak_memory=max((process.peak_memory or 0 for process in processes), default=0) or None,
         modes=two_modes(values),
+        device=summarise_device(turns),
     )
 
 

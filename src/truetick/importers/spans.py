@@ -1,6 +1,9 @@
 """The events that `truetick.span` records in a worker."""
 
+from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import cast
 
 import msgspec
@@ -13,20 +16,63 @@ _Key = tuple[str, str, str | None]
 
 
 class _Recording(msgspec.Struct):
+    clock: str
+    refused: int
     runs: list[tuple[int, int]]
-    #: Name, type, kernel, thread, start, end. Users name spans with loop counters too.
-    events: list[tuple[object, object, object, int, int, int]]
+    #: Name, type, kernel, (thread, asyncio task or 0), start, end. Users name spans with loop counters too.
+    events: list[tuple[object, object, object, tuple[int, int], int, int]]
+
+
+@dataclass
+class _Stretch:
+    """An outermost span of one task, with those inside it."""
+
+    start: int
+    end: int
+    events: list[LooseEvent]
 
 
 def read_live(profile: ForeignTrace) -> Trace:
     recording = msgspec.json.decode(profile.content, type=_Recording)
-    events = (
-        LooseEvent(
-            (str(name), str(kind or name), None if kernel is None else str(kernel)), start, end, thread
-        )
-        for name, kind, kernel, thread, start, end in recording.events
-    )
-    return assemble(Clock(name="perf_counter_ns"), recording.runs, events, _operator)
+    events = []
+    tasks: defaultdict[int, defaultdict[int, list[LooseEvent]]] = defaultdict(lambda: defaultdict(list))
+    for name, kind, kernel, (thread, task), start, end in recording.events:
+        key = str(name), str(kind or name), None if kernel is None else str(kernel)
+        events.append(LooseEvent(key, start, end, thread))
+        if task:
+            tasks[thread][task].append(events[-1])
+    for thread, by_task in tasks.items():
+        _separate(thread, [stretch for spans in by_task.values() for stretch in _stretches(spans)])
+    trace = assemble(Clock(name=recording.clock), recording.runs, events, _operator)
+    if recording.refused:
+        trace.skipped["with impossible times from the device"] = recording.refused
+    return trace
+
+
+def _stretches(events: list[LooseEvent]) -> list[_Stretch]:
+    stretches: list[_Stretch] = []
+    for event in sorted(events, key=attrgetter("start")):
+        if stretches and event.start < stretches[-1].end:
+            stretches[-1].end = max(stretches[-1].end, event.end)
+            stretches[-1].events.append(event)
+        else:
+            stretches.append(_Stretch(event.start, event.end, [event]))
+    return stretches
+
+
+def _separate(thread: int, stretches: list[_Stretch]) -> None:
+    """Tasks that run at once get lanes of their own. One that runs alone stays inside its thread's spans."""
+    stretches.sort(key=attrgetter("start"))
+    busy_until: list[int] = []
+    for stretch, following in zip(stretches, [*stretches[1:], None], strict=True):
+        overtaken = following is not None and following.start < stretch.end
+        if overtaken or stretch.start < max(busy_until, default=stretch.start):
+            free = next(
+                (lane for lane, end in enumerate(busy_until) if end <= stretch.start), len(busy_until)
+            )
+            busy_until[free : free + 1] = [stretch.end]
+            for event in stretch.events:
+                event.lane = thread, free
 
 
 def _operator(key: Hashable) -> Operator:

@@ -164,7 +164,7 @@ def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
         max=high,
         low=None,
         high=None,
-        p90=math.nan,
-        p99=math.nan,
+        p90=None,
+        p99=None,
     )
     return Measurement(summary=summary, subject=subject, processes=[], findings=findings)

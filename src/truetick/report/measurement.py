@@ -25,16 +25,20 @@ def draw_measurement(screen: Screen, result: Measurement) -> None:
         if summary.low is not None
         else "no interval"
     )
-    screen.line(f"{subject.label} takes {scale.time(summary.median)} (median; {sure}).", "bold")
+    where = " on the device" if subject.settings.metric == "device" else ""
+    screen.line(f"{subject.label} takes {scale.time(summary.median)}{where} (median; {sure}).", "bold")
     if context := context_line(subject):
         screen.line(context, "dim")
     screen.line()
-    names = ("mean", "min", "median", "p90", "p99", "max")
+    names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     screen.table(
-        ["", *names], [[scale.name, *(scale.number(getattr(summary, n)) for n in names)]], "l" + "r" * 6
+        ["", *names],
+        [[scale.name, *(scale.number(getattr(summary, n)) for n in names)]],
+        "l" + "r" * len(names),
     )
     screen.line()
     _draw_histogram(screen, result, scale)
+    screen.lines(device_lines(result))
     facts = [
         summary.load is not None and f"load {format_time(summary.load)}",
         summary.first_run is not None and f"first run {format_time(summary.first_run, summary.unit)}",
@@ -50,7 +54,8 @@ def draw_measurement(screen: Screen, result: Measurement) -> None:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         screen.line(f"The runs fall into two groups: {modes}.")
-    screen.lines([_coverage(result), *batching_notes(summary), *subject.notes, *input_lines(subject)], "dim")
+    notes = [_coverage(result), *batching_notes(summary), *subject.notes, *input_lines(subject)]
+    screen.lines(filter(None, notes), "dim")
     screen.findings(result.findings)
 
 
@@ -78,7 +83,7 @@ def _coverage(result: Measurement) -> str:
     summary = result.summary
     taken = counted(summary.count, "sample")
     if result.subject.workload.kind == "file":
-        return f"{taken}."  # Its notes say what the interval rests on.
+        return f"{taken}." if summary.count else ""  # Its notes say what the interval rests on.
     if summary.low is None:
         return f"{taken}. An interval takes at least three processes, or blocks of one."
     if summary.processes == 1:
@@ -87,6 +92,20 @@ def _coverage(result: Measurement) -> str:
         f"{taken} from {summary.processes} processes. The interval covers differences between processes, "
         "with the machine as it was just now."
     )
+
+
+def device_lines(result: Measurement) -> list[str]:
+    times, device = result.summary.device, result.subject.environment.device
+    if times is None:
+        return []
+    medians = {"wall": times.wall, "device": times.device, "enqueue": times.enqueue}
+    lines = [f"Medians: {', '.join(f'{name} {format_time(ns)}' for name, ns in medians.items() if ns)}."]
+    if device:
+        seen = " to ".join(f"{mhz:,}" for mhz in dict.fromkeys(times.mhz or ()))
+        most = f" of {device.max_mhz:,}" if device.max_mhz else ""
+        facts = [device.name, seen and f"at {seen}{most} MHz", times.celsius and f"up to {times.celsius} °C"]
+        lines.append(f"Device: {', '.join(str(fact) for fact in facts if fact)}.")
+    return lines
 
 
 def batching_notes(summary: Latency) -> list[str]:

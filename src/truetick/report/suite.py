@@ -22,7 +22,7 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
         rows = []
         for result, summary in zip(results, summaries, strict=True):
             scale = latency_scale(summary if mixed else fastest)
-            times = (scale.number(value) for value in (summary.mean, summary.p99))
+            times = ("" if value is None else scale.number(value) for value in (summary.mean, summary.p99))
             memory = format_bytes(summary.peak_memory) if summary.peak_memory else ""
             median = scale.time(summary.median)
             rows.append(

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from truetick.results.clock import Unit
+from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
@@ -17,6 +18,7 @@ class Latency(Struct, kw_only=True):
     """Times are of one run, in `unit`, over valid samples."""
 
     unit: Unit
+    #: 0 where a file does not state it.
     count: int
     median: float
     mean: float
@@ -25,8 +27,9 @@ class Latency(Struct, kw_only=True):
     #: The median's 95% interval.
     low: float | None
     high: float | None
-    p90: float
-    p99: float
+    #: None where a file gives only a summary.
+    p90: float | None
+    p99: float | None
     #: Runs per second, back to back.
     throughput: float | None = None
     #: Runs in each sample.
@@ -39,6 +42,16 @@ class Latency(Struct, kw_only=True):
     peak_memory: int | None = None
     #: Both of them, where the samples fall into two groups.
     modes: list[Mode] = []
+    #: With --device.
+    device: DeviceTimes | None = None
+
+    def __post_init__(self) -> None:
+        # Another tool's figures are each rounded on their own.
+        slack = 0.002 * abs(self.max)
+        if self.count < 0 or not self.min - slack <= self.median <= self.max + slack:
+            raise ValueError("a summary's count, median, minimum and maximum contradict each other")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError("an interval ends before it begins")
 
 
 class Measurement(Document, tag="measurement", kw_only=True):

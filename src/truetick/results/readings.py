@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from truetick.results.clock import NS_PER_SECOND, Clock, Positive
+from truetick.results.device import DeviceReadings
 from truetick.results.errors import UsageError
 
 Count = Annotated[int, Meta(ge=0)]
@@ -34,6 +35,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     #: Time that the samples spent waiting for a core held by other work, where that is known.
     waited_ns: int | None = None
     corrections: list[Correction] = []
+    #: With --device.
+    device: DeviceReadings | None = None
 
     def __post_init__(self) -> None:
         count = len(self.ends)

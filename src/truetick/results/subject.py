@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from truetick.results.clock import Clock
+from truetick.results.device import Device
 
 
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -88,6 +89,8 @@ class Environment(Struct, kw_only=True, omit_defaults=True):
     python: str | None = None
     packages: dict[str, str] = {}
     machine: Machine = field(default_factory=Machine)
+    #: With --device.
+    device: Device | None = None
 
 
 class Subject(Struct, kw_only=True):

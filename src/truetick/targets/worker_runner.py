@@ -13,8 +13,9 @@ from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
-from truetick.results.trace import ForeignTrace
+from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
+from truetick.targets.device_turns import DeviceTurns
 from truetick.targets.seam import Loaded, Runner, Turn, Usage
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -52,6 +53,7 @@ class WorkerRunner(Runner):
         self._channel = channel
         self._job = job
         self._findings: list[Finding] = []
+        self._device: DeviceTurns | None = None
         settings = job.settings
         sizes = random.Random(seed)
         channel.send(
@@ -63,6 +65,8 @@ class WorkerRunner(Runner):
                 "before_each": job.before_each,
                 "threads": settings.threads,
                 "device": settings.device,
+                "metric": settings.metric,
+                "keep_on_device": settings.keep_on_device,
                 "option": settings.option,
                 "pause": settings.pause,
                 "cold": settings.cold,
@@ -91,13 +95,16 @@ class WorkerRunner(Runner):
     def first_run(self, keep_outputs: bool) -> Series:
         reply, _ = self._ask("first_run", keep_outputs=keep_outputs)
         self.can_trace = reply["can_trace"]
+        if timer := reply["timer"]:
+            self._device = DeviceTurns(self._job, timer, self._clocks)
+            self._findings += self._device.findings
         return Series(clock=_CLOCK, starts=reply["starts"], ends=reply["ends"])
 
     def time(self, turn: Turn) -> Series:
         self._channel.send({"verb": "time", **vars(turn)})
         reply, _ = self._receive(extra_seconds=self._job.settings.pause * (turn.lead_in + turn.runs))
         self.single_threaded = reply["single_threaded"]
-        return Series(
+        series = Series(
             clock=_CLOCK,
             starts=reply["starts"],
             ends=reply["ends"],
@@ -105,6 +112,7 @@ class WorkerRunner(Runner):
             lead_in=turn.lead_in,
             waited_ns=reply["waited_ns"],
         )
+        return self._device.complete(series, reply["device"]) if self._device else series
 
     def describe(self) -> Subject:
         reply, _ = self._ask("describe")
@@ -122,8 +130,9 @@ class WorkerRunner(Runner):
             environment=msgspec.convert(reply["environment"], Environment),
             inputs=self._feed.inputs,
             clocks=self._clocks,
-            precision=self._job.precision,
-            notes=[*reply["notes"], *self._feed.notes],
+            threads=reply["threads"],
+            precision=reply["precision"] or self._job.precision,
+            notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
         )
 
     def outputs(self) -> Outputs:
@@ -139,6 +148,8 @@ class WorkerRunner(Runner):
         return Outputs(values, reply.get("reason", Outputs.reason))
 
     def usage(self) -> Usage:
+        if self._device:
+            self._device.check_coverage()
         reply, _ = self._ask("usage")
         machine = msgspec.convert(reply["machine"], MachineCounters)
         return Usage(reply["peak_memory"], machine, self._channel.take_log(), self._findings)
@@ -150,7 +161,7 @@ class WorkerRunner(Runner):
     def start_trace(self) -> None:
         self._ask("start_trace")
 
-    def finish_trace(self, with_graph: bool) -> ForeignTrace:
+    def finish_trace(self, with_graph: bool) -> Trace | ForeignTrace:
         reply, blobs = self._ask("finish_trace", with_graph=with_graph)
         return ForeignTrace(reply["format"], *blobs)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, scheduling, tensors
 from .frames import Message
@@ -13,6 +13,9 @@ from .loop import clock_step, time_runs
 from .machine import Machine, allowed_cpus, installed_packages
 from .problems import BadInput, Problem, describe
 from .runtimes.base import Runtime
+
+if TYPE_CHECKING:
+    from .device_runs import DeviceRuns
 
 Reply = tuple[Message, list[bytes]]
 
@@ -37,6 +40,7 @@ class Session:
         self._load_memory = 0
         self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
+        self._device: DeviceRuns | None = None
 
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
         verb = message["verb"]
@@ -59,9 +63,14 @@ class Session:
         # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
         self._ballast = [bytes(size) for size in spec["ballast"]]
         self._runtime = runtimes.create(spec)
+        _refuse_idle_device_settings(spec, self._runtime)
         start = time.perf_counter_ns()
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
+        if spec["device"] != "cpu":
+            from .device_runs import DeviceRuns
+
+            self._device = DeviceRuns(spec, self._runtime)
         self._load_memory = self._machine.peak_memory() or 0
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
@@ -70,7 +79,8 @@ class Session:
             "load_ns": load_ns if self._runtime.has_load_time else None,
             "signature": self._runtime.signature(),
             "clock_step": clock_step(),
-            "can_batch": not self._preparations,
+            # Runs that are queued back to back overlap, which is throughput and not latency.
+            "can_batch": not (self._preparations or self._device),
         }, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -92,7 +102,9 @@ class Session:
             self._bind()
         for prepare in self._preparations:
             prepare()
-        call = self._calls[0]
+        if self._device:
+            self._device.settle()
+        call, timer = self._calls[0], None
         try:
             start = time.perf_counter_ns()
             returned = call()
@@ -100,6 +112,8 @@ class Session:
         except Exception as error:
             self._runtime.explain(error)
             raise
+        if self._device:
+            end, timer = self._device.finish_first_run()
         named = self._runtime.outputs(returned)
         if message["keep_outputs"]:
             # Copied now: only in the first run is a stateful workload in the same state on both sides.
@@ -108,19 +122,25 @@ class Session:
                 self._outputs = {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
             except tensors.Incomparable as value:
                 self._outputs = {"tensors": [], "reason": f"it returns {value}"}, []
-        return {"starts": [start], "ends": [end], "can_trace": self._runtime.can_trace()}, []
+        return {"starts": [start], "ends": [end], "can_trace": self._runtime.can_trace(), "timer": timer}, []
 
     def time(self, turn: Message, _: list[bytes]) -> Reply:
         if not self._calls:
             self._bind()
         self._runtime.trace_turn(self._traced_runs is not None)
         try:
-            reply = self._time(turn)
+            reply = self._time_on(self._device, turn) if self._device else self._time(turn)
         finally:
             self._runtime.trace_turn(False)
         if self._traced_runs is not None:
-            self._traced_runs.extend(zip(reply["starts"], reply["ends"]))
+            runs = self._device.traced_runs if self._device else zip(reply["starts"], reply["ends"])
+            self._traced_runs.extend(runs)
         return reply, []
+
+    def _time_on(self, device: DeviceRuns, turn: Message) -> Message:
+        call, before = self._sequence(turn["first_input"])
+        readings = device.time(call, turn["lead_in"] + turn["runs"], before)
+        return {**readings, "waited_ns": None, "single_threaded": False}
 
     def _time(self, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
@@ -160,17 +180,20 @@ class Session:
 
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
-        notes = self._runtime.notes()
+        notes = [*self._runtime.notes(), *(self._device.notes() if self._device else ())]
         if self._own_process and self._runtime.runs_in_process and scheduling.has_children():
             notes = [*notes, "Peak memory leaves out the processes that the workload started."]
         return {
             "runtime": self._runtime.version(),
+            "threads": self._runtime.threads(),
+            "precision": self._runtime.precision(),
             "notes": notes,
             "fallback": fallback,
             "environment": {
                 "python": ".".join(map(str, sys.version_info[:3])),
                 "packages": installed_packages(),
                 "machine": self._machine.settings(self._cpus),
+                "device": self._device.facts() if self._device else None,
             },
         }, []
 
@@ -183,6 +206,8 @@ class Session:
 
     def close(self) -> None:
         self._run_queue.close()
+        if self._device:
+            self._device.close()
         if hasattr(self, "_runtime"):
             self._runtime.close()
 
@@ -204,3 +229,15 @@ class Session:
                 prepare()
 
         return calls[0] if len(calls) == 1 else lambda: current(), before
+
+
+def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:
+    if spec["device"] == "cpu" and (spec["metric"] == "device" or spec["keep_on_device"]):
+        flag = "--keep-on-device" if spec["keep_on_device"] else "--metric device"
+        raise BadInput(f"{flag} needs a GPU. Add --device cuda, rocm or opencl, or leave it out.")
+    if spec["keep_on_device"] and not runtime.can_keep_on_device:
+        raise BadInput(
+            "--keep-on-device is for models. Copy a function's inputs once, at the top of its file."
+            if spec["runtime"] == "function"
+            else f"{runtime.version()} cannot keep inputs on {spec['device']}. Leave --keep-on-device out."
+        )

@@ -16,11 +16,9 @@ from typing import Any
 from .. import spans
 from ..frames import Message
 from ..literals import parse_literal
-from ..problems import BadInput, Problem, suggestion
+from ..problems import BadInput, Problem, describe, suggestion
 from .base import Runtime
 
-# Flags of a code object, as in inspect, which is slow to import.
-_GENERATOR, _COROUTINE = 0x20, 0x80
 _modules: dict[str, types.ModuleType] = {}
 
 
@@ -34,7 +32,7 @@ class Function(Runtime):
         if not callable(spec["source"]):
             self._arguments = {name: parse_literal(text) for name, text in spec["arg"].items()}
         self._event_loop: Any = None
-        self._events: list[Any] = []
+        self._recording = spans.Recording()
 
     def load(self) -> None:
         source = self.spec["source"]
@@ -52,13 +50,17 @@ class Function(Runtime):
         self._keywords = {**self._arguments, **inputs}
         call = partial(self._function, **self._keywords) if self._keywords else self._function
         # Merely calling these does none of their work.
-        flags = getattr(getattr(self._function, "__code__", None), "co_flags", 0)
-        if flags & _COROUTINE:
+        flags = spans.code_flags(self._function)
+        if flags & (spans.COROUTINE | spans.ASYNC_GENERATOR):
             import asyncio
 
             self._event_loop = self._event_loop or asyncio.new_event_loop()
-            return lambda: self._event_loop.run_until_complete(call())
-        return (lambda: list(call())) if flags & _GENERATOR else call
+            whole = call if flags & spans.COROUTINE else lambda: _collect(call())
+            return lambda: self._event_loop.run_until_complete(whole())
+        return (lambda: list(call())) if flags & spans.GENERATOR else call
+
+    def device_stream(self) -> object | None:
+        return getattr(self._function, "device_stream", None)
 
     def outputs(self, returned: object) -> object:
         self._check_origin()  # Again, for what the first run imported.
@@ -74,6 +76,10 @@ class Function(Runtime):
     def explain(self, error: Exception) -> None:
         import inspect
 
+        if hasattr(self._function, "named_modules") and isinstance(error, (TypeError, AttributeError)):
+            raise BadInput(
+                f"It is a PyTorch module, which takes tensors ({describe(error)}). Add --runtime torch."
+            ) from None
         if not isinstance(error, TypeError):
             return
         try:
@@ -92,17 +98,23 @@ class Function(Runtime):
         return spans.recorder.seen
 
     def start_trace(self) -> None:
-        self._events = []
+        self._recording = spans.Recording()
 
     def trace_turn(self, on: bool) -> None:
-        spans.recorder.events = self._events if on else None
+        spans.recorder.recording = self._recording if on else None
 
     def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
-        return "spans", json.dumps({"runs": runs, "events": self._events}, default=str).encode()
+        taken = self._recording
+        profile = {"clock": taken.clock, "refused": taken.refused, "runs": runs, "events": taken.events}
+        return "spans", json.dumps(profile, default=str).encode()
 
     def close(self) -> None:
         if self._event_loop:
             self._event_loop.close()
+
+
+async def _collect(items: AsyncIterator[object]) -> list[object]:
+    return [item async for item in items]
 
 
 def _is_lazy(value: object) -> bool:
@@ -133,7 +145,7 @@ def _import_file(path: str) -> types.ModuleType:
     name = os.path.splitext(os.path.basename(path))[0]
     if getattr(sys.modules.get(name), "__file__", None) == path:
         return sys.modules[name]
-    _provide_span()
+    _provide_truetick()
     sys.argv = [path]
     with open(path, "rb") as file:
         source = file.read()
@@ -161,11 +173,19 @@ def _import_file(path: str) -> types.ModuleType:
     return _modules[path]
 
 
-def _provide_span() -> None:
-    """Make `truetick.span` this worker's own, whether or not truetick is installed here."""
+def _provide_truetick() -> None:
+    """Make `truetick.span` this worker's own. Where truetick is not installed, provide `timer` too."""
     sys.modules["truetick.worker.spans"] = spans
     installed = PathFinder.find_spec("truetick")
     if "truetick" not in sys.modules and (installed is None or installed.origin is None):
         stand_in = types.ModuleType("truetick")
-        stand_in.span = spans.span  # type: ignore[attr-defined]
+        vars(stand_in).update(span=spans.span, __getattr__=_import_timer)
         sys.modules["truetick"] = stand_in
+
+
+def _import_timer(name: str) -> object:
+    if name != "timer":
+        raise AttributeError(f"truetick is not installed here, and offers span and timer but not {name}")
+    from ..timers import timer
+
+    return timer

@@ -1,0 +1,137 @@
+"""Wall, device and enqueue time of work on a GPU, and what they show when held against each other."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import Literal
+
+from truetick.results.device import DeviceState, DeviceTimes
+from truetick.results.document import Finding
+from truetick.results.quantities import counted, format_time
+from truetick.results.readings import Process, Series
+from truetick.results.subject import Subject
+
+#: Waiting for a device that is idle takes a few µs.
+_LEAST_OVERRUN_NS = 50_000
+_OVERRUN_SHARE = 0.02
+_HOST_BOUND = 0.8
+_NEAR_EMPTY = 1.5
+HOST_CLOCK = "perf_counter_ns"
+
+
+def summarise_device(turns: Sequence[Series]) -> DeviceTimes | None:
+    wall, enqueue = _typical(turns, "wall"), _typical(turns, "enqueue")
+    if wall is None or enqueue is None:
+        return None
+    held, states = _held(turns), _states(turns)
+    clocks = [state.mhz for state in states if state.mhz]
+    return DeviceTimes(
+        wall=None if held else wall,
+        device=_typical(turns, "device"),
+        # A call that outlasted the hold may have been waiting for it.
+        enqueue=None if 0 < held <= enqueue else enqueue,
+        mhz=(min(clocks), max(clocks)) if clocks else None,
+        celsius=max((state.celsius for state in states if state.celsius is not None), default=None),
+    )
+
+
+def audit_device(subject: Subject, processes: Sequence[Process]) -> list[Finding]:
+    turns = [turn for process in processes for turn in process.turns if turn.device]
+    if not turns:
+        return []
+    unseen = escaped_work(turns) or _empty_stream(subject, turns) or _host_bound(subject, turns)
+    return [finding for finding in (unseen, _refusals(turns), _throttling(subject, turns)) if finding]
+
+
+def escaped_work(turns: Sequence[Series]) -> Finding | None:
+    overrun, device = _typical(turns, "overrun"), _typical(turns, "device")
+    if overrun is None or overrun < max(_LEAST_OVERRUN_NS, _OVERRUN_SHARE * (device or 0)):
+        return None
+    message = (
+        f"The device went on for {format_time(overrun)} after the timed stream had finished, so work on "
+        "another stream is missing from the device time. Wall time includes it. Make the timed stream wait "
+        "for the others, or name the right one with `run.device_stream = stream`."
+    )
+    return Finding("escaped-work", "warning", message)
+
+
+def _empty_stream(subject: Subject, turns: Sequence[Series]) -> Finding | None:
+    device = _typical(turns, "device")
+    empty = next((clock.step for clock in subject.clocks if clock.name != HOST_CLOCK), 0)
+    if device is None or device > _NEAR_EMPTY * empty:
+        return None
+    message = (
+        f"The device time is {format_time(device)}, and a run that does nothing reads {format_time(empty)}. "
+        "The work is too small for the timer, or is not on the timed stream. Do more in each run, or name "
+        "the stream with `run.device_stream = stream`."
+    )
+    return Finding("empty-stream", "warning", message)
+
+
+def _host_bound(subject: Subject, turns: Sequence[Series]) -> Finding | None:
+    enqueue, device = _typical(turns, "enqueue"), _typical(turns, "device")
+    # A model's call waits for its outputs unless they stay on the device.
+    waits = subject.workload.kind == "model" and not subject.settings.keep_on_device
+    if waits or enqueue is None or device is None or enqueue - _held(turns) < _HOST_BOUND * device:
+        return None
+    message = (
+        f"The call took {format_time(enqueue)} to return, against a device time of {format_time(device)}. "
+        "Either it waits for the device, or the device waits for it: device time includes such gaps, and "
+        "any work that is really on the CPU. If launches are the cost, fuse them or replay a graph."
+    )
+    return Finding("host-bound", "info", message)
+
+
+def _refusals(turns: Sequence[Series]) -> Finding | None:
+    reasons = Counter(
+        reason
+        for turn in turns
+        if turn.device
+        for index, reason in turn.device.refused.items()
+        if index >= turn.lead_in
+    )
+    if not reasons:
+        return None
+    total = sum(len(turn.ends) - turn.lead_in for turn in turns)
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    message = (
+        f"{reasons.total():,} of the device's {counted(total, 'reading')} cannot be true ({listed}). "
+        "They are left out of the device time, and stay in the file. If there are many, trust the wall time."
+    )
+    return Finding("impossible-sample", "warning", message)
+
+
+def _throttling(subject: Subject, turns: Sequence[Series]) -> Finding | None:
+    states = _states(turns)
+    throttled = [state for state in states if state.throttled]
+    if not throttled:
+        return None
+    reasons = " and ".join(sorted({reason for state in throttled for reason in state.throttled}))
+    lowest = min((state.mhz for state in throttled if state.mhz), default=None)
+    device = subject.environment.device
+    most = f" of {device.max_mhz:,}" if device and device.max_mhz else ""
+    clock = f", down to {lowest:,}{most} MHz" if lowest else ""
+    message = (
+        f"The GPU was throttled ({reasons}) at {len(throttled):,} of {counted(len(states), 'look')}{clock}. "
+        "Those runs are kept. Unless production does the same, cool it, add --pause, or lock its clock lower."
+    )
+    return Finding("gpu-throttled", "warning", message)
+
+
+def _typical(turns: Iterable[Series], name: Literal["wall", "enqueue", "device", "overrun"]) -> float | None:
+    values = [
+        value
+        for turn in turns
+        if turn.device
+        for index, value in enumerate(getattr(turn.device, name) or ())
+        if index >= turn.lead_in and not (name == "device" and index in turn.device.refused)
+    ]
+    return float(median(values)) if values else None
+
+
+def _held(turns: Iterable[Series]) -> int:
+    return max((turn.device.held for turn in turns if turn.device), default=0)
+
+
+def _states(turns: Iterable[Series]) -> list[DeviceState]:
+    return [turn.device.state for turn in turns if turn.device and turn.device.state]
