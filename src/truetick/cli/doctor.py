@@ -7,7 +7,8 @@ import click
 from truetick.cli.deliver import deliver, output_options
 
 
-@click.command(short_help="Whether this machine is fit to measure on.")
+@click.command(short_help="Whether this machine or a target is fit to measure on.")
+@click.option("--on", metavar="TARGET", help="Check ssh://[USER@]HOST[:PORT] or exec:COMMAND instead.")
 @click.option("--threads", metavar="N", help="Check the CPU quota against this many threads.")
 @click.option("--cpus", metavar="LIST", help="Check only these cores, as in 0,2 or 4-7.")
 @click.option("--python", metavar="PATH", help="The interpreter whose clock is checked.")

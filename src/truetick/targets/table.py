@@ -9,6 +9,8 @@ from truetick.workloads.job import Job
 #: By the part of `--on` before its colon. Each class is made from a `Job`.
 LAUNCHERS = {
     "local": "truetick.targets.local:LocalLauncher",
+    "ssh": "truetick.targets.remote:RemoteLauncher",
+    "exec": "truetick.targets.remote:RemoteLauncher",
     "qemu": "truetick.targets.qemu:QemuLauncher",
     "serial": "truetick.targets.serial_port:SerialLauncher",
 }

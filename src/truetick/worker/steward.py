@@ -1,0 +1,236 @@
+"""A board's end of the connection: keeps the files that it is sent, and supervises the workers.
+
+It sleeps while a worker is timed. When the link closes or falls silent, it ends them all.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import math
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from . import frames
+from .frames import Message
+from .problems import BadInput, Problem
+from .store import Store
+from .supervisor import Supervisor
+
+Reply = tuple[Message, list[bytes]]
+
+_ENDINGS = (signal.SIGALRM, signal.SIGHUP, signal.SIGTERM)
+_PULSE_SECONDS = 5
+_PROBE_SECONDS = 60
+# Old enough in syntax for a Python 2 to answer, and so be refused by name.
+_PROBE = """
+import json, os, platform, sys
+sites = [p for p in sys.path if p.endswith(("site-packages", "dist-packages")) and os.path.isdir(p)]
+print("\\n" + json.dumps({
+    "path": sys.executable, "version": list(sys.version_info[:3]), "system": sys.platform,
+    "machine": platform.machine(), "bits": 64 if sys.maxsize > 2**32 else 32,
+    "glibc": platform.libc_ver()[1] if platform.libc_ver()[0] == "glibc" else None,
+    "installed": [name for site in sites for name in os.listdir(site) if name.endswith(".dist-info")],
+}))
+"""
+
+
+class _Superseded(Exception):
+    """The host no longer waits for this reply."""
+
+
+class Steward:
+    """Each public method but `serve` is a verb. A request with a `serial` gets a reply that repeats it."""
+
+    _store: Store
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._workers: dict[int, Supervisor] = {}
+        #: Of a request that wanted no reply. The next reply reports it instead.
+        self._failure: Message | None = None
+        self._lease = 60.0
+
+    def serve(self) -> None:
+        try:
+            while True:
+                self._answer(*self._next_request())
+        finally:
+            for number in _ENDINGS:
+                signal.signal(number, signal.SIG_IGN)
+            for worker in self._workers.values():
+                worker.close(gently=False)
+            if hasattr(self, "_store"):
+                self._store.close()
+
+    def hello(self, message: Message, _: list[bytes]) -> Reply:
+        self._lease = message["lease"]
+        self._store = Store()
+        return {"root": self._store.root, "session": self._store.session}, []
+
+    def ping(self, _: Message, __: list[bytes]) -> Reply:
+        return {}, []
+
+    def inspect(self, message: Message, _: list[bytes]) -> Reply:
+        given = os.path.expanduser(message["python"] or sys.executable)
+        path = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+        if path is None:
+            raise BadInput(f"--python {given} is not an executable there. Give a path on the target.")
+        try:
+            printed = self._run([path, "-c", _PROBE], dict(os.environ))[1]
+            return {"python": json.loads(printed.splitlines()[-1])}, []
+        except (OSError, ValueError, IndexError):
+            raise BadInput(f"--python {given} does not run as Python. Give a Python 3.9 or newer.") from None
+
+    def run(self, message: Message, _: list[bytes]) -> Reply:
+        status, printed = self._run(message["command"], _environment(message["env"], message["ahead"]))
+        return {"status": status, "printed": printed}, []
+
+    def find_tree(self, message: Message, _: list[bytes]) -> Reply:
+        return {"path": self._store.tree(message["name"])}, []
+
+    def missing(self, message: Message, _: list[bytes]) -> Reply:
+        return {"hashes": [digest for digest in message["hashes"] if not self._store.has(digest)]}, []
+
+    def put(self, message: Message, blobs: list[bytes]) -> Reply:
+        if self._failure is None:
+            self._store.put(message["hash"], blobs[0], message["first"], message["last"])
+        return {}, []
+
+    def lay_out(self, message: Message, _: list[bytes]) -> Reply:
+        return {"path": self._store.lay_out(message["entries"], message["name"])}, []
+
+    def discard(self, message: Message, _: list[bytes]) -> Reply:
+        shutil.rmtree(message["path"], ignore_errors=True)
+        return {}, []
+
+    def start(self, message: Message, _: list[bytes]) -> Reply:
+        env = _environment(message["env"], message["ahead"])
+        os.mkdir(message["scratch"])
+        self._workers[message["worker"]] = Supervisor(
+            message["command"], env, message["directory"], message["scratch"]
+        )
+        return {}, []
+
+    def tell(self, message: Message, blobs: list[bytes]) -> Reply:
+        if message["worker"] in self._workers:  # Otherwise its start has failed, and will be reported.
+            self._workers[message["worker"]].send(message["request"], blobs)
+        return {}, []
+
+    def listen(self, message: Message, _: list[bytes]) -> Reply:
+        self._extend_lease(message["timeout"])
+        reply, blobs = self._workers[message["worker"]].receive(message["timeout"], self._watch_link)
+        return {"reply": reply}, blobs
+
+    def take_log(self, message: Message, _: list[bytes]) -> Reply:
+        return {"text": self._workers[message["worker"]].take_log()}, []
+
+    def last_words(self, message: Message, _: list[bytes]) -> Reply:
+        return {"text": self._workers[message["worker"]].last_words()}, []
+
+    def end(self, message: Message, _: list[bytes]) -> Reply:
+        if worker := self._workers.pop(message["worker"], None):
+            worker.close(message["gently"])
+        return {}, []
+
+    def _next_request(self) -> Reply:
+        while True:
+            self._extend_lease()
+            if request := frames.take(self._buffer):
+                return request
+            data = os.read(0, 2**20)
+            if not data:
+                sys.exit()
+            self._buffer += data
+
+    def _answer(self, message: Message, blobs: list[bytes]) -> None:
+        began = self._pulsed = time.monotonic()
+        wanted = "serial" in message
+        reply: Reply
+        try:
+            if wanted and self._failure and message["verb"] != "end":
+                reply, self._failure = (self._failure, []), None
+            else:
+                reply = getattr(self, message["verb"])(message, blobs)
+        except _Superseded:
+            return
+        except Problem as problem:
+            reply = {"error": str(problem), "bad_input": isinstance(problem, BadInput)}, []
+        except OSError as error:
+            reply = {"error": self._explain(error), "bad_input": False, "of_target": True}, []
+        if wanted:
+            self._write({**reply[0], "serial": message["serial"], "busy": time.monotonic() - began}, reply[1])
+        elif "error" in reply[0]:
+            self._failure = self._failure or reply[0]
+
+    def _explain(self, error: OSError) -> str:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            kept = f"remove {self._store.root}, " if hasattr(self, "_store") else ""
+            return (
+                f"Its disk has no room ({error.strerror}). Free some space, {kept}"
+                "or set TRUETICK_CACHE there to a folder on another disk."
+            )
+        return (
+            f"It cannot use {error.filename or 'its cache'}: {error.strerror}. "
+            "Set TRUETICK_CACHE there to a folder that can be written."
+        )
+
+    def _watch_link(self) -> None:
+        if self._buffer or select.select([0], [], [], 0)[0]:
+            raise _Superseded
+        self._pulse()
+
+    def _pulse(self) -> None:
+        """Lets the host tell a long run from a board that hangs."""
+        if time.monotonic() - self._pulsed >= min(_PULSE_SECONDS, self._lease / 12):
+            self._pulsed = time.monotonic()
+            self._write({}, [])
+
+    def _run(self, command: list[str], env: dict[str, str]) -> tuple[int, str]:
+        self._extend_lease(_PROBE_SECONDS)
+        deadline = time.monotonic() + _PROBE_SECONDS
+        pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, env=env, **pipes) as process:
+            try:
+                while time.monotonic() < deadline:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        printed = process.communicate(timeout=1)[0]
+                        return process.returncode, printed.decode(errors="replace")
+                    self._watch_link()
+            finally:
+                process.kill()
+        raise Problem(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
+
+    def _extend_lease(self, seconds: float = 0) -> None:
+        signal.alarm(math.ceil(min(self._lease + seconds, 2**30)))
+
+    def _write(self, message: Message, blobs: list[bytes]) -> None:
+        data = memoryview(frames.encode(message, blobs))
+        try:
+            while data:
+                data = data[os.write(1, data[: 2**16]) :]
+                if data:
+                    self._extend_lease()
+        except OSError:
+            sys.exit()
+
+
+def _environment(given: dict[str, str], ahead: dict[str, str]) -> dict[str, str]:
+    """The board's own, with `given` set and each of `ahead` put before its search path."""
+    env = {**os.environ, **given}
+    return {**env, **{k: os.pathsep.join(filter(None, [first, env.get(k)])) for k, first in ahead.items()}}
+
+
+def main() -> None:
+    for number in _ENDINGS:
+        signal.signal(number, lambda *_: sys.exit())
+    # Under `exec:sh` Ctrl-C comes here too, and the host decides. Workers do not inherit a handler.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    Steward().serve()
