@@ -103,6 +103,17 @@ def test_a_faster_typical_run_is_not_faster_when_the_slow_runs_cost_more(seed):
     assert change.typical.low < 0.9 < 1 < change.mean.low
 
 
+def test_waiting_for_a_core_neither_hides_a_small_change_nor_a_slow_tail():
+    def crowded(new):
+        return run(Work.taking(MS), new, device=SimulatedDevice(0, Noise(preemptions=400)), max_time=15)
+
+    result = crowded(Work.taking(1.03 * MS))
+    (change,) = result.summary.comparisons
+    assert 1 < change.low < 1.03 < change.high < 1.05
+    assert codes(result) == ["busy-machine"]
+    assert "tail-changed" in codes(crowded(Work.taking(MS, slow_runs=0.1)))
+
+
 def test_a_smaller_alpha_widens_the_interval():
     usual, strict = (change_of(Work.taking(MS), Work.taking(MS), runs=600, alpha=a) for a in (0.05, 0.001))
     assert (usual.confidence, strict.confidence) == (0.95, 0.999)

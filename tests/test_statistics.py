@@ -10,7 +10,7 @@ from truetick.analysis.fitness import resolution
 from truetick.analysis.intervals import sequential_half_width, t_quantile, trimmed_mean
 from truetick.analysis.latency import two_modes
 from truetick.analysis.steadiness import find_drift
-from truetick.analysis.verdict import Pair, judge, outlook
+from truetick.analysis.verdict import Pair, judge, outlook, own_times
 from truetick.results.clock import Clock
 from truetick.results.readings import Process, Series
 
@@ -104,3 +104,13 @@ def test_inputs_of_unequal_cost_are_no_drift():
     processes = [Process(first_run=rising, turns=[rising]) for _ in range(5)]
     assert find_drift(processes, [clock])
     assert not find_drift(processes, [clock], input_sets=20)
+
+
+@given(st.lists(st.integers(1000, 10**7), min_size=1, max_size=9), st.floats(0, 0.9))
+def test_a_wait_comes_off_the_slowest_samples_and_no_more_than_it(times, share):
+    waited = int(share * sum(times))
+    own = own_times(
+        Series(clock="c", starts=[0] * len(times), ends=times, waited_ns=waited), [Clock(name="c")]
+    )
+    assert sum(own) == pytest.approx(sum(times) - waited)
+    assert sorted(own) == sorted(min(time, max(own)) for time in times)

@@ -59,14 +59,14 @@ def summarise_pair(
     ratios = []
     totals, runs = [0.0, 0.0], [0, 0]
     for turns in zip(baseline.turns, candidate.turns, strict=False):
-        times = samples(turns[0], baseline_clocks), samples(turns[1], candidate_clocks)
+        times = own_times(turns[0], baseline_clocks), own_times(turns[1], candidate_clocks)
         # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
         middle = median_low if len(times[0]) == len(times[1]) else median
         levels = [(middle(values) or fmean(values)) if values else 0 for values in times]
         if min(levels) > 0:
             ratios.append(math.log(levels[1] / levels[0]))
             for side in (0, 1):
-                totals[side] += _own_time(turns[side], times[side])
+                totals[side] += math.fsum(times[side]) * turns[side].batch
                 runs[side] += len(times[side]) * turns[side].batch
     if not ratios:
         return None
@@ -74,13 +74,19 @@ def summarise_pair(
     return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs))
 
 
-def _own_time(turn: Series, times: list[float]) -> float:
-    """A turn's time without its wait for a core, which is the machine's doing and would drown the tail."""
-    total = math.fsum(times) * turn.batch
-    # The wait may have fallen between two readings, so no more is taken than the slow runs lost.
-    return total - min(
-        turn.waited_ns or 0, total - min(times) * len(times) * turn.batch * (len(times) > 1) - 1
-    )
+def own_times(turn: Series, clocks: list[Clock]) -> list[float]:
+    """A turn's samples without its wait for a core that other programs held, in any order.
+
+    Only the turn's whole wait is known. It is taken off the slowest samples, which it most likely made so.
+    """
+    times = sorted(samples(turn, clocks), reverse=True)
+    remaining = -(turn.waited_ns or 0) / turn.batch
+    for count, time in enumerate(times, 1):
+        remaining += time
+        level = remaining / count
+        if level >= (times[count] if count < len(times) else 1):
+            return [level] * count + times[count:]
+    return times
 
 
 def spread_of(pairs: Sequence[Pair]) -> float:

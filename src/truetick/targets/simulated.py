@@ -12,6 +12,7 @@ from truetick.results.values import Outputs
 from truetick.targets.seam import Launcher, Loaded, Runner, Turn, Usage
 
 _ROUND_TRIP_SECONDS = 1e-4
+_TIME_SLICE_NS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Noise:
     burst_seconds: float = 0.2
     #: The share of runs that are held up by a Pareto-distributed delay.
     spikes: float = 0.0
+    #: Times a second that other work takes the core for a time slice, which the system reports.
+    preemptions: float = 0.0
     #: Log slow-down for each second since the start, as from heat.
     heating: float = 0.0
 
@@ -97,6 +100,10 @@ class SimulatedDevice:
             factor *= self.random.paretovariate(2)
         return factor * noise.burst_factor if self._in_burst else factor
 
+    def wait_for_core(self, ns: float) -> int:
+        expected = self.noise.preemptions * ns / NS_PER_SECOND
+        return _TIME_SLICE_NS * int(expected + self.random.random()) if expected else 0
+
     def advance(self, seconds: float) -> None:
         noise = self.noise
         self.seconds += seconds
@@ -154,14 +161,15 @@ class _SimulatedRunner(Runner):
     def time(self, turn: Turn) -> Series:
         device, modulus = self._device, self._device.clock.modulus
         device.advance(_ROUND_TRIP_SECONDS)
-        spans = []
+        spans, waits = [], []
         for index in range(turn.lead_in + turn.runs):
             start = device.ticks()
             ns = sum(self._next_run() for _ in range(turn.batch)) + (self._work.wake if index == 0 else 0)
             if self._traced is not None:
                 ns += self._work.profiler_cost
                 self._traced.append(self._traced_run(round(device.seconds * NS_PER_SECOND), ns))
-            device.advance(ns / NS_PER_SECOND)
+            waits.append(device.wait_for_core(ns))
+            device.advance((ns + waits[-1]) / NS_PER_SECOND)
             spans.append((start, device.ticks()))
         return Series(
             clock=device.clock.name,
@@ -172,6 +180,7 @@ class _SimulatedRunner(Runner):
             else None,
             batch=turn.batch,
             lead_in=turn.lead_in,
+            waited_ns=sum(waits[turn.lead_in :]) or None,
         )
 
     def describe(self) -> Subject:
