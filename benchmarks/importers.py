@@ -130,7 +130,7 @@ def main():
         ("ONNX Runtime events", write_onnxruntime, 1_000_000),
         ("ETDump events", write_etdump, 200_000),
         ("PyTorch events", write_torch, 300_000),
-        ("times in a list", write_times, 1_000_000),
+        ("times in a list", write_times, 500_000),
     ]
     peers, growth = [], []
     # A process starts with its parent's peak memory, so the files are made in another.

@@ -15,7 +15,7 @@ from truetick.analysis.explanation import explain, kernel_findings
 from truetick.analysis.intervals import Interval, mean_and_spread, t_quantile
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, tail_changed
 from truetick.results.clock import Unit
-from truetick.results.comparison import Change, Side, Verdict
+from truetick.results.comparison import Change, Estimate, Side, Verdict
 from truetick.results.document import Finding
 from truetick.results.quantities import counted, format_percent, format_time
 
@@ -23,6 +23,8 @@ _Item = TypeVar("_Item")
 
 FEWEST_BLOCKS = 3
 _MOST_BLOCKS = 10
+#: In log ratio. Anything wider says nothing.
+_WIDEST = 50
 #: The extremes of this many runs enclose their median 98 times in 100.
 _FEWEST_FOR_EXTREMES = 7
 
@@ -55,7 +57,7 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
     low, high = min(centre, typical.low), max(centre, typical.high)
     if not typical.bounded:
         low, high = _from_extremes(old, new)
-    findings = [_UNPAIRED]
+    findings, usual = [_UNPAIRED], _estimate(centre, low, high)
     basis: Literal["typical", "mean"] = "typical"
     if tail_changed(typical, mean, threshold) and low <= limit and high >= -limit:
         message = (
@@ -66,6 +68,9 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
         basis, centre, low, high = "mean", mean.centre, mean.low, mean.high
     # Samples cannot show how their process or moment differed, so all of the interval must clear the limit.
     verdict: Verdict = "slower" if low > limit else "faster" if high < -limit else "undecided"
+    gain_in_doubt = verdict == "faster" and mean.centre > limit
+    if gain_in_doubt:
+        verdict = "undecided"
     within = -limit <= low and high <= limit
     if within and abs(mean.centre) <= limit and min(old.count, new.count) >= FEWEST_RUNS_FOR_SAME:
         verdict = "same"
@@ -73,7 +78,7 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
     bounded = math.isfinite(high - low)
     medians = bool(old.blocks and new.blocks)
     change = Change(
-        workload=" -> ".join(dict.fromkeys(subject.workload.name for subject in subjects)),
+        workload=subjects[1].workload.name,
         baseline=subjects[0].label,
         candidate=subjects[1].label,
         verdict=verdict,
@@ -81,6 +86,8 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
         low=math.exp(low) if bounded else None,
         high=math.exp(high) if bounded else None,
         basis=basis,
+        typical=usual if medians else None,
+        mean=_estimate(mean.centre, mean.low, mean.high) if mean.bounded else None,
         threshold=threshold,
         unit=old.unit,
         baseline_median=old.level if medians else None,
@@ -88,9 +95,19 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
         differences=environment_differences(*subjects) if all(s.environment.python for s in subjects) else [],
     )
     _explain(change, old.side, new.side)
-    if verdict == "undecided":
+    if gain_in_doubt:
+        change.outlook = (
+            f"The typical run is faster, but the mean, which the slow runs move, reads "
+            f"{math.expm1(mean.centre):+.1%}. `truetick show` draws each side."
+        )
+    elif verdict == "undecided":
         change.outlook = _outlook(old, new, bounded, within, threshold) + _largest_differences(change)
-    return change, [*findings, *kernel_findings(change.operators)]
+    return change, [*findings, *kernel_findings(change.operators if verdict in ("slower", "faster") else [])]
+
+
+def _estimate(centre: float, low: float, high: float) -> Estimate:
+    bounded = math.isfinite(high - low)
+    return Estimate(math.exp(centre), math.exp(low) if bounded else None, math.exp(high) if bounded else None)
 
 
 _UNPAIRED = Finding(
@@ -117,7 +134,8 @@ def _welch(old: Evidence, new: Evidence, basis: str) -> Interval:
     variance = sum(part for part, _ in variances)
     degrees = variance**2 / sum(part**2 / free for part, free in variances) if variance > 1e-60 else 1
     rounding = (old.step / old.level + new.step / new.level) / 2
-    return Interval(centres[1] - centres[0], max(t_quantile(max(1, int(degrees))) * variance**0.5, rounding))
+    half_width = max(t_quantile(max(1, int(degrees))) * variance**0.5, rounding)
+    return Interval(centres[1] - centres[0], half_width if half_width < _WIDEST else math.inf)
 
 
 def _from_extremes(old: Evidence, new: Evidence) -> tuple[float, float]:

@@ -17,8 +17,6 @@ from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite
 
 _Timed = Measurement | Profile
-#: Findings about where one side's time goes, which `show` is for.
-_NOT_CARRIED = ("unattributed-time", "first-run-setup")
 
 
 def compare_recorded(
@@ -38,7 +36,7 @@ def compare_recorded(
                 f"{evidence[1].unit}, so they cannot be compared. Give --tick-rate or --unit."
             )
         change, findings = compare_unpaired(*evidence, threshold)
-        findings += [*_carried(old), *_carried(new)]
+        findings += dict.fromkeys([*_carried(old), *_carried(new)])
         if not plain and type(old) is not type(new):
             message = (
                 f"Only {(old if isinstance(old, Profile) else new).subject.label} was recorded with a "
@@ -95,7 +93,7 @@ def _evidence(result: _Timed, plain: bool) -> Evidence:
         count, extremes, traces = result.summary.runs, result.trace.extremes, [result.trace]
     clock = subject.clocks[0] if subject.clocks else None
     batch = result.summary.batch if isinstance(result, Measurement) else 1
-    notes = [f"{subject.label}: {note}" for note in subject.notes if "interval" not in note]
+    notes = [note for note in subject.notes if "interval" not in note]
     return Evidence(
         side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
         unit=summary.unit,
@@ -108,8 +106,9 @@ def _evidence(result: _Timed, plain: bool) -> Evidence:
 
 
 def _carried(result: _Timed) -> list[Finding]:
+    """Those that put its times in doubt. Where its time goes is for `show`."""
     return [
         replace(finding, message=f"{result.subject.label}: {finding.message}")
         for finding in result.findings
-        if finding.code not in _NOT_CARRIED
+        if finding.severity != "info"
     ]

@@ -34,6 +34,7 @@ def clean_lines(text: str) -> list[str]:
     lines = []
     for line in _PYTHON_LOGGING.sub("", text).split("\n"):
         line = line.strip(" ")
-        prefix = _PREFIX.match(line)
+        # Most lines of a long list are too short to have one.
+        prefix = not (len(line) < 12 and line[:1].isdigit() and ":" not in line) and _PREFIX.match(line)
         lines.append(line[prefix.end() :] if prefix else line)
     return lines

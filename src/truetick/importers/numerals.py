@@ -45,6 +45,8 @@ def unit_in(heading: str) -> str | None:
 
 def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[Decimal]:
     """Numbers that match `NUMBER`. They share one decimal mark, which any one of them may reveal."""
+    if decimal_mark != "," and all(map(_PLAIN.fullmatch, texts)):
+        return list(map(Decimal, texts))
     texts = [_SPACERS.sub("", text) for text in texts]
     if decimal_mark is None:
         decimal_mark = _decimal_mark(texts, name)

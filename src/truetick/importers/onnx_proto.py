@@ -13,8 +13,17 @@ from google.protobuf.message import DecodeError
 # Message: (field, number, type), where a star marks a repeated field.
 _SCHEMA = {
     "Model": [("graph", 7, "Graph")],
-    "Graph": [("node", 1, "*Node"), ("initializer", 5, "*Tensor"), ("output", 12, "*Value")],
-    "Value": [("name", 1, "string")],
+    "Graph": [
+        ("node", 1, "*Node"),
+        ("initializer", 5, "*Tensor"),
+        ("input", 11, "*Value"),
+        ("output", 12, "*Value"),
+    ],
+    "Value": [("name", 1, "string"), ("type", 2, "Type")],
+    "Type": [("tensor_type", 1, "TensorType")],
+    "TensorType": [("elem_type", 1, "int32"), ("shape", 2, "Shape")],
+    "Shape": [("dim", 1, "*Size")],
+    "Size": [("dim_value", 1, "int64"), ("dim_param", 2, "string")],
     "Node": [
         ("input", 1, "*string"),
         ("output", 2, "*string"),

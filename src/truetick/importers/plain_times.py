@@ -130,7 +130,7 @@ def _pasted_list(text: str, name: str) -> Column | None:
 def _bare_numbers(lines: list[str], name: str) -> Column | None:
     """One a line, or all on one line, perhaps under a title and above a summary."""
     cells = [line.strip("\t ,;\"'") for line in lines]
-    numeric = [index for index, cell in enumerate(cells) if QUANTITY.fullmatch(cell)]
+    numeric = [index for index, match in enumerate(map(QUANTITY.fullmatch, cells)) if match]
     titled = len(lines) == 2 and not re.match(r"[-+.]?\d", cells[0])
     if (titled or len(lines) == 1) and (not numeric or cells[-1].count(",") > 1):
         label, _, listed = cells[-1].rpartition(": ")
@@ -144,7 +144,7 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
     if not numeric or others > max(3, len(numeric)):
         return None
     above = [cell for cell in cells[: numeric[0]] if not _MISSING.fullmatch(cell)]
-    places = set(numeric)
+    places = set(numeric) if others else range(len(cells))
     values = [cell for index, cell in enumerate(cells) if index in places or _MISSING.fullmatch(cell)]
     strays = [c for index, c in enumerate(cells) if index not in places and not _MISSING.fullmatch(c)]
     # A line that starts like a number is a damaged time, not a remark.

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 
 from msgspec.structs import replace
 
-from truetick.importers.hints import Hints, parse_hints
+from truetick.importers.hints import Hints
 from truetick.importers.recorded import Recorded
 from truetick.importers.source import Source
 from truetick.importers.summaries import summarise
@@ -72,17 +72,6 @@ def read_recording(source: Source, hints: Hints) -> Result:
     return _combine(found, source.name, hints) if found else saved
 
 
-def read_times(content: bytes, source: str, unit: str | None, tick_rate: str | float | None) -> list[float]:
-    """The time of each valid run in ns, from any format. A tool's summary gives one figure."""
-    result = read_recording(Source.of(content, source), parse_hints(unit, tick_rate))
-    if not isinstance(result, Measurement | Profile):
-        raise UsageError(f"{source} holds several results. Write the times of one workload there.")
-    require_measured(result, source)
-    if result.summary.unit != "ns":
-        raise UsageError(f"{source} does not say what unit its numbers are in. Give --unit or --tick-rate.")
-    return run_times(result) or [level_stated(result)]
-
-
 def run_times(result: Measurement | Profile) -> list[float]:
     """Empty where the file gave only a summary."""
     if isinstance(result, Measurement):
@@ -118,7 +107,9 @@ def _reader_for(source: Source) -> str:
         )
     if not source.text.strip():
         raise UsageError(f"{name} is empty. Check that the tool finished writing it.")
-    found = (reader for reader, sign in _BY_TEXT.items() if re.search(sign, source.text, re.MULTILINE))
+    # A long list of times is then nothing to search.
+    text = re.sub(r"\n[-\d.,; ]*+[a-z]{0,2}(?=\n)", "", source.text)
+    found = (reader for reader, sign in _BY_TEXT.items() if re.search(sign, text, re.MULTILINE))
     return next(found, "plain_times:read")
 
 

@@ -87,8 +87,7 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
         raise UsageError(f"{subject.label} holds a number that no timer can have read. Remove it.")
     corrections, findings = audit_samples(values, recorded.clock, recorded.raw)
     processes = _processes(recorded, corrections)
-    step = math.gcd(*(end for process in processes for end in process.turns[0].ends))
-    subject.clocks = clocks = [replace(recorded.clock, step=max(1, step))]
+    subject.clocks = clocks = [replace(recorded.clock, step=_step(values, processes))]
     summary = summarise_latency(processes, clocks)
     if summary is None:
         raise UsageError(f"{subject.label} holds no possible time. {findings[0].message}")
@@ -105,8 +104,10 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
         covers = "They support no interval."
         if len(times) >= _FEWEST_FOR_AN_INTERVAL and min(levels) > 0:
             interval = student_interval([math.log(level) for level in levels])
-            summary.low = max(summary.min, min(summary.median, math.exp(interval.low)))
-            summary.high = min(summary.max, max(summary.median, math.exp(interval.high)))
+            # Times that were rounded alike agree better than the runs did.
+            rounding = min(clocks[0].to_unit(clocks[0].step) / summary.batch, summary.median) / 2
+            summary.low = min(summary.median - rounding, max(summary.min, math.exp(interval.low)))
+            summary.high = max(summary.median + rounding, min(summary.max, math.exp(interval.high)))
             covers = "The interval covers this one recording only: another may differ."
     subject.notes.insert(0, covers)
     if summary.min > 0 and (drift := find_drift(processes, clocks)):
@@ -114,6 +115,15 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
         advice = "Unless the list is sorted, that is warm-up, heat or other load. Record for longer."
         findings.append(Finding("no-steady-state", "warning", f"{evidence}. {advice}"))
     return Measurement(summary=summary, subject=subject, processes=processes, findings=findings)
+
+
+def _step(values: list[Decimal], processes: list[Process]) -> int:
+    """The smallest difference that the file can show."""
+    readings = {end for process in processes for end in process.turns[0].ends}
+    if len(readings) > 1:
+        return math.gcd(*readings)
+    exponent = min(int(value.as_tuple().exponent) for value in values)
+    return int(10 ** min(max(exponent, 0), 36))
 
 
 def _processes(recorded: Times, corrections: list[Correction]) -> list[Process]:

@@ -47,6 +47,8 @@ def column_in_table(lines: list[str], name: str, hinted: bool) -> Column | None:
     for delimiter in (";", "\t", "|", ",", " "):
         if 2 * sum(delimiter in line for line in lines[:200]) <= len(lines[:200]) or len(lines) < 2:
             continue
+        if delimiter == " " and any(line[-1].isalpha() and QUANTITY.fullmatch(line) for line in lines[:200]):
+            continue
         rows = [line.split() if delimiter == " " else split_cells(line, delimiter) for line in lines]
         if column := _column_in_rows(rows, name, delimiter, hinted):
             return column
