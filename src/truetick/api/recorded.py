@@ -29,7 +29,7 @@ def compare_recorded(
     for old, new in pairs:
         # A live profile also holds unprofiled runs, which are of use only if the other side has them too.
         plain = all(isinstance(side, Measurement) or side.processes for side in (old, new))
-        evidence = _evidence(old, plain), _evidence(new, plain)
+        evidence = _evidence(old, new, plain), _evidence(new, old, plain)
         if evidence[0].unit != evidence[1].unit:
             raise UsageError(
                 f"{old.subject.label} is in {evidence[0].unit} and {new.subject.label} in "
@@ -78,7 +78,7 @@ def _counterparts(old: dict[str, _Timed], new: dict[str, _Timed]) -> Iterator[tu
         )
 
 
-def _evidence(result: _Timed, plain: bool) -> Evidence:
+def _evidence(result: _Timed, other: _Timed, plain: bool) -> Evidence:
     subject, summary = result.subject, result.summary
     by_process = [pooled_samples(process.turns, subject.clocks) for process in result.processes if plain]
     by_process = [times for times in by_process if times]
@@ -93,7 +93,7 @@ def _evidence(result: _Timed, plain: bool) -> Evidence:
         count, extremes, traces = result.summary.runs, result.trace.extremes, [result.trace]
     clock = subject.clocks[0] if subject.clocks else None
     batch = result.summary.batch if isinstance(result, Measurement) else 1
-    notes = [note for note in subject.notes if "interval" not in note]
+    notes = [note if note in other.subject.notes else f"{subject.label}: {note}" for note in subject.notes if "interval" not in note]
     return Evidence(
         side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
         unit=summary.unit,
