@@ -31,9 +31,13 @@ _OTHER_PYTHON = re.compile(
 #: Some old binaries print this at import, carry on, and crash in their first run.
 NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
 
-# Imports the main module of each distribution that is named on the command line.
+# Imports the main module of each distribution that is named on the command line. Under -I it also writes
+# their bytecode, which uv does not, and which a worker may be told not to.
 IMPORT_CHECK = """
-import importlib, importlib.metadata, sys
+import importlib, importlib.metadata, importlib.util, sys
+sys.modules["openvino_telemetry"] = None
+if importlib.util.find_spec("numpy"):
+    import numpy
 for name in sys.argv[1:]:
     files = importlib.metadata.files(name) or []
     modules = {f.parts[0] for f in files if f.parts[1:] == ("__init__.py",)}
@@ -58,7 +62,7 @@ def interpreter_for(
     requirements = [parse_requirement(text) for text in packages]
     beneath = () if runtime_package else base.site_folders
     for package in filter(None, [runtime_package, *helpers]):
-        if not any(_provides(requirement.name, package) for requirement in requirements):
+        if not any(provides(requirement.name, package) for requirement in requirements):
             version = base.version_of(package)
             if version and "+" in version:
                 beneath = base.site_folders  # A build such as torch's 2.13.0+cpu is not in the index.
@@ -81,7 +85,7 @@ def interpreter_for(
     return str(_python_in(folder))
 
 
-def _provides(name: str | None, package: str) -> bool:
+def provides(name: str | None, package: str) -> bool:
     """Builds such as onnxruntime-gpu stand in for the runtime's own package. Its companions do not."""
     return bool(re.fullmatch(rf"{re.escape(package)}(-(?!{_COMPANIONS}).+)?", name or ""))
 

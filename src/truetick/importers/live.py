@@ -2,11 +2,15 @@
 
 from pkgutil import resolve_name
 
+from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import ForeignTrace, Trace
 
 _READERS = {
     "onnxruntime": "truetick.importers.onnxruntime:read_live",
     "events": "truetick.importers.live_events:read_live",
+    "etdump": "truetick.importers.live:_read_etdump",
+    "openvino": "truetick.importers.openvino_means:read_live",
+    "torch": "truetick.importers.live:_read_torch",
     "spans": "truetick.importers.spans:read_live",
 }
 
@@ -15,4 +19,27 @@ def import_trace(profile: Trace | ForeignTrace) -> Trace:
     if isinstance(profile, Trace):
         return profile
     trace: Trace = resolve_name(_READERS[profile.format])(profile)
+    return trace
+
+
+def _read_etdump(profile: ForeignTrace) -> Trace:
+    trace = _read_as_file("etdump", profile.content, "ExecuTorch's profile")
+    for operator in trace.operators:
+        operator.provider = "delegate" if operator.parent or operator.wrapper else "not delegated"
+    return trace
+
+
+def _read_torch(profile: ForeignTrace) -> Trace:
+    return _read_as_file("chrome_trace", profile.content, "PyTorch's profile")
+
+
+def _read_as_file(importer: str, content: bytes, name: str) -> Trace:
+    from truetick.importers.hints import Hints
+    from truetick.importers.source import Source
+
+    try:
+        (found,) = resolve_name(f"truetick.importers.{importer}:read")(Source.of(content, name), Hints())
+    except UsageError as error:
+        raise WorkloadError(f"{name} cannot be read. {error}") from error
+    trace: Trace = found.trace
     return trace

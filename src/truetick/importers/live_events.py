@@ -19,6 +19,8 @@ class _Recording(msgspec.Struct):
     clock: str = "perf_counter_ns"
     ticks_per_second: int = NS_PER_SECOND
     timeline: bool = True
+    #: The operators that others can run inside. None for any.
+    parents: set[int] | None = None
 
 
 def read_live(profile: ForeignTrace) -> Trace:
@@ -28,6 +30,10 @@ def read_live(profile: ForeignTrace) -> Trace:
         return replace(recording.operators[cast(int, key)])
 
     clock = Clock(name=recording.clock, rate=(recording.ticks_per_second, 1))
-    trace = assemble(clock, recording.runs, (LooseEvent(*event) for event in recording.events), describe)
+    events = (
+        LooseEvent(index, start, end, can_contain=recording.parents is None or index in recording.parents)
+        for index, start, end in recording.events
+    )
+    trace = assemble(clock, recording.runs, events, describe)
     trace.timeline = recording.timeline
     return trace

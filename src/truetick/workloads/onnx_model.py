@@ -8,11 +8,23 @@ import numpy as np
 
 from truetick.importers.onnx_proto import parse_graph, tensors_in
 from truetick.results.errors import UsageError
+from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.model_facts import ModelFacts
 
 _FLOAT32 = 1
 # ONNX's codes, coarsest first.
 _PRECISIONS = {3: "int8", 2: "int8", 16: "bfloat16", 10: "float16", _FLOAT32: "float32", 11: "float64"}
+_DTYPES = _PRECISIONS | {
+    2: "uint8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    8: "string",
+    9: "bool",
+    12: "uint32",
+    13: "uint64",
+}
 _KEEP_VALUES = {
     "Cast",
     "Expand",
@@ -50,9 +62,28 @@ def inspect_model(path: Path, name: str) -> ModelFacts:
     return ModelFacts(
         external_files=[path.parent / location for location in locations],
         index_bounds=_index_bounds(graph),
+        signature=_signature(graph),
         precision=next((precision for code, precision in _PRECISIONS.items() if code in types), None),
         subnormal_weights=(subnormals, sum(math.prod(tensor.dims) for tensor in floats)),
     )
+
+
+def _signature(graph: Any) -> list[TensorSpec]:
+    weights = {tensor.name for tensor in graph.initializer}
+    tensors = {value.name: value.type.tensor_type for value in graph.input if value.name not in weights}
+    return [
+        TensorSpec(
+            name,
+            _DTYPES.get(tensor.elem_type, f"{tensor.elem_type} in ONNX's numbering"),
+            [
+                size.dim_value
+                if size.HasField("dim_value") and size.dim_value >= 0
+                else size.dim_param or None
+                for size in tensor.shape.dim
+            ],
+        )
+        for name, tensor in tensors.items()
+    ]
 
 
 def _external(tensor: Any) -> dict[str, str]:

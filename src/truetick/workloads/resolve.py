@@ -17,15 +17,18 @@ from truetick.workloads.model_formats import FORMATS, PACKAGES, runtime_for
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, Request, Resident, name_of
 
-_INSPECTORS = {".onnx": "truetick.workloads.onnx_model:inspect_model"}
+_INSPECTORS = {
+    ".onnx": "truetick.workloads.onnx_model:inspect_model",
+    ".xml": "truetick.workloads.openvino_model:inspect_model",
+}
 _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 
 #: Settings that would be ignored, and so are refused.
 _NOT_FOR = {
     "model": ("arg",),
-    "function": ("runtime", "option", "dim"),
+    "function": ("option", "dim"),
     "command": ("runtime", "option", "dim", "device", "arg", "input", "shape"),
-    "callable": ("runtime", "option", "dim", "threads", "env", "with_", "python", "on", "cpus"),
+    "callable": ("option", "dim", "threads", "env", "with_", "python", "on", "cpus"),
 }
 
 
@@ -47,10 +50,11 @@ def resolve(request: Request, timeout: float) -> Job:
     elif isinstance(source, Resident):
         workload, runtime, source = Workload(kind="firmware", name=name), "firmware", ""
     elif callable(source):
-        workload, runtime = Workload(kind="callable", name=name), "function"
+        workload, runtime = Workload(kind="callable", name=name), _python_runtime(source, settings)
     elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
         path, source = _function(source, request.directory)
-        workload, runtime = Workload(kind="function", name=name, sha256=_digest([path])), "function"
+        workload = Workload(kind="function", name=name, sha256=_digest([path]))
+        runtime = _python_runtime(source, settings)
     elif source.lower().endswith(_FIRMWARE_SUFFIXES):
         path = _existing_file(source, request.directory)
         workload, runtime, source = (
@@ -76,13 +80,16 @@ def resolve(request: Request, timeout: float) -> Job:
     if request.before_each and workload.kind != "callable":
         raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
     hook = request.before_each
+    inputs = InputSource(settings, request.arrays, facts.index_bounds)
+    if runtime == "openvino" and facts.signature:
+        inputs.feed(facts.signature)  # OpenVINO forgets what an ONNX model calls its sizes.
     return Job(
         workload=workload,
         settings=settings,
         label=request.label,
         runtime=runtime,
         source=source,
-        inputs=InputSource(settings, request.arrays, facts.index_bounds),
+        inputs=inputs,
         timeout=timeout,
         arguments=request.arguments if workload.kind == "callable" else settings.arg,
         before_each=hook or (settings.before_each and _function(settings.before_each, request.directory)[1]),
@@ -93,6 +100,15 @@ def resolve(request: Request, timeout: float) -> Job:
         directory=request.directory,
         origin=request.origin,
     )
+
+
+def _python_runtime(source: object, settings: Settings) -> str:
+    if settings.runtime not in (None, "torch"):
+        raise UsageError(
+            f"--runtime {settings.runtime} does not apply to Python code, which only --runtime torch does. "
+            "Leave it out."
+        )
+    return "torch" if settings.runtime or hasattr(source, "named_modules") else "function"
 
 
 def _function(reference: str, directory: Path | None) -> tuple[Path, str]:

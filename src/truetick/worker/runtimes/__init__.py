@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
 
@@ -11,12 +12,19 @@ from .base import Runtime
 _CLASSES = {
     "onnxruntime": (".onnx_runtime", "OnnxRuntime"),
     "tvm": (".apache_tvm", "Tvm"),
+    "executorch": (".executorch", "ExecuTorch"),
+    "litert": (".litert", "LiteRt"),
+    "openvino": (".openvino", "OpenVino"),
+    "torch": (".pytorch", "PyTorch"),
     "function": (".function", "Function"),
     "command": (".command", "Command"),
 }
 
 
 def create(spec: Message) -> Runtime:
+    if not callable(spec["source"]):
+        # It has no switch, and OpenVINO does without it, also where a user's function imports that.
+        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     module, name = _CLASSES[spec["runtime"]]
     runtime: Runtime = getattr(import_module(module, __name__), name)(spec)
     return runtime

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import time
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -152,20 +151,7 @@ class _Recorder:
         return 0
 
     def recording(self, spans: list[tuple[int, int]]) -> Message:
-        indices: dict[tuple[str, int], int] = {}
-        operators: list[Message] = []
-        events = []
-        for run in self._runs:
-            seen: Counter[str] = Counter()
-            for position, (name, start, end) in enumerate(run):
-                seen[name] += not tvm_program.is_bookkeeping(name)
-                key = name, seen[name]
-                if key not in indices:
-                    indices[key] = len(operators)
-                    tensors = self._tensors[position] if run is self._runs[0] else []
-                    operators.append(tvm_program.operator_for(str(name), seen[name], tensors))
-                events.append((indices[key], start, end))
-        return {"runs": spans, "operators": operators, "events": events}
+        return tvm_program.recording(self._runs, self._tensors, spans)
 
 
 def _check_architecture(path: str) -> None:

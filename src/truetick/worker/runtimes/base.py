@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -138,7 +139,7 @@ def import_runtime(module: str, package: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == module:
+        if isinstance(error, ModuleNotFoundError) and error.name == module.partition(".")[0]:
             raise Problem(
                 f"{package} is not installed. Run `{sys.executable} -m pip install {package}`, "
                 f"or add --with {package}."
@@ -159,6 +160,13 @@ def hidden(*modules: str) -> Iterator[None]:
     finally:
         for module in absent:
             del sys.modules[module]
+
+
+def take_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        content = file.read()
+    os.remove(path)
+    return content
 
 
 def brief(error: BaseException) -> str:

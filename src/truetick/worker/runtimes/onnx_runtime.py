@@ -11,7 +11,7 @@ from typing import Any
 from ..frames import Message
 from ..problems import BadInput, Problem
 from . import onnx_options
-from .base import Runtime, import_runtime, physical_cores
+from .base import Runtime, import_runtime, physical_cores, take_file
 
 _DTYPES = {"float": "float32", "double": "float64"}
 _ERRORS_ONLY = 3
@@ -95,7 +95,7 @@ class OnnxRuntime(Runtime):
         # A provider can start and still take no node. Only a profile tells.
         session = self._open(self._profiling_options())
         session.run(None, inputs)
-        providers = re.findall(rb'"provider"\s*:\s*"(\w+)"', _take_file(session.end_profiling()))
+        providers = re.findall(rb'"provider"\s*:\s*"(\w+)"', take_file(session.end_profiling()))
         elsewhere = sum(name != self._provider.encode() for name in providers)
         if elsewhere == len(providers):
             raise Problem(
@@ -113,7 +113,7 @@ class OnnxRuntime(Runtime):
         self._session = self._open(self._profiling_options())
 
     def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
-        return "onnxruntime", _take_file(self._session.end_profiling())
+        return "onnxruntime", take_file(self._session.end_profiling())
 
     def executed_graph(self) -> bytes | None:
         self._session = None
@@ -123,7 +123,7 @@ class OnnxRuntime(Runtime):
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
         try:
             self._open(options)
-            return _take_file(options.optimized_model_filepath)
+            return take_file(options.optimized_model_filepath)
         except (Problem, OSError):
             # Providers that compile their nodes cannot save them. Operators are then matched by name.
             return None
@@ -157,13 +157,6 @@ class OnnxRuntime(Runtime):
         # Otherwise a provider that fails in a run is replaced by the CPU, silently.
         session.disable_fallback()
         return session
-
-
-def _take_file(path: str) -> bytes:
-    with open(path, "rb") as file:
-        content = file.read()
-    os.remove(path)
-    return content
 
 
 def _tidy(error: Exception) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from ..frames import Message
@@ -36,6 +37,27 @@ def signature_in(statistics: str, function: str) -> list[Message] | None:
 
 def is_bookkeeping(name: str) -> bool:
     return bool(_IS_BOOKKEEPING.match(name))
+
+
+def recording(
+    runs: Sequence[Sequence[tuple[str, int, int]]],
+    tensors: Sequence[Sequence[tuple[list[int], str]]],
+    spans: list[tuple[int, int]],
+) -> Message:
+    """From each run's calls as they ended (name, start, end), and the arguments of those in the first."""
+    indices: dict[tuple[str, int], int] = {}
+    operators: list[Message] = []
+    events = []
+    for number, run in enumerate(runs):
+        seen: Counter[str] = Counter()
+        for position, (name, start, end) in enumerate(run):
+            seen[name] += not is_bookkeeping(name)
+            key = name, seen[name]
+            if key not in indices:
+                indices[key] = len(operators)
+                operators.append(operator_for(str(name), seen[name], [] if number else tensors[position]))
+            events.append((indices[key], start, end))
+    return {"runs": spans, "operators": operators, "events": events}
 
 
 def operator_for(name: str, occurrence: int, tensors: Sequence[tuple[list[int], str]]) -> Message:

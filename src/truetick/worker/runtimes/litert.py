@@ -1,0 +1,168 @@
+"""LiteRT. It is timed through its interpreter, and profiled through its C interface."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ..frames import Message
+from ..problems import BadInput
+from . import litert_profiler
+from .base import Model, brief, import_runtime
+from .litert_events import Recording
+
+_PRECISIONS = {"int8": "int8", "uint8": "int8", "float16": "float16", "float32": "float32"}
+_FEWEST_WEIGHTS = 64
+
+
+class LiteRt(Model):
+    name = "LiteRT"
+    options = ("quantize",)
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        self._package = import_runtime("ai_edge_litert", "ai-edge-litert")
+        self._module = import_runtime("ai_edge_litert.interpreter", "ai-edge-litert")
+        self._numpy = import_runtime("numpy", "numpy")
+        choice = spec["option"].get("quantize", "on").lower()
+        if choice not in ("on", "off", "true", "false"):
+            raise BadInput(f"Option quantize takes on or off, not {choice!r}.")
+        self._quantizes = choice in ("on", "true")
+        self._folder = os.path.dirname(self._package.__file__)
+        self._profiled: litert_profiler.ProfiledModel | None = None
+
+    def load(self) -> None:
+        try:
+            self._interpreter = self._module.Interpreter(self.spec["source"], num_threads=self.threads())
+            self._interpreter.allocate_tensors()
+        except (ValueError, RuntimeError) as error:
+            raise BadInput(
+                f"{self.version()} cannot load it: {brief(error)}. Convert it again, with built-in operators "
+                "only, or try another release with --with ai-edge-litert==VERSION."
+            ) from None
+        self._inputs = self._interpreter.get_input_details()
+        self._outputs = self._interpreter.get_output_details()
+        self._shapes = [tuple(tensor["shape"]) for tensor in self._inputs]
+
+    def signature(self) -> list[Message]:
+        return [
+            {
+                "name": name,
+                "dtype": "float32" if self._scale(tensor) else self._numpy.dtype(tensor["dtype"]).name,
+                "shape": [int(size) if size >= 0 else None for size in tensor["shape_signature"]],
+            }
+            for name, tensor in zip(_names(self._inputs, "input"), self._inputs)
+        ]
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        arrays = [self._quantized(tensor, array) for tensor, array in zip(self._inputs, inputs.values())]
+        shapes = [array.shape for array in arrays]
+        self._resize(shapes)
+        if self._profiled:
+            outputs = self._interpreter.get_output_details()
+            return self._profiled.bind(self._inputs, arrays, outputs)
+        interpreter, places = self._interpreter, [tensor["index"] for tensor in self._outputs]
+        given = [(tensor["index"], array) for tensor, array in zip(self._inputs, arrays)]
+
+        def infer() -> object:
+            if shapes != self._shapes:
+                self._resize(shapes)
+            for place, array in given:
+                interpreter.set_tensor(place, array)
+            interpreter.invoke()
+            return [interpreter.get_tensor(place) for place in places]
+
+        return infer
+
+    def outputs(self, returned: Any) -> object:
+        named = {}
+        for name, tensor, values in zip(_names(self._outputs, "output"), self._outputs, returned):
+            scale, zero = self._scale(tensor), tensor["quantization"][1]
+            named[name] = (values.astype("float32") - zero) * scale if scale else values
+        return named
+
+    def version(self) -> str:
+        return f"LiteRT {getattr(self._package, '__version__', '')}".strip()
+
+    def precision(self) -> str | None:
+        types = {
+            self._numpy.dtype(tensor["dtype"]).name
+            for tensor in self._interpreter.get_tensor_details()
+            if tensor["shape"].prod() >= _FEWEST_WEIGHTS
+        }
+        return next((precision for name, precision in _PRECISIONS.items() if name in types), None)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if any(self._scale(tensor) for tensor in self._inputs):
+            notes.append("Inputs are quantised before the runs, untimed, with the model's own scales.")
+        if obstacle := litert_profiler.obstacle(self._folder):
+            notes.append(
+                f"Profiling needs the C interface of LiteRT 2.4, and {self.version()} {obstacle}. "
+                "Add --with ai-edge-litert==2.4.1."
+            )
+        return notes
+
+    def can_trace(self) -> bool:
+        return litert_profiler.obstacle(self._folder) is None
+
+    def start_trace(self) -> None:
+        self._profiled = litert_profiler.ProfiledModel(self._folder, self.spec["source"], self.threads())
+        self._recording = Recording(self._describe_node)
+
+    def trace_turn(self, on: bool) -> None:
+        if self._profiled and on:
+            self._profiled.restart()
+        elif self._profiled:
+            self._recording.add(self._profiled.events())
+
+    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+        self._profiled = None
+        return "events", json.dumps(self._recording.as_message(len(runs))).encode()
+
+    def _describe_node(self, index: int, kind: str) -> Message:
+        """Of a node of the main graph that no delegate took."""
+        if not hasattr(self, "_nodes"):
+            self._nodes = self._interpreter._get_ops_details()
+            self._tensors = {tensor["index"]: tensor for tensor in self._interpreter.get_tensor_details()}
+        if index >= len(self._nodes) or self._nodes[index]["op_name"] != kind:
+            return {}
+        inputs, outputs = (
+            [self._tensors[place] for place in self._nodes[index][side] if place in self._tensors]
+            for side in ("inputs", "outputs")
+        )
+        return {
+            "source": outputs[0]["name"] if outputs else None,
+            "input_shapes": [tensor["shape"].tolist() for tensor in inputs],
+            "output_shapes": [tensor["shape"].tolist() for tensor in outputs],
+        }
+
+    def _resize(self, shapes: list[tuple[int, ...]]) -> None:
+        if shapes != self._shapes:
+            for tensor, shape in zip(self._inputs, shapes):
+                self._interpreter.resize_tensor_input(tensor["index"], shape)
+            try:
+                self._interpreter.allocate_tensors()
+            except RuntimeError as error:
+                self.explain(error)
+            self._shapes = shapes
+
+    def _scale(self, tensor: Message) -> float:
+        """Zero for a tensor that is passed as it is."""
+        is_whole = self._numpy.dtype(tensor["dtype"]).kind in "iu"
+        return float(tensor["quantization"][0]) if self._quantizes and is_whole else 0
+
+    def _quantized(self, tensor: Message, array: Any) -> Any:
+        if not self._scale(tensor):
+            return array
+        limits = self._numpy.iinfo(tensor["dtype"])
+        steps = self._numpy.round(array / self._scale(tensor)) + tensor["quantization"][1]
+        return self._numpy.asarray(steps.clip(limits.min, limits.max), tensor["dtype"])
+
+
+def _names(tensors: list[Message], stem: str) -> list[str]:
+    names = [tensor["name"] for tensor in tensors]
+    is_usable = all(names) and len(set(names)) == len(names)
+    return names if is_usable else [f"{stem}{index}" for index in range(len(names))]

@@ -1,0 +1,245 @@
+"""PyTorch: an exported program, or a module or function in Python."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..frames import Message
+from ..literals import parse_literal
+from ..problems import BadInput, Problem
+from .base import Model, brief, import_runtime
+from .function import find_function
+
+_PRECISIONS = ("int8", "bfloat16", "float16", "float32", "float64")
+_FEWEST_WEIGHTS = 64
+
+
+class PyTorch(Model):
+    name = "PyTorch"
+    devices = ("cpu", "cuda", "rocm")
+    can_keep_on_device = True
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        os.environ.setdefault("KINETO_LOG_LEVEL", "5")
+        torch = self._torch = import_runtime("torch", "torch")
+        self._is_guest = callable(spec["source"])
+        self._is_archive = not self._is_guest and not spec["source"].rpartition(":")[0].endswith(".py")
+        self.has_load_time = not self._is_guest
+        self._arguments = {
+            name: value if self._is_guest else parse_literal(value) for name, value in spec["arg"].items()
+        }
+        if self._is_archive:
+            if not hasattr(getattr(torch, "export", None), "load"):
+                raise self.too_old("torch>=2.6")
+            # The loader imports these, which is no part of loading a model.
+            for module in ("torch._export.serde.serialize", "torch._dynamo"):
+                with contextlib.suppress(Problem):
+                    import_runtime(module, "torch")
+        if not self._is_guest:
+            torch.set_num_threads(self._threads)
+        self._device = self._find_device()
+        self._program: Any = None
+        self._was_training: list[Any] = []
+        self._events: list[Message] | None = None
+        self._profiler: Any = None
+
+    def load(self) -> None:
+        source = self.spec["source"]
+        if self._is_archive:
+            self._program = self._read(source)
+            self._module = self._program.module()
+        else:
+            self._module = source if self._is_guest else find_function(source)
+        if isinstance(self._module, type):
+            raise BadInput(f"{self._module.__name__} is a class. Make an instance of it, and give that.")
+        if not isinstance(self._module, self._torch.nn.Module):
+            return
+        if not self._is_archive:
+            # In training, a run would also change the statistics of its batch normalisations.
+            self._was_training = [part for part in self._module.modules() if part.training]
+            self._module.eval()
+        if not self._is_guest:
+            self._module.to(self._device)
+        places = {tensor.device for tensor in self._module.parameters()} - {self._device}
+        if places:
+            raise BadInput(
+                f"Its weights are on {places.pop()}, not {self._device}. Move them, or change device=."
+            )
+
+    def signature(self) -> list[Message] | None:
+        if self._program is None:
+            return None
+        return [
+            {
+                "name": name,
+                "dtype": str(value.dtype).removeprefix("torch."),
+                "shape": [size if isinstance(size, int) else str(size) for size in value.shape],
+            }
+            for name, value in self._examples().items()
+            if isinstance(value, self._torch.Tensor)
+        ]
+
+    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        on_host = {name: self._torch.from_numpy(array) for name, array in inputs.items()}
+        tensors = {name: tensor.to(self._device) for name, tensor in on_host.items()}
+        forward, mode = self._applied(tensors), self._torch.inference_mode
+
+        def infer() -> object:
+            with mode():
+                return forward()
+
+        def with_copies() -> object:
+            for name, tensor in tensors.items():
+                tensor.copy_(on_host[name])
+            return self.outputs(infer())
+
+        call = infer if self.device_kind == "cpu" or self.spec.get("keep_on_device") else with_copies
+
+        def as_step() -> object:
+            with self._torch.profiler.record_function("ProfilerStep#0"):
+                return call()
+
+        return call if self._events is None else as_step
+
+    def outputs(self, returned: object) -> object:
+        return self._torch.utils._pytree.tree_map_only(self._torch.Tensor, self._torch.Tensor.cpu, returned)
+
+    def explain(self, error: Exception) -> None:
+        if isinstance(error, TypeError) and "argument" in str(error):
+            raise BadInput(
+                f"It cannot be called: {brief(error)}. Give each tensor under its parameter's name, as in "
+                "--shape x=1x3x224x224 or --input x=FILE.npy."
+            )
+        if self._is_archive:
+            super().explain(error)
+
+    def device_stream(self) -> object | None:
+        return (
+            None if self.device_kind == "cpu" else self._torch.cuda.current_stream(self._device).cuda_stream
+        )
+
+    def version(self) -> str:
+        return f"PyTorch {self._torch.__version__}"
+
+    def threads(self) -> int:
+        return int(self._torch.get_num_threads())
+
+    def precision(self) -> str | None:
+        weights = self._module.state_dict().values() if hasattr(self._module, "state_dict") else []
+        types = {
+            str(tensor.dtype).removeprefix("torch.").removeprefix("q").removeprefix("u")
+            for tensor in weights
+            if isinstance(tensor, self._torch.Tensor) and tensor.numel() >= _FEWEST_WEIGHTS
+        }
+        return next((precision for precision in _PRECISIONS if precision in types), None)
+
+    def notes(self) -> list[str]:
+        return ["The module was in training mode, and was timed in eval mode."] if self._was_training else []
+
+    def can_trace(self) -> bool:
+        return True
+
+    def start_trace(self) -> None:
+        self._events = []
+
+    def trace_turn(self, on: bool) -> None:
+        """A process has one profiler, so each turn is a session of its own."""
+        if on:
+            activity = self._torch.profiler.ProfilerActivity
+            activities = [activity.CPU] if self.device_kind == "cpu" else [activity.CPU, activity.CUDA]
+            self._profiler = self._torch.profiler.profile(activities=activities)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._profiler.start()
+        elif self._profiler is not None and self._events is not None:
+            profiler, self._profiler = self._profiler, None
+            profiler.stop()
+            with tempfile.TemporaryDirectory(dir=self.spec["scratch"] or None) as folder:
+                profiler.export_chrome_trace(os.path.join(folder, "trace.json"))
+                with open(os.path.join(folder, "trace.json"), errors="replace") as file:
+                    self._events += [e for e in json.load(file)["traceEvents"] if e.get("ph") == "X"]
+
+    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+        events, self._events = self._events or [], None
+        if not any(event.get("cat") == "cpu_op" for event in events):
+            raise Problem("It ran no operator of PyTorch's. Leave out --runtime torch.")
+        return "torch", json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
+
+    def close(self) -> None:
+        for part in self._was_training:
+            part.training = True
+
+    def _find_device(self) -> Any:
+        torch = self._torch
+        if self.device_kind == "cpu":
+            return torch.device("cpu")
+        # It calls AMD's GPUs "cuda" too.
+        if not (torch.version.hip if self.device_kind == "rocm" else torch.version.cuda):
+            cause = f"was built without {self.device_kind}. Install a build that has it"
+        elif self.device_index >= (count := torch.cuda.device_count()):
+            cause = f"finds {count} such devices. Check the number, and the driver"
+        else:
+            device = torch.device("cuda", self.device_index)
+            if not self._is_guest:
+                torch.cuda.set_device(device)
+            return device
+        raise Problem(f"Nothing was measured on {self.spec['device']}: {self.version()} {cause}.")
+
+    def _read(self, path: str) -> Any:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                is_compiled = any("data/aotinductor/" in name for name in archive.namelist())
+            if not is_compiled:
+                program = self._torch.export.load(path)
+                if self.device_kind == "cpu":
+                    return program
+                return import_runtime("torch.export.passes", "torch").move_to_device_pass(
+                    program, self._device
+                )
+        except Exception as error:
+            raise BadInput(
+                f"{self.version()} cannot load it: {brief(error)}. Save it again with torch.export.save, or "
+                "add --with torch==VERSION for the release that saved it."
+            ) from None
+        raise BadInput(
+            "It is a package of AOTInductor's. Load it in a Python file with `torch._inductor."
+            "aoti_load_package`, and give file.py:function with --runtime torch."
+        )
+
+    def _examples(self) -> dict[str, Any]:
+        """A stand-in for each of the program's inputs. One that is no tensor was fixed at export."""
+        values = {n.name: n.meta.get("val") for n in self._program.graph.nodes if n.op == "placeholder"}
+        return {
+            spec.arg.name: getattr(spec.arg, "value", values.get(spec.arg.name))
+            for spec in self._program.graph_signature.input_specs
+            if spec.kind.name == "USER_INPUT"
+        }
+
+    def _applied(self, tensors: dict[str, Any]) -> Callable[[], object]:
+        if self._program is not None:
+            leaves = list({**self._examples(), **tensors}.values())
+            by_place, by_name = self._torch.utils._pytree.tree_unflatten(
+                leaves, self._program.call_spec.in_spec
+            )
+            return partial(self._module, *by_place, **by_name)
+        # Built-in modules call their one parameter `input`, and others `x`: let any name do.
+        if len(tensors) == 1 and not self._takes(*tensors):
+            return partial(self._module, *tensors.values(), **self._arguments)
+        return partial(self._module, **self._arguments, **tensors)
+
+    def _takes(self, name: str) -> bool:
+        import inspect
+
+        try:
+            return name in inspect.signature(getattr(self._module, "forward", self._module)).parameters
+        except (TypeError, ValueError):
+            return False
