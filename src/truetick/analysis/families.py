@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from truetick.analysis.accounting import account_for, used_runs, wrappers_of
-from truetick.results.trace import Trace
+from truetick.analysis.accounting import account_for, used_runs
+from truetick.results.trace import Operator, Trace
 
 OUTSIDE, OTHER = "outside operators", "other"
 
@@ -46,20 +46,30 @@ def family_of(operator_type: str) -> str:
     return next(matches, OTHER)
 
 
+def by_family(trace: Trace) -> Trace:
+    """The same runs, with one operator a family."""
+    families = [OUTSIDE if op.wrapper else family_of(op.type) for op in trace.operators]
+    names = [name for name in dict.fromkeys(families) if name != OUTSIDE]
+    places = {index: names.index(name) for index, name in enumerate(families) if name != OUTSIDE}
+    runs = [
+        replace(
+            run, events=[replace(e, operator=places[e.operator]) for e in run.events if e.operator in places]
+        )
+        for run in trace.runs
+    ]
+    return replace(trace, operators=[Operator(name=name, type=name) for name in names], runs=runs)
+
+
 def family_shares(traces: Sequence[Trace]) -> dict[str, float]:
     """Of a typical profiled run, largest first. They sum to 1, or there are none."""
     rows = []
-    for trace in traces:
-        wrappers = wrappers_of(trace)
-        families = [OUTSIDE if i in wrappers else family_of(op.type) for i, op in enumerate(trace.operators)]
+    for trace in map(by_family, traces):
         for run in used_runs(trace):
-            account = account_for(run, len(families))
-            times: defaultdict[str, float] = defaultdict(float, {OUTSIDE: account.unattributed})
-            for family, time in zip(families, account.own, strict=True):
-                times[family] += time
-            rows.append(times)
+            account = account_for(run, len(trace.operators))
+            times = {op.name: time for op, time in zip(trace.operators, account.own, strict=True)}
+            rows.append(times | {OUTSIDE: account.unattributed})
     # Medians, so that a stall in one run is not charged to the family that it hit.
-    typical = {name: float(np.median([row[name] for row in rows])) for name in set().union(*rows)}
+    typical = {name: float(np.median([row.get(name, 0) for row in rows])) for name in set().union(*rows)}
     total = sum(typical.values())
     ordered = sorted(typical.items(), key=lambda item: (-item[1], item[0]))
     return {name: time / total for name, time in ordered if time > 0}

@@ -1,6 +1,6 @@
 """The interpreter on a board, and the packages that `--with` puts in front of its own."""
 
-from truetick.builds.environments import IMPORT_CHECK, NUMPY_MISMATCH, _provides
+from truetick.builds.environments import IMPORT_CHECK, NUMPY_MISMATCH, provides
 from truetick.builds.foreign import ForeignPython, Unresolvable, packages_for
 from truetick.builds.interpreters import OLDEST_MINOR, TELEMETRY_OFF
 from truetick.builds.requirements import Requirement, parse_requirement
@@ -28,7 +28,7 @@ def packages_on(connection: Connection, python: ForeignPython, job: Job) -> str:
     if (
         runtime
         and not python.version_of(runtime)
-        and not any(_provides(r.name, runtime) for r in requirements)
+        and not any(provides(r.name, runtime) for r in requirements)
     ):
         requirements.append(parse_requirement(runtime))
     key = ("packages", python.path, *requirements)
