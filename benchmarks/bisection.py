@@ -1,6 +1,8 @@
 """Bisection beside plain binary search, on simulated histories and on ONNX Runtime's releases.
 
-python benchmarks/bisection.py [--trials 100] [--only simulated|real]
+python benchmarks/bisection.py [--trials 100] [--only simulated|real] [--quick]
+
+The simulated figures are the same on every machine. The real ones need the package index.
 """
 
 import argparse
@@ -143,14 +145,17 @@ def real():
         start = time.monotonic()
         culprits = truetick.bisect(model, threads=1, restart=True, **RELEASES).summary.culprits
         answer = "; ".join(f"{c.good} to {c.bad}, {c.ratio:.2f}x, {c.operators[0].type}" for c in culprits)
-        rows = [["truetick", answer or "none", f"{time.monotonic() - start:.0f} s"]]
+        rows = [("truetick", answer or "none", time.monotonic() - start)]
         start = time.monotonic()
         line = Releases(**RELEASES).line
         place = halve(line, lambda revision: timed_alone(launcher_at(revision)))
         answer = f"{line[place - 1].id} to {line[place].id}"
-        rows.append(["binary search", answer, f"{time.monotonic() - start:.0f} s"])
+        rows.append(("binary search", answer, time.monotonic() - start))
     print("lrn_cnn.onnx on onnxruntime {good} to {bad}, with environments cached.\n".format(**RELEASES))
-    print_table(["method", "answer", "time"], rows)
+    cells = [
+        [method, answer, f"{spent:.0f} s", f"{spent / rows[-1][2]:.1f}x"] for method, answer, spent in rows
+    ]
+    print_table(["method", "answer", "time", "against binary search"], cells)
 
 
 def main():
@@ -158,7 +163,10 @@ def main():
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0, help="That of the first trial.")
     parser.add_argument("--only", choices=["simulated", "real"])
+    parser.add_argument("--quick", action="store_true", help="Three simulated trials, to see that it runs.")
     given = parser.parse_args()
+    if given.quick:
+        given.trials, given.only = 3, "simulated"
     if given.only != "real":
         simulated(given.trials, given.seed)
     if given.only != "simulated":

@@ -75,6 +75,7 @@ def test_one_small_step_is_found_in_few_builds_and_explained(place, shown):
     assert culprit.operators[0].name == "Conv1"
     assert len(set(history.asked)) <= 2 * math.log2(1000)
     assert f"Found: {place - 1} to {place}, about" in shown(result)
+    assert "No other part of the range adds more than" in shown(result)
     assert history.device.open_runners == 0
 
 
@@ -106,6 +107,11 @@ def test_several_steps_are_all_found_oldest_first():
     assert named(result) == [20, 150, 151, 280]
     assert [c.ratio for c in result.summary.culprits] == pytest.approx([1.1, 1.5, 1.25, 1.15], abs=0.03)
     assert result.searches[0].gradual is None
+
+
+def test_the_noise_of_a_large_ratio_is_not_held_against_small_ones():
+    noisy, quiet = [(0.7, 0.01), (1.3, 0.01), (1.0, 0.01)], [(0.0, 0.01), (0.01, 0.01), (-0.01, 0.01)]
+    assert Stretches({(0, 1): noisy, (1, 2): quiet}, 0.005).each()[1].error < 0.01
 
 
 def test_a_slope_is_called_gradual_and_no_commit_is_blamed(shown):

@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from truetick.analysis.intervals import mean_and_spread
+from truetick.analysis.intervals import FEWEST_PAIRS, mean_and_spread
 
 #: Two places in a history, the older first.
 Span = tuple[int, int]
@@ -17,6 +17,8 @@ Reading = tuple[float, float]
 
 #: Unlike work meets the machine's moods unlike, so large ratios add up only to within this share.
 _MISFIT = 0.03
+#: For the same reason, a ratio this much larger than another is noisier too.
+_UNLIKE = 0.25
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,11 @@ class Stretches:
         self.spans = list(pairwise(self.places))
         moments = [mean_and_spread([value for value, _ in readings]) for readings in evidence.values()]
         degrees = [len(readings) - 1 for readings in evidence.values()]
-        # One pair says nothing of its own spread, so it borrows that of all the others.
-        pooled = sum(d * spread**2 for d, (_, spread) in zip(degrees, moments, strict=True))
-        least = max(least_spread, math.sqrt(pooled / max(1, sum(degrees))))
-        variances = [
-            max(least, spread, median(error for _, error in readings)) ** 2 / len(readings)
-            + (_MISFIT * mean) ** 2
-            for readings, (mean, spread) in zip(evidence.values(), moments, strict=True)
-        ]
+        variances = []
+        for readings, (mean, spread) in zip(evidence.values(), moments, strict=True):
+            within = median(error for _, error in readings)
+            spread = max(spread, within, least_spread, _borrowed_spread(mean, moments, degrees))
+            variances.append(spread**2 / len(readings) + (_MISFIT * mean) ** 2)
         covers = np.array([self._within(span) for span in evidence], dtype=float)
         weighted = covers.T / variances
         self._covariance = np.linalg.inv(weighted @ covers)
@@ -57,3 +56,11 @@ class Stretches:
 
     def _within(self, span: Span) -> list[bool]:
         return [span[0] <= older and newer <= span[1] for older, newer in self.spans]
+
+
+def _borrowed_spread(mean: float, moments: Sequence[tuple[float, float]], degrees: Sequence[int]) -> float:
+    """A few pairs say little of their own spread, so they take that of the comparisons like them."""
+    every = [(d, size, spread) for d, (size, spread) in zip(degrees, moments, strict=True)]
+    alike = [(d, size, spread) for d, size, spread in every if abs(size) < abs(mean) + _UNLIKE]
+    pool = alike if sum(d for d, _, _ in alike) >= FEWEST_PAIRS - 1 else every
+    return math.sqrt(sum(d * spread**2 for d, _, spread in pool) / max(1, sum(d for d, _, _ in pool)))

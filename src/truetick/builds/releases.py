@@ -1,5 +1,6 @@
 """The releases of a package between two versions, from the index that installs would use."""
 
+import logging
 import os
 import re
 import subprocess
@@ -13,6 +14,8 @@ from truetick.builds.interpreters import NEWEST_MINOR, OLDEST_MINOR, inspect_int
 from truetick.results.bisection import Revision
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
+
+log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 600
 _PINNED = re.compile(r"^[\w.\[\],-]+==([\w.!+]+)", re.MULTILINE)
@@ -81,6 +84,7 @@ class Releases:
         """uv cannot list versions. Asking it for one at a time honours all of its set-up and passwords."""
         from uv import find_uv_bin
 
+        log.debug("Asking the index for %s%s", self._name, specifier)
         command = [find_uv_bin(), "pip", "compile", "-", "--no-deps", "--no-header", *self._index_flags]
         command += ["--python", self._python.path, "--no-python-downloads"]
         command += [] if minor == self._minors[0] else ["--python-version", f"3.{minor}"]

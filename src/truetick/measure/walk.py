@@ -122,7 +122,7 @@ class Walk:
         else:
             log.info("%s: confirming %s", self._quarry.name, self._named(span))
             with self._pairing(span, self._effort.explain) as pairing:
-                gather(pairing, lambda judgement: judgement.settled)
+                gather(pairing, lambda judgement: judgement.settled or _beyond_doubt(judgement, pairing))
             result = as_comparison(pairing)
             self._record(span, pairing)
         self.trail.confirmations[span[1]] = result
@@ -174,25 +174,34 @@ class Walk:
 
     def _announce(self, place: int) -> None:
         if unscanned := self.search.unscanned():
-            span, left, steps = (place, self.search.ends[1]), len(unscanned), len(unscanned)
+            steps = len(unscanned)
+            left = f"{counted(steps, 'revision')} left to scan"
         else:
             span = next(s for s in self.search.stretches() if s[0] < place < s[1])
-            left = span[1] - span[0]
-            steps = math.ceil(math.log2(left))
+            steps = math.ceil(math.log2(span[1] - span[0]))
+            left = f"{counted(span[1] - span[0], 'revision')} left, {self._named(span)}"
         # The confirmation takes about as long as one more.
         seconds = (time.monotonic() - self._began) / self._tried * (steps + 1) if self._tried else None
         self._tried += 1
         log.info(
-            "%s: %s left, %s; about %s to go. Trying %s",
+            "%s: %s; about %s to go. Trying %s",
             self._quarry.name,
-            counted(left, "revision"),
-            self._named(span),
+            left,
             counted(steps, "step") + ("" if seconds is None else f" and {_roughly(seconds)}"),
             self.line[place].label,
         )
 
     def _named(self, span: Span) -> str:
-        return f"{self.line[span[0]].label} to {self.line[span[1]].label}"
+        # A package's name is said once.
+        return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
+
+
+def _beyond_doubt(judgement: Judgement, pairing: Pairing) -> bool:
+    """On a noisy machine, the last digit of a large step is not worth the whole time limit."""
+    interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
+    return (
+        is_step and len(pairing.pairs) >= 2 * USUAL_PAIRS and interval.half_width < abs(interval.centre) / 4
+    )
 
 
 def _roughly(seconds: float) -> str:

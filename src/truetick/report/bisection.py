@@ -4,7 +4,7 @@ from truetick.analysis.explanation import is_clear
 from truetick.report.comparison import draw_change
 from truetick.report.measurement import draw_failures
 from truetick.report.screen import Screen
-from truetick.report.wording import size_of_change, verdict_sentence
+from truetick.report.wording import searches_sentence, size_of_change, verdict_sentence
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change
 from truetick.results.quantities import counted, format_percent
@@ -25,6 +25,7 @@ def draw_bisection(screen: Screen, result: Bisection) -> None:
     draw_failures(screen, result.failures)
     screen.line()
     if len(result.searches) > 1:
+        screen.line(searches_sentence(result), "bold")
         rows = [row for search in result.searches for row in _rows(result, search)]
         screen.table(["workload", "overall", "cause", "change", "where"], rows, "lrrrl")
     for search in result.searches if len(result.searches) == 1 else ():
@@ -35,7 +36,9 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
     steps = _steps(result, search)
     if not steps:
         _draw_evidence(screen, result, search.ends)
-    elif any((step.good, step.bad) != (result.summary.good, result.summary.bad) for step in steps):
+    elif not result.summary.scan and any(
+        (step.good, step.bad) != (result.summary.good, result.summary.bad) for step in steps
+    ):
         screen.line(f"{search.workload}: {verdict_sentence(search.ends)}")
     if search.levels and (result.summary.scan or search.gradual):
         rows = [[_name(result, level.bad), _size(level.ratio)] for level in search.levels]
@@ -47,6 +50,14 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
             screen.line(f"{_name(result, step.bad)} {step.subject}{via}", "bold")
             screen.line(_listed(step.files) or "No files differ.", "dim", 2)
         _draw_evidence(screen, result, _change(result, step))
+    if (
+        search.largest_step
+        and search.outcome == "found"
+        and not search.gradual
+        and len(search.levels) > len(steps)
+    ):
+        screen.line()
+        screen.line(f"No other part of the range adds more than {_about(search.largest_step)}.", "dim")
     if search.skipped:
         screen.line()
         screen.line(f"Skipped {counted(len(search.skipped), 'revision')}:", "yellow")
@@ -93,7 +104,7 @@ def _answer(result: Bisection, search: Search) -> list[str]:
 
 def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
     rest = ", besides the steps that are named" if _steps(result, search) else ""
-    bound = f" No one step in it is over {_size(search.largest_step)}." if search.largest_step else ""
+    bound = f" No one step in it is over {_about(search.largest_step)}." if search.largest_step else ""
     return (
         f"The slowdown is gradual{rest}: about {_about(slope.ratio)} from "
         f"{_range(result, slope.good, slope.bad)}.{bound}"
@@ -165,11 +176,15 @@ def _range(result: Bisection, good: str, bad: str) -> str:
 
 
 def _size(ratio: float) -> str:
+    """Two digits, which is all that the search's own estimates are good for."""
+    factor = max(ratio, 1 / ratio)
+    if factor >= 10:
+        return f"{float(f'{factor:.2g}'):,.0f}x {'slower' if ratio > 1 else 'faster'}"
     return size_of_change(ratio, None, None, signed=True)[0]
 
 
 def _about(ratio: float) -> str:
-    return _size(ratio).removesuffix(" slower")
+    return _size(ratio).removesuffix(" slower").removesuffix(" faster")
 
 
 def _listed(names: list[str]) -> str:
