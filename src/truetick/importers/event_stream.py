@@ -26,7 +26,8 @@ _SEPARATOR = re.compile(rb"[\s,]*")
 _TEXT_VALUE = re.compile(
     r'(:\s*)"(.*?)(?:"(?=\s*(?:,\s*"[^"\n]{0,80}"\s*:|\}\s*(?:[,}\]]|\Z)))|\Z)', re.DOTALL
 )
-_LENIENT = json.JSONDecoder(strict=False)
+#: A double would lose digits of a timestamp.
+_LENIENT = json.JSONDecoder(strict=False, parse_float=str)
 _INVALID = (msgspec.DecodeError, ValueError)
 
 
@@ -116,9 +117,7 @@ class EventStream(Generic[_Event]):
             if length:
                 continue
             assert first_end
-            if first_end == len(buffer) and not re.search(
-                rb"\}\s*\]\s*(?:\Z|,\s*\"\w+\"\s*:)", buffer[at:][-9999:]
-            ):
+            if first_end == len(buffer) and buffer.count(b"{", at) > buffer.count(b"}", at):
                 self.cut_inside = True
                 return first_end
             self._count_damage(at)

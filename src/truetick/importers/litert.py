@@ -13,6 +13,8 @@ from truetick.results.trace import Operator
 
 _TOOL = "LiteRT benchmark_model"
 _REGULAR = "Operator-wise Profiling Info"
+#: Older releases say "Average inference timings".
+_CLOSING = "nference timings in us"
 _VALUE = r"-?\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,2})?"
 _GAP = r"[,\s]{1,40}"
 #: A type may hold commas and a name anything, so a row is known by the numbers between them.
@@ -24,7 +26,7 @@ _ROW = re.compile(
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     text, name = source.text, source.name
-    if max(text.count(_REGULAR), text.count("Inference timings in us")) > 1:
+    if max(text.count(_REGULAR), text.count(_CLOSING)) > 1:
         raise UsageError(
             f"{name} holds several runs of benchmark_model. Cut it down to the one that you want."
         )
@@ -33,18 +35,14 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         before, tables = "", text
     summaries = re.findall(r"(?m)^count=\d.*", before)
     # The summary of the warm-up comes first, and looks the same.
-    whole = (
-        _statistics(summaries[-1], name)
-        if summaries[1:] or ("Inference timings" in before and summaries)
-        else None
-    )
+    whole = _statistics(summaries[-1], name) if summaries[1:] or (_CLOSING in before and summaries) else None
     if tables:
         return [_profile(tables, whole, name)]
     if whole is None:
         raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
     whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
-    if "Benchmark Initialization" in before:
-        message = "The log is cut off before its table of operators. Copy all of it."
+    if "Benchmark Initialization" in before or _CLOSING not in before:
+        message = "The log is cut off after the summary of its runs. Copy all of it."
         whole.findings.append(Finding("truncated-trace", "warning", message))
     return [whole]
 

@@ -24,7 +24,7 @@ def _headings(*words: str) -> str:
 
 #: Tried in order on a file's first bytes. Each reader takes the source and the hints.
 _BY_START = {
-    "etdump:read": rb"(?s)\A(?:.{4}){1,2}(?<=\x00)ED\d\d",
+    "etdump:read": rb"(?s)\A(?=.{0,7}\x00)(?:.{4}){1,2}ED\d\d",
     "onnxruntime:read": rb'\A\s*\[\s*\{[^{}]{0,400}"cat"\s*:\s*"(?:Session|Node)"'
     rb'|\A\s*\[\s*\{(?s:.{0,2000})"(?:model_run|model_loading_\w+|session_initialization)"',
     "chrome_trace:read": rb'\A\s*\{(?s:.*)"traceEvents"\s*:|\A\s*\[\s*\{(?s:.{0,9000})"ph"\s*:'
@@ -39,7 +39,7 @@ _BY_TEXT = {
     "tvm_report:read_json": r'\A\s*\{(?=(?s:.*)"calls"\s*:)(?s:.*)"(?:device_metrics|Duration .us.)"',
     "hyperfine:read_csv": _headings("command", "mean", "stddev", "median"),
     "etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
-    "litert:read": r"Operator-wise Profiling Info|=+ Run Order =|Inference timings in us"
+    "litert:read": r"Operator-wise Profiling Info|=+ Run Order =|[Ii]nference timings in us"
     r"|^count=\d+ (?:first|curr)=",
     "tflm:read": "|".join(
         [r" took -?\d+ ticks", _headings("event", "tag", "ticks"), _headings("unique tag", "total ticks")]

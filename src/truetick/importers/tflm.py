@@ -109,7 +109,7 @@ def _blocks(lines: list[str], skipped: Counter[str]) -> list[_Block]:
             block.gaps.append(len(block.rows))
             continue
         reason = next((reason for reason, sign in _NOT_OPERATORS.items() if sign.search(tag)), None)
-        if tag == "total number of ticks":
+        if tag.lower() == "total number of ticks":
             block.total = ticks
         elif reason:
             skipped[reason] += 1

@@ -86,7 +86,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
             below.append(row)
     sums, totals = ([row for row in below or [] if row["Name"] == name] for name in ("Sum", "Total"))
     found = _report(calls, totals, sums[0] if sums else None, source.name, None)
-    if not totals:
+    if not any(_DURATION in total for total in totals):
         message = "The table has no Total row, so it is cut off and calls may be missing. Copy all of it."
         found.findings.append(Finding("truncated-trace", "warning", message))
     return [found]
