@@ -94,14 +94,14 @@ def test_work_on_another_stream_is_noticed_and_can_be_named(driver, kind):
 
     def run():
         driver.launch(None, 10_000)
-        driver.launch(other, 500_000)
+        driver.launch(other, 2_000_000)
 
     result = truetick.bench(run, device=kind, runs=5)
-    assert (result.summary.min > 500_000, "escaped-work" in codes(result)) == (True, True)
+    assert (result.summary.min > 2_000_000, "escaped-work" in codes(result)) == (True, True)
     with pytest.raises(truetick.WorkloadError, match="missing from the device time"):
         truetick.bench(run, device=kind, metric="device", runs=5)
     run.device_stream = other
-    assert truetick.bench(run, device=kind, runs=5).summary.device.device == 500_000 + LAUNCH_NS
+    assert truetick.bench(run, device=kind, runs=5).summary.device.device == 2_000_000 + LAUNCH_NS
 
 
 @pytest.mark.parametrize(
@@ -196,7 +196,7 @@ def test_work_that_never_touches_the_gpu_gives_no_result(driver):
         ("--device cuda --keep-on-device", 2, "is for models"),
         ("--device cuda:7", 2, "There is no cuda:7. Choose from cuda:0"),
         ("--device rocm --env STAND_IN_DEVICES=0", 2, "sees no GPU"),
-        ("--device cuda --env STAND_IN_INIT=34", 3, "driver does not start"),
+        ("--device cuda --env STAND_IN_INIT=34", 3, "the toolkit's stub"),
     ],
 )
 def test_bad_input(cli, folder, stand_in_folder, flags, status, message):
@@ -243,9 +243,10 @@ def test_a_runtime_that_hides_its_stream_is_waited_for_and_says_so(monkeypatch):
 def findings_for(kind="function", **readings):
     readings = {"wall": 1010, "device": 1000, "enqueue": 20, "overrun": 3} | readings
     held = 1000 * readings.pop("held", 0)
+    idle = 1000 * readings.pop("idle", 2)
     lists = {name: [1000 * microseconds] * 3 for name, microseconds in readings.items()}
     turn = Series(clock="perf_counter_ns", starts=[0] * 3, ends=lists["wall"])
-    turn.device = DeviceReadings(**lists, held=held)
+    turn.device = DeviceReadings(**lists, held=held, empty_overrun=idle)
     clocks = [Clock(name="perf_counter_ns"), Clock(name="cuda_event", step=2500)]
     subject = Subject(workload=Workload(kind=kind, name="w"), label="w", settings=Settings(), clocks=clocks)
     return [finding.code for finding in audit_device(subject, [Process(turns=[turn])])], summarise_device(
@@ -261,6 +262,9 @@ def findings_for(kind="function", **readings):
         ({"enqueue": 900, "kind": "model"}, []),
         ({"enqueue": 900, "held": 1000, "wall": 2010}, []),
         ({"enqueue": 2000, "held": 1000, "wall": 2010}, ["host-bound"]),
+        ({"enqueue": 2000, "held": 1000, "wall": 2010, "kind": "model"}, ["host-bound"]),
+        ({"overrun": 80}, ["escaped-work"]),
+        ({"overrun": 80, "idle": 30}, []),
         ({"device": 3}, ["empty-stream"]),
         ({"device": 3, "overrun": 990}, ["escaped-work"]),
         ({"device": 100_000, "wall": 100_100, "overrun": 80}, []),
@@ -275,6 +279,7 @@ def test_times_that_include_the_hold_are_not_reported():
     assert (times.wall, times.device, times.enqueue) == (None, 10**6, None)
 
 
+@pytest.mark.slow
 def test_opencl_kernels_are_profiled_on_the_device(opencl, cli):
     document = cli(
         "profile", f"{EXAMPLE}:run", "--device", "opencl", "--arg", "side=64", "--runs", 3, "--json"

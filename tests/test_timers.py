@@ -63,6 +63,13 @@ def test_another_device_is_timed_without_changing_the_callers(driver, kind):
     assert (current[0], driver.context_depth(), driver["references"]) == (0, 1, 0)
 
 
+@both_vendors
+def test_a_device_without_a_number_is_the_current_one(driver, kind):
+    driver.use_device(1)
+    with truetick.timer(kind) as timer:
+        assert time_each(timer, lambda: driver.launch(None, 2000)) == [2000 + LAUNCH_NS]
+
+
 def test_a_thread_without_a_context_can_use_the_default_stream(driver):
     driver.use_device(0)
     with truetick.timer("cuda") as timer, ThreadPoolExecutor(1) as other:

@@ -11,8 +11,9 @@ from truetick.results.quantities import counted, format_time
 from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 
-#: Waiting for a device that is idle takes a few µs.
 _LEAST_OVERRUN_NS = 50_000
+#: Even an idle device takes time to wait for, and this many times longer when the host has just woken.
+_COLD_WAIT = 4
 _OVERRUN_SHARE = 0.02
 _HOST_BOUND = 0.8
 _NEAR_EMPTY = 1.5
@@ -30,6 +31,7 @@ def summarise_device(turns: Sequence[Series]) -> DeviceTimes | None:
         device=_typical(turns, "device"),
         # A call that outlasted the hold may have been waiting for it.
         enqueue=None if 0 < held <= enqueue else enqueue,
+        empty=None if held else float(median(turn.device.empty for turn in turns if turn.device)),
         mhz=(min(clocks), max(clocks)) if clocks else None,
         celsius=max((state.celsius for state in states if state.celsius is not None), default=None),
     )
@@ -45,7 +47,10 @@ def audit_device(subject: Subject, processes: Sequence[Process]) -> list[Finding
 
 def escaped_work(turns: Sequence[Series]) -> Finding | None:
     overrun, device = _typical(turns, "overrun"), _typical(turns, "device")
-    if overrun is None or overrun < max(_LEAST_OVERRUN_NS, _OVERRUN_SHARE * (device or 0)):
+    if overrun is None:
+        return None
+    idle = median(turn.device.empty_overrun for turn in turns if turn.device)
+    if overrun < max(_LEAST_OVERRUN_NS + _COLD_WAIT * idle, _OVERRUN_SHARE * (device or 0)):
         return None
     message = (
         f"The device went on for {format_time(overrun)} after the timed stream had finished, so work on "
@@ -72,14 +77,16 @@ def _host_bound(subject: Subject, turns: Sequence[Series]) -> Finding | None:
     enqueue, device = _typical(turns, "enqueue"), _typical(turns, "device")
     # A model's call waits for its outputs unless they stay on the device.
     waits = subject.workload.kind == "model" and not subject.settings.keep_on_device
-    if waits or enqueue is None or device is None or enqueue - _held(turns) < _HOST_BOUND * device:
+    held = _held(turns)
+    if (waits and not held) or enqueue is None or device is None or enqueue - held < _HOST_BOUND * device:
         return None
+    advice = "Add --keep-on-device." if waits else "If launches are the cost, fuse them or replay a graph."
     message = (
         f"The call took {format_time(enqueue)} to return, against a device time of {format_time(device)}. "
         "Either it waits for the device, or the device waits for it: device time includes such gaps, and "
-        "any work that is really on the CPU. If launches are the cost, fuse them or replay a graph."
+        f"any work that is really on the CPU. {advice}"
     )
-    return Finding("host-bound", "info", message)
+    return Finding("host-bound", "warning" if held else "info", message)
 
 
 def _refusals(turns: Sequence[Series]) -> Finding | None:

@@ -100,10 +100,12 @@ def device_lines(result: Measurement) -> list[str]:
         return []
     medians = {"wall": times.wall, "device": times.device, "enqueue": times.enqueue}
     lines = [f"Medians: {', '.join(f'{name} {format_time(ns)}' for name, ns in medians.items() if ns)}."]
+    if times.empty:
+        lines[0] += f" An empty run takes {format_time(times.empty)}."
     if device:
         seen = " to ".join(f"{mhz:,}" for mhz in dict.fromkeys(times.mhz or ()))
         most = f" of {device.max_mhz:,}" if device.max_mhz else ""
-        facts = [device.name, seen and f"at {seen}{most} MHz", times.celsius and f"up to {times.celsius} °C"]
+        facts = [device.name, seen and f"at {seen}{most} MHz", times.celsius and f"up to {times.celsius} C"]
         lines.append(f"Device: {', '.join(str(fact) for fact in facts if fact)}.")
     return lines
 

@@ -34,6 +34,9 @@ class DeviceReadings(Struct, kw_only=True, omit_defaults=True):
     refused: dict[int, str] = {}
     #: How long the stream was held at the start of each run, which `wall` then includes.
     held: int = 0
+    #: The wall time and overrun of a run that does nothing, in this process. They are never subtracted.
+    empty: int = 0
+    empty_overrun: int = 0
     #: Just after the last run.
     state: DeviceState | None = None
 
@@ -48,6 +51,8 @@ class DeviceTimes(Struct, kw_only=True):
     wall: float | None
     device: float | None
     enqueue: float | None
+    #: The wall time of a run that does nothing.
+    empty: float | None = None
     #: The lowest and highest that were seen.
     mhz: tuple[int, int] | None = None
     #: The highest.

@@ -64,8 +64,8 @@ class DeviceRuns:
         self._drain()
         end += perf_counter_ns() - began
         marks = self._marks
-        empty = self.time(lambda: None, _EMPTY_RUNS, None, with_state=False)["device"]
-        self._empty_wall = _median(empty["wall"])
+        empty = self._time(lambda: None, _EMPTY_RUNS, None, self._hold)["device"]
+        self._floors = {"empty": _median(empty["wall"]), "empty_overrun": _median(empty.get("overrun", [0]))}
         clock = marks.on_device and {
             "name": marks.name,
             "step": max(marks.resolution, _median(empty["device"])),
@@ -77,48 +77,13 @@ class DeviceRuns:
         call: Callable[[], object],
         count: int,
         before: Callable[[], object] | None,
-        with_state: bool = True,
+        traced: bool = False,
     ) -> Message:
-        clock, timer, marks, drain = perf_counter_ns, self._timer, self._marks, self._drain
-        starts, ends, enqueue, overrun, on_device = ([0] * count for _ in range(5))
-        refused = {}
-        recording = spans.recorder.recording
-        self.traced_runs = []
-        for index in range(count):
-            self._prepare(before)
-            if recording:
-                self._spans.begin_run(recording)
-            start = clock()
-            timer.start()
-            called = clock()
-            call()
-            returned = clock()
-            timer.stop()
-            marks.wait(1)
-            passed = clock()
-            drain()
-            end = clock()
-            starts[index], ends[index] = start, end
-            enqueue[index], overrun[index] = returned - called, end - passed
-            if recording:
-                self._spans.end_run(recording, start, end)
-            try:
-                (on_device[index],) = timer.read()
-                self.traced_runs.append(
-                    (start, start + on_device[index] if recording and self._hold else end)
-                )
-            except ImpossibleReading as reading:
-                on_device[index] = reading.nanoseconds
-                refused[str(index)] = reading.reason
-                self.traced_runs.append((start, end))
-        readings: Message = {
-            "wall": [end - start for start, end in zip(starts, ends)],
-            "enqueue": enqueue,
-            "state": self._state() if with_state else None,
-        }
-        if marks.on_device:
-            readings.update(device=on_device, overrun=overrun, refused=refused, held=1000 * self._hold)
-        return {"starts": starts, "ends": ends, "device": readings}
+        # A runtime's own profiler would count the hold as part of its first operator.
+        hold = 0 if traced and not self._is_function else self._hold
+        reply = self._time(call, count, before, hold)
+        reply["device"].update(self._floors, state=self._state())
+        return reply
 
     def facts(self) -> Message | None:
         return self._device.facts() if self._device else None
@@ -127,13 +92,10 @@ class DeviceRuns:
         if self._hold:
             what = (
                 f"Times are from the timer of {self._address}, idle gaps included. Its stream is held for "
-                f"{self._hold / 1000:g} ms while the host queues each run, so launching is not counted."
+                f"{self._hold / 1000:g} ms before each run, and launches within that time are not counted."
             )
         else:
-            what = (
-                f"Each run ends when {self._address} is idle. Timing and waiting for a run that does nothing "
-                f"takes {self._empty_wall / 1000:.1f} us, which is not subtracted."
-            )
+            what = f"Each run ends when {self._address} is idle."
         if self._is_function:
             copies = "Copies to and from the device are timed where the function makes them."
         elif self._spec["keep_on_device"]:
@@ -167,14 +129,55 @@ class DeviceRuns:
         marks.reserve(2)
         self._marks, self._timer, self._spans = marks, Timer(marks, 1, lambda: None), DeviceSpans(marks)
 
-    def _prepare(self, before: Callable[[], object] | None) -> None:
-        if before:
-            before()
-            if self._spec["cold"] and self._device and self._on_stream:
-                self._device.flush_cache()
-            self._drain()
-        if self._hold:
-            self._marks.hold(self._hold)
+    def _time(
+        self, call: Callable[[], object], count: int, before: Callable[[], object] | None, hold: int
+    ) -> Message:
+        clock, timer, marks, drain = perf_counter_ns, self._timer, self._marks, self._drain
+        starts, ends, enqueue, overrun, on_device = ([0] * count for _ in range(5))
+        refused = {}
+        recording = spans.recorder.recording
+        self.traced_runs = []
+        for index in range(count):
+            if before:
+                self._prepare(before)
+            if hold:
+                marks.hold(hold)
+            if recording:
+                self._spans.begin_run(recording)
+            start = clock()
+            timer.start()
+            called = clock()
+            call()
+            returned = clock()
+            timer.stop()
+            marks.wait(1)
+            passed = clock()
+            drain()
+            end = clock()
+            starts[index], ends[index] = start, end
+            enqueue[index], overrun[index] = returned - called, end - passed
+            if recording:
+                self._spans.end_run(recording, start, end)
+            try:
+                (on_device[index],) = timer.read()
+                self.traced_runs.append((start, start + on_device[index] if recording and hold else end))
+            except ImpossibleReading as reading:
+                on_device[index] = reading.nanoseconds
+                refused[str(index)] = reading.reason
+                self.traced_runs.append((start, end))
+        readings: Message = {
+            "wall": [end - start for start, end in zip(starts, ends)],
+            "enqueue": enqueue,
+        }
+        if marks.on_device:
+            readings.update(device=on_device, overrun=overrun, refused=refused, held=1000 * hold)
+        return {"starts": starts, "ends": ends, "device": readings}
+
+    def _prepare(self, before: Callable[[], object]) -> None:
+        before()
+        if self._spec["cold"] and self._device and self._on_stream:
+            self._device.flush_cache()
+        self._drain()
 
     def _drain(self) -> None:
         if not self._on_stream:

@@ -139,7 +139,7 @@ class Session:
 
     def _time_on(self, device: DeviceRuns, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
-        readings = device.time(call, turn["lead_in"] + turn["runs"], before)
+        readings = device.time(call, turn["lead_in"] + turn["runs"], before, self._traced_runs is not None)
         return {**readings, "waited_ns": None, "single_threaded": False}
 
     def _time(self, turn: Message) -> Message:

@@ -13,6 +13,7 @@ from .library import Library
 from .nvml import Sensors
 
 _ADVICE = "Check that `nvidia-smi` lists the GPU here, and that CUDA_VISIBLE_DEVICES does not hide it."
+_STUB, _STUB_ADVICE = 34, "It is the toolkit's stub. Take its `stubs` folder out of LD_LIBRARY_PATH."
 
 
 class CudaDevice(EventDevice):
@@ -47,7 +48,8 @@ class CudaDevice(EventDevice):
             "Install NVIDIA's driver, or in a container pass the GPU in, as with `docker run --gpus all`."
         )
         self.library = library = Library("CUDA", ["libcuda.so.1"], advice)
-        self.select(index or 0, library.function("cuInit", c_uint)(0), _ADVICE)
+        status = library.function("cuInit", c_uint)(0)
+        self.select(index, status, _STUB_ADVICE if status == _STUB else _ADVICE)
         self._push = library.function("cuCtxPushCurrent_v2", c_void_p)
         self._pop = library.function("cuCtxPopCurrent_v2", POINTER(c_void_p))
         self._context: c_void_p | None = None
@@ -62,6 +64,10 @@ class CudaDevice(EventDevice):
             yield
         finally:
             self._pop(c_void_p())
+
+    def current_index(self) -> int | None:
+        handle = c_int()  # A device's handle is its number.
+        return None if self.library.function("cuCtxGetDevice", POINTER(c_int))(handle) else handle.value
 
     def in_use(self) -> bool:
         active = c_int()
@@ -93,11 +99,9 @@ class CudaDevice(EventDevice):
 
     def _callers_context(self) -> c_void_p | None:
         """The thread's own, if that is on this device. PyCUDA, for one, makes its own."""
-        context, device = c_void_p(), c_int(-1)
+        context = c_void_p()
         self.library.function("cuCtxGetCurrent", POINTER(c_void_p))(context)
-        if context:
-            self.library.function("cuCtxGetDevice", POINTER(c_int))(device)
-        return context if device.value == self.handle else None
+        return context if context and self.current_index() == self.index else None
 
     def _primary_context(self) -> c_void_p:
         context = c_void_p()

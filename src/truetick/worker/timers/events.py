@@ -57,7 +57,13 @@ class EventDevice(Device):
             )
             raise DeviceError(f"{self.address} failed {doing}: {self.status_name(status)}. {advice}")
 
-    def select(self, index: int, init_status: int, advice: str) -> None:
+    def current_index(self) -> int | None:
+        """The device that this thread's work goes to, if it has one."""
+        raise NotImplementedError
+
+    def select(self, index: int | None, init_status: int, advice: str) -> None:
+        if index is None:
+            index = (None if init_status else self.current_index()) or 0
         self.index, self.address = index, f"{self.kind}:{index}"
         if init_status not in (0, NO_DEVICE):
             raise DeviceError(

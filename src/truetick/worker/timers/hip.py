@@ -55,21 +55,24 @@ class HipDevice(EventDevice):
         installed = os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", _FILES[0])
         advice = "Install ROCm, or set ROCM_PATH to where it is."
         self.library = library = Library("HIP", [*_FILES, installed], advice)
-        status = library.function("hipInit", c_uint)(0)
-        # Some releases say this where there is no GPU, and the count that follows is then zero.
-        self.select(index or 0, 0 if status == _INVALID_DEVICE else status, _ADVICE)
         self._get_device = library.function("hipGetDevice", POINTER(c_int))
         self._set_device = library.function("hipSetDevice", c_int)
+        status = library.function("hipInit", c_uint)(0)
+        # Some releases say this where there is no GPU, and the count that follows is then zero.
+        self.select(index, 0 if status == _INVALID_DEVICE else status, _ADVICE)
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        previous = c_int()
-        self._get_device(previous)
+        previous = self.current_index() or 0
         self.check(self._set_device(self.index), "to become current")
         try:
             yield
         finally:
             self._set_device(previous)
+
+    def current_index(self) -> int | None:
+        index = c_int()
+        return None if self._get_device(index) else index.value
 
     def state(self) -> Message | None:
         state: Message = {}
