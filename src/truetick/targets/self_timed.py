@@ -43,7 +43,7 @@ class SelfTimedRunner(WorkerRunner):
     def start_trace(self) -> None:
         """The command's profiler is always on."""
 
-    def finish_trace(self, with_graph: bool) -> Trace:  # type: ignore[override]
+    def finish_trace(self, with_graph: bool) -> Trace:
         if self._profile is None:
             raise WorkloadError(f"{self._job.title} wrote no profile. Check --times-from.")
         return self._profile

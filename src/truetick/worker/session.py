@@ -115,6 +115,11 @@ class Session:
         if self._device:
             end, timer = self._device.finish_first_run()
         named = self._runtime.outputs(returned)
+        if self._runtime.spec.get("origin") and self._runtime.runs_in_process:
+            from .origin import complaint
+
+            if text := complaint(self._runtime.spec["origin"], has_run=True):
+                raise BadInput(text)
         if message["keep_outputs"]:
             # Copied now: only in the first run is a stateful workload in the same state on both sides.
             try:
@@ -146,17 +151,21 @@ class Session:
         call, before = self._sequence(turn["first_input"])
         starts, ends = time_runs(call, turn["lead_in"], turn["batch"], before)
         own_before, others_before = scheduling.cpu_seconds()
+        began = time.perf_counter_ns()
         waited_before = self._run_queue.waited_ns()
         timed_starts, timed_ends = time_runs(call, turn["runs"], turn["batch"], before)
         waited = self._run_queue.waited_ns()
+        outside = time.perf_counter_ns() - began - (sum(timed_ends) - sum(timed_starts))
         own, others = scheduling.cpu_seconds()
         alone = self._runtime.runs_in_process and others - others_before <= 0.03 * (own - own_before) + 5e-6
+        alone = alone and not (self._own_process and scheduling.has_children())
         # With more threads the wait may be the workload's own doing; with preparations it may be untimed.
         known = waited is not None and waited_before is not None and alone and not self._preparations
         return {
             "starts": starts + timed_starts,
             "ends": ends + timed_ends,
-            "waited_ns": waited - waited_before if known else None,  # type: ignore[operator]
+            # Only what must have fallen inside the samples.
+            "waited_ns": max(0, waited - waited_before - outside) if known else None,  # type: ignore[operator]
             "single_threaded": alone,
         }
 

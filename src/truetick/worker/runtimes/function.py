@@ -37,9 +37,6 @@ class Function(Runtime):
     def load(self) -> None:
         source = self.spec["source"]
         self._function = source if callable(source) else find_function(source)
-        self._check_origin()
-
-    def _check_origin(self) -> None:
         if self.spec.get("origin"):
             from ..origin import complaint
 
@@ -63,7 +60,6 @@ class Function(Runtime):
         return getattr(self._function, "device_stream", None)
 
     def outputs(self, returned: object) -> object:
-        self._check_origin()  # Again, for what the first run imported.
         if _is_lazy(returned):
             if isinstance(returned, types.CoroutineType):
                 returned.close()
