@@ -95,6 +95,12 @@ def test_an_impossible_time_is_set_aside_and_never_silently(folder, match):
     assert {"impossible-sample", "counter-wrap"} & set(codes(result))
 
 
+def test_the_first_run_is_the_first_time_of_the_first_start(folder):
+    write("times", "90.0 ms\n" * 9 + "5.00 ms\n" * 30)
+    summary = truetick.bench(cmd="cat times", times_from="stdout", runs=2).summary
+    assert (summary.first_run, summary.median, summary.count) == (90e6, 5e6, 78)
+
+
 def test_only_the_commands_own_figures_are_compared(folder, cli):
     commands = "--cmd", "echo took 100.0 s", "--cmd", "echo took 250.0 s"
     result = cli(

@@ -28,7 +28,9 @@ class SelfTimedRunner(WorkerRunner):
 
     def first_run(self, keep_outputs: bool) -> Series:
         # Every run is a fresh process, so only the very first finds the machine's caches cold.
-        return self.time(Turn(1 if self._is_first else 0))
+        start = self.time(Turn(1 if self._is_first else 0))
+        corrections = [correction for correction in start.corrections if correction.index == 0]
+        return Series(clock=CLOCK.name, starts=start.starts[:1], ends=start.ends[:1], corrections=corrections)
 
     def time(self, turn: Turn) -> Series:
         times: list[int] = []
