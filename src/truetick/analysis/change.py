@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from truetick.analysis.accounting import used_runs
 from truetick.analysis.attribution import attribute
 from truetick.analysis.explanation import explain, kernel_findings
+from truetick.analysis.families import by_family
 from truetick.analysis.intervals import ALPHA, Interval
 from truetick.analysis.latency import level_of
+from truetick.analysis.ranking import crosses_runtimes
 from truetick.analysis.verdict import Judgement, Pair, judge, outlook, tail_changed
 from truetick.results.comparison import Change, Difference, Estimate, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
@@ -60,6 +62,8 @@ def describe_change(
         for pair in zip(old.traces, new.traces, strict=False)
         if all(used_runs(trace) and trace.operators for trace in pair)
     ]
+    if crosses_runtimes(sides):
+        traces = [(by_family(a), by_family(b)) for a, b in traces]
     if traces:
         attribution = attribute([a for a, _ in traces], [b for _, b in traces], judgement.basis == "mean")
         change.operators = attribution.operators

@@ -23,6 +23,7 @@ def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
     turns = [np.array(samples(turn, clocks)) for process in processes for turn in process.turns]
     logs = [np.log(turn[turn > 0]) for turn in turns if turn.any()]
     steps = np.concatenate([np.diff(turn) for turn in logs])
+    steps = steps if steps.size else np.diff(np.concatenate(logs))
     spread = spread_of(pairs)
     return Fitness(
         unit=clocks[0].unit,

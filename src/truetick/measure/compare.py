@@ -33,9 +33,11 @@ def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparis
 def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
     """The interval stays valid however `is_known` looks at it."""
     effort = pairing.effort
+    report_status("timing the first pair")
     if effort.runs:
         for runs in shares(effort.runs, USUAL_PAIRS + 1):
             pairing.add_pair(runs=runs)
+            report_status(counted(len(pairing.pairs), "pair"))
         return
     while True:
         pairing.add_pair((effort.max_time or LONGEST_DEFAULT_SECONDS) - pairing.seconds)

@@ -8,6 +8,7 @@ from truetick.analysis.accounting import audit_breakdown, break_down, used_runs
 from truetick.analysis.health import audit_machine
 from truetick.analysis.latency import level_of
 from truetick.measure.effort import DEFAULT_SECONDS, Effort
+from truetick.measure.progress import report_status
 from truetick.measure.side import Contender, Launch
 from truetick.measure.turns import Quota, take_turns
 from truetick.results.errors import Interrupted, UsageError, WorkloadError
@@ -34,11 +35,13 @@ def profile(launcher: Launcher, effort: Effort) -> Profile:
             launches.append(stack.enter_context(contender.launch(seed)))
         for launch in launches:
             launch.wait()
+        report_status("warming up")
         for launch in launches:
             launch.warm_up(budget / 8)
             _check_traceable(launch)
         rounds = max(1, min(_FEWEST_ROUNDS, int(budget / (4 * plain.pace.cost))))
         quota = Quota(min(_SECONDS, budget / 2), effort.runs, rounds, None if effort.runs else _MOST_ROUNDS)
+        report_status("profiling")
         if plain is traced:
             take_turns(launches, quota, order)
         launches[-1].start_trace()

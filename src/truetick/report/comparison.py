@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from truetick.analysis.explanation import is_clear
+from truetick.analysis.ranking import crosses_runtimes
 from truetick.report.measurement import draw_failures
+from truetick.report.ranking import draw_rankings
 from truetick.report.screen import Scale, Screen
 from truetick.report.wording import (
+    comparisons_sentence,
     defaulted_sizes,
     difference_text,
     evidence_sentence,
+    interval_name,
     operator_differences,
     size_of_change,
     verdict_sentence,
@@ -29,18 +33,19 @@ def draw_comparison(screen: Screen, result: Comparison) -> None:
     for number, (change, sides) in enumerate(zip(changes, result.sides, strict=False)):
         if number:
             screen.line()
-        draw_change(screen, change)
+        draw_change(screen, change, with_operators=not crosses_runtimes(sides))
         subjects = sides.baseline.subject, sides.candidate.subject
         notes = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
         screen.lines(dict.fromkeys(notes), "dim")
         screen.findings([f for f in result.findings if f.about in (None, change.title)])
-    if len(changes) > 1:
+    if not draw_rankings(screen, result) and len(changes) > 1:
         screen.line()
         _draw_overview(screen, changes)
+        screen.line(comparisons_sentence(changes, len(result.failures)), "bold")
     draw_failures(screen, result.failures)
 
 
-def draw_change(screen: Screen, change: Change) -> None:
+def draw_change(screen: Screen, change: Change, with_operators: bool = True) -> None:
     sentence = verdict_sentence(change)
     screen.line(
         sentence if change.title == change.candidate else f"{change.workload}: {sentence}",
@@ -53,7 +58,8 @@ def draw_change(screen: Screen, change: Change) -> None:
     if change.explanation and change.verdict in ("slower", "faster"):
         screen.line()
         screen.line(change.explanation.text)
-        _draw_operators(screen, change)
+        if with_operators:
+            _draw_operators(screen, change)
         screen.line()
     # A difference in outputs has a finding, which says the same and more.
     if change.outputs and change.outputs.status != "differ":
@@ -132,5 +138,5 @@ def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:
         [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
         for change in changes
     ]
-    interval = f"{100 * changes[0].confidence:.4g}% interval"
+    interval = interval_name(changes[0].confidence)
     screen.table(["against its baseline", "verdict", "change", interval], rows, "lrrr")

@@ -14,6 +14,8 @@ from .problems import Problem
 #: `dtype` is numpy's code for the type, or "text" for anything compared as JSON.
 Packed = tuple[Message, bytes]
 _MOST_OUTPUTS = 10_000
+#: Packages whose arrays are copied to the host by `get`.
+_DEVICE_ARRAYS = ("cupy", "pyopencl", "pycuda")
 
 
 class Incomparable(Exception):
@@ -45,6 +47,8 @@ def _flatten(value: Any, name: str) -> Iterator[Packed]:
     numpy = sys.modules.get("numpy")
     if value is None:
         return
+    if type(value).__module__.partition(".")[0] in _DEVICE_ARRAYS and hasattr(value, "get"):
+        value = value.get()
     if isinstance(value, float):
         yield {"name": name, "dtype": "<f8", "shape": []}, struct.pack("<d", value)
     elif isinstance(value, int) and abs(value) < 2**63:
