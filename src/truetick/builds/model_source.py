@@ -165,7 +165,7 @@ def _tensor_table(
     return (
         f"{''.join(storage)}\n"
         f"const struct truetick_tensor model_tensors[MODEL_TENSOR_COUNT] = {{\n{''.join(rows)}}};\n\n"
-        f"void model_run(void) {{\n    model({', '.join(arguments)});\n}}\n"
+        f"int model_run(void) {{\n    model({', '.join(arguments)});\n    return 0;\n}}\n"
     )
 
 
@@ -181,7 +181,7 @@ def _header(runtime: str, nodes: int, tensors: int) -> str:
 #define MODEL_TENSOR_COUNT {tensors}
 
 extern const struct truetick_tensor model_tensors[MODEL_TENSOR_COUNT];
-void model_run(void);
+int model_run(void);
 
 #endif
 """

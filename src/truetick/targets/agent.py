@@ -3,8 +3,8 @@
 import math
 import struct
 import time
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from truetick.analysis.counters import TimeLine, unwrap
 from truetick.results.clock import Clock
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.values import Array
-from truetick.targets.link import Exchange, Link, NoAnswer, Request
+from truetick.targets.link import BoardRestarted, Exchange, Link, NoAnswer, Request
 
 _PATIENCE = 0.3
 _TIMEOUT = 10.0
@@ -28,6 +28,13 @@ class Mark(IntEnum):
     OPERATOR_END = 0
     OPERATOR_BEGIN = 1
     RUN_EDGE = 2
+
+
+class _Trait(IntFlag):
+    COUNTS_DOWN = 1
+    COUNTS_OVERFLOWS = 2
+    HAS_BEFORE_EACH = 4
+    HAS_RUN = 8
 
 
 class Stamp(NamedTuple):
@@ -52,10 +59,13 @@ class Tensor:
 class Description:
     clock: Clock
     counts_overflows: bool
+    has_before_each: bool
     capacity: int
     most_data: int
     runtime: str
     tensors: list[Tensor]
+    #: It has served a RUN since it started.
+    has_run: bool = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,8 +79,6 @@ class Burst:
     #: From the first stamp to the last by the counter, and from request to reply by the link's clock.
     counted_seconds: float
     witnessed_seconds: float
-    #: The request was sent again, so the witness may have timed a wait as well.
-    repeated: bool
 
 
 class Agent:
@@ -84,26 +92,52 @@ class Agent:
         self._seconds_a_run = 0.0
         self._page = _EVENTS_IN_A_PAGE
 
-    def greet(self, timeout: float) -> None:
+    def greet(self, timeout: float, just_flashed: bool = False) -> None:
+        """A flashing command may end before the old firmware does, which is then not to be measured."""
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                self.board = self._describe(timeout)
+                if not (just_flashed and self.board.has_run):
+                    return
+                problem = (
+                    f"the board had not restarted {timeout:g} s after --flash, so it may still run the old "
+                    "firmware. Have the command reset the board, and check that it writes to this one."
+                )
+            except BoardRestarted:
+                problem = "the board keeps restarting. Check its power, its watchdog and its start-up code."
+            if time.monotonic() >= deadline:
+                raise WorkloadError(problem)
+            time.sleep(_PATIENCE)
+
+    def _describe(self, timeout: float) -> Description:
         try:
-            reply = _Fields(self.exchange.ask(Request.HELLO, b"", self._patience, timeout))
+            reply = _Fields(self.exchange.ask(Request.HELLO, bytes, self._patience, timeout))
         except NoAnswer:
             raise WorkloadError(
                 f"no agent answered within {timeout:g} s. {self.link.advice} "
                 "If it is slow to start, add --option boot=30s."
             ) from None
         hz, divider, top, flags, capacity, tensor_count, most_data = (reply.word() for _ in range(7))
-        for field, value in (("counter.hz", hz), ("counter.top", top), ("event_count", capacity // 2)):
+        for name, value in (("counter.hz", hz), ("counter.top", top), ("event_count", capacity // 2)):
             if not value:
-                raise UsageError(f"the firmware's truetick_config has no usable {field}. See truetick.h.")
+                raise UsageError(f"the firmware's truetick_config has no usable {name}. See truetick.h.")
         clock = Clock(
             name=reply.text() or "counter",
             rate=(hz, divider or 1),
             modulus=top + 1,
-            direction="down" if flags & 1 else "up",
+            direction="down" if flags & _Trait.COUNTS_DOWN else "up",
         )
-        tensors = [self._tensor(index) for index in range(tensor_count)]
-        self.board = Description(clock, bool(flags & 2), capacity, most_data, reply.text(), tensors)
+        return Description(
+            clock=clock,
+            counts_overflows=bool(flags & _Trait.COUNTS_OVERFLOWS),
+            has_before_each=bool(flags & _Trait.HAS_BEFORE_EACH),
+            capacity=capacity,
+            most_data=most_data,
+            runtime=reply.text(),
+            tensors=self._tensors(tensor_count),
+            has_run=bool(flags & _Trait.HAS_RUN),
+        )
 
     def write(self, tensor: Tensor, array: Array) -> None:
         data = array.astype(np.dtype(tensor.dtype).newbyteorder("<")).tobytes()
@@ -121,25 +155,38 @@ class Agent:
 
     def run(self, readings: int, batch: int, profiled: bool = False) -> Burst:
         """A batch of 0 times nothing, which shows what a reading costs."""
-        request, runs = struct.pack("<3I", readings, batch, profiled), readings * batch
-        patience = _RUN_PATIENCE + 3 * runs * self._seconds_a_run if runs else self._patience
-        began, witnessed = time.monotonic(), self.link.now()
+        runs = readings * batch
+        patience = self._patience + (_RUN_PATIENCE + 3 * runs * self._seconds_a_run if runs else 0)
+        attempts: list[tuple[float, float]] = []
+
+        def request() -> bytes:
+            attempts.append((time.monotonic(), self.link.now()))
+            return struct.pack("<4I", readings, batch, profiled, len(attempts) - 1)
+
         try:
             reply = _Fields(self.exchange.ask(Request.RUN, request, patience, self._timeout))
         except NoAnswer as error:
             raise WorkloadError(
                 f"{error} It may have crashed. If it is only slow, raise --timeout."
             ) from None
-        witnessed, repeated = self.link.now() - witnessed, self.exchange.attempts > 1
+        witness_ended, ended = self.link.now(), time.monotonic()
+        recorded, missed, status, attempt = (reply.word() for _ in range(4))
+        if status:
+            raise WorkloadError(
+                f"the firmware's `run` failed with {status - (status >> 31 << 32)}, so there is no "
+                "measurement. It must return 0 after an inference that worked."
+            )
+        if attempt >= len(attempts) or recorded < 2:
+            raise WorkloadError("the agent's reply makes no sense. Check that nothing overwrites its memory.")
+        # Waiting for a request that was lost is no part of the work.
+        began, witness_began = attempts[attempt]
         if runs:
-            seconds = (time.monotonic() - began) / runs
-            # A wait for a lost request must not lengthen the next wait.
-            self._seconds_a_run = self._seconds_a_run if repeated and self._seconds_a_run else seconds
-        stamps = self._stamps(reply.word())
+            self._seconds_a_run = (ended - began) / runs
+        stamps = self._stamps(recorded)
         clock = self.board.clock
         overflows = [stamp.overflows for stamp in stamps] if self.board.counts_overflows else None
         line = unwrap(clock, [stamp.reading for stamp in stamps], overflows)
-        return Burst(stamps, line, reply.word(), clock.to_unit(line.ticks[-1]) / 1e9, witnessed, repeated)
+        return Burst(stamps, line, missed, clock.to_unit(line.ticks[-1]) / 1e9, witness_ended - witness_began)
 
     def _stamps(self, count: int) -> list[Stamp]:
         stamps: list[Stamp] = []
@@ -161,6 +208,12 @@ class Agent:
             )
         return stamps
 
+    def _tensors(self, count: int) -> list[Tensor]:
+        tensors = [self._tensor(index) for index in range(count)]
+        if len({(tensor.name, tensor.is_output) for tensor in tensors}) < count:
+            raise UsageError("two of the firmware's tensors have one name. Give each its own.")
+        return tensors
+
     def _tensor(self, index: int) -> Tensor:
         reply = _Fields(self._ask(Request.TENSOR, index))
         size, flags, name, dtype, shape = reply.word(), reply.word(), reply.text(), reply.text(), reply.text()
@@ -180,7 +233,7 @@ class Agent:
     def _ask(self, kind: Request, *words: int, data: bytes = b"") -> bytes:
         payload = struct.pack(f"<{len(words)}I", *words) + data
         try:
-            return self.exchange.ask(kind, payload, self._patience, min(self._timeout, _TIMEOUT))
+            return self.exchange.ask(kind, lambda: payload, self._patience, min(self._timeout, _TIMEOUT))
         except NoAnswer as error:
             raise WorkloadError(f"{error} {self.link.advice}") from None
 

@@ -33,9 +33,10 @@ class Firmware:
     """What a launcher knows of the firmware, shared by all its runners."""
 
     boot_seconds: float
+    #: Each runner begins just after the image was written to the board.
+    flashed: bool = False
     environment: Environment = field(default_factory=Environment)
     footprint: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     operators: dict[str, Operator] = field(default_factory=dict)
     reference: Reference | None = None
@@ -51,14 +52,17 @@ class BoardRunner(Runner):
         self._outputs = Outputs(reason="the firmware declares none")
         #: Which set of inputs the board holds.
         self._held: int | None = None
+        self._is_warm = False
         self._events_in_a_run = 2
         self._traced: list[tuple[Burst, bool]] | None = None
 
     def wait(self) -> Loaded:
         with self._named_errors():
             self._link.connect()
-            self._agent.greet(self._firmware.boot_seconds)
+            self._agent.greet(self._firmware.boot_seconds, self._firmware.flashed)
             board = self._agent.board
+            if board.has_run:
+                self._notes.append("The board was not restarted, so its first run was not a cold one.")
             self._inputs = [tensor for tensor in board.tensors if not tensor.is_output]
             self._feed = self._job.inputs.feed(
                 [TensorSpec(t.name, t.dtype, [*t.shape]) for t in self._inputs]
@@ -66,7 +70,7 @@ class BoardRunner(Runner):
             self._guard = CounterGuard(self._agent, self._firmware.counter)
             self._clock = replace(board.clock, step=self._despite_restarts(self._guard.reading_cost))
         sets = len(self._feed.sets)
-        return Loaded([self._clock], can_batch=sets == 1, input_sets=sets)
+        return Loaded([self._clock], can_batch=sets == 1 and not board.has_before_each, input_sets=sets)
 
     def first_run(self, keep_outputs: bool) -> Series:
         reference = self._firmware.reference
@@ -81,10 +85,13 @@ class BoardRunner(Runner):
 
         with self._named_errors():
             burst, is_valid = self._despite_restarts(run_and_read)
+            self._is_warm = True
+            self._despite_restarts(self._guard.check_rate)
         self.can_trace = burst.missed > 0
         self._events_in_a_run = 2 + burst.missed
         if reference:
-            self._notes, findings = reference.check(self._outputs)
+            notes, findings = reference.check(self._outputs)
+            self._notes += notes
             self._findings += findings
         return self._series([(burst, is_valid)], Turn(1))
 
@@ -112,17 +119,14 @@ class BoardRunner(Runner):
             clocks=[self._clock],
             precision=self._job.precision,
             footprint=firmware.footprint,
-            notes=[*firmware.notes, *self._notes, *own_inputs],
+            notes=[*self._notes, *firmware.counter.notes, *own_inputs],
         )
 
     def outputs(self) -> Outputs:
         return self._outputs
 
     def usage(self) -> Usage:
-        log = self._agent.exchange.take_text()
-        with self._named_errors():
-            self._despite_restarts(self._check_rate)
-        firmware = self._firmware
+        log, firmware = self._agent.exchange.take_text(), self._firmware
         return Usage(
             log=log, findings=[*firmware.findings, *self._findings, *firmware.counter.findings.values()]
         )
@@ -137,10 +141,6 @@ class BoardRunner(Runner):
 
     def close(self) -> None:
         self._link.close()
-
-    def _check_rate(self) -> None:
-        self._hold(self._held or 0)
-        self._guard.check_rate()
 
     def _burst(self, most: int, batch: int, inputs: int) -> tuple[Burst, bool]:
         """As many readings as the board's buffer holds."""
@@ -163,6 +163,7 @@ class BoardRunner(Runner):
 
     def _hold(self, inputs: int) -> None:
         if self._held != inputs:
+            self._held = None
             for tensor in self._inputs:
                 self._agent.write(tensor, self._feed.sets[inputs][tensor.name])
             self._held = inputs
@@ -186,11 +187,11 @@ class BoardRunner(Runner):
         )
 
     def _recover(self) -> None:
-        before, was_warm, self._held = self._agent.board, self._held is not None, None
+        before, self._held = self._agent.board, None
         self._agent.greet(self._firmware.boot_seconds)
         if self._agent.board != before:
             raise WorkloadError("the board restarted with other firmware. Let nothing else flash it.")
-        if was_warm:
+        if self._is_warm:
             # The first run after a boot is not a sample.
             self._hold(0)
             self._agent.run(1, 1)

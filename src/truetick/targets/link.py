@@ -3,6 +3,7 @@
 import random
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from enum import IntEnum
 
 from truetick.results.errors import UsageError, WorkloadError
@@ -63,21 +64,25 @@ class Exchange:
         #: How often the latest request was sent.
         self.attempts = 0
         self._decoder = Decoder()
+        self._answered = False
         # Replies that were meant for an earlier host may still be on their way.
         self._sequence = random.randrange(2**16)
 
-    def ask(self, kind: Request, payload: bytes, patience: float, timeout: float) -> bytes:
-        """Sends the request again after each `patience` seconds, which the agent knows for a repeat."""
+    def ask(self, kind: Request, payload: Callable[[], bytes], patience: float, timeout: float) -> bytes:
+        """Sends the request again after each `patience` seconds, which the agent knows for a repeat.
+
+        `payload` is called just before each attempt.
+        """
         self._sequence = (self._sequence + 1) % 2**16
-        request = encode(Frame(kind, self._sequence, payload))
         deadline, self.attempts = time.monotonic() + timeout, 0
         while (sent := time.monotonic()) < deadline:
-            self.link.write(request)
+            self.link.write(encode(Frame(kind, self._sequence, payload())))
             self.attempts += 1
             damaged, until = self._decoder.damaged, min(sent + patience, deadline)
             while (left := until - time.monotonic()) > 0:
                 for frame in self._decoder.feed(self.link.read(left)):
                     if frame.sequence == self._sequence and frame.kind in (kind | _REPLY, _REFUSAL):
+                        self._answered = True
                         return _payload_of(frame, kind)
                 if self._decoder.damaged > damaged:
                     until = min(until, sent + _SHORTEST_WAIT)
@@ -92,8 +97,9 @@ class Exchange:
         """What the board sent besides frames, ready to follow an error message."""
         text = self.take_text()
         unreadable = sum(c == "\ufffd" or not (c.isprintable() or c.isspace()) for c in text)
+        unreadable += 0 if self._answered else self._decoder.discarded + self._decoder.unfinished
         if unreadable > len(text) / 4:
-            return f"\nIt sent {len(text)} bytes that are not text, as a wrong baud rate would cause."
+            return f"\nIt sent {unreadable} bytes that are not text, as a wrong baud rate would cause."
         lines = [f"  {line[:200]}" for line in text.splitlines() if line.strip()][-5:]
         return "\n".join(["\nIt last printed:", *lines]) if lines else ""
 

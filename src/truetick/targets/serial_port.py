@@ -22,6 +22,7 @@ from truetick.workloads.job import Job
 _ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
 _DEFAULT_BAUD = 115200
 _BITS_A_BYTE = 10
+_RETRY_SECONDS = 0.1
 
 
 class SerialLauncher(Launcher):
@@ -40,20 +41,15 @@ class SerialLauncher(Launcher):
         image = Path(str(job.source))
         self._flash = flash_command(job.settings.flash, image) if job.settings.flash else None
         self.can_restart = self._flash is not None
-        self._firmware = Firmware(boot_seconds(job))
+        self._firmware = Firmware(boot_seconds(job), flashed=self.can_restart)
         if is_elf_name(image):
             self._firmware.footprint = read_elf(image).footprint
-        if not self._flash:
-            self._firmware.notes.append(
-                "The board was not restarted, so its first run may not be a cold one."
-            )
 
     def open(self, seed: int) -> Runner:
         if self._flash:
             flash(self._flash, self._job.directory, self._job.timeout)
-        # A USB port goes away while its board restarts.
-        patience = self._firmware.boot_seconds if self._flash else 0
-        return BoardRunner(SerialLink(self._port, self._baud, patience), self._job, self._firmware)
+        link = SerialLink(self._port, self._baud, self._firmware.boot_seconds, self._firmware.flashed)
+        return BoardRunner(link, self._job, self._firmware)
 
 
 def _check_image(job: Job) -> None:
@@ -73,22 +69,16 @@ def _check_image(job: Job) -> None:
 
 
 class SerialLink(Link):
-    def __init__(self, port: str, baud: int, patience: float = 0) -> None:
-        self._name = port
+    """A USB port goes away while its board restarts, and is given `boot_seconds` to come back."""
+
+    def __init__(self, port: str, baud: int, boot_seconds: float, is_booting: bool) -> None:
+        self._name, self._baud, self._boot_seconds = port, baud, boot_seconds
         self.seconds_a_byte = _BITS_A_BYTE / baud
         self.advice = (
             f"Check that the firmware calls truetick_poll, that it uses {baud} baud (or add ?baud=N to the "
             "port), and that no terminal has the port open."
         )
-        deadline = time.monotonic() + patience
-        while True:
-            try:
-                self._port = serial.Serial(port, baud, timeout=0, write_timeout=1, exclusive=True)
-                return
-            except (OSError, ValueError, termios.error) as error:
-                if time.monotonic() >= deadline:
-                    raise _cannot_open(port, baud, error) from None
-            time.sleep(0.1)
+        self._port = self._open(boot_seconds if is_booting else 0)
 
     def write(self, data: bytes) -> None:
         try:
@@ -96,21 +86,38 @@ class SerialLink(Link):
         except serial.SerialTimeoutException:
             pass  # To the protocol, these are lost bytes.
         except OSError:
-            raise self._gone() from None
+            self._reopen()
 
     def read(self, timeout: float) -> bytes:
         try:
             return self._port.read(4096) if select.select([self._port], [], [], timeout)[0] else b""
         except OSError:
-            raise self._gone() from None
+            self._reopen()
+            return b""
 
     def close(self) -> None:
         self._port.close()
 
-    def _gone(self) -> WorkloadError:
-        return WorkloadError(
-            f"{self._name} went away, or another program reads it too. Check the cable and the board's power."
-        )
+    def _open(self, patience: float) -> serial.Serial:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return serial.Serial(self._name, self._baud, timeout=0, write_timeout=1, exclusive=True)
+            except (OSError, ValueError, termios.error) as error:
+                if time.monotonic() >= deadline:
+                    raise _cannot_open(self._name, self._baud, error) from None
+            time.sleep(_RETRY_SECONDS)
+
+    def _reopen(self) -> None:
+        self._port.close()
+        time.sleep(_RETRY_SECONDS)
+        try:
+            self._port = self._open(self._boot_seconds)
+        except UsageError:
+            raise WorkloadError(
+                f"{self._name} went away, and was not back within {self._boot_seconds:g} s. Check the cable "
+                "and the board's power. A name under /dev/serial/by-id stays the same across restarts."
+            ) from None
 
 
 def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:

@@ -34,27 +34,53 @@ class Decoder:
     def __init__(self) -> None:
         #: The latest bytes that were in no frame.
         self.text = bytearray()
-        self.damaged = 0
+        #: Frames that were not whole, and the bytes that were dropped with them.
+        self.damaged = self.discarded = 0
         self._body: bytearray | None = None
 
     def feed(self, received: bytes) -> list[Frame]:
         frames = []
         for part in _DELIMITER.split(received):
             if part == _START:
+                self._abandon()
                 self._body = bytearray()
-            elif part == _END:
-                frame = _decode(bytes(self._body or b""))
+            elif part == _END and self._body is None:
+                self._drop_headless_frame()
+            elif part == _END and (frame := _decode(bytes(self._body or b""))):
                 self._body = None
-                self.damaged += frame is None
-                frames += [frame] if frame else []
+                frames.append(frame)
+            elif part == _END:
+                self.damaged += 1
+                self._abandon()
             elif self._body is None:
                 self.text += part
             else:
-                self._body += part
-                if len(self._body) > _LONGEST_FRAME:
-                    self._body = None
+                self._extend(self._body, part)
         del self.text[:-_MOST_TEXT]
         return frames
+
+    @property
+    def unfinished(self) -> int:
+        """Bytes of a frame that has begun and not ended."""
+        return 0 if self._body is None else 1 + len(self._body)
+
+    def _extend(self, body: bytearray, part: bytes) -> None:
+        """No frame holds a line feed, so one shows that a frame's end was lost and that text follows."""
+        inside, line_feed, text = part.partition(b"\n")
+        body += inside
+        if line_feed or len(body) > _LONGEST_FRAME:
+            self._abandon()
+            self.text += text
+
+    def _abandon(self) -> None:
+        self.discarded += self.unfinished
+        self._body = None
+
+    def _drop_headless_frame(self) -> None:
+        whole_lines = self.text.rfind(b"\n") + 1
+        self.damaged += 1
+        self.discarded += 1 + len(self.text) - whole_lines
+        del self.text[whole_lines:]
 
 
 def _decode(escaped: bytes) -> Frame | None:

@@ -8,6 +8,7 @@ enum { FRAME_START = 0xC0, FRAME_END = 0xC1, ESCAPE = 0xF5, ESCAPE_FLIP = 0x20 }
 enum { HELLO = 1, TENSOR, WRITE, READ, RUN, EVENTS, REPLY = 0x80, REFUSAL = 0xFF };
 enum { OTHER_VERSION = 1, NO_SESSION, BAD_REQUEST };
 enum { OPERATOR_END, OPERATOR_BEGIN, RUN_EDGE };
+enum { COUNTS_DOWN = 1, COUNTS_OVERFLOWS = 2, HAS_BEFORE_EACH = 4, HAS_RUN = 8 };
 enum { OUTSIDE, INSIDE, ESCAPED };
 enum { HEADER_SIZE = 4, CRC_SIZE = 4, MOST_DATA = 64, LONGEST_FRAME = HEADER_SIZE + 8 + MOST_DATA + CRC_SIZE };
 
@@ -22,17 +23,24 @@ static struct {
     const struct truetick_config *config;
     /* Events that were not recorded since the latest RUN began. */
     uint32_t missed;
+    /* How that RUN ended, kept in case its reply is lost. */
+    struct {
+        uint32_t missed;
+        uint32_t status;
+        uint32_t attempt;
+    } outcome;
     uint32_t crc;
     /* The header of the latest request, so that a repeated RUN is answered and not run again. */
     uint32_t latest;
     uint8_t length;
     uint8_t state;
     bool greeted;
+    bool has_run;
     uint8_t frame[LONGEST_FRAME];
 } agent;
 
-/* Its address marks the start and end of a reading. */
-static const char run_edge[1] = {0};
+/* As an event's name, this marks the start or end of a reading. No string can have its address. */
+#define EDGE_NAME ((const char *)&agent)
 
 static void record(const char *type, const char *name, const struct truetick_event *limit)
 {
@@ -68,24 +76,36 @@ void truetick_end(void)
     record(NULL, NULL, agent.hook_limit);
 }
 
+static void prepare(void)
+{
+    if (agent.config->before_each) {
+        agent.config->before_each();
+    }
+}
+
 static void run(uint32_t readings, uint32_t batch, bool profiled)
 {
     const struct truetick_config *config = agent.config;
     struct truetick_event *limit = config->events + config->event_count;
+    int status = 0;
 
     agent.next = config->events;
     agent.missed = 0;
     agent.hook_limit = profiled ? limit : config->events;
-    while (readings--) {
+    while (readings-- && !status) {
         uint32_t left = batch;
 
-        record(NULL, run_edge, limit);
-        while (left--) {
-            config->run();
+        prepare();
+        record(NULL, EDGE_NAME, limit);
+        while (left && (status = config->run()) == 0 && --left) {
+            prepare();
         }
-        record(NULL, run_edge, limit);
+        record(NULL, EDGE_NAME, limit);
     }
     agent.hook_limit = config->events;
+    agent.outcome.missed = agent.missed;
+    agent.outcome.status = (uint32_t)status;
+    agent.has_run = true;
 }
 
 static void add_to_crc(uint8_t byte)
@@ -173,7 +193,8 @@ static void put_description(void)
     put_word(counter->hz);
     put_word(counter->divider);
     put_word(counter->top);
-    put_word((counter->counts_down ? 1u : 0u) | (counter->overflows ? 2u : 0u));
+    put_word((uint32_t)((counter->counts_down ? COUNTS_DOWN : 0) | (counter->overflows ? COUNTS_OVERFLOWS : 0) |
+                        (config->before_each ? HAS_BEFORE_EACH : 0) | (agent.has_run ? HAS_RUN : 0)));
     put_word(config->event_count);
     put_word(config->tensor_count);
     put_word(MOST_DATA);
@@ -183,7 +204,7 @@ static void put_description(void)
 
 static void put_event(const struct truetick_event *event)
 {
-    uint8_t mark = event->name == run_edge ? RUN_EDGE : event->type ? OPERATOR_BEGIN : OPERATOR_END;
+    uint8_t mark = event->name == EDGE_NAME ? RUN_EDGE : event->type ? OPERATOR_BEGIN : OPERATOR_END;
 
     put_byte(mark);
     put_word(event->reading);
@@ -226,13 +247,16 @@ static bool serve(uint32_t size, bool repeated)
         for (index = 0; index < third; index++) {
             put_byte(((const uint8_t *)tensor->data)[second + index]);
         }
-    } else if (kind == RUN && size >= 12 && first <= config->event_count / 2 && third <= 1) {
+    } else if (kind == RUN && size >= 16 && first <= config->event_count / 2 && third <= 1) {
         if (!repeated) {
+            agent.outcome.attempt = word_at(HEADER_SIZE + 12);
             run(first, second, third != 0);
         }
         start_reply();
         put_word(recorded());
-        put_word(agent.missed);
+        put_word(agent.outcome.missed);
+        put_word(agent.outcome.status);
+        put_word(agent.outcome.attempt);
     } else if (kind == EVENTS && size >= 8 && fits(first, second, recorded())) {
         start_reply();
         for (index = 0; index < second; index++) {
@@ -294,7 +318,7 @@ void truetick_init(const struct truetick_config *config)
     agent.next = agent.hook_limit = config->events;
     agent.latest = 0;
     agent.state = OUTSIDE;
-    agent.greeted = false;
+    agent.greeted = agent.has_run = false;
 }
 
 void truetick_poll(void)

@@ -1,7 +1,8 @@
 /* The truetick agent: runs a workload when the host asks, and sends back raw counter readings.
  *
  * C99, with no heap and no floating point. There is one agent in a program, used from one thread.
- * Fill the structs by field name: a field that a later release adds will take zero as its default.
+ * Start each struct from zero and fill it by field name: later releases add fields only at the end, and
+ * take zero as their default.
  */
 #ifndef TRUETICK_H
 #define TRUETICK_H
@@ -17,7 +18,7 @@ extern "C" {
 
 struct truetick_counter {
     const char *name;
-    /* From 0 to `top`. */
+    /* From 0 to `top`. Nothing may set the counter while truetick_poll runs the workload. */
     uint32_t (*read)(void);
     /* Optional: how often it has rolled over, modulo 2^32. It must change just when `read` rolls over, so
      * count an interrupt that is still pending. Without it, a run longer than one period is refused. */
@@ -57,8 +58,10 @@ struct truetick_config {
     /* Sends one byte, and waits for room if there is none. */
     void (*write)(uint8_t byte);
     struct truetick_counter counter;
-    /* One inference. */
-    void (*run)(void);
+    /* One inference. Any result but 0 ends the measurement, so that a failure is never taken for speed. */
+    int (*run)(void);
+    /* Optional, and in no sample: restores what a run uses up, such as an input that it overwrites. */
+    void (*before_each)(void);
     /* Where readings wait until the timing is over. At least two. */
     struct truetick_event *events;
     uint32_t event_count;

@@ -10,6 +10,8 @@
 #define UART_CLEAR_INTERRUPT REGISTER(0x4000400Cu)
 #define UART_DIVIDER REGISTER(0x40004010u)
 #define ENABLE_INTERRUPTS REGISTER(0xE000E100u)
+#define DISABLE_INTERRUPTS REGISTER(0xE000E180u)
+#define CLEAR_PENDING REGISTER(0xE000E280u)
 #define RESET_CONTROL REGISTER(0xE000ED0Cu)
 #define COPROCESSOR_ACCESS REGISTER(0xE000ED88u)
 
@@ -18,6 +20,7 @@
 /* Transmit, receive, and interrupt on receiving. */
 #define UART_RUNNING 0xBu
 #define RECEIVE_INTERRUPT 2u
+#define UART_LINE 1u
 #define BAUD 115200u
 #define REQUEST_RESET 0x05FA0004u
 #define FULL_FPU_ACCESS (0xFu << 20)
@@ -42,17 +45,16 @@ void board_write(uint8_t byte)
 
 void board_idle(void)
 {
-    /* While interrupts are masked, a byte that arrives after the test still ends the sleep. */
+    /* The UART's interrupt only ends the sleep, and is never taken, so no byte can lengthen a run. */
     __asm__ volatile("cpsid i" ::: "memory");
+    UART_CLEAR_INTERRUPT = RECEIVE_INTERRUPT;
+    CLEAR_PENDING = UART_LINE;
+    ENABLE_INTERRUPTS = UART_LINE;
     if (!(UART_STATE & BYTE_WAITING)) {
         __asm__ volatile("wfi");
     }
-    __asm__ volatile("cpsie i" ::: "memory");
-}
-
-static void on_byte(void)
-{
-    UART_CLEAR_INTERRUPT = RECEIVE_INTERRUPT;
+    DISABLE_INTERRUPTS = UART_LINE;
+    __asm__ volatile("dsb\n\tisb\n\tcpsie i" ::: "memory");
 }
 
 static void on_fault(void)
@@ -84,7 +86,6 @@ void board_reset(void)
     }
     UART_DIVIDER = board_core_hz / BAUD;
     UART_CONTROL = UART_RUNNING;
-    ENABLE_INTERRUPTS = 1u;
     /* QEMU holds back bytes that came before the UART was on, until the data register is read. */
     (void)UART_DATA;
     main();
@@ -93,8 +94,8 @@ void board_reset(void)
 
 static const struct {
     uint32_t *stack;
-    void (*handlers[16])(void);
+    void (*handlers[15])(void);
 } vectors __attribute__((section(".vectors"), used)) = {
     stack_top,
-    {board_reset, on_fault, on_fault, on_fault, on_fault, on_fault, [14] = truetick_systick_handler, on_byte},
+    {board_reset, on_fault, on_fault, on_fault, on_fault, on_fault, [14] = truetick_systick_handler},
 };

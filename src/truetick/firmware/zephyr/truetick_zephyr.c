@@ -53,7 +53,9 @@ int truetick_zephyr_serve(struct truetick_config *config)
     }
     config->read = read_byte;
     config->write = write_byte;
-    config->counter = counter;
+    if (!config->counter.read) {
+        config->counter = counter;
+    }
     truetick_init(config);
     for (;;) {
         truetick_poll();
