@@ -9,6 +9,8 @@ _BOARDS = {
     "mps2-an500": ("Cortex-M7", "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard"),
 }
 DEFAULT_BOARD = "mps2-an385"
+#: Of each of them, as in board.ld.
+FLASH_BYTES = 4 * 2**20
 
 
 class Board:

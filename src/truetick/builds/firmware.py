@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import os
 import re
 import shutil
@@ -10,8 +11,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from truetick.builds.boards import Board
+from truetick.builds.boards import FLASH_BYTES, Board
 from truetick.builds.cache import cached
+from truetick.importers.onnx_proto import parse_graph, tensors_in
 from truetick.results.errors import UsageError, WorkloadError, unknown
 from truetick.results.quantities import format_bytes
 
@@ -28,6 +30,8 @@ _IMAGE = "firmware.elf"
 #: Just under the stack that board.ld leaves.
 _LARGEST_FRAME = 250_000
 _OPTIONS = {"counter": ("systick", "dwt"), "optimization": ("2", "0", "1", "3", "s")}
+#: By ONNX's codes. Any other element is taken for one byte.
+_ELEMENT_BYTES = {1: 4, 6: 4, 7: 8, 10: 2, 11: 8}
 BUILD_OPTIONS = tuple(_OPTIONS)
 
 
@@ -95,6 +99,16 @@ def find_compiler() -> Compiler:
     return Compiler(os.path.abspath(path), versions[-1] if versions else banner, banner)
 
 
+def check_weights_fit(model: Path, title: str) -> None:
+    """The linker would say the same, but only after a long wait for C of that size."""
+    tensors = tensors_in(parse_graph(model.read_bytes()))
+    size = sum(math.prod(tensor.dims) * _ELEMENT_BYTES.get(tensor.data_type, 1) for tensor in tensors)
+    if size > FLASH_BYTES:
+        raise _too_large(
+            title, f"{format_bytes(size)} of flash for its weights, of {format_bytes(FLASH_BYTES)}"
+        )
+
+
 def build_image(application: Files, flags: list[str], compiler: Compiler, title: str) -> Path:
     files = project_files(application, flags)
 
@@ -128,15 +142,19 @@ def _failure(printed: str, title: str, log_file: Path) -> UsageError | WorkloadE
     ]
     excess += [f"{format_bytes(int(size))} of stack" for size in re.findall(r"frame size of (\d+)", printed)]
     if excess:
-        return WorkloadError(
-            f"{title} is too large for the board: it needs {' and '.join(excess)}. "
-            "Use smaller inputs (--dim, --shape), or a smaller or quantised model."
-        )
+        return _too_large(title, " and ".join(excess))
     if re.search(r"(nano\.specs|math\.h|stdint\.h|string\.h)'?: No such file", printed):
         return UsageError(f"{COMPILER} has no C library. {_INSTALL}")
     causes = [line for line in printed.splitlines() if re.search("error|undefined reference", line)]
     cause = (causes or ["no message"])[0][:300]
     return WorkloadError(f"{COMPILER} could not build {title}: {cause}\nThe whole log is in {log_file}")
+
+
+def _too_large(title: str, need: str) -> WorkloadError:
+    return WorkloadError(
+        f"{title} is too large for the board: it needs {need}. Use a smaller or quantised model, or smaller "
+        "inputs (--dim, --shape)."
+    )
 
 
 def _files_in(name: str) -> Files:

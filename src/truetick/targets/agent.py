@@ -180,8 +180,11 @@ class Agent:
             raise WorkloadError("the agent's reply makes no sense. Check that nothing overwrites its memory.")
         # Waiting for a request that was lost is no part of the work.
         began, witness_began = attempts[attempt]
-        if runs:
+        if runs and attempt == len(attempts) - 1:
             self._seconds_a_run = (ended - began) / runs
+        elif runs:
+            # Either a reply was lost, which must not lengthen the next wait, or the runs are slower.
+            self._seconds_a_run = min((ended - began) / runs, 2 * self._seconds_a_run or math.inf)
         stamps = self._stamps(recorded)
         clock = self.board.clock
         overflows = [stamp.overflows for stamp in stamps] if self.board.counts_overflows else None
@@ -194,7 +197,9 @@ class Agent:
             wanted = min(self._page, count - len(stamps))
             page = _Fields(self._ask(Request.EVENTS, len(stamps), wanted))
             # On a bad line, short frames get through.
-            self._page = max(1, self._page // 2) if self.exchange.attempts > 1 else self._page
+            self._page = (
+                max(1, wanted // 2) if self.exchange.attempts > 1 else min(self._page + 1, _EVENTS_IN_A_PAGE)
+            )
             for _ in range(wanted):
                 mark, reading = page.take(1)[0], page.word()
                 overflows = page.word() if self.board.counts_overflows else 0

@@ -100,8 +100,13 @@ class BoardRunner(Runner):
         with self._named_errors():
             while done < total:
                 inputs = (turn.first_input + done) % len(self._feed.sets)
-                bursts.append(self._despite_restarts(partial(self._burst, total - done, turn.batch, inputs)))
-                done += sum(stamp.mark == Mark.RUN_EDGE for stamp in bursts[-1][0].stamps) // 2
+                burst, is_valid = self._despite_restarts(
+                    partial(self._burst, total - done, turn.batch, inputs)
+                )
+                bursts.append((burst, is_valid))
+                readings = sum(stamp.mark == Mark.RUN_EDGE for stamp in burst.stamps) // 2
+                # Samples that are set aside stay on record, and are taken again.
+                done += readings if is_valid else max(0, min(readings, turn.lead_in - done))
         if self._traced is not None:
             self._traced += bursts
         return self._series(bursts, turn)

@@ -187,7 +187,9 @@ class CounterGuard:
             )
 
     def _refuse_lost_overflows(self, rate: Rate) -> None:
-        if rate.speed < 1 and self._agent.board.counts_overflows and idle_rate(self._agent).is_right:
+        if rate.speed > 1 or not self._agent.board.counts_overflows:
+            return
+        if abs(idle_rate(self._agent).speed - 1) < (1 - rate.speed) / 2:
             raise WorkloadError(
                 f"counter-wrap: {self._name} keeps time while the board is idle, but showed "
                 f"{_time(rate.counted)} in {_time(rate.witnessed)} of work. It wraps every "

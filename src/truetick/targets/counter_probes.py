@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from truetick.analysis.counters import unwrap
@@ -61,25 +60,29 @@ def working_rate(agent: Agent, round_trip: float, seconds_a_run: float) -> Rate 
         readings = math.ceil(runs / largest_batch)
         burst = agent.run(readings, runs // readings)
         rate = Rate.of(burst, round_trip)
-        if rate.is_right and rate.witnessed >= short:
+        if rate.witnessed >= short and (rate.is_right or is_ahead(agent, burst)):
             return rate
-        if rate.witnessed >= short and is_ahead(agent, burst):
-            return rate
-        if rate.witnessed >= _LONG_PROBE or (runs == most_runs and rate.witnessed >= short):
+        if abs(rate.witnessed - rate.counted) > LONGEST_DELAY and (
+            rate.witnessed >= _LONG_PROBE or runs == most_runs
+        ):
             wrong.append(rate)
         elif runs == most_runs:
             return None
         else:
-            runs = min(
-                most_runs, _grown(runs, rate.witnessed, short if rate.witnessed < short else _LONG_PROBE)
-            )
+            runs = min(most_runs, _grown(runs, rate.witnessed, max(short, 2 * rate.witnessed)))
     # Delays only lower the speed.
     return max(wrong, key=lambda rate: rate.speed)
 
 
 def idle_rate(agent: Agent) -> Rate:
-    """Between two empty readings, which takes an overflow count. The best of a few tries."""
-    return min(_idle_rates(agent), key=lambda rate: abs(rate.speed - 1))
+    """Between two empty readings, which takes an overflow count."""
+    clock = agent.board.clock
+    # The witness is read after each reply, as an emulator's clock is not brought up to date while it sleeps.
+    first, began = agent.run(1, 0).stamps[0], agent.link.now()
+    time.sleep(_LONG_PROBE)
+    last, ended = agent.run(1, 0).stamps[0], agent.link.now()
+    line = unwrap(clock, [first.reading, last.reading], [first.overflows, last.overflows])
+    return Rate(clock.to_unit(line.ticks[-1]) / 1e9, max(ended - began, 1e-9))
 
 
 def overlong_run(agent: Agent, speed: float) -> Rate | None:
@@ -99,19 +102,6 @@ def overlong_run(agent: Agent, speed: float) -> Rate | None:
         else:
             batch = min(_LARGEST_BATCH, _grown(batch, witnessed, _LONG_PROBE))
     return Rate(counted, min(seconds_a_run))
-
-
-def _idle_rates(agent: Agent) -> Iterator[Rate]:
-    clock = agent.board.clock
-    for _ in range(_STRIKES):
-        began, first = agent.link.now(), agent.run(1, 0).stamps[0]
-        time.sleep(_LONG_PROBE)
-        ended, last = agent.link.now(), agent.run(1, 0).stamps[0]
-        line = unwrap(clock, [first.reading, last.reading], [first.overflows, last.overflows])
-        rate = Rate(clock.to_unit(line.ticks[-1]) / 1e9, max(ended - began, 1e-9))
-        yield rate
-        if rate.is_right:
-            return
 
 
 def _grown(runs: int, took: float, wanted: float) -> int:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.targets.child import Child
 from truetick.targets.link import Link
+from truetick.worker.child import Child
 
 QEMU = "qemu-system-arm"
 _SHIFT = 5

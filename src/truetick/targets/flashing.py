@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.targets.child import Child
+from truetick.worker.child import Child
 
 _PLACEHOLDER = "{image}"
 _SHELL_PIECE = re.compile(r"\{image\}|\\.|.", re.DOTALL)

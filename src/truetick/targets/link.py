@@ -11,7 +11,8 @@ from truetick.targets.wire import PROTOCOL, Decoder, Frame, encode
 
 _REPLY, _REFUSAL = 0x80, 0xFF
 _NO_SESSION = 2
-_SHORTEST_WAIT = 0.02
+#: A line that is quiet for this long, and for this many bytes, is not in the middle of a frame.
+_PAUSE_SECONDS, _PAUSE_BYTES = 0.03, 64
 
 
 class Request(IntEnum):
@@ -65,6 +66,7 @@ class Exchange:
         self.attempts = 0
         self._decoder = Decoder()
         self._answered = False
+        self._pause = _PAUSE_SECONDS + _PAUSE_BYTES * link.seconds_a_byte
         # Replies that were meant for an earlier host may still be on their way.
         self._sequence = random.randrange(2**16)
 
@@ -74,19 +76,33 @@ class Exchange:
         `payload` is called just before each attempt.
         """
         self._sequence = (self._sequence + 1) % 2**16
-        deadline, self.attempts = time.monotonic() + timeout, 0
+        deadline, self.attempts, wait = time.monotonic() + timeout, 0, patience
         while (sent := time.monotonic()) < deadline:
             self.link.write(encode(Frame(kind, self._sequence, payload())))
             self.attempts += 1
-            damaged, until = self._decoder.damaged, min(sent + patience, deadline)
-            while (left := until - time.monotonic()) > 0:
-                for frame in self._decoder.feed(self.link.read(left)):
-                    if frame.sequence == self._sequence and frame.kind in (kind | _REPLY, _REFUSAL):
-                        self._answered = True
-                        return _payload_of(frame, kind)
-                if self._decoder.damaged > damaged:
-                    until = min(until, sent + _SHORTEST_WAIT)
+            broken_bytes = self._broken_bytes()
+            if reply := self._await(kind, min(sent + wait, deadline)):
+                self._answered = True
+                return _payload_of(reply, kind)
+            # After a part of a reply the work is probably done, and a long wait would seem to be work.
+            wait = min(patience, 2 * self._pause if self._broken_bytes() > broken_bytes else 2 * wait)
         raise NoAnswer(f"the board did not answer within {timeout:g} s.")
+
+    def _await(self, kind: Request, limit: float) -> Frame | None:
+        """Gives up early once the line falls quiet after a frame that was damaged or did not end."""
+        damaged, until = self._decoder.damaged, limit
+        while (left := until - time.monotonic()) > 0:
+            received = self.link.read(left)
+            for frame in self._decoder.feed(received):
+                if frame.sequence == self._sequence and frame.kind in (kind | _REPLY, _REFUSAL):
+                    return frame
+            if received:
+                broken = self._decoder.unfinished or self._decoder.damaged > damaged
+                until = min(limit, time.monotonic() + self._pause) if broken else limit
+        return None
+
+    def _broken_bytes(self) -> int:
+        return self._decoder.discarded + self._decoder.unfinished
 
     def take_text(self) -> str:
         text = self._decoder.text.decode(errors="replace").replace("\r\n", "\n")
@@ -97,7 +113,7 @@ class Exchange:
         """What the board sent besides frames, ready to follow an error message."""
         text = self.take_text()
         unreadable = sum(c == "\ufffd" or not (c.isprintable() or c.isspace()) for c in text)
-        unreadable += 0 if self._answered else self._decoder.discarded + self._decoder.unfinished
+        unreadable += 0 if self._answered else self._broken_bytes()
         if unreadable > len(text) / 4:
             return f"\nIt sent {unreadable} bytes that are not text, as a wrong baud rate would cause."
         lines = [f"  {line[:200]}" for line in text.splitlines() if line.strip()][-5:]

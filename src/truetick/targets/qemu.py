@@ -4,7 +4,14 @@ from pathlib import Path
 
 from truetick.builds.boards import Board
 from truetick.builds.elf import is_elf_name, read_elf
-from truetick.builds.firmware import BUILD_OPTIONS, COMPILER, build_image, compiler_flags, find_compiler
+from truetick.builds.firmware import (
+    BUILD_OPTIONS,
+    COMPILER,
+    build_image,
+    check_weights_fit,
+    compiler_flags,
+    find_compiler,
+)
 from truetick.builds.model_source import model_source
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
@@ -53,9 +60,11 @@ class QemuLauncher(Launcher):
     def _build(self, model: Path) -> Path:
         job, firmware = self._job, self._firmware
         flags, compiler = compiler_flags(self._board, job.settings.option), find_compiler()
+        title = f"{model.name} for {self._board.name}"
+        check_weights_fit(model, title)
         firmware.reference = Reference(job)
         source = model_source(model, job.workload.sha256, firmware.reference.shapes)
         firmware.operators = source.operators
         firmware.environment.packages = source.packages | {COMPILER: compiler.version}
         firmware.counter.trusted = True
-        return build_image(source.files, flags, compiler, f"{model.name} for {self._board.name}")
+        return build_image(source.files, flags, compiler, title)

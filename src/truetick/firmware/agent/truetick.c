@@ -18,8 +18,8 @@ enum { HEADER_SIZE = 4, CRC_SIZE = 4, MOST_DATA = 64, LONGEST_FRAME = HEADER_SIZ
 
 static struct {
     struct truetick_event *next;
-    /* Hooks record below this, which is the start of the buffer unless a run is being profiled. */
-    struct truetick_event *hook_limit;
+    /* Events are recorded below this. It is the start of the buffer while none are wanted. */
+    struct truetick_event *limit;
     const struct truetick_config *config;
     /* Events that were not recorded since the latest RUN began. */
     uint32_t missed;
@@ -42,38 +42,35 @@ static struct {
 /* As an event's name, this marks the start or end of a reading. No string can have its address. */
 #define EDGE_NAME ((const char *)&agent)
 
-static void record(const char *type, const char *name, const struct truetick_event *limit)
+void truetick_begin(const char *type, const char *name)
 {
     struct truetick_event *event = agent.next;
     const struct truetick_counter *counter;
+    uint32_t (*overflows)(void);
 
-    if ((uintptr_t)event >= (uintptr_t)limit) {
+    if ((uintptr_t)event >= (uintptr_t)agent.limit) {
         agent.missed++;
         return;
     }
     counter = &agent.config->counter;
+    overflows = counter->overflows;
     agent.next = event + 1;
     event->type = type;
     event->name = name;
-    if (!counter->overflows) {
+    if (!overflows) {
         event->reading = counter->read();
         return;
     }
     /* A reading and a count belong together only if no roll-over fell between them. */
     do {
-        event->overflows = counter->overflows();
+        event->overflows = overflows();
         event->reading = counter->read();
-    } while (counter->overflows() != event->overflows);
-}
-
-void truetick_begin(const char *type, const char *name)
-{
-    record(type, name, agent.hook_limit);
+    } while (overflows() != event->overflows);
 }
 
 void truetick_end(void)
 {
-    record(NULL, NULL, agent.hook_limit);
+    truetick_begin(NULL, NULL);
 }
 
 static void prepare(void)
@@ -86,23 +83,26 @@ static void prepare(void)
 static void run(uint32_t readings, uint32_t batch, bool profiled)
 {
     const struct truetick_config *config = agent.config;
-    struct truetick_event *limit = config->events + config->event_count;
+    struct truetick_event *end = config->events + config->event_count;
+    struct truetick_event *hook_limit = profiled ? end : config->events;
     int status = 0;
 
     agent.next = config->events;
     agent.missed = 0;
-    agent.hook_limit = profiled ? limit : config->events;
     while (readings-- && !status) {
         uint32_t left = batch;
 
         prepare();
-        record(NULL, EDGE_NAME, limit);
+        agent.limit = end;
+        truetick_begin(NULL, EDGE_NAME);
+        agent.limit = hook_limit;
         while (left && (status = config->run()) == 0 && --left) {
             prepare();
         }
-        record(NULL, EDGE_NAME, limit);
+        agent.limit = end;
+        truetick_begin(NULL, EDGE_NAME);
+        agent.limit = config->events;
     }
-    agent.hook_limit = config->events;
     agent.outcome.missed = agent.missed;
     agent.outcome.status = (uint32_t)status;
     agent.has_run = true;
@@ -315,7 +315,7 @@ static void take(uint8_t byte)
 void truetick_init(const struct truetick_config *config)
 {
     agent.config = config;
-    agent.next = agent.hook_limit = config->events;
+    agent.next = agent.limit = config->events;
     agent.latest = 0;
     agent.state = OUTSIDE;
     agent.greeted = agent.has_run = false;
