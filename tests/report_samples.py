@@ -6,22 +6,25 @@ from functools import cache
 from msgspec.structs import replace
 
 from truetick.analysis.accounting import break_down
+from truetick.analysis.latency import summarise_latency
 from truetick.measure.bench import bench
 from truetick.measure.bisect import bisect
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.effort import Effort
+from truetick.measure.gate import gate
 from truetick.measure.journal import Journal
 from truetick.measure.profile import profile
 from truetick.measure.walk import Quarry
 from truetick.results.bisection import Revision
 from truetick.results.clock import Clock
 from truetick.results.comparison import Comparison, ComparisonSummary
+from truetick.results.device import DeviceReadings
 from truetick.results.document import Failure, Finding
 from truetick.results.profile import Profile
 from truetick.results.readings import Correction
 from truetick.results.subject import Subject, Workload
-from truetick.results.suite import Suite, SuiteSummary
+from truetick.results.suite import Check, Entry, Suite, SuiteSummary
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.targets.simulated import SimulatedDevice, Work
 
@@ -49,6 +52,16 @@ def measurement(name="lrn1", size=4 * MS):
     return result
 
 
+def on_a_device(name="lrn1"):
+    result = measurement(name)
+    for turn in (turn for process in result.processes for turn in process.turns):
+        wall = [end - start for start, end in zip(turn.starts, turn.ends, strict=True)]
+        turn.device = DeviceReadings(wall=wall, enqueue=[20_000] * len(wall), device=[t - 90_000 for t in wall])
+    turn.device.refused[len(wall) - 1] = "longer than the run"
+    result.summary = summarise_latency(result.processes, result.subject.clocks)
+    return result
+
+
 def profiled(name="lrn1"):
     return profile(SimulatedDevice(2).launcher(network(name), name), Effort(seed=2, runs=12))
 
@@ -71,6 +84,23 @@ def comparisons(name="lrn1"):
 def suite(name="lrn1"):
     results = [measurement(name), measurement("large", 90 * MS), measurement("small", 0.7 * MS)]
     return Suite(summary=SuiteSummary(3, 1), results=results, failures=[Failure("broken", name)])
+
+
+def check(name="lrn1", passed=2):
+    def gated(factor):
+        device = SimulatedDevice(6)
+        sides = device.launcher(network(name), "main"), device.launcher(network(name, factor), "HEAD")
+        return gate(*sides, Effort(seed=6, alpha=0.0125), 0.05)
+
+    results = [gated(2), *[gated(1)] * passed]
+    names = [name, *(f"model{number}" for number in range(passed))]
+    gates = [result.summary.comparisons[0].gate for result in results]
+    entries = [
+        Entry(name=names[at], outcome=gate.outcome, gate=gate, result=at) for at, gate in enumerate(gates)
+    ]
+    entries.append(Entry(name="broken", outcome="failed", reason=f"It said:\n{name}"))
+    outcome = Check(outcome="failed", entries=entries, against="main", baseline="a1", candidate="b2")
+    return Suite(summary=SuiteSummary(len(results), 1, outcome), results=results)
 
 
 @dataclass
@@ -120,10 +150,12 @@ def profile_of(operators, runs, **fields):
 
 KINDS = {
     "measurement": measurement,
+    "device": on_a_device,
     "profile": profiled,
     "comparison": comparison,
     "comparisons": comparisons,
     "suite": suite,
+    "check": check,
     "bisection": bisection,
     "bisections": lambda name: bisection(name, ("net.onnx", name)),
     "checkup": checkup,

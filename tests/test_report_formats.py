@@ -14,7 +14,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from report_samples import HOSTILE, KINDS, SHOWN, profile_of, sample
+from report_samples import HOSTILE, KINDS, SHOWN, check, on_a_device, profile_of, sample
 
 import truetick
 from truetick.report.formats import render
@@ -116,6 +116,24 @@ def test_markdown_of_many_results_fits_a_comment_and_says_what_it_left_out():
     assert text.count("<details>") == text.count("</details>")
 
 
+def test_a_check_for_a_pull_request_details_what_went_wrong_and_folds_what_passed():
+    result = check("lrn1", passed=40)
+    shown, folded = render(result, "markdown").decode().split("<details><summary>40 passed</summary>")
+    folded, details = folded.split("</details>")
+    assert shown.startswith("### Slower past the limit: 1 failed, 1 regressed, 40 passed.")
+    assert re.findall(r"^\| (\w+) \| (\w+)", shown, re.MULTILINE)[1:] == [("broken", "failed"), ("lrn1", "regressed")]
+    assert folded.count("| passed |") == 40
+    assert "It said:" in details
+    assert "lrn (lrn1) accounts for" in details
+    assert "model" not in details
+    assert list(sheet(result)["outcome"]) == ["regressed", *["passed"] * 40, "failed"]
+
+
+def test_a_gates_outcome_follows_the_headline():
+    gated = sample("check").results[0]
+    assert render(gated, "markdown").decode().split("\n\n")[1].startswith("**Regressed: past the limit of 5%")
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_cell_is_a_formula(kind):
     text = render(sample(kind), "csv").decode()
@@ -141,6 +159,13 @@ def test_a_measurements_sheet_gives_its_statistics_without_filtering():
     assert table["time"].mean() == pytest.approx(result.summary.mean)
     assert list(table[table["phase"] == "set-aside"]["excluded_time"]) == [230584247e9]
     assert set(table["phase"]) == {"first-run", "warm-up", "sample", "set-aside"}
+
+
+def test_device_times_are_beside_their_readings_unless_refused():
+    table = sheet(on_a_device())
+    assert table["device"].count() == table["time"].count() - 1
+    assert (table["enqueue"].dropna() == 20_000).all()
+    assert table["wall"].equals(table["time"])
 
 
 def test_a_profiles_sheet_sums_to_its_total():

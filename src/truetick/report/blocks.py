@@ -78,6 +78,8 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     folded: bool = True
+    #: Worth having on a page, but not in a comment.
+    minor: bool = False
 
 
 Block = Paragraph | Table | Findings | Charts | Timeline | Section

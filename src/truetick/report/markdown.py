@@ -3,11 +3,12 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
 from truetick.report.outline import outline
 from truetick.report.text import printable
-from truetick.results.document import Document
+from truetick.results.document import Document, Finding
 from truetick.results.quantities import counted
 
 #: GitHub refuses a comment of over 65,536 characters. This leaves room for a few words around it.
@@ -36,22 +37,25 @@ def as_markdown(result: Document) -> str:
 
 
 def _pieces(blocks: Sequence[Block]) -> Iterator[str]:
-    for block in blocks:
-        if isinstance(block, Paragraph):
-            text = _line(block.text)
-            text = text if block.tone in ("plain", "faint") else f"**{text}**"
-            yield f"> {text}" if block.indented else text
-        elif isinstance(block, Table):
-            yield _table(block)
-        elif isinstance(block, Findings):
-            yield "\n".join(
-                f"- **{finding.severity}: {_text(finding.code)}**"
-                + (f" ({_text(finding.about)})" if finding.about else "")
-                + f": {_text(finding.message)}"
-                for finding in block.items
-            )
-        elif isinstance(block, Section):
-            yield _section(block)
+    for indented, group in groupby(blocks, lambda block: isinstance(block, Paragraph) and block.indented):
+        pieces = map(_piece, group)
+        yield from ["\n>\n".join(f"> {piece}" for piece in pieces)] if indented else filter(None, pieces)
+
+
+def _piece(block: Block) -> str:
+    """Empty for what only a page can show."""
+    if isinstance(block, Paragraph):
+        return _line(block.text) if block.tone in ("plain", "faint") else f"**{_text(block.text)}**"
+    if isinstance(block, Table):
+        return _table(block)
+    if isinstance(block, Findings):
+        return "\n".join(map(_finding, block.items))
+    return _section(block) if isinstance(block, Section) and not block.minor else ""
+
+
+def _finding(finding: Finding) -> str:
+    about = f" ({_text(finding.about)})" if finding.about else ""
+    return f"- **{finding.severity}: {_text(finding.code)}**{about}: {_text(finding.message)}"
 
 
 def _section(section: Section) -> str:

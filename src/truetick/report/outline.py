@@ -1,11 +1,13 @@
 """Puts what the terminal says of a result in a report's order: the answer, the findings, the evidence."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace as changed
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from truetick.report.blocks import Block, Findings, Outline, Paragraph, Section, Table, Tone
+from truetick.report.gate_wording import findings_once, worst_first
 from truetick.report.measurement import draw_failures
 from truetick.report.terminal import print_result
 from truetick.report.transcript import transcript
@@ -15,7 +17,7 @@ from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Document, Finding
 from truetick.results.measurement import Measurement
 from truetick.results.quantities import counted
-from truetick.results.suite import Suite
+from truetick.results.suite import Check, Entry, Suite
 
 #: Takes a result, or a part of one, and the blocks that tell of it. Returns them with pictures.
 Illustrate = Callable[[Document, list[Block]], list[Block]]
@@ -23,16 +25,25 @@ Illustrate = Callable[[Document, list[Block]], list[Block]]
 _MOST_FINDINGS = 4
 _MOST_UNFOLDED = 3
 _MOST_NAMED = 3
+_MOST_PASSED_ROWS = 8
+_FINE = ("passed", "measured")
 _SEVERITIES = ("error", "warning", "info")
 _BISECTION_TONES: dict[str, Tone] = {"found": "bad", "gradual": "bad", "undecided": "doubt", "none": "strong"}
 
 
 def outline(result: Document, illustrate: Illustrate = lambda _, blocks: blocks) -> Outline:
     headline, blocks, parts = _told(result, illustrate)
-    context = list(takewhile(lambda block: _has_tone(block, "faint"), blocks))
+    context, rest = _split_context(blocks)
     cut_short = _said(result)[-1:] if result.interrupted else []
-    body = illustrate(result, blocks[len(context) :])
-    return Outline(headline, [*context, *cut_short, *_findings(result), *body, *parts])
+    return Outline(headline, [*context, *cut_short, *_findings(result), *illustrate(result, rest), *parts])
+
+
+def _split_context(blocks: list[Block]) -> tuple[list[Block], list[Block]]:
+    """The faint lines under the headline stay with it, and so does a gate's outcome."""
+    context = list(
+        takewhile(lambda b: isinstance(b, Paragraph) and b.tone not in ("plain", "strong"), blocks)
+    )
+    return context, blocks[len(context) :]
 
 
 def _said(result: Document) -> list[Block]:
@@ -51,12 +62,16 @@ def _told(result: Document, illustrate: Illustrate) -> tuple[Paragraph, list[Blo
     ]
     if isinstance(result, Bisection):
         return *_bisection(result, blocks), []
+    if isinstance(result, Suite) and result.summary.check:
+        return _check(result, result.summary.check, blocks, illustrate)
     if isinstance(result, Suite):
         return _suite(result, blocks, illustrate)
     if isinstance(result, Comparison) and (len(result.summary.comparisons) != 1 or result.failures):
         return _comparisons(result, blocks, illustrate)
     headline, *rest = blocks
     assert isinstance(headline, Paragraph)
+    if isinstance(result, Comparison) and result.summary.comparisons[0].gate:
+        rest.insert(0, rest.pop())
     return headline, rest, []
 
 
@@ -77,17 +92,22 @@ def _comparisons(
 ) -> tuple[Paragraph, list[Block], list[Section]]:
     changes = result.summary.comparisons
     overview = [block for block in blocks if isinstance(block, Table)][-1:] if len(changes) > 1 else []
+    gates = blocks[len(blocks) - sum(bool(change.gate) for change in changes) :]
     slower = any(change.verdict == "slower" for change in changes)
     parts = [
         Comparison(summary=ComparisonSummary([change]), sides=[sides])
         for change, sides in zip(changes, result.sides, strict=True)
     ]
-    changed = [part for part in parts if part.summary.comparisons[0].verdict in ("slower", "faster")]
-    unfolded = {id(part) for part in (parts if len(parts) == 1 else changed[:_MOST_UNFOLDED])}
+    moved = [part for part in parts if part.summary.comparisons[0].verdict in ("slower", "faster")]
+    unfolded = {id(part) for part in (parts if len(parts) == 1 else moved[:_MOST_UNFOLDED])}
     return (
         Paragraph(comparisons_sentence(changes, len(result.failures)), "bad" if slower else "strong"),
-        [*overview, *transcript(draw_failures, result.failures)],
-        [_section("", part, illustrate, id(part) not in unfolded) for part in parts],
+        [
+            *(line for line in gates if not _has_tone(line, "good")),
+            *overview,
+            *transcript(draw_failures, result.failures),
+        ],
+        [_section(part, illustrate, id(part) not in unfolded) for part in parts],
     )
 
 
@@ -96,20 +116,46 @@ def _suite(
 ) -> tuple[Paragraph, list[Block], list[Section]]:
     measurements = [result for result in suite.results if isinstance(result, Measurement)]
     headline = Paragraph(measurements_sentence(measurements, len(suite.failures)), "strong")
-    return headline, blocks, [_section("", result, illustrate, True) for result in measurements]
+    return headline, blocks, [_section(result, illustrate, True) for result in measurements]
 
 
-def _section(title: str, part: Document, illustrate: Illustrate, folded: bool) -> Section:
+def _check(
+    suite: Suite, check: Check, blocks: list[Block], illustrate: Illustrate
+) -> tuple[Paragraph, list[Block], list[Section]]:
+    """The terminal's opening and table. What it says of each entry is told in sections instead."""
+    at, table = next((at, block) for at, block in enumerate(blocks) if isinstance(block, Table))
+    headline, *opening = blocks[:at]
+    assert isinstance(headline, Paragraph)
+    entries = worst_first(check)
+    passed = sum(entry.outcome == "passed" for entry in entries)
+    tables: list[Block] = [table]
+    if passed > _MOST_PASSED_ROWS:
+        rest = [changed(table, rows=table.rows[:-passed])] if table.rows[:-passed] else []
+        tables = [*rest, Section(f"{passed:,} passed", [changed(table, rows=table.rows[-passed:])])]
+    return headline, [*opening, *tables], [_entry(suite, entry, illustrate) for entry in entries]
+
+
+def _entry(suite: Suite, entry: Entry, illustrate: Illustrate) -> Section:
+    blocks: list[Block] = [Paragraph(line, indented=True) for line in (entry.reason or "").splitlines()]
+    if entry.result is not None:
+        told = _section(suite.results[entry.result], illustrate, False)
+        blocks += [Paragraph(told.title), *told.blocks]
+    title = f"{entry.name}: {entry.outcome}" + (f" (worker {entry.worker})" if entry.worker else "")
+    return Section(title, blocks, entry.outcome not in ("failed", "regressed"), entry.outcome in _FINE)
+
+
+def _section(part: Document, illustrate: Illustrate, folded: bool) -> Section:
     headline, blocks, _ = _told(part, illustrate)
-    context = list(takewhile(lambda block: _has_tone(block, "faint"), blocks))
-    blocks = [*context, *illustrate(part, blocks[len(context) :])]
-    return Section(title or headline.text, blocks, folded)
+    context, rest = _split_context(blocks)
+    return Section(headline.text, [*context, *illustrate(part, rest)], folded)
 
 
 def _findings(result: Document) -> list[Block]:
     """Worst first. One that several workloads share is given once."""
     findings = list(result.findings)
-    if isinstance(result, Suite) and not result.summary.check:
+    if isinstance(result, Suite) and result.summary.check:
+        findings = findings_once(findings)
+    elif isinstance(result, Suite):
         measured = (part for part in result.results if isinstance(part, Measurement))
         findings += [replace(f, about=part.subject.label) for part in measured for f in part.findings]
     alone = isinstance(result, Comparison) and len(result.summary.comparisons) == 1

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from truetick.results.clock import Clock
+from truetick.results.device import DeviceReadings
 from truetick.results.readings import Process, Series, clock_named
 
 Phase = Literal["first-run", "warm-up", "sample", "repaired", "set-aside"]
@@ -19,6 +20,10 @@ class Reading(NamedTuple):
     time: float
     batch: int
     reason: str = ""
+    #: In ns, under `--device`.
+    wall: int | None = None
+    device: int | None = None
+    enqueue: int | None = None
 
 
 def readings_of(processes: Sequence[Process], clocks: list[Clock]) -> Iterator[Reading]:
@@ -44,4 +49,12 @@ def _series(series: Series, clocks: list[Clock], process: int, phase: Phase) -> 
         elif correction and correction.ticks is not None:
             ticks, fate = correction.ticks, "repaired" if fate == "sample" else fate
         reason = correction.reason if correction else ""
-        yield Reading(process, fate, clock.to_unit(ticks) / series.batch, series.batch, reason)
+        time = clock.to_unit(ticks) / series.batch
+        yield Reading(process, fate, time, series.batch, reason, *_device_times(series.device, index))
+
+
+def _device_times(readings: DeviceReadings | None, index: int) -> tuple[int | None, ...]:
+    if readings is None or index >= len(readings.wall):
+        return ()
+    device = readings.device[index] if readings.device and index not in readings.refused else None
+    return readings.wall[index], device, readings.enqueue[index] if readings.enqueue else None

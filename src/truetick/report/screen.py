@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from truetick.report.text import printable, shortened
+from truetick.report.wording import decimals_for
 from truetick.results.clock import Unit
 from truetick.results.document import Finding
 from truetick.results.quantities import scale_for
@@ -120,9 +121,12 @@ def _fitted(widths: dict[int, int], align: str, room: int) -> dict[int, int]:
 class Scale:
     """One unit and one number of decimals for a whole table, suited to its main figure."""
 
-    def __init__(self, main: float, unit: Unit, digits: int = 3) -> None:
+    def __init__(self, main: float, unit: Unit, digits: int = 3, doubt: float | None = None) -> None:
+        """`doubt` is the half-width of the table's narrowest interval. Digits far below it are left out."""
         self.name, self.size = scale_for(main, unit)
         self._decimals = max(0, digits - len(str(int(abs(main) / self.size))))
+        if doubt:
+            self._decimals = min(self._decimals, decimals_for(doubt / self.size))
 
     def number(self, value: float, signed: bool = False) -> str:
         return f"{value / self.size:{'+' if signed else ''}z,.{self._decimals}f}"

@@ -19,6 +19,7 @@ from truetick.results.suite import Suite
 _Row = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
+_ESTIMATE = "ratio low high"
 _CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
 
 
@@ -49,7 +50,8 @@ def _readings(result: Measurement) -> Iterator[_Row]:
     for reading in readings_of(result.processes, result.subject.clocks):
         # In a column of their own, so that a plain mean of `time` is right.
         column = "time" if reading.phase in COUNTED else "excluded_time"
-        yield common | _fields(reading, "process phase batch reason") | {column: reading.time}
+        device = _fields(reading, "wall device enqueue") if column == "time" else {}
+        yield common | _fields(reading, "process phase batch reason") | {column: reading.time} | device
     if not result.processes:
         yield common | {"phase": "stated-mean", "time": result.summary.mean}
 
@@ -91,7 +93,13 @@ def _changes(result: Comparison) -> Iterator[_Row]:
 
 def _change(change: Change) -> _Row:
     medians: _Row = {"baseline_time": change.baseline_median, "candidate_time": change.candidate_median}
-    return _fields(change, _CHANGE) | medians
+    means = (
+        {f"mean_{name}": value for name, value in _fields(change.mean, _ESTIMATE).items()}
+        if change.mean
+        else {}
+    )
+    gate = {"outcome": change.gate.outcome, "limit": change.gate.limit} if change.gate else {}
+    return _fields(change, _CHANGE) | medians | means | gate
 
 
 def _workloads(suite: Suite) -> Iterator[_Row]:
@@ -110,7 +118,7 @@ def _entries(suite: Suite) -> Iterator[_Row]:
         if isinstance(result, Measurement):
             row |= {"unit": result.summary.unit, "candidate_time": result.summary.median}
         elif result:
-            row |= _change(result.summary.comparisons[0])
+            row = _change(result.summary.comparisons[0]) | row
         yield row | (_fields(entry.gate, "limit basis ratio low high confidence") if entry.gate else {})
 
 
@@ -138,13 +146,16 @@ def _fitness(result: Checkup) -> Iterator[_Row]:
     yield _fields(result.summary, _FITNESS)
 
 
-_TIMES = "baseline_time candidate_time"
+_FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
 _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_Row]]]] = {
-    "measurement": ("workload process phase time excluded_time unit batch reason", _readings),
+    "measurement": (
+        "workload process phase time excluded_time unit batch wall device enqueue reason",
+        _readings,
+    ),
     "profile": ("row name type time unit share calls kernel provider dtype inputs parent source", _operators),
-    "comparison": (f"row workload {_CHANGE} name type {_TIMES} delta delta_low delta_high reason", _changes),
+    "comparison": (f"row workload {_FIGURES} name type delta delta_low delta_high reason", _changes),
     "suite": (f"workload {_LATENCY} reason", _workloads),
-    "check": (f"workload outcome limit {_CHANGE} {_TIMES} reason", _entries),
+    "check": (f"workload {_FIGURES} reason", _entries),
     "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
     "checkup": (_FITNESS, _fitness),
 }

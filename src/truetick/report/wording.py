@@ -51,15 +51,16 @@ def _apart(value: float, no_change: float, digits: int, sign: str = "") -> str:
     return f"{value:{sign},.{digits:d}f}"
 
 
-def interval_name(confidence: float) -> str:
-    """As in "95% interval". It is never rounded up to 100%."""
-    return f"{_apart(100 * confidence, 100, 1).removesuffix('.0')}% interval"
+def confidence_text(confidence: float) -> str:
+    """Rounded down, so that it never claims more."""
+    decimals = max(0, 1 - math.floor(math.log10(100 * max(1 - confidence, 1e-9))))
+    return f"{math.floor(round(confidence * 10 ** (2 + decimals), 6)) / 10**decimals:.9g}%"
 
 
 def verdict_sentence(change: Change) -> str:
     signed = change.verdict in ("same", "undecided")
     size, interval = size_of_change(change.ratio, change.low, change.high, signed)
-    sure = f"{interval_name(change.confidence)} {interval}" if interval else "no interval"
+    sure = f"{confidence_text(change.confidence)} interval {interval}" if interval else "no interval"
     if change.verdict == "same":
         within = format_percent(change.threshold)
         return f"{change.candidate} is the same as {change.baseline}, within {within} ({size}; {sure})."

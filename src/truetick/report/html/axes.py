@@ -13,6 +13,8 @@ from truetick.results.values import Array
 #: Values that span more than this factor get a logarithmic axis.
 _WIDE = 8
 _MARGIN = 0.06
+#: No axis spans less than this share of its values, so that labels stay short and a steady run looks steady.
+NARROWEST = 0.002
 
 
 def fit_axis(axes: Axes, which: Literal["x", "y"], values: Sequence[float], ratios: bool = False) -> bool:
@@ -25,9 +27,9 @@ def fit_axis(axes: Axes, which: Literal["x", "y"], values: Sequence[float], rati
         axis.set_major_locator(LogLocator(subs=steps, numticks=9 if len(steps) > 1 else 6))
         axis.set_minor_locator(NullLocator())
     else:
-        margin = _MARGIN * (high - low or abs(high) or 1)
+        margin = max(_MARGIN * (high - low), (NARROWEST * abs(high) - (high - low)) / 2) or 1
         axes.set(**{f"{which}lim": (low - margin, high + margin)})
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6 if high - low > abs(high) / 20 else 5, steps=[1, 2, 5, 10]))
     label = _plain if not ratios else _factor if max(high, 1 / low) >= 1.5 else _percent
     axis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
     return logarithmic

@@ -10,14 +10,14 @@ from truetick.report.blocks import Mark, Table
 from truetick.report.screen import Scale
 from truetick.results.comparison import Change, OperatorChange
 from truetick.results.measurement import Latency
-from truetick.results.profile import Breakdown
-from truetick.results.quantities import counted, format_shape
+from truetick.results.profile import Profile
+from truetick.results.quantities import counted, format_shape, scale_for
 
 _MOST_STEPS = 7
 #: Steps with less than this share of the largest are folded.
 _NEGLIGIBLE = 0.01
 #: Steps that together span less of the bar than this could not be seen on an axis from zero.
-_SLIGHT = 0.25
+_SLIGHT = 0.12
 
 
 def waterfall(change: Change) -> Table:
@@ -28,7 +28,8 @@ def waterfall(change: Change) -> Table:
     changes = explanation.types if by_type else change.operators
     largest = max((abs(row.delta) for row in changes), default=0)
     shown = [row for row in changes[:_MOST_STEPS] if abs(row.delta) >= _NEGLIGIBLE * largest]
-    rest = changes[len(shown) :]
+    shown = [row for row in shown if is_clear(row)] or shown
+    rest = [row for row in changes if row not in shown]
     others = counted(len(rest), "other type" if by_type else "other operator")
     folded = OperatorChange(name=others, type="", delta=sum(row.delta for row in rest))
     steps = [*shown, *([folded] if rest else []), explanation.remainder]
@@ -36,7 +37,7 @@ def waterfall(change: Change) -> Table:
     low, high = min(levels), max(levels)
     origin = low - (high - low) / 2 if 0 < high - low < _SLIGHT * high else min(0, low)
     places = [(level - origin) / (high - origin or 1) for level in levels]
-    scale, cut = _scale_of(change), " cut" if origin > 0 else ""
+    scale, cut = _scale_of(change, shown), " cut" if origin > 0 else ""
     rows = [[step.name, scale.number(step.delta, signed=True), _interval(step, scale)] for step in steps]
     marks = [
         Mark(
@@ -60,7 +61,7 @@ def waterfall(change: Change) -> Table:
 
 
 def operator_changes(change: Change) -> Table:
-    scale = _scale_of(change)
+    scale = _scale_of(change, change.operators)
     rows = [
         [
             *(row.name, row.type, scale.number(row.baseline), scale.number(row.candidate)),
@@ -72,10 +73,11 @@ def operator_changes(change: Change) -> Table:
     return Table(headings, rows, "llrrrr", searchable=True)
 
 
-def _scale_of(change: Change) -> Scale:
+def _scale_of(change: Change, rows: Sequence[OperatorChange]) -> Scale:
     assert change.explanation
     total = change.explanation.total
-    return Scale(max(total.baseline, total.candidate), change.unit, digits=4)
+    doubts = [(row.high - row.low) / 2 for row in rows if row.low is not None and row.high is not None]
+    return Scale(max(total.baseline, total.candidate), change.unit, digits=4, doubt=min(doubts, default=None))
 
 
 def _interval(row: OperatorChange, scale: Scale) -> str:
@@ -84,24 +86,27 @@ def _interval(row: OperatorChange, scale: Scale) -> str:
     return f"{scale.number(row.low, signed=True)} to {scale.number(row.high, signed=True)}"
 
 
-def operator_times(summary: Breakdown) -> Table:
-    """Every operator, then what is in none."""
-    operators = summary.operators
-    scale = Scale(max(operator.time for operator in operators) or summary.total, summary.unit, digits=4)
+def operator_times(result: Profile, brief: Table) -> Table:
+    """Every operator and then what is in none, in the unit of `brief`, the terminal's table."""
+    summary, operators = result.summary, result.summary.operators
+    main = summary.total if scale_for(summary.total, summary.unit)[0] in brief.headings else operators[0].time
+    scale = Scale(main, summary.unit, digits=4 + (operators[0].time < main / 30))
     details: dict[str, Sequence[str | None]] = {
-        "type": [o.type for o in operators],
+        "type": ["" if o.name.startswith(o.type) else o.type for o in operators],
         "calls": [f"{o.calls:,.4g}" if o.calls < 1000 else f"{o.calls:,.0f}" for o in operators],
         "input": [format_shape(o.input_shapes[0]) if o.input_shapes else "" for o in operators],
-        "kernel": [
-            (o.kernel or "").removeprefix("ai.onnx.").removeprefix(o.type) and o.kernel for o in operators
-        ],
+        "kernel": [None if o.kernel in (o.name, f"ai.onnx.{o.type}") else o.kernel for o in operators],
         "provider": [o.provider for o in operators],
         "data type": [o.dtype for o in operators],
         "inside": [o.parent for o in operators],
         "layer": [o.source for o in operators],
     }
     # A column that is the same throughout tells no row from another.
-    details = {name: cells for name, cells in details.items() if name == "type" or len(set(cells)) > 1}
+    details = {name: cells for name, cells in details.items() if len(set(cells)) > 1}
+    if "type" in details:
+        details["type"] = ["" if o.type == o.name else o.type for o in operators]
+    places = {"before the first": summary.before, "between": summary.between, "after the last": summary.after}
+    idle = ", ".join(f"{scale.time(time)} {place}" for place, time in places.items())
     whole = summary.total + summary.overlap
     entries = [
         *((o.name, o.time, "old") for o in operators),
@@ -119,18 +124,20 @@ def operator_times(summary: Breakdown) -> Table:
         rows,
         "lrr" + "".join("r" if name == "calls" else "l" for name in details),
         dim_from=len(operators),
-        title="Operators",
+        title="By operator",
+        caption=f"In no operator: {idle}." if summary.unattributed and result.trace.timeline else "",
         marks=[Mark(0, time / longest, look) if look else None for _, time, look in entries],
         searchable=True,
     )
 
 
-def with_medians(table: Table, summaries: Sequence[Latency]) -> Table:
+def with_medians(table: Table, summaries: Sequence[Latency | None]) -> Table:
     """`table` has a row for each. Ticks and time share no axis."""
-    if len({summary.unit for summary in summaries}) > 1:
+    if len({summary.unit for summary in summaries if summary}) != 1:
         return table
-    longest = max(summary.median for summary in summaries) or 1
-    return replace(table, marks=[Mark(0, summary.median / longest, "old") for summary in summaries])
+    longest = max(summary.median for summary in summaries if summary) or 1
+    marks = [Mark(0, summary.median / longest, "old") if summary else None for summary in summaries]
+    return replace(table, marks=marks)
 
 
 def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:

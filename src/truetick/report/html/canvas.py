@@ -49,13 +49,13 @@ _STYLE = {
 }
 
 
-def svg_of(draw: Callable[[Axes], None], left: float = 58, bottom: float = 42, width: float = WIDTH) -> str:
+def svg_of(draw: Callable[[Axes], None], left: float = 58, bottom: float = 42) -> str:
     """`left` and `bottom` are the room for labels. A user's own matplotlib settings are left alone."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text, with fonts that matplotlib need not have.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(width / _POINTS_IN_AN_INCH, HEIGHT / _POINTS_IN_AN_INCH))
-        figure.subplots_adjust(left / width, bottom / HEIGHT, 1 - 16 / width, 1 - 8 / HEIGHT)
+        figure = Figure(figsize=(WIDTH / _POINTS_IN_AN_INCH, HEIGHT / _POINTS_IN_AN_INCH))
+        figure.subplots_adjust(left / WIDTH, bottom / HEIGHT, 1 - 16 / WIDTH, 1 - 8 / HEIGHT)
         draw(figure.add_subplot())
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))

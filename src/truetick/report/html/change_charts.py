@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from truetick.analysis.verdict import summarise_pair
 from truetick.report.blocks import Chart
 from truetick.report.html.axes import fit_axis
-from truetick.report.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, WIDTH, svg_of
+from truetick.report.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, svg_of
 from truetick.report.text import printable
-from truetick.report.wording import interval_name, size_of_change
+from truetick.report.wording import confidence_text, size_of_change
 from truetick.results.bisection import Bisection, Search
 from truetick.results.comparison import Change, Estimate, Sides
 from truetick.results.quantities import counted, format_percent
 
-_MOST_LABELS = 14
+_MOST_LABELS = 15
 _LONGEST_LABEL = 10
 
 
@@ -52,12 +52,11 @@ def interval(change: Change, sides: Sides) -> Chart:
         axes.set(ylim=(len(rows) + bool(pairs) - 0.6, -0.75), yticks=[])
         axes.set_xlabel(f"time against the baseline's (right is slower{scale})")
 
-    bounded = (
-        f"estimate, with its {interval_name(change.confidence)}"
-        if change.low
-        else "estimate, with no interval"
-    )
-    legend = [("estimate", bounded), ("band", f"threshold, {format_percent(change.threshold)} either way")]
+    bounded = f"its {confidence_text(change.confidence)} interval" if change.low else "no interval"
+    legend = [
+        ("estimate", f"estimate, with {bounded}"),
+        ("band", f"threshold, {format_percent(change.threshold)} either way"),
+    ]
     legend += [("limit", f"limit, +{format_percent(change.gate.limit)}")] if change.gate else []
     return Chart("Change, and how sure it is", svg_of(draw, left=16), legend)
 
@@ -89,7 +88,7 @@ def over_revisions(result: Bisection, search: Search, title: str) -> Chart:
         for step in (*summary.culprits, *summary.fixes)
         if step.workload == search.workload and (revision := step.merge or step.bad) in places
     }
-    threshold = search.ends.threshold
+    threshold, names = search.ends.threshold, [printable(revision[:_LONGEST_LABEL]) for revision in levels]
 
     def draw(axes: Axes) -> None:
         band = 1 / (1 + threshold), 1 + threshold
@@ -107,7 +106,6 @@ def over_revisions(result: Bisection, search: Search, title: str) -> Chart:
             size, _ = size_of_change(step.ratio, step.low, step.high, signed=True)
             _annotate(axes, size, place, max(ratios[place - 1 : place + 1]))
         labelled = _labelled(len(levels), [*steps, 0, len(levels) - 1])
-        names = [printable(revision[:_LONGEST_LABEL]) for revision in levels]
         axes.set_xticks(labelled, [names[place] for place in labelled], rotation=45, ha="right")
         for label, place in zip(axes.get_xticklabels(), labelled, strict=True):
             label.set(rotation_mode="anchor", **({"color": INK, "weight": "bold"} if place in steps else {}))
@@ -119,7 +117,7 @@ def over_revisions(result: Bisection, search: Search, title: str) -> Chart:
         f"Time against the good end's, for {len(levels):,} of {summary.revisions:,} revisions, spaced "
         "evenly. The points are the search's rough estimates. A marked step was measured again afresh."
     )
-    return Chart(title, svg_of(draw, bottom=70, width=1.15 * WIDTH), legend, caption)
+    return Chart(title, svg_of(draw, bottom=18 + 5.5 * max(map(len, names))), legend, caption)
 
 
 def _labelled(count: int, wanted: Sequence[int]) -> list[int]:

@@ -43,6 +43,7 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
         )
     yield "inputs", ", ".join(f"{i.name} {i.dtype} {format_shape(i.shape)}" for i in subject.inputs)
     yield "processor", machine.cpu
+    yield "device", environment.device.name if environment.device else None
     yield "system", " ".join(filter(None, (machine.system, machine.architecture)))
     yield "governor", ", ".join(machine.governors)
     yield "Python", environment.python

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from truetick.report.blocks import Chart
-from truetick.report.html.axes import count_axis, distinct, dots, fit_axis
+from truetick.report.html.axes import NARROWEST, count_axis, distinct, dots, fit_axis
 from truetick.report.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, svg_of
 from truetick.report.readings import COUNTED, Reading
 from truetick.results.clock import Unit
@@ -61,9 +61,9 @@ def _bin_edges(series: Sequence[Array], low: float, top: float, logarithmic: boo
         return np.geomspace(low, top, count + 1)
     values = np.unique(np.concatenate(series))
     # On a coarse clock, bins that hold unequal numbers of its steps would show a false comb.
-    step = float(np.diff(values).min()) if values.size > 1 else (abs(low) or 1) / 200
-    step = max(step, (top - low) / 1e6, abs(top) / 1e9)
-    width = step * max(1, round((top - low) / count / step))
+    span = max(top - low, NARROWEST * abs(top)) or 1
+    step = max(float(np.diff(values).min()) if values.size > 1 else span / count, span / 1e6)
+    width = step * max(1, round(span / count / step))
     return low - step / 2 + width * np.arange(int((top - low + step / 2) // width) + 2)
 
 
@@ -97,7 +97,7 @@ def over_time(readings: Sequence[Reading], median: float, unit: Unit) -> Chart:
         "Each stripe is a fresh process." if banded else "",
         "What was set aside is drawn at the top, not to scale." if "set-aside" in phases else "",
     ]
-    return Chart("Runs over time", svg_of(draw), [*legend, ("dashes", "median")], " ".join(notes).strip())
+    return Chart("Runs over time", svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip())
 
 
 def _scale_note(logarithmic: bool) -> str:

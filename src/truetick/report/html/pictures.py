@@ -26,7 +26,7 @@ def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
         # The terminal's histogram gives way to the chart.
         kept = [block for block in blocks if not _is_table(block, "from")]
         side = Side(subject=result.subject, processes=result.processes)
-        return [*_runs(side, result.summary.median, result.summary.unit, "samples"), *kept]
+        return [*_runs(side, result.summary.median, result.summary.unit, "samples"), *kept, *_device(result)]
     if isinstance(result, Checkup):
         probe = result.sides.baseline
         times = sorted(_samples(probe)) or [0]
@@ -36,12 +36,15 @@ def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
     if isinstance(result, Bisection):
         return _bisection(result, blocks)
     if isinstance(result, Suite):
-        return _suite(result, blocks)
+        return [_suite(result, block) for block in blocks]
     assert isinstance(result, Comparison)
     changes = result.summary.comparisons
     if len(changes) == 1 and not result.failures:
         return _change(changes[0], result.sides[0], blocks)
-    return [bars.with_intervals(block, changes) if isinstance(block, Table) else block for block in blocks]
+    return [
+        bars.with_intervals(replace(block, searchable=True), changes) if isinstance(block, Table) else block
+        for block in blocks
+    ]
 
 
 def _is_table(block: Block, first_word: str) -> bool:
@@ -62,12 +65,31 @@ def _runs(side: Side, median: float, unit: Unit, label: str) -> list[Block]:
     ]
 
 
+def _device(result: Measurement) -> list[Block]:
+    medians = result.summary.device
+    if medians is None:
+        return []
+    taken = [r for r in readings_of(result.processes, result.subject.clocks) if r.phase in COUNTED]
+    charts = []
+    for name, label in (("device", "on the device"), ("enqueue", "until the call returned")):
+        times = [time for reading in taken if (time := getattr(reading, name)) is not None]
+        if times and getattr(medians, name) is not None:
+            walls = [reading.wall for reading in taken if reading.wall is not None] if medians.wall else []
+            sides = [*([("wall time", walls)] if walls else []), (label, times)]
+            charts.append(replace(distribution(sides, "ns"), title=f"{name.capitalize()} time"))
+    return [Charts(charts)]
+
+
 def _profile(result: Profile, blocks: list[Block]) -> list[Block]:
     summary = result.summary
     if not summary.operators or not summary.total:
         return blocks
-    rest = [_with_shares(b) if isinstance(b, Table) else b for b in blocks if not _is_table(b, "node")]
-    return [timeline(result), bars.operator_times(summary), *rest]
+    pictured: list[Block] = [timeline(result)]
+    for block in blocks:
+        if isinstance(block, Table):
+            block = bars.operator_times(result, block) if _is_table(block, "node") else _with_shares(block)
+        pictured.append(block)
+    return pictured
 
 
 def _with_shares(table: Table) -> Table:
@@ -115,11 +137,16 @@ def _bisection(result: Bisection, blocks: list[Block]) -> list[Block]:
     return [*blocks[:overview], Charts(charts), *blocks[overview:]]
 
 
-def _suite(suite: Suite, blocks: list[Block]) -> list[Block]:
-    at = next((n for n, block in enumerate(blocks) if isinstance(block, Table)), None)
-    if at is None or not isinstance(table := blocks[at], Table):
-        return blocks
-    summaries = [result.summary for result in suite.results if isinstance(result, Measurement)]
-    if len(summaries) == len(table.rows):
-        table = bars.with_medians(table, summaries)
-    return [*blocks[:at], replace(table, searchable=True), *blocks[at + 1 :]]
+def _suite(suite: Suite, block: Block) -> Block:
+    if isinstance(block, Section):
+        return replace(block, blocks=[_suite(suite, inner) for inner in block.blocks])
+    if not isinstance(block, Table):
+        return block
+    table, results = replace(block, searchable=True), list[Measurement | Comparison | None](suite.results)
+    if check := suite.summary.check:
+        places = {entry.name: entry.result for entry in check.entries}
+        results = [None if (at := places[row[0]]) is None else suite.results[at] for row in table.rows]
+        if check.against:
+            changes = [r.summary.comparisons[0] if isinstance(r, Comparison) else None for r in results]
+            return bars.with_intervals(table, changes)
+    return bars.with_medians(table, [r.summary if isinstance(r, Measurement) else None for r in results])

@@ -1,6 +1,7 @@
 // Sorts and searches a table, of which only the first rows need be in the page.
 
 const MORE_ROWS = 200;
+const FEWEST_TO_SEARCH = 5;
 const SIZES = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, kB: 1e3, MB: 1e6, GB: 1e9 };
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -62,7 +63,7 @@ function startTable(figure, { rows, bars }) {
     button.onclick = () => sortBy(heading, column);
     heading.append(button);
   });
-  search.hidden = false;
+  search.hidden = rows.length < FEWEST_TO_SEARCH;
   search.oninput = draw;
   more.onclick = () => {
     limit += MORE_ROWS;

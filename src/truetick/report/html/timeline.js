@@ -1,6 +1,6 @@
 // Draws one run as an icicle over time, to zoom and move about in. Times are ticks since the run's start.
 
-const ROW = 24;
+const ROW = 26;
 const AXIS = 22;
 const MOST_ROWS = 300;
 const IDLE = { name: "in no operator" };
@@ -88,6 +88,9 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     const hues = [0, 1, 2, 3, 4, 5, 6].map((hue) => colour(`hue${hue}`));
     rows.forEach((bars, row) => {
       const y = AXIS + ROW * row;
+      // A line parts one thread or stream from the next.
+      pen.fillStyle = colour("faint");
+      if (row > 1 && run.depths[row - 1] === 0) pen.fillRect(0, y - 1.5, width, 1);
       for (const { operator, start, end } of bars) {
         if (end < from || start > to) continue;
         const x = Math.max(0, (width * (start - from)) / (to - from));
@@ -104,13 +107,15 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     Object.assign(canvas.dataset, { from, to });
   }
 
-  // Node names differ at their ends, so the start goes. Where little would be left, the type says more.
-  function fitted({ name, type }, room) {
+  // Paths differ at their ends, and other names tell most at their starts.
+  function fitted({ name }, room) {
     const fits = (text) => pen.measureText(text).width <= room;
     if (fits(name)) return name;
-    let end = [...name].slice(-Math.ceil(room / 4));
-    while (end.length && !fits(`…${end.join("")}`)) end.shift();
-    return end.length < 12 && fits(type) ? type : end.length > 2 ? `…${end.join("")}` : "";
+    const isPath = /^[^ <(]*[/.]/.test(name);
+    const cut = (count) => (isPath ? `…${name.slice(-count)}` : `${name.slice(0, count)}…`);
+    let count = Math.min(name.length, Math.ceil(room / 4));
+    while (count > 2 && !fits(cut(count))) count--;
+    return count > 2 ? cut(count) : "";
   }
 
   function view(start, end) {
