@@ -68,7 +68,9 @@ def main():
             "500 runs of 200 operators": events_of(count, 200, 500),
             "one run of 200 operators": events_of(count, 200, 1),
             "one run, every operator different": events_of(count, count, 1),
-            "samples of a measurement": pandas.Series([random.Random(n).lognormvariate(0, 0.2) for n in range(count)]),
+            "samples of a measurement": pandas.Series(
+                [random.Random(n).lognormvariate(0, 0.2) for n in range(count)]
+            ),
         }
         peer = None
         if not quick:

@@ -5,7 +5,12 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-_OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @contextmanager

@@ -9,17 +9,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+from browser import chromium, open_report
 from PIL import Image
 
 import truetick
-from browser import chromium, open_report
 
 DEMO = "compare lrn_cnn.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1 --html report.html"
 WIDTH, SHARPNESS, MARGIN = 940, 2, 12
 
 
 def measure(folder):
-    for arguments in ([Path(__file__).resolve().with_name("models.py"), "lrn_cnn.onnx"], ["-m", "truetick", *DEMO.split()]):
+    for arguments in (
+        [Path(__file__).resolve().with_name("models.py"), "lrn_cnn.onnx"],
+        ["-m", "truetick", *DEMO.split()],
+    ):
         subprocess.run([sys.executable, *arguments], cwd=folder, check=True)
 
 
@@ -39,7 +42,9 @@ def main(picture, saved=None):
             truetick.load(saved).save(report)
         else:
             measure(folder)
-        photograph(report).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(picture, optimize=True)
+        photograph(report).convert("RGB").quantize(
+            128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
+        ).save(picture, optimize=True)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,9 @@ def on_a_device(name="lrn1"):
     result = measurement(name)
     for turn in (turn for process in result.processes for turn in process.turns):
         wall = [end - start for start, end in zip(turn.starts, turn.ends, strict=True)]
-        turn.device = DeviceReadings(wall=wall, enqueue=[20_000] * len(wall), device=[t - 90_000 for t in wall])
+        turn.device = DeviceReadings(
+            wall=wall, enqueue=[20_000] * len(wall), device=[t - 90_000 for t in wall]
+        )
     turn.device.refused[len(wall) - 1] = "longer than the run"
     result.summary = summarise_latency(result.processes, result.subject.clocks)
     return result

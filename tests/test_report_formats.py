@@ -121,7 +121,10 @@ def test_a_check_for_a_pull_request_details_what_went_wrong_and_folds_what_passe
     shown, folded = render(result, "markdown").decode().split("<details><summary>40 passed</summary>")
     folded, details = folded.split("</details>")
     assert shown.startswith("### Slower past the limit: 1 failed, 1 regressed, 40 passed.")
-    assert re.findall(r"^\| (\w+) \| (\w+)", shown, re.MULTILINE)[1:] == [("broken", "failed"), ("lrn1", "regressed")]
+    assert re.findall(r"^\| (\w+) \| (\w+)", shown, re.MULTILINE)[1:] == [
+        ("broken", "failed"),
+        ("lrn1", "regressed"),
+    ]
     assert folded.count("| passed |") == 40
     assert "It said:" in details
     assert "lrn (lrn1) accounts for" in details

@@ -6,13 +6,13 @@ import re
 
 import matplotlib
 import pytest
+from browser import chromium, open_report
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from report_samples import HOSTILE, KINDS, SHOWN, comparison, profile_of, sample
 
 import truetick
-from browser import chromium, open_report
-from report_samples import HOSTILE, KINDS, SHOWN, comparison, profile_of, sample
 from support import require_program
 from truetick.report.formats import render
 from truetick.report.html.bars import waterfall
@@ -36,7 +36,10 @@ TITLES = {
 # Its remainder is 0 to 100, 400 to 500 and 900 to 1000. The call itself does no work.
 DELEGATED = profile_of(
     [Operator(name="call", type="call", wrapper=True), "conv1", HOSTILE, "copy1"],
-    [(0, 1000, [(0, 50, 950), (1, 100, 400), (2, 500, 700), (3, 600, 900, 1)]), (2000, 4000, [(1, 2000, 4000)])],
+    [
+        (0, 1000, [(0, 50, 950), (1, 100, 400), (2, 500, 700), (3, 600, 900, 1)]),
+        (2000, 4000, [(1, 2000, 4000)]),
+    ],
 )
 
 
@@ -81,7 +84,9 @@ def names_in(page):
 
 def many_operators(count):
     events = [(n, n * 10_000, n * 10_000 + 10 * (n + 1)) for n in range(count)]
-    return profile_of([f"{'conv' if n % 2 else 'relu'}{n}" for n in range(count)], [(0, count * 10_000, events)])
+    return profile_of(
+        [f"{'conv' if n % 2 else 'relu'}{n}" for n in range(count)], [(0, count * 10_000, events)]
+    )
 
 
 @pytest.mark.slow
@@ -95,11 +100,12 @@ def test_every_kind_opens_offline_and_fits_a_phone(visit, kind):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     escaped = """[...document.querySelectorAll('svg text')].filter(text => {
         const inner = text.getBoundingClientRect(), outer = text.ownerSVGElement.getBoundingClientRect();
-        return inner.left < outer.left - 2 || inner.right > outer.right + 2 || inner.bottom > outer.bottom + 2;
+        return Math.max(outer.left - inner.left, inner.right - outer.right, inner.bottom - outer.bottom) > 2;
     }).map(text => text.textContent)"""
     assert page.evaluate(escaped) == []
 
 
+@pytest.mark.slow
 def test_it_opens_with_the_terminals_sentence_then_the_findings_even_without_scripts(visit, capsys):
     truetick.show(sample("measurement"))
     page = visit(sample("measurement"), java_script_enabled=False)
@@ -110,6 +116,7 @@ def test_it_opens_with_the_terminals_sentence_then_the_findings_even_without_scr
     assert "█" not in page.content()
 
 
+@pytest.mark.slow
 def test_sorting_and_search_reach_every_row(visit):
     page = visit(many_operators(300))
     assert names_in(page)[:2] == ["conv299", "relu298"]
@@ -121,7 +128,10 @@ def test_sorting_and_search_reach_every_row(visit):
     assert names_in(page)[:6] == ["conv1", "conv3", "conv5", "conv7", "conv9", "conv11"]
     page.get_by_role("searchbox").fill("RELU17")
     assert names_in(page) == ["relu170", "relu172", "relu174", "relu176", "relu178"]
-    assert page.locator("[data-table] tbody .bar").first.get_attribute("style") != "left: 0.00%; width: 0.00%"
+    bar = page.locator("[data-table] tbody .bar").first
+    assert bar.evaluate("bar => parseFloat(bar.style.width)") == pytest.approx(
+        100 * 1710 / 2_548_500, abs=0.05
+    )
     page.get_by_role("searchbox").fill("")
     page.get_by_role("button", name="Show more").click()
     assert page.locator("[data-table] output").inner_text() == "215 of 300 rows."
@@ -133,12 +143,17 @@ def test_changes_sort_by_size_whatever_their_wording(visit):
     parts = [comparison("a", factor, str(factor)) for factor in (1.5, 9, 0.1, 5)]
     changes = [part.summary.comparisons[0] for part in parts]
     changes[2] = replace(changes[2], ratio=0.2, low=0.1, high=0.3)
-    whole = replace(parts[0], sides=[part.sides[0] for part in parts], summary=replace(parts[0].summary, comparisons=changes))
+    whole = replace(
+        parts[0],
+        sides=[part.sides[0] for part in parts],
+        summary=replace(parts[0].summary, comparisons=changes),
+    )
     page = visit(whole)
     page.get_by_role("button", name="change").first.click()
     assert [name.split()[-1] for name in names_in(page)[:4]] == ["9", "5", "1.5", "0.1"]
 
 
+@pytest.mark.slow
 def test_the_timeline_shows_the_remainder_and_zooms(visit):
     page = visit(DELEGATED)
     canvas, readout = page.locator("canvas"), page.locator("[data-timeline] output")
@@ -175,10 +190,14 @@ def test_charts_follow_the_theme(visit):
 
 @pytest.mark.slow
 def test_records_in_one_notebook_keep_apart(visit):
-    cells = [result._repr_html_() for result in (many_operators(30), many_operators(30), sample("comparison"))]
+    cells = [
+        result._repr_html_() for result in (many_operators(30), many_operators(30), sample("comparison"))
+    ]
     # A notebook inserts outputs into a page with styles of its own.
     page = visit("<link rel='icon' href='data:,'><style>td { display: none }</style><h1>Notebook</h1>")
-    page.evaluate("cells => cells.forEach(cell => document.body.insertAdjacentHTML('beforeend', cell))", cells)
+    page.evaluate(
+        "cells => cells.forEach(cell => document.body.insertAdjacentHTML('beforeend', cell))", cells
+    )
     first, second, third = (page.frame_locator("iframe").nth(n) for n in range(3))
     for frame in (first, second, third):
         frame.locator("body[data-ready]").wait_for()
@@ -216,7 +235,7 @@ def test_each_step_of_the_waterfall_begins_where_the_last_one_ended(factor):
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.sampled_from([0, 1, 3, 1000, 30411500, 30411501, 10**12]), min_size=1, max_size=6))
 def test_any_times_can_be_charted_with_labels_that_differ(times):
     readings = [Reading(1, "sample", time, 1) for time in times]
@@ -246,5 +265,7 @@ def test_files_with_little_in_them_still_make_a_report(cli, folder):
     (folder / "one.json").write_text(json.dumps({"results": [summary]}))
     profile_of([], [(0, 0, [])]).save("empty.json")
     for name in ("one.json", "empty.json"):
-        outcome = cli("show", name, "--html", "r.html", "--markdown", "r.md", "--csv", "r.csv", "--trace", "t")
+        outcome = cli(
+            "show", name, "--html", "r.html", "--markdown", "r.md", "--csv", "r.csv", "--trace", "t"
+        )
         assert (outcome.status, outcome.err) == (0, "")

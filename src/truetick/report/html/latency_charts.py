@@ -97,7 +97,9 @@ def over_time(readings: Sequence[Reading], median: float, unit: Unit) -> Chart:
         "Each stripe is a fresh process." if banded else "",
         "What was set aside is drawn at the top, not to scale." if "set-aside" in phases else "",
     ]
-    return Chart("Runs over time", svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip())
+    return Chart(
+        "Runs over time", svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip()
+    )
 
 
 def _scale_note(logarithmic: bool) -> str:
