@@ -6,6 +6,7 @@ The OpenCL rows need pyopencl and a device. The others need a GPU and PyTorch bu
 import argparse
 import sys
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -45,7 +46,8 @@ def cost_of(span, finish):
     for index in range(SPANS):
         span(index)
     cost = (time.perf_counter_ns() - start) / SPANS
-    finish()
+    with suppress(RuntimeError):  # An empty span may read zero, which `read` refuses.
+        finish()
     return cost
 
 
