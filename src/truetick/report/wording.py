@@ -57,10 +57,14 @@ def confidence_text(confidence: float) -> str:
     return f"{math.floor(round(confidence * 10 ** (2 + decimals), 6)) / 10**decimals:.9g}%"
 
 
+def interval_name(confidence: float) -> str:
+    return f"{confidence_text(confidence)} interval"
+
+
 def verdict_sentence(change: Change) -> str:
     signed = change.verdict in ("same", "undecided")
     size, interval = size_of_change(change.ratio, change.low, change.high, signed)
-    sure = f"{confidence_text(change.confidence)} interval {interval}" if interval else "no interval"
+    sure = f"{interval_name(change.confidence)} {interval}" if interval else "no interval"
     if change.verdict == "same":
         within = format_percent(change.threshold)
         return f"{change.candidate} is the same as {change.baseline}, within {within} ({size}; {sure})."
