@@ -10,7 +10,7 @@ from truetick.analysis.fitness import resolution
 from truetick.analysis.intervals import sequential_half_width, t_quantile, trimmed_mean
 from truetick.analysis.latency import two_modes
 from truetick.analysis.steadiness import find_drift
-from truetick.analysis.verdict import Pair, judge, outlook, own_times
+from truetick.analysis.verdict import Pair, judge, outlook, own_times, summarise_pair
 from truetick.results.clock import Clock
 from truetick.results.readings import Process, Series
 
@@ -114,3 +114,12 @@ def test_a_wait_comes_off_the_slowest_samples_and_no_more_than_it(times, share):
     )
     assert sum(own) == pytest.approx(sum(times) - waited)
     assert sorted(own) == sorted(min(time, max(own)) for time in times)
+
+
+@pytest.mark.parametrize(("other_wait", "ratio"), [(None, 1), (0, 5)])
+def test_a_wait_is_taken_off_only_where_both_sides_know_theirs(other_wait, ratio):
+    sides = [
+        Process(turns=[Series(clock="c", starts=[0], ends=[5000], waited_ns=w)]) for w in (4000, other_wait)
+    ]
+    pair = summarise_pair(*sides, [Clock(name="c")], [Clock(name="c")])
+    assert np.exp([pair.typical, pair.mean]) == pytest.approx(ratio)

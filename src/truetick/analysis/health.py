@@ -69,7 +69,7 @@ def _busy(waited: float, steal: float) -> Finding | None:
         if waited >= steal
         else f"The hypervisor gave {steal:.0%} of this machine's CPU time to others"
     )
-    message = f"{evidence}. Ratios still hold, but times read high. For those, measure on an idle machine."
+    message = f"{evidence}. Times read high, and a ratio may shift. End the other work if you can."
     return Finding("busy-machine", "warning", message)
 
 

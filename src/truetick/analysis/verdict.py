@@ -59,7 +59,9 @@ def summarise_pair(
     ratios = []
     totals, runs = [0.0, 0.0], [0, 0]
     for turns in zip(baseline.turns, candidate.turns, strict=False):
-        times = own_times(turns[0], baseline_clocks), own_times(turns[1], candidate_clocks)
+        # Taking the wait off one side alone would favour it.
+        read = samples if any(turn.waited_ns is None for turn in turns) else own_times
+        times = read(turns[0], baseline_clocks), read(turns[1], candidate_clocks)
         # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
         middle = median_low if len(times[0]) == len(times[1]) else median
         levels = [(middle(values) or fmean(values)) if values else 0 for values in times]

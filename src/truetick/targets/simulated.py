@@ -180,7 +180,7 @@ class _SimulatedRunner(Runner):
             else None,
             batch=turn.batch,
             lead_in=turn.lead_in,
-            waited_ns=sum(waits[turn.lead_in :]) or None,
+            waited_ns=sum(waits[turn.lead_in :]) if device.noise.preemptions else None,
         )
 
     def describe(self) -> Subject:
