@@ -81,30 +81,40 @@ class Sshd:
         self._child.end()
 
 
-class TvmServer:
-    """TVM's own server. With a `key`, it reports to a tracker that is started too."""
+class TvmServers:
+    """TVM's own: a server on `port`, and a tracker on `tracker_port` that lends another by the key pi4."""
 
     _SERVE = """
-import sys, time
+import os, sys, time
 sys.modules["torch"] = None
-from tvm.rpc.server import PopenRPCServerState
-from tvm.rpc.tracker import PopenTrackerServerState
-host, port, key, tracker_port = sys.argv[1], int(sys.argv[2]), sys.argv[3], int(sys.argv[4])
-if key:
-    tracker = PopenTrackerServerState(host, tracker_port, tracker_port + 1)
-reports_to = (host, tracker_port) if key else None
-server = PopenRPCServerState(host, port, port + 1, tracker_addr=reports_to, key=key)
-print("serving", flush=True)
+from tvm.rpc.server import PopenRPCServerState as Server
+from tvm.rpc.tracker import PopenTrackerServerState as Tracker
+host, port, tracker_port, lent_port = sys.argv[1], *map(int, sys.argv[2:])
+if os.fork():
+    server = Server(host, port, port + 1)
+    print("direct is up", flush=True)
+else:
+    tracker = Tracker(host, tracker_port, tracker_port + 1)
+    server = Server(host, lent_port, lent_port + 1, tracker_addr=(host, tracker_port), key="pi4")
+    print("tracker is up", flush=True)
 time.sleep(1e6)
 """
 
-    def __init__(self, folder, key="", python=sys.executable):
-        self.port, self.tracker_port = closed_port(), closed_port()
+    def __init__(self, folder):
+        self.port, self.tracker_port, _ = ports = [closed_port() for _ in range(3)]
+        self.direct, self.tracked = (
+            f"tvm-rpc://{HERE}:{self.port}",
+            f"tvm-rpc://{HERE}:{self.tracker_port}/pi4",
+        )
         self.log = Path(folder, "tvm.log")
-        with self.log.open("w") as log:
-            command = [python, "-c", self._SERVE, HERE, str(self.port), key, str(self.tracker_port)]
+        with self.log.open("a") as log:
+            command = [sys.executable, "-c", self._SERVE, HERE, *map(str, ports)]
             self._child = Child(command, stdout=log, stderr=log, env={**os.environ, "TMPDIR": str(folder)})
-        _wait_for(self._child, self.log, "serving")
+        for words in ("direct is up", "tracker is up"):
+            _wait_for(self._child, self.log, words)
+
+    def sessions(self):
+        return self.log.read_text().count("connected from")
 
     def close(self):
         self._child.end()

@@ -8,15 +8,22 @@ from truetick.api.effort import parse_effort, parse_timeout
 from truetick.api.settings import flatten, make_request
 from truetick.measure.doctor import check_up
 from truetick.results.checkup import Checkup
+from truetick.results.errors import UsageError
 from truetick.targets.lock import exclusive
 from truetick.targets.table import launcher_for
 from truetick.worker import probe
 from truetick.workloads.resolve import resolve
 
+#: No Python of ours runs on these, so the probe cannot.
+_WITHOUT_PYTHON = ("adb", "tvm-rpc")
 
-def doctor(max_time: str | None = None, **settings: Any) -> Checkup:
+
+def doctor(workload: str | None = None, max_time: str | None = None, **settings: Any) -> Checkup:
     effort = parse_effort(max_time)
-    request = make_request(f"{probe.__file__}:run", flatten(settings), "probe")
+    target = settings.get("on") or "local"
+    if workload is None and target.partition(":")[0] in _WITHOUT_PYTHON:
+        raise UsageError(f"{target} runs only models. Give a small one, as you would to `truetick bench`.")
+    request = make_request(workload or f"{probe.__file__}:run", flatten(settings), workload or "probe")
     job = resolve(request, parse_timeout(None, effort))
     with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
         return stamped(check_up(launcher, effort.max_time))

@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from truetick.results.errors import unknown
+from truetick.results.errors import UsageError, unknown
 from truetick.targets.seam import Launcher
 from truetick.workloads.job import Job
 
@@ -11,6 +11,8 @@ LAUNCHERS = {
     "local": "truetick.targets.local:LocalLauncher",
     "ssh": "truetick.targets.remote:RemoteLauncher",
     "exec": "truetick.targets.remote:RemoteLauncher",
+    "tvm-rpc": "truetick.targets.tvm_rpc:TvmRpcLauncher",
+    "adb": "truetick.targets.android:AndroidLauncher",
     "qemu": "truetick.targets.qemu:QemuLauncher",
     "serial": "truetick.targets.serial_port:SerialLauncher",
 }
@@ -20,6 +22,8 @@ def launcher_for(job: Job) -> Launcher:
     scheme = job.settings.on.partition(":")[0]
     if scheme not in LAUNCHERS:
         raise unknown("target", scheme, LAUNCHERS)
+    if job.settings.runner and scheme != "adb":
+        raise UsageError("--runner is for an Android device. Add --on adb:SERIAL, or leave it out.")
     name = "truetick.targets.in_process:InProcessLauncher" if callable(job.source) else LAUNCHERS[scheme]
     launcher: Launcher = resolve_name(name)(job)
     return launcher

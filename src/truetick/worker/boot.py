@@ -21,7 +21,7 @@ def main() -> None:
     os.dup2(nothing, 0)
     os.close(nothing)
     os.dup2(2, 1)
-    __import__(PACKAGE + ".server", fromlist=["serve"]).serve(requests, replies)
+    __import__(PACKAGE + ".server", fromlist=["serve"]).serve(requests, replies, *sys.argv[1:])
 
 
 if __name__ == "__main__":

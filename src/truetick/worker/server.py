@@ -7,17 +7,18 @@ import faulthandler
 import os
 import signal
 import sys
+from importlib import import_module
 
 from . import frames
-from .session import Session
 
 
-def serve(requests: int, replies: int) -> None:
+def serve(requests: int, replies: int, role: str = "session") -> None:
     faulthandler.enable()
     # The host sends this to a worker that hangs, to learn where.
     faulthandler.register(signal.SIGUSR2, all_threads=False)
     worker_id = os.getpid()
-    session = Session(own_process=True)
+    module = import_module("." + role, __package__)
+    session = module.Session(own_process=True) if role == "session" else module.Client()
     with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
 
         def read(count: int) -> bytes:

@@ -1,0 +1,234 @@
+"""Drives a TVM RPC server. It runs on the host, in an interpreter that has TVM."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import socket
+import subprocess
+import tarfile
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from . import tensors
+from .frames import Message
+from .problems import BadInput, Problem, suggestion
+from .runtimes import tvm_program
+from .runtimes.base import brief, hidden, import_runtime
+
+Reply = tuple[Message, list[bytes]]
+
+_CONNECT_SECONDS = 20
+_BIG_CORES = 1
+_LINK_LOST = re.compile(
+    r"Socket|Channel closes|[Cc]onnection reset|Broken pipe|code == RPCCode::kReturn|RPCSessionTimeoutError"
+)
+
+
+class Unreachable(Problem):
+    """The server or the link failed, and not the model."""
+
+
+@dataclass
+class _Model:
+    library: Any
+    device: Any
+    machine: Any
+    function: str
+    threads: int | None
+    inputs: list[Any]
+    #: A machine of its own, as a hook cannot be taken off again.
+    hooked: Any = None
+
+
+class Client:
+    """Each public method but `answer` is a verb. All models share one session, as a server gives only one."""
+
+    _session: Any = None
+
+    def answer(self, message: Message, blobs: list[bytes]) -> Reply:
+        try:
+            reply: Reply = getattr(self, message["verb"])(message, blobs)
+        except Problem as problem:
+            kinds = {
+                "bad_input": isinstance(problem, BadInput),
+                "of_target": isinstance(problem, Unreachable),
+            }
+            return {"error": str(problem), **kinds}, []
+        except Exception as error:
+            lost = bool(_LINK_LOST.search(str(error)))
+            text = (
+                f"The session ended ({_said(error)}). The link dropped, or the model crashed the server. "
+                "Check both, and run the command again."
+                if lost
+                else f"The server raised an error: {_said(error)}. See its own log."
+            )
+            return {"error": text, "bad_input": False, "of_target": lost}, []
+        return reply
+
+    def start(self, _: Message, __: list[bytes]) -> Reply:
+        with hidden("torch"):
+            self._tvm = import_runtime("tvm", "apache-tvm[rpc]")
+            self._rpc = import_runtime("tvm.rpc", "apache-tvm[rpc]")
+        self._machines = import_module("tvm.runtime.vm")
+        return {"version": self._tvm.__version__}, []
+
+    def connect(self, address: Message, _: list[bytes]) -> Reply:
+        host, port, key = address["host"], address["port"], address["key"]
+        self._models: dict[int, _Model] = {}
+        self._hook: Any = None
+        self._threads: int | None = None
+        try:
+            if address["tracker"]:
+                self._session = self._tracker(host, port, key).request(
+                    key, session_timeout=address["seconds"]
+                )
+            else:
+                self._session = self._rpc.connect(host, port, key, session_timeout=address["seconds"])
+        except (OSError, RuntimeError) as error:
+            advice = (
+                "Write ?key=KEY for a server that has a key, or /KEY for a tracker."
+                if re.search("key|not a valid|not RPC", str(error))
+                else "Check that it runs, and its address and port. For a tracker, add /KEY."
+            )
+            raise Unreachable(f"Cannot connect: {_said(error)}. {advice}") from None
+        return {}, []
+
+    def disconnect(self, _: Message, __: list[bytes]) -> Reply:
+        self._models.clear()
+        session, self._session, self._hook = self._session, None, None
+        session.get_function("CloseRPCConnection")()
+        return {}, []
+
+    def load(self, spec: Message, _: list[bytes]) -> Reply:
+        kind, _colon, index = spec["device"].partition(":")
+        device = self._session.device(kind, int(index or 0))
+        if not device.exist:
+            raise Problem(f"The server has no device {spec['device']}. Check it, or leave out --device.")
+        # A name of its own, or the system's loader would take it for the other side's library.
+        name = f"model{spec['model']}{os.path.splitext(spec['source'])[1]}"
+        self._session.upload(spec["source"], name)
+        try:
+            library = self._session.load_module(name)
+            machine = self._machines.VirtualMachine(library, device)
+        except Exception as error:
+            if _LINK_LOST.search(str(error)):
+                raise
+            linking = " and a C++ compiler (or link here, with --option cc=PROGRAM)"
+            raise Problem(
+                f"The server cannot load it: {_said(error)}. Check that the target is the board's, that its "
+                f"TVM is of a release near the compiler's, and that it has room"
+                f"{linking if name.endswith('.tar') else ''}."
+            ) from None
+        function = spec["function"]
+        functions = re.findall(r"^@(\S+):$", str(library["as_text"]()), re.MULTILINE)
+        if function not in functions:
+            raise BadInput(f"It has no function {function!r}. Choose from {', '.join(functions)}.")
+        self._models[spec["model"]] = _Model(library, device, machine, function, spec["threads"], [])
+        return {"signature": tvm_program.signature_in(str(library["stats"]()), function)}, []
+
+    def feed(self, message: Message, blobs: list[bytes]) -> Reply:
+        model = self._models[message["model"]]
+        arrays = map(tensors.unpack, message["inputs"], blobs)
+        model.inputs = [self._tvm.runtime.tensor(array, model.device) for array in arrays]
+        model.machine.set_input(model.function, *model.inputs)
+        return {}, []
+
+    def first_run(self, message: Message, _: list[bytes]) -> Reply:
+        model = self._ready(message)
+        model.machine.invoke_stateful(model.function)
+        if not message["keep_outputs"]:
+            return {"tensors": []}, []
+        packed = tensors.pack_outputs(_on_host(model.machine.get_outputs(model.function)))
+        return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
+
+    def time(self, message: Message, _: list[bytes]) -> Reply:
+        model, batch = self._ready(message), message["batch"]
+        evaluate = model.machine.time_evaluator("invoke_stateful", model.device, batch, message["count"])
+        return {"durations": [round(mean * batch * 1e9) for mean in evaluate(model.function).results]}, []
+
+    def load_hook(self, message: Message, _: list[bytes]) -> Reply:
+        if self._hook is None:
+            name, content = _hook_library(message["cc"], message["scratch"])
+            self._session.upload(bytearray(content), name)
+            self._hook = self._session.load_module(name)
+        return {}, []
+
+    def trace(self, message: Message, _: list[bytes]) -> Reply:
+        model = self._ready(message)
+        is_first = model.hooked is None
+        if is_first:
+            model.hooked = self._machines.VirtualMachine(model.library, model.device)
+            model.hooked.set_input(model.function, *model.inputs)
+            self._hook["install"](model.hooked.module)
+        return {
+            "lines": str(self._hook["run"](model.hooked.module, model.function, message["count"], is_first))
+        }, []
+
+    def _ready(self, message: Message) -> _Model:
+        """The server has one pool of threads, which is sized for whichever model is next."""
+        model = self._models[message["model"]]
+        if model.threads != self._threads:
+            self._session.get_function("runtime.config_threadpool")(_BIG_CORES, model.threads or 0)
+            self._threads = model.threads
+            given = self._session.get_function("runtime.NumThreads")()
+            if model.threads not in (None, given):
+                raise BadInput(
+                    f"The server gives at most {given} of the {model.threads} threads. "
+                    "Lower --threads, or start it with a higher TVM_NUM_THREADS."
+                )
+        return model
+
+    def _tracker(self, host: str, port: int, key: str) -> Any:
+        # TVM itself would go on trying for a minute.
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+        tracker = self._rpc.connect_tracker(host, port)
+        keys = sorted({info["key"].partition(":")[2] for info in tracker.summary()["server_info"]})
+        if key not in keys:
+            known = (
+                f"It has {', '.join(keys)}." if keys else "It has none: start a server that reports to it."
+            )
+            raise Unreachable(
+                f"The tracker has no board with the key {key!r}.{suggestion(key, keys)} {known}"
+            )
+        return tracker
+
+
+def _hook_library(compiler: str | None, scratch: str) -> tuple[str, bytes]:
+    """Compiled here by `compiler`, or else its source in an archive, which the server compiles."""
+    info = import_module("tvm_ffi.libinfo")
+    paths = [
+        os.path.join(info.find_dlpack_include_path(), "dlpack/dlpack.h"),
+        os.path.join(info.find_include_path(), "tvm/ffi/c_api.h"),
+        os.path.join(os.path.dirname(__file__), "tvm_hook.cc"),
+    ]
+    source = b'#pragma GCC optimize("O2")\n'
+    for path in paths:
+        with open(path, "rb") as file:
+            source += file.read().replace(b"#include <dlpack/dlpack.h>", b"")
+    if compiler:
+        library = os.path.join(scratch, "hook.so")
+        flags = ["-x", "c++", "-O2", "-shared", "-fPIC", "-o", library, "-"]
+        done = subprocess.run([compiler, *flags], input=source, capture_output=True, check=False)
+        if done.returncode:
+            raise Problem(f"{compiler} failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
+        with open(library, "rb") as file:
+            return "hook.so", file.read()
+    archive, entry = io.BytesIO(), tarfile.TarInfo("hook.cc")
+    entry.size = len(source)
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        tar.addfile(entry, io.BytesIO(source))
+    return "hook.tar", archive.getvalue()
+
+
+def _on_host(value: Any) -> object:
+    if isinstance(value, tuple):
+        return [_on_host(item) for item in value]
+    return value.numpy() if hasattr(value, "numpy") else value
+
+
+def _said(error: Exception) -> str:
+    """The server's errors come with its whole traceback."""
+    return brief(Exception(str(error).strip().rpartition("\n")[2] or type(error).__name__))
