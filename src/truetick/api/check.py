@@ -20,6 +20,7 @@ from truetick.api.suite_plan import findings_on, plan_comparisons, plan_measurem
 from truetick.api.suite_task import INTERRUPTED, Allowance, Done, Task, run_task, unmeasured
 from truetick.builds.cache import BuildFailed
 from truetick.builds.checkout import merge_base, this_revision
+from truetick.results.bugs import BUG_STATUS
 from truetick.results.document import Failure, Finding
 from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
 from truetick.results.suite import Check, Outcome, Suite, SuiteSummary
@@ -83,6 +84,8 @@ def check(
             "\n".join(f"{failure.workload}: {failure.message}" for failure in suite.failures)
         )
         error.result = suite
+        if any(done.is_our_bug for done in everything):
+            error.exit_status = BUG_STATUS
         raise error
     return suite
 

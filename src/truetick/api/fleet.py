@@ -16,6 +16,7 @@ from truetick import __version__
 from truetick.api.fleet_job import Order, fill_order, fingerprint
 from truetick.api.suite_task import OUT_OF_TIME, Allowance, Done, Task, unmeasured
 from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.suite import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,9 @@ def run_on_fleet(tasks: Sequence[Task], deadline: float | None, address: str) ->
             yield from fleet.collect()
             try:
                 boards = fleet.count_boards()
-            except Exception as error:  # Dask has no one type for a scheduler that is gone.
+            except Exception:  # Dask has no one type for a scheduler that is gone.
                 yield from fleet.collect()
-                yield from fleet.give_up("failed", f"The Dask scheduler at {address} was lost: {error!r}.")
+                yield from fleet.give_up("failed", f"The Dask scheduler at {address} no longer answers.")
                 return
             yield from fleet.drop_hopeless(boards)
             fleet.submit(boards)
@@ -46,13 +47,13 @@ def run_on_fleet(tasks: Sequence[Task], deadline: float | None, address: str) ->
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
+    # Without an address, Dask would start a cluster of its own.
+    if not address.strip():
+        raise UsageError("--cluster is empty. Give a scheduler's address, such as tcp://HOST:8786.")
     try:
         from distributed import Client
     except ImportError:
         raise UsageError("--cluster needs Dask: pip install 'truetick[cluster]'") from None
-    # Without an address, Dask would start a cluster of its own.
-    if not address.strip():
-        raise UsageError("--cluster is empty. Give a scheduler's address, such as tcp://HOST:8786.")
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
     except OSError:
@@ -97,7 +98,8 @@ class _Fleet:
             try:
                 done = msgspec.json.decode(future.result(timeout=PATIENCE_SECONDS), type=Done)
             except Exception as error:  # Whatever a worker raised, or that it kept dying.
-                reason = f"The fleet could not run it: {error!r}. See the logs of its workers."
+                said = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+                reason = f"The fleet could not run it: {said}. See the logs of the scheduler and its workers."
                 done = unmeasured(task, "failed", reason)
             yield done
 
@@ -139,7 +141,7 @@ class _Fleet:
                 self._announced.add(board)
                 log.warning("Waiting up to %g s for a worker with the resource %s=1", PATIENCE_SECONDS, board)
 
-    def give_up(self, outcome: Any, reason: str, board: str | None = None) -> list[Done]:
+    def give_up(self, outcome: Outcome, reason: str, board: str | None = None) -> list[Done]:
         dropped = [task for task in self.waiting if board in (None, task.board)]
         self.waiting = [task for task in self.waiting if task not in dropped]
         for future in [future for future, task in self.running.items() if board in (None, task.board)]:

@@ -96,7 +96,7 @@ def _in_own_process(order: Order, is_wanted: Callable[[], bool]) -> Done:
     return unmeasured(order.task, "failed", reason)
 
 
-def _fill_here(order: Order) -> Done:
+def fill_here(order: Order) -> Done:
     share = "Share the checkout with it, or clone the same revision at that path."
     try:
         os.chdir(order.folder)
@@ -113,5 +113,5 @@ if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="truetick: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.buffer.write(
-        msgspec.json.encode(_fill_here(msgspec.json.decode(sys.stdin.read(), type=Order)))
+        msgspec.json.encode(fill_here(msgspec.json.decode(sys.stdin.read(), type=Order)))
     )

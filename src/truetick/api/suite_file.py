@@ -58,11 +58,15 @@ def effort_in(values: Choices) -> dict[str, Any]:
 def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Listed]:
     """Patterns are matched in the current folder. `name` is the file's, for messages."""
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
     except UnicodeError:
         raise UsageError(f"{name} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{name} is not valid TOML: {error}.") from None
+        place = re.search(r"at line (\d+)", str(error))
+        # Quoted, so that a no-break space shows.
+        line = f" The line is {text.split(chr(10))[int(place[1]) - 1].strip()[:100]!r}." if place else ""
+        raise UsageError(f"{name} is not valid TOML: {error}.{line}") from None
     with _place(name):
         for key in document.keys() - {"defaults", "entry"}:
             if _spelled(key) in (*_SETTINGS, *_OPTIONS):

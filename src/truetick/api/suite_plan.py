@@ -180,7 +180,7 @@ def _mentions_worktree(values: Choices) -> bool:
 def _needs_worktree(entry: Listed, values: Choices) -> bool:
     return (
         entry.kind == "artifact"
-        or "build" in values
+        or bool(values.get("build"))
         or WORKTREE in entry.source
         or _mentions_worktree(values)
     )

@@ -1,7 +1,8 @@
 """Runs one entry of a check, here or on a fleet's worker. Whatever happens, it has an outcome."""
 
-import logging
+import errno
 import math
+import os
 import signal
 import threading
 import time
@@ -22,14 +23,13 @@ from truetick.builds.cache import BuildFailed
 from truetick.measure.bench import bench
 from truetick.measure.effort import LONGEST_DEFAULT_SECONDS, Effort
 from truetick.measure.gate import gate
+from truetick.results.bugs import describe_bug
 from truetick.results.comparison import Comparison
 from truetick.results.errors import Error, Interrupted
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, Outcome
 from truetick.workloads.job import Job
 from truetick.workloads.request import Artifact, Command, Request
-
-log = logging.getLogger(__name__)
 
 OUT_OF_TIME = "--total-time ran out."
 INTERRUPTED = "The check was interrupted."
@@ -70,6 +70,7 @@ class Done(Struct):
     entry: Entry
     result: Measurement | Comparison | None = None
     interrupted: bool = False
+    is_our_bug: bool = False
 
 
 def unmeasured(task: Task, outcome: Outcome, reason: str) -> Done:
@@ -97,6 +98,16 @@ def run_task(task: Task, allowance: Allowance, broken_builds: dict[str, BuildFai
         reason = INTERRUPTED if by_user else OUT_OF_TIME
         done = run.concluded(result) if result else unmeasured(task, "skipped", reason)
         done.interrupted = by_user
+        return done
+    except Exception as error:  # Even a full disk or a bug must not lose the entries before it.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return unmeasured(
+                task, "failed", f"{error.strerror}. Free some: `truetick cache` lists the builds."
+            )
+        if os.environ.get("TRUETICK_DEBUG"):
+            raise
+        done = unmeasured(task, "failed", describe_bug(error))
+        done.is_our_bug = True
         return done
 
 

@@ -11,6 +11,7 @@ import click
 
 from truetick import __version__
 from truetick.cli.stderr import say, start_logging
+from truetick.results.bugs import BUG_STATUS, describe_bug
 from truetick.results.errors import Error, Interrupted, unknown
 
 #: These modules import the rest of truetick only when their command runs.
@@ -25,7 +26,6 @@ _COMMANDS = {
     "firmware": "truetick.cli.firmware:firmware",
     "cache": "truetick.cli.cache:cache",
 }
-_OUR_BUG = 70
 _BROKEN_PIPE = 141
 
 
@@ -78,8 +78,8 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         if os.environ.get("TRUETICK_DEBUG"):
             raise
-        say(f"error: This is a bug in truetick: {error!r}. Set TRUETICK_DEBUG=1 for a traceback to report.")
-        return _OUR_BUG
+        say(f"error: {describe_bug(error)}")
+        return BUG_STATUS
 
 
 def _hang_up(*_: object) -> NoReturn:

@@ -80,8 +80,9 @@ def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     Examples:
       truetick compare old.onnx new.onnx
       truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
-      truetick compare bench.py:run --vary git=main,HEAD --build make --fail-above 5%
-      truetick compare model.onnx --side 'threads=1' --side 'threads=2 option.optimization=basic'
+      truetick compare bench.py:run --vary git=main,HEAD --fail-above 5%
+      truetick compare model.onnx --side 'threads=1' \\
+          --side 'threads=2 option.optimization=basic'
     """
     if strict and given["fail_above"] is None:
         raise UsageError("--strict is for a gate. Add --fail-above, as in --fail-above 5%.")

@@ -15,7 +15,7 @@ def gate(baseline: Launcher, candidate: Launcher, effort: Effort, limit: float) 
     pairing = Pairing(baseline, candidate, effort)
 
     def judged(judgement: Judgement) -> Gate:
-        return judge_gate(judgement, pairing.pairs, limit, effort.alpha)
+        return judge_gate(judgement, pairing.pairs, limit, effort.alpha, bool(effort.runs))
 
     def is_known(judgement: Judgement) -> bool:
         found = judged(judgement)

@@ -42,16 +42,21 @@ def draw_check(screen: Screen, suite: Suite, check: Check) -> None:
         [[row[column] for column in used] for row in rows],
         "l" + "r" * (len(used) - 1),
     )
+    # One cause, such as a broken build, is told once.
+    groups: dict[object, list[Entry]] = {}
     for entry in entries:
         if entry.outcome not in ("passed", "measured"):
-            _draw_details(screen, suite, entry)
+            groups.setdefault((entry.reason, entry.worker) if entry.reason else entry.name, []).append(entry)
+    for group in groups.values():
+        _draw_details(screen, suite, group)
     screen.findings(findings_once(suite.findings))
 
 
-def _draw_details(screen: Screen, suite: Suite, entry: Entry) -> None:
+def _draw_details(screen: Screen, suite: Suite, group: list[Entry]) -> None:
+    entry, names = group[0], ", ".join(entry.name for entry in group)
     screen.line()
     where = f" (worker {entry.worker})" if entry.worker else ""
-    screen.line(f"{entry.name}: {entry.outcome}{where}", _STYLES.get(entry.outcome, _IN_BETWEEN))
+    screen.line(f"{names}: {entry.outcome}{where}", _STYLES.get(entry.outcome, _IN_BETWEEN))
     for line in (entry.reason or "").splitlines():
         screen.line(line, indent=2)
     if entry.gate:

@@ -1,11 +1,10 @@
 """The sentences and rows that every view of a gate or a check shares."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
-from truetick.report.wording import size_of_change
+from truetick.report.wording import confidence_text, size_of_change
 from truetick.results.comparison import Comparison
 from truetick.results.document import Finding
 from truetick.results.gate import Gate
@@ -46,8 +45,9 @@ def check_notes(check: Check) -> list[str]:
     notes = [f"{check.candidate} against {base}; {check.seconds:.0f} s."]
     gates = [entry.gate for entry in check.entries if entry.gate]
     if gates and check.false_alarm_rate:
+        confidence = confidence_text(gates[0].confidence)
         notes.append(
-            f"The intervals are at {_confidence(gates[0])}, so that the chance of any false regression in "
+            f"The intervals are at {confidence}, so that the chance of any false regression in "
             f"the whole suite is under {format_percent(check.false_alarm_rate)}."
         )
     return notes
@@ -55,7 +55,7 @@ def check_notes(check: Check) -> list[str]:
 
 def gate_sentence(gate: Gate) -> str:
     size, interval = _size(gate)
-    sure = f"{_confidence(gate)} interval {interval}" if interval else "no interval"
+    sure = f"{confidence_text(gate.confidence)} interval {interval}" if interval else "no interval"
     limit = f"the limit of {format_percent(gate.limit)}"
     opening = {"passed": f"Passed: under {limit}", "regressed": f"Regressed: past {limit}"}.get(
         gate.outcome, f"Undecided against {limit}"
@@ -94,9 +94,3 @@ def findings_once(findings: Sequence[Finding]) -> list[Finding]:
 def _size(gate: Gate) -> tuple[str, str]:
     size, interval = size_of_change(gate.ratio, gate.low, gate.high, signed=True)
     return f"mean {size}" if gate.basis == "mean" else size, interval
-
-
-def _confidence(gate: Gate) -> str:
-    """Rounded down, so that it never claims more."""
-    decimals = max(0, 1 - math.floor(math.log10(100 * max(1 - gate.confidence, 1e-9))))
-    return f"{math.floor(round(gate.confidence * 10 ** (2 + decimals), 6)) / 10**decimals:.9g}%"

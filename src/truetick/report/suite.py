@@ -1,9 +1,11 @@
 """A suite, in a terminal."""
 
+from collections.abc import Sequence
+
 from truetick.report.gate import draw_check
 from truetick.report.measurement import batching_notes, draw_failures, latency_interval, latency_scale
 from truetick.report.screen import Screen
-from truetick.report.wording import defaulted_sizes
+from truetick.report.wording import defaulted_sizes, measurements_sentence
 from truetick.results.measurement import Measurement
 from truetick.results.quantities import format_bytes
 from truetick.results.suite import Suite
@@ -14,30 +16,10 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
         draw_check(screen, suite, suite.summary.check)
         return
     results = [result for result in suite.results if isinstance(result, Measurement)]
-    summaries = [result.summary for result in results]
-    if summaries:
-        fastest = min(summaries, key=lambda summary: summary.median)
-        # One unit, unless that would mix ticks with time or drown the slowest row in digits.
-        mixed = any(s.unit != fastest.unit or s.median > 1000 * fastest.median for s in summaries)
-        rows = []
-        for result, summary in zip(results, summaries, strict=True):
-            scale = latency_scale(summary if mixed else fastest)
-            times = ("" if value is None else scale.number(value) for value in (summary.mean, summary.p99))
-            memory = format_bytes(summary.peak_memory) if summary.peak_memory else ""
-            median = scale.time(summary.median)
-            rows.append(
-                [
-                    result.subject.label,
-                    median,
-                    latency_interval(summary, scale),
-                    *times,
-                    f"{summary.count:,}",
-                    memory,
-                ]
-            )
-        screen.table(
-            ["workload", "median", "95% interval", "mean", "p99", "samples", "memory"], rows, "lrrrrrr"
-        )
+    screen.line(measurements_sentence(results, len(suite.failures)), "bold")
+    if results:
+        screen.line()
+        _draw_table(screen, results)
     for result in results:
         notes = [*batching_notes(result.summary), *defaulted_sizes(result.subject)]
         screen.lines((f"{result.subject.label}: {note}" for note in notes), "dim")
@@ -47,3 +29,22 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
             screen.line(result.subject.label, "bold")
             screen.findings(result.findings)
     draw_failures(screen, suite.failures)
+
+
+def _draw_table(screen: Screen, results: Sequence[Measurement]) -> None:
+    summaries = [result.summary for result in results]
+    fastest = min(summaries, key=lambda summary: summary.median)
+    # One unit, unless that would mix ticks with time or drown the slowest row in digits.
+    mixed = any(s.unit != fastest.unit or s.median > 1000 * fastest.median for s in summaries)
+    headings = ["workload", "median", "95% interval", "mean", "p99", "samples"]
+    has_memory = any(summary.peak_memory for summary in summaries)
+    rows = []
+    for result, summary in zip(results, summaries, strict=True):
+        scale = latency_scale(summary if mixed else fastest)
+        row = [result.subject.label, scale.time(summary.median), latency_interval(summary, scale)]
+        row += ["" if value is None else scale.number(value) for value in (summary.mean, summary.p99)]
+        row.append(f"{summary.count:,}")
+        if has_memory:
+            row.append(format_bytes(summary.peak_memory) if summary.peak_memory else "")
+        rows.append(row)
+    screen.table(headings + ["memory"] * has_memory, rows, "l" + "r" * (len(rows[0]) - 1))
