@@ -166,5 +166,7 @@ def test_the_winograd_example_names_the_commit_the_convolution_and_the_kernel(fo
     outcome = cli("bisect", *arguments, "-o", "result.json")
     result = truetick.load("result.json")
     assert [(c.bad, c.operators[0].name) for c in result.summary.culprits] == [(culprit, "conv2")]
-    assert f'Conv, direct to winograd: "{SUBJECT}"' in " ".join(outcome.out.split())
+    answer = " ".join(outcome.out.split()).partition("Found: ")[2]
+    assert answer.startswith(f'{culprit[:10]} "{SUBJECT}"')
+    assert answer.endswith("Conv, direct to winograd")
     assert len(result.searches[0].levels) <= 2 * math.log2(60)

@@ -133,6 +133,11 @@ def test_a_build_that_writes_a_model_anew_leaves_the_checkouts_alone(repo, monke
     assert Path("net.onnx").read_text() == "7"
 
 
+def test_an_artifact_that_is_a_program_is_run(repo):
+    build = "echo '#!/bin/sh' > app; echo echo $(cut -c11 src/engine/__init__.py).00 ms >> app; chmod +x app"
+    assert compare(artifact="app", build=build, times_from="stdout").ratio == pytest.approx(2)
+
+
 def test_an_artifact_is_each_builds_own(repo):
     for layers in (1, 2):
         onnx.save(models.equal_layers(layers, 2, 2), f"../{layers}.onnx")
@@ -150,6 +155,7 @@ def test_an_artifact_is_each_builds_own(repo):
     [
         ({}, "neither is its runtime"),
         ({"build": "true"}, "neither is its runtime"),
+        ({"env": {"PYTHONPATH": "{worktree}/typo"}}, "loads no module or library from"),
     ],
 )
 def test_a_model_that_would_use_nothing_of_the_revision_is_refused(repo, settings, words):
@@ -185,6 +191,17 @@ def test_each_revision_has_its_own_submodules(repo, folder, monkeypatch, state):
     assert [printed(command, git=commit) for commit in (old, new)] == [41, 42]
 
 
+@pytest.mark.slow
+def test_a_revision_can_be_installed_into_an_environment_of_its_own(repo):
+    project = "[project]\nname = 'engine'\nversion = '1'"
+    commits = [
+        repo.commit("Package it", {"pyproject.toml": project, "src/engine/__init__.py": f"VERSION = {n}"})
+        for n in (3, 4)
+    ]
+    command = "python -c 'import engine; print(engine.VERSION * (\"site-packages\" in engine.__file__))'"
+    assert [printed(command, git=commit, with_="{worktree}") for commit in commits] == [3, 4]
+
+
 def test_a_build_sees_its_tag_from_a_bare_repository_and_inside_a_hook(repo, folder, monkeypatch):
     repo.git("clone", "--bare", ".", "../bare.git")
     monkeypatch.chdir(folder)
@@ -192,6 +209,11 @@ def test_a_build_sees_its_tag_from_a_bare_repository_and_inside_a_hook(repo, fol
     before = repo.snapshot()
     assert printed("cut -c2 version", repo="bare.git", build="git describe --tags > version") == 1
     assert repo.snapshot() == before
+
+
+def test_advice_names_the_users_file_and_not_its_copy(repo):
+    with pytest.raises(UsageError, match=r"Write it like bench\.py:run"):
+        compare("bench.py")
 
 
 def test_uncommitted_changes_are_said_to_be_left_out(repo, cli):

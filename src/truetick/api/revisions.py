@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -21,7 +22,7 @@ from truetick.targets.build_step import DEFAULT_BUILD_SECONDS, run_build_step
 from truetick.workloads.job import Job
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, Origin, Request, Resident, Source, name_of
-from truetick.workloads.resolve import resolve
+from truetick.workloads.resolve import is_runnable, resolve
 
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 _INSTALLS_THE_PROJECT = re.compile(
@@ -45,7 +46,12 @@ def job_for(request: Request, timeout: float) -> Job:
     check_reporting(request)
     _refuse_shared_install(settings.build or "")
     move = _Move(request)
-    job = resolve(move.request(), timeout)
+    moved = move.request()
+    try:
+        job = resolve(moved, timeout)
+    except UsageError as error:
+        # Its advice must name the user's files, not their copies in the cache.
+        raise UsageError(str(error).replace(f"{moved.directory}{os.sep}", "")) from None
     move.check_use()
     # People know it by the name that they gave it, which is the same at every revision.
     return replace(job, workload=msgspec.structs.replace(job.workload, name=name_of(request.source)))
@@ -156,7 +162,12 @@ class _Move:
             if not path.is_file():
                 message = f"The build of {self._commit[:10]} made no {source.path}. Check --artifact."
                 raise WorkloadError(f"{message} See {self._tree.with_name('build.log')}.")
-            return str(path)
+            is_model_file = is_runnable(path.name) or self._request.settings.runtime
+            return (
+                str(path)
+                if is_model_file or not os.access(path, os.X_OK)
+                else Command(shlex.quote(str(path)))
+            )
         return self._moved(str(source))
 
     def _refuse_the_checkout(self, line: str, directory: Path) -> None:

@@ -47,7 +47,9 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
         screen.line()
         if step.subject is not None:
             via = f" (merged by {_name(result, step.merge)})" if step.merge else ""
-            screen.line(f"{_name(result, step.bad)} {step.subject}{via}", "bold")
+            among = f"One of {len(step.skipped) + 1:,} commits, {_range(result, step.good, step.bad)}"
+            what = among if step.skipped else f"{_name(result, step.bad)} {step.subject}"
+            screen.line(what + via, "bold")
             screen.line(_listed(step.files) or "No files differ.", "dim", 2)
         _draw_evidence(screen, result, _change(result, step))
     if (
@@ -87,10 +89,14 @@ def _answer(result: Bisection, search: Search) -> list[str]:
         if step.skipped:
             names = _listed([_name(result, revision) for revision in (*step.skipped, step.bad)])
             lines.append(f"The skipped ones leave {len(step.skipped) + 1} that may be the cause: {names}.")
-        where = _range(result, step.good, step.bad)
+        is_one_commit = step.subject is not None and not step.skipped
+        where = (
+            f'{_name(result, step.bad)} "{step.subject}"'
+            if is_one_commit
+            else _range(result, step.good, step.bad)
+        )
         parts = [where, f"about {_about(step.ratio)}", _blamed(_change(result, step))]
-        title = f': "{step.subject}"' if step.subject and not step.skipped else ""
-        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}{title}")
+        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}")
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:

@@ -19,7 +19,7 @@ from truetick.results.readings import Correction
 from truetick.results.subject import Settings
 from truetick.results.trace import Trace
 from truetick.workloads.matched_times import compiled, matched_times
-from truetick.workloads.request import Command, Request, name_of
+from truetick.workloads.request import Artifact, Command, Request, name_of
 
 CLOCK = Clock(name="reported")
 #: Earlier times show what is usual, for a command that reports one a run.
@@ -51,7 +51,7 @@ def check_reporting(request: Request) -> None:
                 flag = name.replace("_", "-")
                 raise UsageError(f"--{flag} is for times that are read. Add --times-from, or leave it out.")
         return
-    if not isinstance(request.source, Command):
+    if not isinstance(request.source, Command | Artifact):
         raise UsageError(
             f"--times-from reads what a command reports, and {name_of(request.source)} is none. Use --cmd."
         )
