@@ -18,7 +18,7 @@ _NOTE = "Each of TVM's results is the mean of `number` calls, which the file doe
 def read(source: Source, hints: Hints) -> list[Recorded]:
     found: list[Recorded] = []
     for listed in _RESULTS.findall(source.text):
-        cells = [re.sub(r".*\(|\)", "", cell).strip() for cell in listed.split(",") if cell.strip()]
+        cells = [cell.rpartition("(")[2].strip(") \n") for cell in listed.split(",") if cell.strip()]
         found.append(times_of(Column("s", cells, "."), source.name, Hints()))
     for heading, line in [] if found else _SUMMARY.findall(source.text):
         keys, cells = re.findall(r"(\w+) \(ms\)", heading), line.split()
