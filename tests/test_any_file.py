@@ -137,6 +137,7 @@ def test_a_file_that_is_damaged_adds_up_or_is_refused(name, edits):
         (b"", "is empty"),
         (b"\xef\xbb\xbf \r\n", "is empty"),
         (b"Dear reader,\nhello.\n", "no profile or list of times"),
+        (b"Notes, in brief\n" * 30 + b"It took, in seconds, long\nabout, 3, or so\n", "no profile or list"),
         (b'{"name": "net"}', "holds no list of times"),
         (bytes(range(256)) * 9, "binary file"),
         (pickle.dumps([2.5, 2.6]), "never loads"),
@@ -145,7 +146,7 @@ def test_a_file_that_is_damaged_adds_up_or_is_refused(name, edits):
         (gzip.compress(b"2.5 ms\n" * 99)[:-8] + bytes(8), "damaged gzip"),
         (b'{"format": "truetick", "version": 99}', "Upgrade truetick"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_input_gets_a_message_and_status_2(content, words, cli, folder):
     (folder / "a").write_bytes(content)

@@ -122,6 +122,18 @@ def test_literts_warm_up_is_not_taken_for_the_benchmark():
         read(files.LITERT_SUMMARY.partition("INFO: count=50")[0])
 
 
+def test_the_closing_line_that_literts_android_app_logs_gives_a_mean():
+    result = read("E/tflite  (4242): " + files.LITERT_SUMMARY.rpartition("INFO: ")[2])
+    assert result.summary.total == 4.2e6
+    assert "Loading took 3.10 ms and the first run 9.00 ms" in result.subject.notes[1]
+
+
+@pytest.mark.parametrize("tag", ["model", "Inference"])
+def test_a_programs_own_lines_of_ticks_are_runs_and_not_operators(tag):
+    result = read("".join(f"{tag} took {ticks} ticks (2 ms).\n" for ticks in (2400, 2500, 2600)))
+    assert (result.summary.count, result.summary.median, result.summary.unit) == (3, 2500, "ticks")
+
+
 def test_tflm_stays_in_ticks_until_it_is_given_a_rate():
     result = read(files.TFLM_LOG)
     assert result.summary.unit == "ticks"

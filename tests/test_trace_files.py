@@ -55,6 +55,14 @@ def test_parallel_nodes_are_overlap_and_no_share_passes_the_whole(cli, folder):
     assert "400.0%" not in shown
 
 
+@pytest.mark.parametrize(("factor", "code"), [(1000, "unit-mismatch"), (30, "totals-disagree")])
+def test_nodes_that_outlast_their_run_are_flagged(factor, code):
+    events = [e | {"dur": e["dur"] * factor} if e["cat"] == "Node" else e for e in ort_events()]
+    result = read(ort_profile(events))
+    assert (codes(result), result.summary.total) == ([code], 760_000)
+    assert (rows(result) == {"conv": 600_000, "relu": 100_000}) == (code == "unit-mismatch")
+
+
 def test_a_few_stalled_runs_part_the_mean_from_the_median(cli, folder):
     (folder / "p").write_text(ort_profile(ort_events([600] * 10 + [8200])))
     shown = cli("show", "p").out
@@ -132,6 +140,12 @@ def test_a_kernel_is_tied_to_its_launcher_and_its_step_waits_for_it(cli, folder)
     assert ["gemm", "aten::addmm", "300.0", "1"] in [
         line.split() for line in cli("show", "p").out.split("\n")
     ]
+
+
+def test_a_thread_that_waits_through_several_steps_does_not_lengthen_the_first():
+    waiting = span("python_function", "wait", 1190, 50_000, thread=2)
+    trace = chrome_trace([*torch_step(1, 1000, 1100), *torch_step(2, 2000, 2100), waiting])
+    assert read(trace).summary.total == 400_000
 
 
 def test_a_gpu_that_lags_is_not_counted_in_several_steps():

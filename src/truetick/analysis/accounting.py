@@ -170,7 +170,7 @@ def break_down(trace: Trace) -> Breakdown:
         before=mean(account.before),
         between=mean(account.between),
         after=mean(account.after),
-        median=None if trace.mean_of else mean(median(run.end - run.start for run in runs) * len(runs)),
+        median=mean(median(run.end - run.start for run in runs) * len(runs)) if runs[1:] else None,
         remainders=sorted(remainders, key=lambda row: -(row.before + row.between + row.after)),
     )
 

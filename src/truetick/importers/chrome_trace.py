@@ -175,7 +175,9 @@ class _Timeline:
         # Stopping the profiler leaves a last step with nothing in it.
         self.skipped["of steps that hold no work"] = sum(not run.events for run in runs)
         return [
-            run._replace(end=max(run.end, *(event.end for event in run.events))) for run in runs if run.events
+            run._replace(end=max([run.end, *(event.end for event, _ in work)]))
+            for run, work in zip(runs, launched_in, strict=True)
+            if run.events
         ]
 
     def _take_out_backlog(

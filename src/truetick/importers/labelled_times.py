@@ -16,6 +16,7 @@ _AFTER_A_LABEL = re.compile(
     r"(?=$|[;|\t]| +\w+ ?[:=])"
 )
 _AFTER_A_COUNT = re.compile(rf"(?i)((?:run|iter|iteration|sample|trial)? ?#?\d{{1,9}}:|-) +({NUMBER})")
+_REPEAT = re.compile(r"(?:(?<=ticks)|(?<=cycles)) \([\d.]+ ?[mun]?s\)")
 _LONGEST_LINE = 500
 
 
@@ -50,7 +51,8 @@ def column_in_log(lines: list[str], name: str) -> Column | None:
 
 def _times_in(line: str) -> Iterator[tuple[int, int, str]]:
     """Where each starts and ends, and the label that may give its unit."""
-    for match in WITH_A_UNIT.finditer(line):
+    # Not one in brackets that repeats the last in another unit.
+    for match in WITH_A_UNIT.finditer(_REPEAT.sub(lambda repeat: " " * len(repeat[0]), line)):
         yield *match.span(), ""
     for match in _AFTER_A_LABEL.finditer(line):
         label = match[1]

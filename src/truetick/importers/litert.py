@@ -9,6 +9,7 @@ from truetick.importers.rows import Row, from_rows
 from truetick.importers.source import Source
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
+from truetick.results.quantities import format_time
 from truetick.results.trace import Operator
 
 _TOOL = "LiteRT benchmark_model"
@@ -37,14 +38,36 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     # The summary of the warm-up comes first, and looks the same.
     whole = _statistics(summaries[-1], name) if summaries[1:] or (_CLOSING in before and summaries) else None
     if tables:
-        return [_profile(tables, whole, name)]
+        found = _profile(tables, whole, name)
+        found.notes += _start_up(before)
+        return [found]
     if whole is None:
-        raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
+        return [_mean_alone(text, name)]
+    whole.notes += _start_up(before)
     whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
     if "Benchmark Initialization" in before or _CLOSING not in before:
         message = "The log is cut off after the summary of its runs. Copy all of it."
         whole.findings.append(Finding("truncated-trace", "warning", message))
     return [whole]
+
+
+def _mean_alone(text: str, name: str) -> Recorded:
+    """The Android app logs only the closing line."""
+    mean = re.search(rf"{_CLOSING}:.*(?:Inference(?: \(avg\))?|no stats): ({_VALUE})", text)
+    if not mean:
+        raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
+    found = from_rows([], 1000 * float(mean[1]))
+    found.tool = _TOOL
+    found.notes = ["This is the tool's mean. The file does not say how much the runs vary.", *_start_up(text)]
+    return found
+
+
+def _start_up(text: str) -> list[str]:
+    times = re.search(r"Init: (\d{1,15}), First inference: (\d{1,15}),", text)
+    if not times:
+        return []
+    load, first = (format_time(1000 * int(microseconds)) for microseconds in times.groups())
+    return [f"Loading took {load} and the first run {first}. Neither is in these figures."]
 
 
 def _statistics(line: str, name: str) -> Statistics:

@@ -8,13 +8,16 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
+from truetick.analysis.unit_fit import SLACK, unit_factor, unit_mismatch
 from truetick.importers.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
 from truetick.importers.event_stream import EventStream
 from truetick.importers.hints import Hints
 from truetick.importers.recorded import Operators, Recorded
 from truetick.importers.source import Source
 from truetick.results.clock import Clock
+from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.quantities import format_time
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
 CLOCK = Clock(name="onnxruntime profiler", rate=(1_000_000, 1))
@@ -106,12 +109,34 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
     # Where a run is listed before its nodes, being there does not show that it is whole.
     if truncated and by_start and grouped:
         skipped["outside any run"] += len(grouped.pop().events)
+    findings = stream.findings() + _fit_nodes(grouped)
     trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
     trace.truncated = truncated
     trace.skipped = dict(+skipped)
-    return Operators(
-        tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=stream.findings()
-    )
+    return Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)
+
+
+def _fit_nodes(runs: list[LooseRun]) -> list[Finding]:
+    """A provider may report its nodes in another unit. Whatever still outlasts its run is cut to fit."""
+    findings: dict[str, Finding] = {}
+    for run in runs:
+        length = run.end - run.start
+        if max([event.end for event in run.events], default=0) <= run.start + SLACK * length + 2:
+            continue
+        summed = sum(event.end - event.start for event in run.events)
+        if factor := unit_factor(summed, length):
+            for event in run.events:
+                event.end = event.start + round((event.end - event.start) * factor)
+            finding = unit_mismatch(CLOCK.to_unit(summed), CLOCK.to_unit(length), factor, "a run", "ns")
+        else:
+            message = (
+                f"Nodes outlast a run of {format_time(CLOCK.to_unit(length))} that holds them, and come to "
+                f"{format_time(CLOCK.to_unit(summed))}. They are cut to fit, so their rows are in doubt. "
+                "The clock jumped, or the file was edited: record it again."
+            )
+            finding = Finding("totals-disagree", "warning", message)
+        findings.setdefault(finding.code, finding)
+    return list(findings.values())
 
 
 def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[LooseRun], int]:

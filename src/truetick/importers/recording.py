@@ -42,7 +42,11 @@ _BY_TEXT = {
     "litert:read": r"Operator-wise Profiling Info|=+ Run Order =|[Ii]nference timings in us"
     r"|^count=\d+ (?:first|curr)=",
     "tflm:read": "|".join(
-        [r" took -?\d+ ticks", _headings("event", "tag", "ticks"), _headings("unique tag", "total ticks")]
+        [
+            r" took -?\d+ ticks(?: \(|\W*$)",
+            _headings("event", "tag", "ticks"),
+            _headings("unique tag", "total ticks"),
+        ]
     ),
     "openvino:read": _headings("layer.?name", "exec.?status"),
     "tvm_report:read_table": r"^Name  .*(?:Duration \(us\)|::)",

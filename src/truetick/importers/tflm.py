@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from truetick.analysis.wraps import format_rate
+from truetick.importers import plain_times
 from truetick.importers.hints import Hints
 from truetick.importers.recorded import Operators, Recorded, damaged
 from truetick.importers.rows import lay_out, totals_disagree
@@ -50,6 +51,10 @@ class _Block:
 def read(source: Source, hints: Hints) -> list[Recorded]:
     clock, skipped = hints.clock("TFLite Micro"), Counter[str]()
     blocks = _blocks(source.lines, skipped)
+    tags_seen = {tag for block in blocks for tag, _ in block.rows}
+    # A program's own line, such as "model took 2400 ticks", gives the time of a run.
+    if len(blocks) == 1 and len(tags_seen) < 2 and not any(map(str.isupper, tags_seen)):
+        return plain_times.read(source, hints)
     findings = _repair(blocks, skipped) + _check_totals(blocks, clock) + _garbled(skipped)
     # The forms repeat one another, so only the most detailed is used.
     form = next((f for f in ("events", "log", "tags") if any(b.form == f and b.rows for b in blocks)), None)

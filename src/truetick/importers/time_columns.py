@@ -29,6 +29,8 @@ _SUBJECT = re.compile(
     r"(?:[ _]?(?:name|type))?"
 )
 _APART = 1.1
+_MOST_OTHER_ROWS = 10
+_LONGEST_HEADING = 80
 
 
 @dataclass
@@ -68,6 +70,11 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hinted: bo
     headed = bool(above) and len(above[-1]) == count and not has_numbers(above[-1])
     body = [row for row in rows[first:] if not (headed and row == above[-1])]
     data = [row for row in body if has_numbers(row) and not any(map(SUMMARY_WORD.match, row))]
+    # Prose has delimiters and numbers too.
+    if len(data) < (len(rows) - _MOST_OTHER_ROWS) / 2 or (
+        headed and max(map(len, above[-1])) > _LONGEST_HEADING
+    ):
+        return None
     if not data or (not headed and not _is_plainly_a_table(data, delimiter, bool(above))):
         return None
     if odd := next((row for row in data if len(row) != count), None):
@@ -111,12 +118,12 @@ def _choose(columns: list[Column], name: str, hinted: bool) -> Column | None:
     ]
     with_unit = [c for c in possible if unit_in(c.heading) or c.cells[0][-1:].isalpha()]
     named = with_unit or [c for c in possible if TIME_WORD.search(c.heading) or _SAMPLES.fullmatch(c.heading)]
-    chosen = named or [
-        c for c in possible if not _counts_up(c.cells) and (hinted or c.heading.startswith("column "))
-    ]
+    chosen = named or [c for c in possible if not _counts_up(c.cells) and hinted]
     if not chosen and numeric:
         headings = ", ".join(repr(column.heading[:30]) for column in numeric[:6])
-        raise UsageError(f"No column of {name} is headed as a time ({headings}). Head it like time_ms.")
+        raise UsageError(
+            f"No column of {name} is headed as a time ({headings}). Head it like time_ms, or give --unit."
+        )
     if chosen[1:]:
         headings = ", ".join(repr(column.heading[:30]) for column in chosen[:6])
         raise UsageError(

@@ -60,7 +60,7 @@ class Breakdown(Struct, kw_only=True):
     remainders: list[Remainder] = []
     #: Where a file's first run is reported apart from the rest.
     first_run: float | None = None
-    #: Of the same runs as `total`, where the source has the time of each.
+    #: Of the same runs as `total`, where the source has the times of several.
     median: float | None = None
     #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
     latency: float | None = None
