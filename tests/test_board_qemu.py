@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 
-import numpy as np
 import pytest
 from board_support import INSTRUCTION_NS, QEMU, SOURCES, TICK_NS, all_series, build, emulators, loops
 
@@ -94,13 +93,24 @@ def test_an_elf_is_measured_with_its_footprint_and_labelled(cli):
 
 
 @pytest.mark.slow
-def test_compare_names_the_operator_that_changed():
-    images = [loops(OPERATORS=1, LOOPS=turns) for turns in (4000, 6000)]
-    result = truetick.compare(*images, on=QEMU, input={"in": np.arange(20, dtype=np.int32).reshape(4, 5)})
-    (change,) = result.summary.comparisons
-    assert (change.verdict, change.ratio) == ("slower", pytest.approx(1.25, abs=0.01))
-    assert (change.operators[0].name, round(change.operators[0].delta, -3)) == ("varied", spin_ns(2000))
-    assert "outputs-differ" not in codes(result)
+def test_bisect_names_the_commit_and_the_operator(cli, folder):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=Tester", "-c", "user.email=tester@example.com", *arguments]
+        return subprocess.check_output(command, text=True).strip()
+
+    git("init", "--quiet")
+    commits = []
+    for turns in (4000, 6000, 6000):
+        shutil.copy(loops(OPERATORS=1, LOOPS=turns), "source")
+        git("add", "source")
+        git("commit", "--quiet", "--allow-empty", "--message", "Change")
+        commits.append(git("rev-parse", "HEAD"))
+    build = ["--build", "cp source app.elf", "--artifact", "app.elf"]
+    outcome = cli("bisect", *build, "--on", QEMU, "--good", commits[0], "--bad", "HEAD", "--json")
+    (culprit,) = outcome.json["summary"]["culprits"]
+    assert (culprit["bad"], culprit["ratio"]) == (commits[1], pytest.approx(1.25, abs=0.01))
+    changed = culprit["operators"][0]
+    assert (changed["name"], round(changed["delta"], -3)) == ("varied", spin_ns(2000))
 
 
 @pytest.mark.slow

@@ -5,14 +5,16 @@ import logging
 import os
 import re
 import subprocess
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from truetick.builds.cache import cached
+from truetick.builds.environments import interpreter_for
 from truetick.builds.interpreters import TELEMETRY_OFF, inspect_interpreter
+from truetick.builds.requirements import parse_requirement
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import Operator
 
@@ -53,12 +55,18 @@ class ModelSource:
     packages: dict[str, str]
 
 
-def model_source(model: Path, sha256: str | None, shapes: dict[str, list[int]]) -> ModelSource:
-    version = inspect_interpreter(None).version_of(_GENERATOR)
+def model_source(
+    model: Path, sha256: str | None, shapes: dict[str, list[int]], packages: Sequence[str] = ()
+) -> ModelSource:
+    """`packages` choose another release of the generator."""
+    python = _python_with(packages)
+    version = inspect_interpreter(python if packages else None).version_of(_GENERATOR)
     if version is None:
         raise UsageError(f"Turning a model into C takes {_GENERATOR}. Run: pip install 'truetick[firmware]'")
     recipe = {"model": sha256, "shapes": shapes, _GENERATOR: version, "script": _SCRIPT.read_text()}
-    folder = cached("model-sources", recipe, lambda folder: _generate(model, shapes, folder))
+    # An environment's path stands for all that is in it.
+    recipe |= {"python": python} if packages else {}
+    folder = cached("model-sources", recipe, lambda folder: _generate(python, model, shapes, folder))
     graph = msgspec.json.decode((folder / "graph.json").read_bytes(), type=_Graph)
     raw = (folder / "raw.c").read_text(encoding="utf-8")
     entry = _ENTRY.search(raw)
@@ -95,10 +103,19 @@ def c_string(text: str) -> str:
     return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
-def _generate(model: Path, shapes: dict[str, list[int]], folder: Path) -> None:
+def _python_with(packages: Sequence[str]) -> str:
+    if packages and not {parse_requirement(text).name for text in packages} & {_GENERATOR, None}:
+        raise UsageError(
+            f"--with {packages[0]} would change nothing on a board. There it chooses the release of "
+            f"{_GENERATOR}, which turns the model into C."
+        )
+    return interpreter_for(None, packages, _GENERATOR)
+
+
+def _generate(python: str, model: Path, shapes: dict[str, list[int]], folder: Path) -> None:
     log.info("Turning %s into C", model.name)
     done = subprocess.run(
-        [sys.executable, "-P", _SCRIPT, model, json.dumps(shapes)],
+        [python, "-P", _SCRIPT, model, json.dumps(shapes)],
         cwd=folder,
         env=os.environ | TELEMETRY_OFF,
         stdin=subprocess.DEVNULL,

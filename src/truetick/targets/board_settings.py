@@ -7,7 +7,7 @@ from truetick.results.quantities import parse_seconds
 from truetick.results.subject import Settings
 from truetick.workloads.job import Job
 
-_FOR_BOARDS = ("on", "option", "input", "shape", "dim", "flash")
+_FOR_BOARDS = ("on", "option", "input", "shape", "dim", "flash", "git", "repo", "build", "build_timeout")
 _BOOT_SECONDS = "5s"
 
 
@@ -19,8 +19,9 @@ def check_board_job(job: Job, options: Sequence[str] = ()) -> None:
             f"A {job.workload.kind} cannot run on {settings.on}. Give an ONNX model, or firmware that has "
             "the agent linked in."
         )
+    allowed = (*_FOR_BOARDS, "with_") if job.workload.kind == "model" else _FOR_BOARDS
     for name in Settings.__struct_fields__:
-        if name not in _FOR_BOARDS and getattr(settings, name) != getattr(defaults, name):
+        if name not in allowed and getattr(settings, name) != getattr(defaults, name):
             flag = name.rstrip("_").replace("_", "-")
             raise UsageError(f"--{flag} does not apply on {settings.on}. Leave it out.")
     for key in sorted(settings.option.keys() - {"boot", *options}):

@@ -63,7 +63,7 @@ class QemuLauncher(Launcher):
         title = f"{model.name} for {self._board.name}"
         check_weights_fit(model, title)
         firmware.reference = Reference(job)
-        source = model_source(model, job.workload.sha256, firmware.reference.shapes)
+        source = model_source(model, job.workload.sha256, firmware.reference.shapes, job.settings.with_)
         firmware.operators = source.operators
         firmware.environment.packages = source.packages | {COMPILER: compiler.version}
         firmware.counter.trusted = True
