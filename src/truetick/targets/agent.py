@@ -164,7 +164,7 @@ class Agent:
             return struct.pack("<4I", readings, batch, profiled, len(attempts) - 1)
 
         try:
-            reply = _Fields(self.exchange.ask(Request.RUN, request, patience, self._timeout))
+            reply = _Fields(self.exchange.ask(Request.RUN, request, patience, max(self._timeout, patience)))
         except NoAnswer as error:
             raise WorkloadError(
                 f"{error} It may have crashed. If it is only slow, raise --timeout."

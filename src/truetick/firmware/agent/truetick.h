@@ -53,7 +53,8 @@ struct truetick_event {
 };
 
 struct truetick_config {
-    /* The next byte from the host, or a negative number if none is waiting. */
+    /* The next byte from the host, or a negative number if none is waiting. Bytes may come during a run,
+     * and may be lost, but an overrun must not stop the UART: clear its error here. */
     int (*read)(void);
     /* Sends one byte, and waits for room if there is none. */
     void (*write)(uint8_t byte);
