@@ -93,6 +93,13 @@ def test_ends_that_cannot_be_told_apart_in_time_are_not_called_the_same(shown):
     assert "the ends were not shown to differ" in shown(result)
 
 
+def test_a_slowdown_is_ruled_out_without_knowing_whether_it_got_faster(shown):
+    history = History(100, {40: 0.93}, noise=Noise(process_bias=0.04))
+    result = history.search(max_time=5, threshold=0.1, explain=False)
+    assert (result.searches[0].ends.verdict, result.summary.outcome) == ("undecided", "none")
+    assert "99 is at most 10% slower than 0" in shown(result)
+
+
 @pytest.mark.parametrize(("liar", "lie"), [(31, 63), (47, 0)])
 def test_it_recovers_from_a_step_that_pointed_the_wrong_way(liar, lie):
     history = History(64, {40: 1.2})

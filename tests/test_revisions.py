@@ -96,6 +96,16 @@ def test_a_command_that_points_into_the_checkout_is_refused(repo, command):
         compare(cmd=command.format(root=repo.path))
 
 
+def test_a_script_outside_the_repository_must_reach_the_revision(repo, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    write("time.sh", 'cut -c11 "${1:-repo}/src/engine/__init__.py"')
+    write("time_it.py", "import engine; print(engine.VERSION)")
+    with pytest.raises(UsageError, match="runs outside the revision's worktree"):
+        printed("sh time.sh", repo="repo")
+    assert printed("sh time.sh {worktree}", repo="repo") == 1
+    assert printed(f"{sys.executable} time_it.py", repo="repo") == 1
+
+
 def test_a_program_that_was_built_in_the_checkout_is_not_lent(repo):
     shutil.copy(shutil.which("true"), "program")
     with pytest.raises(UsageError, match="not found"):
@@ -164,6 +174,7 @@ def test_a_model_that_would_use_nothing_of_the_revision_is_refused(repo, setting
         compare("net.onnx", **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["in the checkout", "since removed", "never fetched"])
 def test_each_revision_has_its_own_submodules(repo, folder, monkeypatch, state):
     for name, value in {"COUNT": "1", "KEY_0": "protocol.file.allow", "VALUE_0": "always"}.items():

@@ -1,18 +1,17 @@
 """Moves a request from the user's checkout into a revision's worktree, so that it runs that code."""
 
 import os
-import re
 import shlex
-import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from truetick.builds.borrowing import borrow, is_model, is_text, untracked_models, with_neighbours
+from truetick.builds.borrowing import borrow, is_model, untracked_models, with_neighbours
 from truetick.builds.cache import cache_root
 from truetick.builds.git import Repository, ask_git, note_uncommitted
+from truetick.builds.guards import refuse_shared_install, refuse_the_checkout
 from truetick.builds.layout import import_roots, packages_in
 from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
 from truetick.builds.worktrees import Build, worktree_for
@@ -25,10 +24,6 @@ from truetick.workloads.request import Artifact, Command, Origin, Request, Resid
 from truetick.workloads.resolve import is_runnable, resolve
 
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
-_INSTALLS_THE_PROJECT = re.compile(
-    r"\bpip3? install\b[^;&|]*\s['\"]?(\.|\{worktree\})|\bsetup\.py (develop|install)\b"
-)
-_INSTALLS_APART = re.compile(r"venv|/bin/p|--target|--prefix|--root|--python|\s-t\s|\b(docker|podman|ssh)\s")
 
 
 def job_for(request: Request, timeout: float) -> Job:
@@ -44,7 +39,7 @@ def job_for(request: Request, timeout: float) -> Job:
             "Give 'file.py:function', a command or an artifact."
         )
     check_reporting(request)
-    _refuse_shared_install(settings.build or "")
+    refuse_shared_install(settings.build or "")
     move = _Move(request)
     moved = move.request()
     try:
@@ -111,7 +106,7 @@ class _Move:
             source=self._source(directory),
             settings=self._settings(),
             directory=directory,
-            origin=self._origin(),
+            origin=self._origin(directory),
         )
 
     def check_use(self) -> None:
@@ -152,7 +147,7 @@ class _Move:
     def _source(self, directory: Path) -> Source:
         source = self._request.source
         if isinstance(source, Command):
-            self._refuse_the_checkout(source.line, directory)
+            refuse_the_checkout(source.line, self._request.settings, directory, self._root, self._tree)
             return Command(in_shell(source.line, self._tree))
         if isinstance(source, Artifact):
             top = self._tree if source.path.startswith(WORKTREE) else self._tree / self._built_in
@@ -169,26 +164,6 @@ class _Move:
                 else Command(shlex.quote(str(path)))
             )
         return self._moved(str(source))
-
-    def _refuse_the_checkout(self, line: str, directory: Path) -> None:
-        words = [
-            word
-            for word in words_of(line)
-            if WORKTREE not in word and word != self._request.settings.times_from
-        ]
-        paths = [Path(os.path.realpath(directory / os.path.expanduser(word))) for word in words]
-        if words and "/" not in words[0] and "PATH" not in self._request.settings.env:
-            paths += map(Path, filter(None, [shutil.which(words[0])]))
-        for path in paths:
-            if not path.is_relative_to(self._root) or path.is_relative_to(cache_root().resolve()):
-                continue
-            name = path.relative_to(self._root)
-            has_twin = os.path.exists(self._tree / name) and not is_model(path.name)
-            if path == self._root or (os.path.isfile(path) and (has_twin or _is_built_program(path))):
-                raise UsageError(
-                    f"The command uses {path}, which is the checkout's and not the revision's. "
-                    f"Write {Path(WORKTREE, name)} instead."
-                )
 
     def _names_files_here(self) -> bool:
         return any(not os.path.isabs(f) and os.path.isfile(f) for f in named_files(self._request))
@@ -232,29 +207,18 @@ class _Move:
             before_each=given.before_each and self._moved(given.before_each),
         )
 
-    def _origin(self) -> Origin:
+    def _origin(self, directory: Path) -> Origin:
         settings = self._request.settings
         searches_the_tree = any(WORKTREE in settings.env.get(name, "") for name in _SEARCH_PATHS)
         expects_its_packages = (self._runs_python() or searches_the_tree) and not self._installs_itself()
+        # A command that runs elsewhere, and is not told of the worktree, can reach it only through Python.
+        is_told = self._mentions_worktree() or WORKTREE in name_of(self._request.source)
+        runs_elsewhere = not directory.is_relative_to(self._tree) and not is_told
+        is_runtime = searches_the_tree and not self._runs_python() and not self._installs_itself()
         return Origin(
             worktree=str(self._tree),
             foreign=[str(self._root), str(self._tree.parent.parent)],
             exempt=[str(cache_root() / "environments")],
             packages=packages_in(self._tree) if expects_its_packages else [],
-            must_load=searches_the_tree and not self._runs_python() and not self._installs_itself(),
-        )
-
-
-def _is_built_program(path: Path) -> bool:
-    in_an_environment = (path.parent.parent / "pyvenv.cfg").exists() or (
-        path.parent.parent / "conda-meta"
-    ).exists()
-    return os.access(path, os.X_OK) and not (is_text(path) or is_model(path.name) or in_an_environment)
-
-
-def _refuse_shared_install(build: str) -> None:
-    if _INSTALLS_THE_PROJECT.search(build) and not _INSTALLS_APART.search(build):
-        raise UsageError(
-            "--build would install each revision into your own environment, over the last one. "
-            f"Use --with {WORKTREE} instead, which gives each its own."
+            must_load=(is_runtime and not self._artifacts) or runs_elsewhere,
         )

@@ -33,8 +33,10 @@ def bisect(workloads: tuple[str, ...], **given: Any) -> None:
 
     \b
     Examples:
-      truetick bisect model.onnx --package onnxruntime --good 1.17.3 --bad 1.23.2 --threads 1
+      truetick bisect model.onnx --package onnxruntime \\
+        --good 1.17.3 --bad 1.23.2 --threads 1
       truetick bisect bench.py:run --repo . --good v1.0 --bad main --build make
-      truetick bisect --cmd ./bench.sh --times-from stdout --match 'took (\\S+)' --good v1.0 --bad main
+      truetick bisect --cmd ./bench.sh --good v1.0 --bad main \\
+        --times-from stdout --match 'took (\\S+)'
     """
     deliver(truetick.bisect, *workloads, **given)

@@ -192,7 +192,7 @@ def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) 
     (ends,) = main.trail.ends.summary.comparisons
     search = Search(
         workload=quarry.name,
-        outcome="undecided" if ends.verdict == "undecided" else "none",
+        outcome="undecided" if ends.verdict == "undecided" and not main.trail.ruled_out else "none",
         finished=finished,
         ends=ends,
         skipped=[skip for walk in walks for _, skip in sorted(walk.trail.skipped.items())],

@@ -25,6 +25,8 @@ class Trail(Struct):
     evidence: list[Evidence] = field(default_factory=list)
     skipped: dict[int, Skip] = field(default_factory=dict)
     ends: Comparison | None = None
+    #: The ends may not show whether it is the same or faster, and still rule out a slowdown.
+    ruled_out: bool = False
     #: By the newer one's place.
     confirmations: dict[int, Comparison] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from truetick.analysis.search import Search, Step
 from truetick.analysis.stretches import Span
-from truetick.analysis.verdict import Judgement
+from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement
 from truetick.measure.compare import as_comparison, gather
 from truetick.measure.effort import Effort
 from truetick.measure.journal import Journal
@@ -96,6 +96,9 @@ class Walk:
 
             gather(pairing, is_known)
         self.trail.ends = as_comparison(pairing)
+        judgement, runs = pairing.judge(), sum(pair.runs for pair in pairing.pairs)
+        highest = max(judgement.typical.high, judgement.mean.high)
+        self.trail.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME
         self._record(self.search.ends, pairing)
         self._tried += 2
         self._save()

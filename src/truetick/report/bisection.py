@@ -124,7 +124,8 @@ def _no_regression(result: Bisection, search: Search) -> str:
         return f"No regression among {measured:,} of the {summary.revisions:,} revisions."
     good, bad = _name(result, summary.good), _name(result, summary.bad)
     within = format_percent(search.ends.threshold)
-    how = "faster than" if search.ends.verdict == "faster" else f"within {within} of"
+    ways = {"faster": "faster than", "same": f"within {within} of"}
+    how = ways.get(search.ends.verdict, f"at most {within} slower than")
     return f"No regression: {bad} is {how} {good}. --scan looks for one that was later fixed."
 
 

@@ -102,6 +102,7 @@ class Watch:
 
     def __init__(self, origin: dict[str, Any], scratch: str) -> None:
         self._folder = os.path.join(scratch, "watch")
+        self._must_load = origin["must_load"]
         os.mkdir(self._folder)
         with open(__file__, "rb") as own, open(os.path.join(self._folder, "sitecustomize.py"), "wb") as copy:
             copy.write(own.read())
@@ -114,10 +115,15 @@ class Watch:
 
     def complaint(self) -> str | None:
         path = os.path.join(self._folder, "complaint.json")
-        if not os.path.exists(path):
-            return None
-        with open(path) as file:
-            return str(json.load(file))
+        if os.path.exists(path):
+            with open(path) as file:
+                return str(json.load(file))
+        if self._must_load and not os.path.exists(os.path.join(self._folder, "used")):
+            return (
+                "It runs outside the revision's worktree and imports nothing from there, so every revision "
+                "would measure the same code. Give it {worktree}, as an argument or in --env."
+            )
+        return None
 
 
 def _watch_this_process() -> None:
@@ -129,8 +135,10 @@ def _watch_this_process() -> None:
 
     def report() -> None:
         with open(os.path.join(here, "origin.json")) as file:
-            text = complaint(json.load(file))
-        if text:
+            origin = json.load(file)
+        if origin["must_load"] and any(_inside(path, [origin["worktree"]]) for path in _modules().values()):
+            open(os.path.join(here, "used"), "w").close()
+        if text := complaint(origin):
             with open(os.path.join(here, "complaint.json"), "w") as file:
                 json.dump(text, file)
 
