@@ -59,6 +59,7 @@ def _check_traceable(launch: Launch) -> None:
         workload = launch.contender.subject.workload
         advice = {
             "command": "A command has no operators: use `truetick bench`.",
+            "firmware": "Put truetick_begin and truetick_end around its operators.",
             "model": "Its runtime or target has no profiler: use `truetick bench`.",
         }.get(workload.kind, 'Mark its parts with `with truetick.span("name"):`.')
         notes = launch.contender.subject.notes
