@@ -83,6 +83,13 @@ def comparisons(name="lrn1"):
     )
 
 
+def ranking(name="lrn1"):
+    result = replace(comparisons(name), failures=[])
+    for number, sides in enumerate(result.sides):
+        sides.baseline.subject.runtime, sides.candidate.subject.runtime = "first 1.0", f"other{number} 1.0"
+    return result
+
+
 def suite(name="lrn1"):
     results = [measurement(name), measurement("large", 90 * MS), measurement("small", 0.7 * MS)]
     return Suite(summary=SuiteSummary(3, 1), results=results, failures=[Failure("broken", name)])
@@ -156,6 +163,7 @@ KINDS = {
     "profile": profiled,
     "comparison": comparison,
     "comparisons": comparisons,
+    "ranking": ranking,
     "suite": suite,
     "check": check,
     "bisection": bisection,

@@ -100,6 +100,16 @@ def test_markdown_opens_with_the_terminals_answer_then_the_findings(kind, capsys
     assert "warning: emulated: It is." in opening[:4]
 
 
+@pytest.mark.parametrize("kind", ["comparisons", "ranking", "bisections", "check"])
+def test_a_report_of_several_opens_with_a_sentence_of_the_terminals_and_says_it_once(kind, capsys):
+    truetick.show(sample(kind))
+    page = Rendered(sample(kind))
+    opening = page.text.strip().splitlines()[0]
+    assert opening in capsys.readouterr().out.splitlines()
+    assert page.text.count(opening) == 1
+    assert page.text.count("is the fastest") == (kind == "ranking")
+
+
 def test_an_interrupted_result_says_so_before_its_numbers():
     text = Rendered(replace(sample("comparison"), interrupted=True)).text
     assert text.count("interrupted") == 1
@@ -211,9 +221,10 @@ def test_a_trace_is_in_microseconds_whatever_the_clock():
     st.lists(st.tuples(st.integers(0, 30), st.integers(0, 15), st.integers(0, 1)), min_size=1, max_size=20)
 )
 def test_slices_of_one_thread_nest_as_perfetto_requires(events):
-    run = (0, 50, [(0, start * 1000, (start + length) * 1000, lane) for start, length, lane in events])
-    lanes = [track for (_, name), track in slices(profile_of(["a"], [run])).items() if "lane" in name]
-    assert sum(map(len, lanes)) == len(events)
+    events = [(0, start * 1000, (start + length) * 1000, lane) for start, length, lane in events]
+    runs = [(0, 31_000, events[::2]), (30_000, 50_000, events[1::2])]
+    lanes = slices(profile_of(["a"], runs)).values()
+    assert sum(map(len, lanes)) == len(events) + len(runs)
     for track in lanes:
         spans = [(event["ts"], event["ts"] + event["dur"]) for event in track]
         assert not any(a < c < b < d for a, b in spans for c, d in spans)

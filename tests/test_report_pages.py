@@ -27,6 +27,7 @@ TITLES = {
     "profile": ["Timeline", "By operator"],
     "comparison": ["Distribution", "Change, and how sure it is", "From old to new, by operator"],
     "comparisons": ["Distribution", "From old to new, by operator"],
+    "ranking": ["By family of operator", "Distribution"],
     "suite": ["Distribution", "Runs over time"],
     "check": ["Change, and how sure it is", "From old to new, by operator"],
     "bisection": ["Latency over revisions", "From old to new, by operator"],

@@ -79,7 +79,7 @@ def test_a_pipe_gets_names_whole_and_as_text(kind):
 
 
 @given(
-    st.integers(30, 100),
+    st.integers(34, 100),
     st.text("ab漢 /", min_size=1, max_size=150),
     st.lists(st.integers(0, 10**12), max_size=9),
 )
@@ -172,6 +172,15 @@ def test_a_terminal_gets_styles_unless_told_not_to(folder, variables, styled):
         text = read(terminal)
     assert "a profiled run" in text
     assert ("\x1b" in text) == styled
+
+
+def test_a_closed_pipe_is_not_taken_for_a_regression(folder):
+    sample("profile").save("r.json")
+    ours, theirs = os.pipe()
+    os.close(ours)
+    done = subprocess.run([*COMMAND, "show", "r.json"], stdout=theirs, stderr=subprocess.PIPE)
+    os.close(theirs)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.mark.slow

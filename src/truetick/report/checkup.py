@@ -9,10 +9,11 @@ _NOT_TOLD = "not reported by this system"
 
 
 def draw_checkup(screen: Screen, result: Checkup) -> None:
-    fitness, machine = result.summary, result.sides.baseline.subject.environment.machine
+    fitness, subject = result.summary, result.sides.baseline.subject
+    machine, target = subject.environment.machine, subject.settings.on
     warnings = sum(finding.severity != "info" for finding in result.findings)
     verdict = f"has {counted(warnings, 'problem')} for measuring" if warnings else "is fit to measure on"
-    screen.line(f"This machine {verdict}.", "bold")
+    screen.line(f"{'This machine' if target == 'local' else target} {verdict}.", "bold")
     reach = [f"{change:.1%} in {seconds} s" for seconds, change in fitness.smallest_change.items()]
     if reach:
         screen.line(f"A comparison can find a change of about {', or '.join(reach)}.")
@@ -36,14 +37,19 @@ def draw_checkup(screen: Screen, result: Checkup) -> None:
         "CPU quota": "none" if machine.quota is None else f"{machine.quota:g} cores{throttling}",
         "temperature": _NOT_TOLD if counters.celsius is None else f"{counters.celsius:.0f} °C",
     }
-    screen.table(["", ""], list(rows.items()), "ll")
-    screen.line()
-    screen.line("Noise is that of a small probe. A model's own processes may differ by more.", "dim")
+    if subject.environment.python is None:  # Only the worker reads these.
+        del rows["clock"], rows["CPU quota"]
+    screen.table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
+    if subject.label == "probe":
+        screen.line()
+        screen.line("Noise is that of a small probe. A model's own processes may differ by more.", "dim")
     screen.findings(result.findings)
 
 
 def _cores(machine: Machine) -> str:
     cores = counted(len(machine.cpus), "core")
+    if not machine.cpus:
+        return ""
     if not machine.capacities:
         return f"{cores}, with no difference reported"
     return f"{cores}, the slowest at {min(machine.capacities) / max(machine.capacities):.0%} of the fastest"

@@ -1,12 +1,11 @@
 """A comparison, in a terminal."""
 
-from collections.abc import Sequence
-
 from truetick.analysis.explanation import is_clear
 from truetick.analysis.ranking import crosses_runtimes
 from truetick.report.measurement import draw_failures
+from truetick.report.operator_rows import figures, operator_rows
 from truetick.report.ranking import draw_rankings
-from truetick.report.screen import Scale, Screen
+from truetick.report.screen import Screen
 from truetick.report.wording import (
     comparisons_sentence,
     defaulted_sizes,
@@ -21,9 +20,6 @@ from truetick.results.comparison import Change, Comparison, OperatorChange
 from truetick.results.quantities import counted
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold", "undecided": "bold yellow"}
-_MOST_ROWS = 6
-#: Rows with less than this share of the largest change are folded.
-_NEGLIGIBLE = 0.01
 _MOST_DIFFERENCES = 4
 _MOST_MESSAGES = 3
 
@@ -38,11 +34,23 @@ def draw_comparison(screen: Screen, result: Comparison) -> None:
         notes = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
         screen.lines(dict.fromkeys(notes), "dim")
         screen.findings([f for f in result.findings if f.about in (None, change.title)])
-    if not draw_rankings(screen, result) and len(changes) > 1:
-        screen.line()
-        _draw_overview(screen, changes)
-        screen.line(comparisons_sentence(changes, len(result.failures)), "bold")
+    draw_overview(screen, result)
     draw_failures(screen, result.failures)
+
+
+def draw_overview(screen: Screen, result: Comparison) -> None:
+    """A ranking where the sides are runtimes, or else a row for each of several changes."""
+    changes = result.summary.comparisons
+    if draw_rankings(screen, result) or len(changes) < 2:
+        return
+    rows = [
+        [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
+        for change in changes
+    ]
+    screen.line()
+    headings = ["against its baseline", "verdict", "change", interval_name(changes[0].confidence)]
+    screen.table(headings, rows, "lrrr")
+    screen.line(comparisons_sentence(changes, len(result.failures)), "bold")
 
 
 def draw_change(screen: Screen, change: Change, with_operators: bool = True) -> None:
@@ -84,36 +92,13 @@ def draw_change(screen: Screen, change: Change, with_operators: bool = True) -> 
 def _draw_operators(screen: Screen, change: Change) -> None:
     explanation = change.explanation
     assert explanation
-    by_type = explanation.spread and len(explanation.types) > 1
-    changes = explanation.types if by_type else change.operators
-    largest = abs(changes[0].delta)
-    shown = [row for row in changes[:_MOST_ROWS] if abs(row.delta) >= _NEGLIGIBLE * largest]
-    # Beside rows that are more than noise, those that are not only distract.
-    shown = [row for row in shown if is_clear(row)] or shown
-    rest = [row for row in changes if row not in shown]
-    folded = OperatorChange(
-        name=counted(len(rest), "other type" if by_type else "other operator"),
-        type="",
-        delta=sum(row.delta for row in rest),
-        baseline=sum(row.baseline for row in rest),
-        candidate=sum(row.candidate for row in rest),
-    )
-    total = explanation.total
-    scale = Scale(max(total.baseline, total.candidate), change.unit, digits=4)
+    what, shown, rest, scale = operator_rows(change, explanation)
+    total, by_type = explanation.total, what == "type"
     rows = [
-        [
-            row.name,
-            _node_count(row) if by_type else row.type,
-            scale.number(row.baseline),
-            scale.number(row.candidate),
-            scale.number(row.delta, signed=True),
-            ""
-            if row.low is None or row.high is None
-            else f"{scale.number(row.low, True)} to {scale.number(row.high, True)}",
-        ]
-        for row in [*shown, *([folded] if rest else []), explanation.remainder, total]
+        [row.name, _node_count(row) if by_type else row.type, *figures(row, scale)]
+        for row in [*shown, *rest, total]
     ]
-    headings = [f"{'type' if by_type else 'operator'} ({scale.name})", "" if by_type else "type"]
+    headings = [f"{what} ({scale.name})", "" if by_type else "type"]
     screen.table(
         [*headings, "before", "after", "change", "95% interval"], rows, "llrrrr", dim_from=len(shown)
     )
@@ -131,12 +116,3 @@ def _draw_operators(screen: Screen, change: Change) -> None:
 def _node_count(row: OperatorChange) -> str:
     count = max(len(row.baseline_nodes), len(row.candidate_nodes))
     return counted(count, "node") if count else ""
-
-
-def _draw_overview(screen: Screen, changes: Sequence[Change]) -> None:
-    rows = [
-        [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
-        for change in changes
-    ]
-    interval = interval_name(changes[0].confidence)
-    screen.table(["against its baseline", "verdict", "change", interval], rows, "lrrr")

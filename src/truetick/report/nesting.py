@@ -1,10 +1,10 @@
-"""Lays a run's events out in rows."""
+"""Lays events out in rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from truetick.results.trace import Event, TracedRun
+from truetick.results.trace import Event
 
 
 class Placed(NamedTuple):
@@ -14,10 +14,10 @@ class Placed(NamedTuple):
     depth: int
 
 
-def placed_events(run: TracedRun) -> Iterator[Placed]:
+def placed_events(events: Iterable[Event]) -> Iterator[Placed]:
     """By start, each parent before its children."""
     lanes: defaultdict[int, list[list[int]]] = defaultdict(list)
-    for event in sorted(run.events, key=lambda event: (event.start, -event.end)):
+    for event in sorted(events, key=lambda event: (event.start, -event.end)):
         tracks = lanes[event.lane]
         track = next((n for n, open_ends in enumerate(tracks) if _takes(open_ends, event)), len(tracks))
         if track == len(tracks):

@@ -7,6 +7,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from truetick.report.blocks import Block, Findings, Outline, Paragraph, Section, Table, Tone
+from truetick.report.comparison import draw_overview
 from truetick.report.gate_wording import findings_once, worst_first
 from truetick.report.measurement import draw_failures
 from truetick.report.terminal import print_result
@@ -84,16 +85,24 @@ def _bisection(result: Bisection, blocks: list[Block]) -> tuple[Paragraph, list[
         main = next((line for line in lines if line.startswith("Found")), lines[0])
         others = [Paragraph(line, "strong") for line in lines if line is not main]
         return Paragraph(main, tone), [blocks[0], *others, *blocks[1 : -len(answer)]]
-    return Paragraph(searches_sentence(result), tone), [blocks[0], *blocks[1:][-1:], *blocks[1:-1]]
+    sentence = Paragraph(searches_sentence(result), "strong")
+    context, *rest = (block for block in blocks if block != sentence)
+    return changed(sentence, tone=tone), [context, *rest[-1:], *rest[:-1]]
 
 
 def _comparisons(
     result: Comparison, blocks: list[Block], illustrate: Illustrate
 ) -> tuple[Paragraph, list[Block], list[Section]]:
     changes = result.summary.comparisons
-    overview = [block for block in blocks if isinstance(block, Table)][-1:] if len(changes) > 1 else []
+    headline = Paragraph(comparisons_sentence(changes, len(result.failures)), "strong")
+    overview = [block for block in transcript(draw_overview, result) if block != headline]
+    answers = [block for block in overview if isinstance(block, Paragraph) and block.tone == "strong"]
+    if len(answers) == 1:  # A ranking's own.
+        headline = answers[0]
+        overview.remove(headline)
+    elif any(change.verdict == "slower" for change in changes):
+        headline = changed(headline, tone="bad")
     gates = blocks[len(blocks) - sum(bool(change.gate) for change in changes) :]
-    slower = any(change.verdict == "slower" for change in changes)
     parts = [
         Comparison(summary=ComparisonSummary([change]), sides=[sides])
         for change, sides in zip(changes, result.sides, strict=True)
@@ -101,7 +110,7 @@ def _comparisons(
     moved = [part for part in parts if part.summary.comparisons[0].verdict in ("slower", "faster")]
     unfolded = {id(part) for part in (parts if len(parts) == 1 else moved[:_MOST_UNFOLDED])}
     return (
-        Paragraph(comparisons_sentence(changes, len(result.failures)), "bad" if slower else "strong"),
+        headline,
         [
             *(line for line in gates if not _has_tone(line, "good")),
             *overview,
@@ -116,6 +125,7 @@ def _suite(
 ) -> tuple[Paragraph, list[Block], list[Section]]:
     measurements = [result for result in suite.results if isinstance(result, Measurement)]
     headline = Paragraph(measurements_sentence(measurements, len(suite.failures)), "strong")
+    blocks = [block for block in blocks if block != headline]
     return headline, blocks, [_section(result, illustrate, True) for result in measurements]
 
 
@@ -146,6 +156,9 @@ def _entry(suite: Suite, entry: Entry, illustrate: Illustrate) -> Section:
 
 def _section(part: Document, illustrate: Illustrate, folded: bool) -> Section:
     headline, blocks, _ = _told(part, illustrate)
+    if isinstance(part, Comparison):  # The whole has the ranking.
+        ranking = transcript(draw_overview, part)
+        blocks = [block for block in blocks if block not in ranking]
     context, rest = _split_context(blocks)
     return Section(headline.text, [*context, *illustrate(part, rest)], folded)
 

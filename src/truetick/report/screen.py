@@ -19,10 +19,16 @@ _GAP = 2
 _SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # Left to rich, this would end in status 1, which means a regression.
+        raise BrokenPipeError
+
+
 class Screen:
     def __init__(self, console: Console | None = None) -> None:
         # Left to itself, rich keeps bold and dim under NO_COLOR.
-        self._console = console or Console(
+        self._console = console or _Console(
             highlight=False,
             markup=False,
             emoji=False,
@@ -45,17 +51,22 @@ class Screen:
     def table(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], align: str, dim_from: int | None = None
     ) -> None:
-        """`align` has l or r for each column. Only l columns are shortened, so a number is always whole.
+        """`align` has l or r for each column. Only l columns and headings are shortened, never a number.
 
         Columns that still do not fit follow in a table of their own, each row under its name again.
         """
         headed = any(headings)
         cells = [[self._safe(cell) for cell in row] for row in [*([headings] if headed else []), *rows]]
         widths = [max((cell_len(row[c]) for row in cells), default=0) for c in range(len(align))]
-        for part, columns in enumerate(_groups(widths, align, self.width)):
+        numbers = [max((cell_len(row[c]) for row in cells[headed:]), default=0) for c in range(len(align))]
+        least = [
+            max(min(width, _NARROWEST_TEXT), number if side == "r" else 0)
+            for width, number, side in zip(widths, numbers, align, strict=True)
+        ]
+        for part, columns in enumerate(_groups(least, self.width)):
             if part:
                 self.line()
-            fitted = _fitted({column: widths[column] for column in columns}, align, self.width)
+            fitted = _fitted({column: widths[column] for column in columns}, least, self.width)
             for number, row in enumerate(cells, -headed):
                 faint = number < 0 or (dim_from is not None and number >= dim_from)
                 # A table without headings lists facts, and the last column is prose.
@@ -93,12 +104,11 @@ class Screen:
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _groups(widths: list[int], align: str, room: int) -> list[list[int]]:
+def _groups(least: list[int], room: int) -> list[list[int]]:
     """The columns that are drawn together. Each group begins with the first column."""
-    least = [min(w, _NARROWEST_TEXT) if side == "l" else w for w, side in zip(widths, align, strict=True)]
     groups = [[0]]
-    for column in range(1, len(widths)):
-        if not widths[column]:
+    for column in range(1, len(least)):
+        if not least[column]:
             continue
         if len(groups[-1]) > 1 and sum(least[c] + _GAP for c in (*groups[-1], column)) > room:
             groups.append([0])
@@ -106,15 +116,14 @@ def _groups(widths: list[int], align: str, room: int) -> list[list[int]]:
     return groups
 
 
-def _fitted(widths: dict[int, int], align: str, room: int) -> dict[int, int]:
-    """The widest text column gives way first."""
-    texts = [column for column in widths if align[column] == "l"]
-    widths = {column: min(width, room) if column in texts else width for column, width in widths.items()}
-    while texts and sum(widths.values()) + _GAP * len(widths) > room:
-        widest = max(texts, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST_TEXT // 2:
+def _fitted(widths: dict[int, int], least: list[int], room: int) -> dict[int, int]:
+    """The widest column that can give way does so first."""
+    widths = {column: max(least[column], min(width, room)) for column, width in widths.items()}
+    while sum(widths.values()) + _GAP * len(widths) > room:
+        yielding = [column for column, width in widths.items() if width > least[column]]
+        if not yielding:
             break
-        widths[widest] -= 1
+        widths[max(yielding, key=widths.__getitem__)] -= 1
     return widths
 
 

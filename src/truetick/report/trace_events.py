@@ -15,7 +15,10 @@ from truetick.results.document import Document
 from truetick.results.errors import UsageError
 from truetick.results.quantities import format_shape
 from truetick.results.readings import clock_named
-from truetick.results.trace import Operator, Trace
+from truetick.results.trace import Event, Operator, Trace
+
+#: The lane of the runs themselves.
+_RUNS = -1
 
 
 class _Slice(NamedTuple):
@@ -63,20 +66,21 @@ def _operator_slices(traces: Sequence[Trace]) -> Iterator[_Slice]:
     offset = 0
     for trace in traces:
         caveat = ("" if trace.timeline else ", laid end to end") + _in_ticks(trace.clock.unit)
-        operators = [(printable(o.name), printable(o.type), _details(o)) for o in trace.operators]
-        edges = [t for run in trace.runs for t in (run.start, run.end)]
-        edges += [t for run in trace.runs for event in run.events for t in (event.start, event.end)]
-        origin, to_ns = min(edges, default=0), trace.clock.to_unit
+        kinds = [(printable(o.name), printable(o.type), _details(o)) for o in trace.operators]
+        # Perfetto drops a slice that overlaps another without nesting, so runs are placed as events are.
+        events = [event for run in trace.runs for event in run.events]
         for number, run in enumerate(trace.runs, 1):
+            events.append(Event(len(kinds), run.start, run.end, _RUNS))
             name = f"mean of {trace.mean_of:,} runs" if trace.mean_of else f"run {number}"
-            start, end = (offset + to_ns(ticks - origin) for ticks in (run.start, run.end))
-            yield _Slice(f"profiled runs{caveat}", name, "warm-up" if run.warmup else "run", start, end, {})
-            for event, track, _ in placed_events(run):
-                lane = f"lane {event.lane + 1}" + (f", overlap {track}" if track else "") + caveat
-                name, kind, details = operators[event.operator]
-                start, end = offset + to_ns(event.start - origin), offset + to_ns(event.end - origin)
-                yield _Slice(lane, name, kind, start, max(start, end), details)
-        offset += to_ns(max(edges, default=0) - origin)
+            kinds.append((name, "warm-up" if run.warmup else "run", {}))
+        origin, to_ns = min((event.start for event in events), default=0), trace.clock.to_unit
+        for event, track, _ in placed_events(events):
+            lane = "profiled runs" if event.lane == _RUNS else f"lane {event.lane + 1}"
+            lane += (f", overlap {track}" if track else "") + caveat
+            name, kind, details = kinds[event.operator]
+            start, end = offset + to_ns(event.start - origin), offset + to_ns(event.end - origin)
+            yield _Slice(lane, name, kind, start, max(start, end), details)
+        offset += to_ns(max((event.end for event in events), default=0) - origin)
 
 
 def _details(operator: Operator) -> dict[str, str]:

@@ -6,16 +6,15 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from truetick.analysis.explanation import is_clear
+from truetick.analysis.ranking import Entrant
 from truetick.report.blocks import Mark, Table
+from truetick.report.operator_rows import figures, operator_rows, scale_of
 from truetick.report.screen import Scale
-from truetick.results.comparison import Change, OperatorChange
+from truetick.results.comparison import Change
 from truetick.results.measurement import Latency
 from truetick.results.profile import Profile
-from truetick.results.quantities import counted, format_shape, scale_for
+from truetick.results.quantities import format_shape, scale_for
 
-_MOST_STEPS = 7
-#: Steps with less than this share of the largest are folded.
-_NEGLIGIBLE = 0.01
 #: Steps that together span less of the bar than this could not be seen on an axis from zero.
 _SLIGHT = 0.12
 
@@ -24,21 +23,14 @@ def waterfall(change: Change) -> Table:
     """From the baseline's profiled run to the candidate's. Its steps sum to the difference."""
     explanation = change.explanation
     assert explanation
-    total, by_type = explanation.total, explanation.spread and len(explanation.types) > 1
-    changes = explanation.types if by_type else change.operators
-    largest = max((abs(row.delta) for row in changes), default=0)
-    shown = [row for row in changes[:_MOST_STEPS] if abs(row.delta) >= _NEGLIGIBLE * largest]
-    shown = [row for row in shown if is_clear(row)] or shown
-    rest = [row for row in changes if row not in shown]
-    others = counted(len(rest), "other type" if by_type else "other operator")
-    folded = OperatorChange(name=others, type="", delta=sum(row.delta for row in rest))
-    steps = [*shown, *([folded] if rest else []), explanation.remainder]
+    what, shown, rest, scale = operator_rows(change, explanation)
+    total, steps = explanation.total, [*shown, *rest]
     levels = list(accumulate((step.delta for step in steps), initial=total.baseline))
     low, high = min(levels), max(levels)
     origin = low - (high - low) / 2 if 0 < high - low < _SLIGHT * high else min(0, low)
     places = [(level - origin) / (high - origin or 1) for level in levels]
-    scale, cut = _scale_of(change, shown), " cut" if origin > 0 else ""
-    rows = [[step.name, scale.number(step.delta, signed=True), _interval(step, scale)] for step in steps]
+    cut = " cut" if origin > 0 else ""
+    rows = [[step.name, *figures(step, scale)[2:]] for step in steps]
     marks = [
         Mark(
             min(ends), max(ends), ("up" if step.delta > 0 else "down") + ("" if is_clear(step) else " noise")
@@ -46,14 +38,14 @@ def waterfall(change: Change) -> Table:
         for step, ends in zip(steps, pairwise(places), strict=True)
     ]
     return Table(
-        ["type" if by_type else "operator", scale.name, "95% interval"],
+        [what, scale.name, "95% interval"],
         [
             [change.baseline, scale.number(total.baseline), ""],
             *rows,
             [change.candidate, scale.number(total.candidate), ""],
         ],
         "lrr",
-        title=f"From old to new, by {'type' if by_type else 'operator'}",
+        title=f"From old to new, by {what}",
         caption="Means of profiled runs. A hollow bar may be noise."
         + (f" The bars begin at {scale.time(origin)}, not at zero." if cut else ""),
         marks=[Mark(0, places[0], f"old total{cut}"), *marks, Mark(0, places[-1], f"new total{cut}")],
@@ -61,29 +53,11 @@ def waterfall(change: Change) -> Table:
 
 
 def operator_changes(change: Change) -> Table:
-    scale = _scale_of(change, change.operators)
-    rows = [
-        [
-            *(row.name, row.type, scale.number(row.baseline), scale.number(row.candidate)),
-            *(scale.number(row.delta, signed=True), _interval(row, scale)),
-        ]
-        for row in change.operators
-    ]
+    assert change.explanation
+    scale = scale_of(change, change.explanation, change.operators)
+    rows = [[row.name, row.type, *figures(row, scale)] for row in change.operators]
     headings = [f"operator ({scale.name})", "type", "before", "after", "change", "95% interval"]
     return Table(headings, rows, "llrrrr", searchable=True)
-
-
-def _scale_of(change: Change, rows: Sequence[OperatorChange]) -> Scale:
-    assert change.explanation
-    total = change.explanation.total
-    doubts = [(row.high - row.low) / 2 for row in rows if row.low is not None and row.high is not None]
-    return Scale(max(total.baseline, total.candidate), change.unit, digits=4, doubt=min(doubts, default=None))
-
-
-def _interval(row: OperatorChange, scale: Scale) -> str:
-    if row.low is None or row.high is None:
-        return ""
-    return f"{scale.number(row.low, signed=True)} to {scale.number(row.high, signed=True)}"
 
 
 def operator_times(result: Profile, brief: Table) -> Table:
@@ -138,6 +112,18 @@ def with_medians(table: Table, summaries: Sequence[Latency | None]) -> Table:
     longest = max(summary.median for summary in summaries if summary) or 1
     marks = [Mark(0, summary.median / longest, "old") if summary else None for summary in summaries]
     return replace(table, marks=marks)
+
+
+def with_places(table: Table, entrants: Sequence[Entrant]) -> Table:
+    """`table` is the terminal's ranking. A place joins its side's name, to leave the bar beside both."""
+    longest = max(entrant.time or 0 for entrant in entrants) or 1
+    return replace(
+        table,
+        headings=table.headings[1:],
+        rows=[[f"{place}. {name}", *rest] for place, name, *rest in table.rows],
+        align=table.align[1:],
+        marks=[Mark(0, entrant.time / longest, "old") if entrant.time else None for entrant in entrants],
+    )
 
 
 def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:

@@ -1,7 +1,8 @@
 // Starts the page's tables and timelines. It is readable without any of this.
 
 function unpacked(text) {
-  const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 

@@ -1,7 +1,9 @@
 """Which pictures each kind of result gets, and where they go among the terminal's words."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from truetick.analysis.ranking import rankings
 from truetick.report.blocks import Block, Charts, Mark, Paragraph, Section, Table
 from truetick.report.comparison import draw_change
 from truetick.report.html import bars
@@ -30,7 +32,10 @@ def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
     if isinstance(result, Checkup):
         probe = result.sides.baseline
         times = sorted(_samples(probe)) or [0]
-        return [*blocks, *_runs(probe, times[len(times) // 2], result.summary.unit, "samples of the probe")]
+        return [
+            *blocks,
+            *_runs(probe, times[len(times) // 2], result.summary.unit, f"samples of {probe.subject.label}"),
+        ]
     if isinstance(result, Profile):
         return _profile(result, blocks)
     if isinstance(result, Bisection):
@@ -39,12 +44,23 @@ def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
         return [_suite(result, block) for block in blocks]
     assert isinstance(result, Comparison)
     changes = result.summary.comparisons
-    if len(changes) == 1 and not result.failures:
-        return _change(changes[0], result.sides[0], blocks)
-    return [
-        bars.with_intervals(replace(block, searchable=True), changes) if isinstance(block, Table) else block
-        for block in blocks
-    ]
+    blocks = list(_overview(result, blocks))
+    return (
+        _change(changes[0], result.sides[0], blocks) if len(changes) == 1 and not result.failures else blocks
+    )
+
+
+def _overview(result: Comparison, blocks: list[Block]) -> Iterator[Block]:
+    ranked = iter(rankings(result))
+    for block in blocks:
+        if not isinstance(block, Table):
+            yield block
+        elif _is_table(block, "against"):
+            yield bars.with_intervals(replace(block, searchable=True), result.summary.comparisons)
+        elif block.headings[1] == "side":
+            yield bars.with_places(block, next(ranked))
+        else:
+            yield replace(block, title="By family of operator") if _is_table(block, "family") else block
 
 
 def _is_table(block: Block, first_word: str) -> bool:

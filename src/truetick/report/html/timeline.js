@@ -3,7 +3,9 @@
 const ROW = 26;
 const AXIS = 22;
 const MOST_ROWS = 300;
-const IDLE = { name: "in no operator" };
+// An operator is its name, its type, its hue and whether it only hands work on. The last hue is hatching.
+const HUES = 7;
+const IDLE = ["in no operator", "", HUES];
 
 // The run's bars by row: first what is in no operator, then each lane from its outermost events down.
 function rowsOf(run, operators) {
@@ -12,11 +14,11 @@ function rowsOf(run, operators) {
   let busyUntil = 0;
   const idleUntil = (end) => end > busyUntil && rows[0].push({ operator: IDLE, start: busyUntil, end });
   for (let at = 0; at < run.events.length; at += 4) {
-    const [number, row, step, length] = run.events.slice(at, at + 4);
-    const [name, type, hue, wrapper] = operators[number];
-    start += step;
-    rows[row + 1].push({ operator: { name, type, hue }, start, end: start + length });
-    if (!wrapper) {
+    const operator = operators[run.events[at]];
+    const length = run.events[at + 3];
+    start += run.events[at + 2];
+    rows[run.events[at + 1] + 1].push({ operator, start, end: start + length });
+    if (!operator[3]) {
       idleUntil(Math.min(start, run.length));
       busyUntil = Math.max(busyUntil, start + length);
     }
@@ -28,7 +30,7 @@ function rowsOf(run, operators) {
 function startTimeline(figure, { unit, tick, operators, runs, first }) {
   const [canvas, select, readout] = ["canvas", "select", "output"].map((name) => figure.querySelector(name));
   const pen = canvas.getContext("2d");
-  let run, rows, whole, from, to, drag;
+  let run, rows, whole, from, to, drag, drawnWidth;
 
   function scaleFor(ticks) {
     const units = [["s", 1e9], ["ms", 1e6], ["us", 1e3]];
@@ -41,7 +43,7 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
 
   function describe(bar) {
     if (bar) {
-      const { name, type } = bar.operator;
+      const [name, type] = bar.operator;
       const length = bar.end - bar.start;
       const title = type && type !== name ? `${name} (${type})` : name;
       readout.value = `${title}: ${timeText(length)}, ${shareText(length)} of this run.`;
@@ -74,41 +76,56 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     }
   }
 
+  // Bars under a pixel wide are drawn together: in the hue of the longest, and as dark as the pixel is busy.
+  function drawBars(bars, y, width, fills, ink) {
+    const pixels = [];
+    for (const { operator, start, end } of bars) {
+      if (end < from || start > to) continue;
+      const x = Math.max(0, (width * (start - from)) / (to - from));
+      const room = Math.min(width, (width * (end - from)) / (to - from)) - x;
+      const hue = operator[2];
+      if (room < 1) {
+        const pixel = (pixels[Math.floor(x)] ??= { busy: 0, longest: 0, hue });
+        pixel.busy += room;
+        if (room > pixel.longest) Object.assign(pixel, { longest: room, hue });
+        continue;
+      }
+      pen.fillStyle = fills[hue];
+      pen.fillRect(x, y, room > 4 && operator !== IDLE ? room - 1 : room, ROW - 2);
+      pen.fillStyle = ink;
+      if (room > 30 && operator !== IDLE) pen.fillText(fitted(operator[0], room - 9), x + 4, y + ROW / 2 - 1);
+    }
+    pixels.forEach(({ busy, hue }, x) => {
+      Object.assign(pen, { globalAlpha: Math.min(1, 0.2 + busy), fillStyle: fills[hue] });
+      pen.fillRect(x, y, 1, ROW - 2);
+    });
+    pen.globalAlpha = 1;
+  }
+
   function draw() {
     const style = getComputedStyle(figure);
     const colour = (name) => style.getPropertyValue(`--${name}`);
     const [width, height] = [canvas.clientWidth, AXIS + ROW * rows.length];
     if (!width) return;
+    drawnWidth = width;
     canvas.style.height = `${height}px`;
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(pen, { font: `12px ${style.fontFamily}`, textBaseline: "middle" });
     drawAxis(width, height, colour);
-    const [ink, idle] = [colour("ink"), hatching(colour("faint"))];
-    const hues = [0, 1, 2, 3, 4, 5, 6].map((hue) => colour(`hue${hue}`));
+    const fills = [...Array(HUES).keys()].map((hue) => colour(`hue${hue}`)).concat(hatching(colour("faint")));
     rows.forEach((bars, row) => {
       const y = AXIS + ROW * row;
       // A line parts one thread or stream from the next.
       pen.fillStyle = colour("faint");
       if (row > 1 && run.depths[row - 1] === 0) pen.fillRect(0, y - 1.5, width, 1);
-      for (const { operator, start, end } of bars) {
-        if (end < from || start > to) continue;
-        const x = Math.max(0, (width * (start - from)) / (to - from));
-        const room = Math.min(width, (width * (end - from)) / (to - from)) - x;
-        // Slivers keep their true width, so that a pixel is as dark as it is busy.
-        pen.fillStyle = operator === IDLE ? idle : hues[operator.hue];
-        pen.fillRect(x, y, room > 4 && operator !== IDLE ? room - 1 : room, ROW - 2);
-        if (room > 30 && operator !== IDLE) {
-          pen.fillStyle = ink;
-          pen.fillText(fitted(operator, room - 9), x + 4, y + ROW / 2 - 1);
-        }
-      }
+      drawBars(bars, y, width, fills, colour("ink"));
     });
     Object.assign(canvas.dataset, { from, to });
   }
 
   // Paths differ at their ends, and other names tell most at their starts.
-  function fitted({ name }, room) {
+  function fitted(name, room) {
     const fits = (text) => pen.measureText(text).width <= room;
     if (fits(name)) return name;
     const isPath = /^[^ <(]*[/.]/.test(name);
@@ -138,9 +155,9 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
   function choose(number) {
     run = runs[number];
     rows = rowsOf(run, operators);
-    const bars = rows.flat();
-    const earliest = bars.reduce((least, { start }) => Math.min(least, start), 0);
-    whole = [earliest, bars.reduce((most, { end }) => Math.max(most, end), run.length || 1)];
+    const used = rows.filter((bars) => bars.length);
+    const [starts, ends] = [used.map((bars) => bars[0].start), used.map((bars) => bars.at(-1).end)];
+    whole = [Math.min(0, ...starts), Math.max(run.length || 1, ...ends)];
     view(...whole);
     describe();
   }
@@ -181,6 +198,6 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
   select.onchange = () => choose(select.selectedIndex);
   figure.querySelector(".controls").hidden = false;
   choose(first);
-  new ResizeObserver(draw).observe(figure.querySelector(".controls"));
+  new ResizeObserver(() => canvas.clientWidth !== drawnWidth && draw()).observe(canvas);
   matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 }

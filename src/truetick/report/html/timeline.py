@@ -53,7 +53,7 @@ def timeline(result: Profile) -> Timeline:
 
 def _laid_out(run: TracedRun) -> dict[str, object]:
     """Four numbers an event: its operator, its row, ticks since the last one's start, and its length."""
-    placed = list(placed_events(run))
+    placed = list(placed_events(run.events))
     rows = sorted({(event.lane, track, depth) for event, track, depth in placed})
     row_numbers = {row: number for number, row in enumerate(rows)}
     events: list[int] = []
