@@ -115,6 +115,16 @@ def test_literts_mean_is_of_one_call():
     assert (rows(result), result.summary.operators[0].calls, codes(result)) == (LITERT_ROWS, 2, [])
 
 
+def test_a_delegates_own_operators_stand_in_its_place():
+    delegated = files.LITERT_CSV.replace("CONV_2D", "TfLiteGpuDelegateV2")
+    internal = "DelegateOpInvoke, 2.6, 2.5, 100%, 100%, 0, 1, Delegate/convolution:0\n"
+    apart = read(f"{delegated}Delegate internal:\n=== Run Order ===\n{internal}\n=== Top by Time ===\n")
+    beside = read(files.LITERT_SUMMARY + delegated.replace("\nSum", f"\n{internal}Sum"))
+    for result, unattributed in ((apart, 0.5e6), (beside, 0.7e6)):
+        assert rows(result) == {"Delegate/convolution:0": 2.5e6, "[head, sum]:1": 1e6}
+        assert (result.summary.unattributed, result.summary.types[0].type) == (unattributed, "convolution")
+
+
 def test_literts_warm_up_is_not_taken_for_the_benchmark():
     summary = read(files.LITERT_SUMMARY).summary
     assert (summary.count, summary.mean, summary.low) == (50, 4.2e6, None)

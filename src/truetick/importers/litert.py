@@ -2,6 +2,7 @@
 
 import re
 
+from truetick.analysis.unit_fit import SLACK
 from truetick.importers.hints import Hints
 from truetick.importers.numerals import floats
 from truetick.importers.recorded import Recorded, Statistics, damaged
@@ -16,6 +17,7 @@ _TOOL = "LiteRT benchmark_model"
 _REGULAR = "Operator-wise Profiling Info"
 #: Older releases say "Average inference timings".
 _CLOSING = "nference timings in us"
+_DELEGATE = re.compile(r"Delegate(?:V\d)?$")
 _VALUE = r"-?\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,2})?"
 _GAP = r"[,\s]{1,40}"
 #: A type may hold commas and a name anything, so a row is known by the numbers between them.
@@ -95,30 +97,40 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
     timings = re.search(r"Timings \(microseconds\): (.*)\n", parts[0])
     summed = _statistics(timings[1], name) if timings else None
     rows = [_row(match, summed) for match in matches]
-    stated_sum = summed.mean if summed else None
-    # Some releases list a delegate beside the operators inside it.
-    outer = [row for row in rows if row.operator.type.endswith("Delegate")]
-    repeated = len(outer) if any(row.operator.name.startswith("Delegate/") for row in rows) else 0
-    if repeated and whole and sum(row.time for row in rows) > whole.mean:
-        rows, stated_sum = [row for row in rows if not row.operator.type.endswith("Delegate")], None
-    else:
-        repeated = 0
+    stated_sum, wall = summed.mean if summed else None, whole.mean if whole else None
+    internal = [_row(match, None) for match in inner[-1]] if inner and "Delegate internal" in text else []
+    opened = _inside_delegates(rows, internal, wall)
+    if opened:
+        rows, wall, stated_sum = opened, wall or stated_sum, None
     runs = whole or summed
     found = from_rows(
         rows,
-        whole.mean if whole else None,
+        wall,
         stated_sum,
         rounding=500 * max((row.operator.calls for row in rows), default=1),
         count=runs.count if runs else None,
         extremes=(runs.min, runs.max) if runs else None,
     )
-    if nested := repeated + sum(map(len, inner)):
+    if nested := len(matches) + sum(map(len, inner)) - len(rows):
         found.trace.skipped["of subgraphs or delegates whose time other rows hold"] = nested
     if summed is None:
         message = "The output is cut off before the line with the table's total. Copy all of it."
         found.findings.append(Finding("truncated-trace", "warning", message))
     found.tool = _TOOL
     return found
+
+
+def _inside_delegates(rows: list[Row], internal: list[Row], wall: float | None) -> list[Row] | None:
+    """With a delegate's own operators in its place. Releases list them beside it, or in a table apart."""
+    calls = [row for row in rows if _DELEGATE.search(row.operator.type)]
+    others = [row for row in rows if not _DELEGATE.search(row.operator.type)]
+    if len({row.operator.type for row in calls}) != 1:
+        return None
+    if internal:
+        fit = sum(row.time for row in internal) <= SLACK * sum(row.time for row in calls)
+        return others + internal if fit else None
+    beside = any(row.operator.name.startswith("Delegate/") for row in others)
+    return others if beside and wall and sum(row.time for row in rows) > wall else None
 
 
 def _as_written(table: str) -> list[str]:
@@ -135,4 +147,7 @@ def _row(match: re.Match[str], summed: Statistics | None) -> Row:
     if not calls and summed:
         time = float(match["share"]) / 100 * summed.mean
     name = match["name"].strip().replace("\t", ",")
-    return Row(Operator(name=name, type=match["type"].strip(), calls=max(1, calls)), time)
+    kind = match["type"].strip()
+    if kind == "DelegateOpInvoke":
+        kind = re.sub(r"^Delegate/|:\d+$", "", name)
+    return Row(Operator(name=name, type=kind, calls=max(1, calls)), time)
