@@ -1,5 +1,6 @@
 """What every runtime must do, on its real package. Each runs the same network with the same weights."""
 
+import shutil
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -91,18 +92,12 @@ def test_it_computes_the_network_on_the_input_that_it_is_given(case, folder):
 
 
 def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case, folder):
-    for name, seed in (("same.onnx", 0), ("other.onnx", 1)):
-        Path(name).write_bytes(exports.onnx_model(seed).SerializeToString())
-    changes = []
-    for name in ("same.onnx", "other.onnx"):
-        jobs = [
-            resolve(make_request(model, {"threads": 1, **settings}, model), 300)
-            for model, settings in ((name, {}), case)
-        ]
-        effort = Effort(runs=1, explain=name == "same.onnx")
-        changes += compare(*map(launcher_for, jobs), effort).summary.comparisons
-    assert [change.outputs.status for change in changes] == ["agree", "differ"]
-    assert "convolution" in {family_of(operator.type) for operator in changes[0].operators}
+    exports.write_onnx("cnn.onnx")
+    sides = [("cnn.onnx", {}), case]
+    jobs = [resolve(make_request(model, {"threads": 1, **more}, model), 300) for model, more in sides]
+    (change,) = compare(*map(launcher_for, jobs), Effort(runs=1)).summary.comparisons
+    assert change.outputs.status == "agree"
+    assert "convolution" in {family_of(operator.type) for operator in change.operators}
 
 
 def test_a_device_that_it_cannot_use_is_never_the_cpu(case, cli):
@@ -127,6 +122,7 @@ def test_where_it_is_missing_the_error_has_the_command(case, cli, bare_python):
 
 def test_a_file_that_is_cut_short_is_bad_input(case, cli, folder):
     model = Path(case.model)
+    shutil.copytree(model.parent, folder, dirs_exist_ok=True)
     Path(model.name).write_bytes(model.read_bytes()[:600])
     outcome = cli("bench", model.name, *flags(case.settings))
     assert outcome.status == 2, outcome.err

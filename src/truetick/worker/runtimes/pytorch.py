@@ -37,6 +37,7 @@ class PyTorch(Model):
         self._arguments = {
             name: value if self._is_guest else parse_literal(value) for name, value in spec["arg"].items()
         }
+        self._device = self._find_device()
         if self._is_archive:
             if not hasattr(getattr(torch, "export", None), "load"):
                 raise self.too_old("torch>=2.6")
@@ -46,7 +47,6 @@ class PyTorch(Model):
                     import_runtime(module, "torch")
         if not self._is_guest:
             torch.set_num_threads(self._threads)
-        self._device = self._find_device()
         self._program: Any = None
         self._was_training: list[Any] = []
         self._events: list[Message] | None = None
