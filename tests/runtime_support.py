@@ -7,9 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import exports
+import pytest
 
 _MODULES = {"litert": "ai_edge_litert"}
 _SUFFIXES = {"onnxruntime": "onnx", "tvm": "onnx", "openvino": "xml", "litert": "tflite", "torch": "pt2"}

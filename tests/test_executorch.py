@@ -3,9 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from runtime_support import flags, require, write_cnn
 
 import truetick
-from runtime_support import flags, require, write_cnn
 
 
 @pytest.fixture

@@ -2,19 +2,27 @@ import os
 import subprocess
 from pathlib import Path
 
+import exports
 import msgspec
 import pytest
-
-import exports
-import truetick
 from runtime_support import require
+
+import truetick
 from support import require_program, write
 from truetick.analysis.accounting import break_down
 from truetick.importers.live import import_trace
 from truetick.results.trace import ForeignTrace
 from truetick.worker.problems import Problem
 from truetick.worker.runtimes import litert_profiler
-from truetick.worker.runtimes.litert_events import DELEGATED, GRAPH, GRAPH_ENDED, OPERATOR, RUN, Event, Recording
+from truetick.worker.runtimes.litert_events import (
+    DELEGATED,
+    GRAPH,
+    GRAPH_ENDED,
+    OPERATOR,
+    RUN,
+    Event,
+    Recording,
+)
 
 
 @pytest.fixture
@@ -35,7 +43,7 @@ def with_int8_ends(path):
 
     model = schema.ModelT.InitFromPackedBuf(bytearray(Path(path).read_bytes()))
     (graph,) = model.subgraphs
-    for ends, name, scale in ((graph.inputs, "DEQUANTIZE", 0.035), (graph.outputs, "QUANTIZE", 0.03)):
+    for ends, name, scale in ((graph.inputs, "DEQUANTIZE", 0.035), (graph.outputs, "QUANTIZE", 0.1)):
         tensor, code, operator = schema.TensorT(), schema.OperatorCodeT(), schema.OperatorT()
         tensor.name, tensor.type, tensor.shape = name, schema.TensorType.INT8, graph.tensors[ends[0]].shape
         tensor.quantization = schema.QuantizationParametersT()
@@ -75,7 +83,11 @@ def test_a_quantised_model_gets_the_float_ones_input(model):
 
 
 def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
-    body = [event("Invoke", GRAPH, 130, 8), event("Add (ND, F32)", DELEGATED, duration=5), event("", GRAPH_ENDED)]
+    body = [
+        event("Invoke", GRAPH, 130, 8),
+        event("Add (ND, F32)", DELEGATED, duration=5),
+        event("", GRAPH_ENDED),
+    ]
     recording = Recording(lambda *_: {})
     recording.add(
         [
@@ -104,7 +116,9 @@ def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
         recording.as_message(2)
 
 
-@pytest.mark.parametrize(("version", "expected"), [("1.10.2", None), ("2.0.0", "another"), ("1.6.0", "another")])
+@pytest.mark.parametrize(
+    ("version", "expected"), [("1.10.2", None), ("2.0.0", "another"), ("1.6.0", "another")]
+)
 def test_another_c_interface_is_not_called(folder, version, expected):
     require_program("gcc", "gcc")
     write("abi.c", f'int LiteRtGetRuntimeAbiVersion(const char **v) {{ *v = "{version}"; return 0; }}')

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+import exports
 import pytest
 
-import exports
 from truetick.builds.environments import provides
 from truetick.results.errors import UsageError
 from truetick.workloads.model_formats import runtime_for

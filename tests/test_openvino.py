@@ -1,14 +1,14 @@
 import os
 from pathlib import Path
 
+import exports
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-import exports
-import truetick
 from runtime_support import require
+
+import truetick
 from support import write
 from truetick.analysis.accounting import break_down
 from truetick.importers.live import import_trace
@@ -65,7 +65,9 @@ def test_an_onnx_models_named_sizes_can_be_set(model):
 
 
 def test_a_precision_is_either_used_or_refused(model, cli):
-    outcome = cli("bench", model, "--runtime", "openvino", "--option", "precision=bf16", "--runs", 1, "--json")
+    outcome = cli(
+        "bench", model, "--runtime", "openvino", "--option", "precision=bf16", "--runs", 1, "--json"
+    )
     if outcome.status:
         assert "bf16 was requested" in outcome.err
     else:
@@ -87,7 +89,9 @@ def test_bad_options(model, cli, option, status, message):
 
 def test_its_telemetry_is_never_imported(model):
     os.mkdir("spy")
-    write("spy/openvino_telemetry.py", f"open({os.path.abspath('imported')!r}, 'w').close()\nraise ImportError")
+    write(
+        "spy/openvino_telemetry.py", f"open({os.path.abspath('imported')!r}, 'w').close()\nraise ImportError"
+    )
     write("work.py", "import openvino\ndef run(): pass")
     for workload, settings in ((model, {"runtime": "openvino"}), ("work.py:run", {})):
         truetick.bench(workload, env={"PYTHONPATH": "spy"}, runs=1, **settings)

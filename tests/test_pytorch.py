@@ -5,11 +5,11 @@ import sys
 import zipfile
 from pathlib import Path
 
-import pytest
-
 import exports
-import truetick
+import pytest
 from runtime_support import require
+
+import truetick
 from support import write
 
 pytestmark = pytest.mark.slow

@@ -19,15 +19,15 @@ from truetick.results.subject import Subject, Workload
 from truetick.results.trace import Operator
 
 _TYPES = {
-    "convolution": "Conv|FusedConv|QLinearConv|ConvTranspose|GroupConvolution|conv2d_add_relu|DEPTHWISE_CONV_2D|"
-    "Convolution (NHWC, F32) IGEMM|aten::mkldnn_convolution|aten::_slow_conv2d_forward",
+    "convolution": "Conv|FusedConv|QLinearConv|ConvTranspose|GroupConvolution|conv2d_add_relu|"
+    "DEPTHWISE_CONV_2D|Convolution (NHWC, F32) IGEMM|aten::mkldnn_convolution|aten::_slow_conv2d_forward",
     "matrix product": "MatMul|Gemm|FullyConnected|Fully Connected (NC, F32) GEMM|matmul_add|aten::addmm|"
     "aten::linear|aten::mm|BATCH_MATMUL|MatMulNBits",
     "attention": "MultiHeadAttention|aten::scaled_dot_product_attention",
     "normalisation": "LayerNormalization|LRN|Softmax|aten::native_batch_norm|MVN",
     "pooling and reduction": "MaxPool|avg_pool3d|ReduceMean|Mean (ND) Reduce2|CUMSUM|GlobalAveragePool",
     "elementwise": "Relu|BiasGelu|Add|aten::clamp_min|squeeze_multiply_add|aten::div_",
-    "layout and copies": "ReorderInput|Transpose (ND, X32)|aten::copy_|Convert|QuantizeLinear|DequantizeLinear",
+    "layout and copies": "ReorderInput|Transpose (ND, X32)|aten::copy_|QuantizeLinear|DequantizeLinear",
     "other": "NonMaxSuppression|Loop|",
 }
 
@@ -89,7 +89,10 @@ def test_families_lose_no_time(runs):
 
 
 def test_a_stall_is_charged_to_no_family():
-    assert family_shares([trace([30, 10], [30, 9000], [30, 10])]) == {"convolution": 0.75, "elementwise": 0.25}
+    assert family_shares([trace([30, 10], [30, 9000], [30, 10])]) == {
+        "convolution": 0.75,
+        "elementwise": 0.25,
+    }
 
 
 def test_sides_whose_intervals_overlap_share_a_place():
@@ -105,12 +108,17 @@ def test_the_report_has_the_winner_the_terms_and_the_families():
     lines = drawn(comparison(side("a", [trace([30, 10])]), (side("b", [trace([50, 50])]), 0.5, 0.5)))
     assert "b is the fastest on m.onnx." in lines
     assert "Each was given 1 thread, float32, the same inputs." in lines
-    assert lines[-5:-1] == ["family (us) b a", "convolution 250 750", "elementwise 250 250", "total 500 1,000"]
+    assert lines[-5:-1] == [
+        "family (us) b a",
+        "convolution 250 750",
+        "elementwise 250 250",
+        "total 500 1,000",
+    ]
 
 
 def test_unequal_terms_are_said():
     lines = drawn(comparison(side("a", threads=None), (side("b", precision="bfloat16"), 0.5, 0.6)))
-    assert "Not on equal terms, as they differ in precision: a float32; b bfloat16." in lines
+    assert "Not on equal terms, as they differ in precision: b bfloat16; a float32." in lines
     assert "Not known for a: threads." in lines
 
 

@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+import exports
 import numpy as np
 import pytest
-
-import exports
-import truetick
 from runtime_support import flags, require, write_cnn
+
+import truetick
 from truetick.analysis.families import family_of
 from truetick.api.settings import make_request
 from truetick.measure.compare import compare
@@ -47,7 +47,9 @@ def by_numpy(x):
     w1, b1, w2, b2, w3, b3 = exports.weights()
     for weight, bias in ((w1, b1), (w2, b2)):
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
-        x = np.maximum(np.einsum("nchwij,ocij->nohw", windows, weight, optimize=True) + bias[:, None, None], 0)
+        x = np.maximum(
+            np.einsum("nchwij,ocij->nohw", windows, weight, optimize=True) + bias[:, None, None], 0
+        )
     return (x.mean((2, 3)) @ w3.T + b3).cumsum(1)
 
 

@@ -4,13 +4,13 @@ import sys
 import tarfile
 from pathlib import Path
 
-import numpy as np
+import msgspec
 import onnx
 import pytest
+from runtime_support import require
 
 import models
 import truetick
-from runtime_support import require
 from support import write
 from truetick.builds.tvm_library import TvmCompiler, parse_target
 from truetick.results.errors import UsageError
@@ -124,7 +124,7 @@ def test_an_exported_library_with_an_open_size_is_profiled_with_shapes(model, cl
     Path("other.so").write_bytes(content)
     outcome = cli("bench", "other.so")
     assert (outcome.status, "compiled for riscv64" in outcome.err) == (2, True)
-    outcome = cli("bench", shutil.copy(np._core._multiarray_tests.__file__, "plain.so"))
+    outcome = cli("bench", shutil.copy(msgspec._core.__file__, "plain.so"))
     assert (outcome.status, "no program for TVM" in outcome.err) == (2, True), outcome.err
 
 

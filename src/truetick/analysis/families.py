@@ -29,7 +29,7 @@ _FAMILIES = {
     "resampling": r"resize|upsample|interpolate|grid sampler?",
     "elementwise": (
         r"add|sub(tract)?|mul(tiply)?|div(ide)?|pow(er)?|r?sqrt|exp|log|neg(ative)?|abs|erf|sin|cos|floor|"
-        r"\w*elu\d?|sigmoid|logistic|tanh|\w*swish|silu|mish|clip|clamp|max(imum)?|min(imum)?|where|"
+        r"\w*elu\d?|sigmoid|logistic|tanh|\w*swish|silu|mish|clip|clamp|max(imum)?(?! suppression)|min(imum)?|where|"
         r"equal|less|greater|eltwise|elementwise|subgraph"
     ),
     "layout and copies": (

@@ -62,7 +62,7 @@ def inspect_model(path: Path, name: str) -> ModelFacts:
     return ModelFacts(
         external_files=[path.parent / location for location in locations],
         index_bounds=_index_bounds(graph),
-        signature=_signature(graph) if hasattr(graph, "input") else None,
+        signature=_signature(graph),
         precision=next((precision for code, precision in _PRECISIONS.items() if code in types), None),
         subnormal_weights=(subnormals, sum(math.prod(tensor.dims) for tensor in floats)),
     )

@@ -29,7 +29,7 @@ _DTYPES = {
 }
 #: The name of an event, which a build without the tracer has no use for.
 _TRACER_MARK = b"OPERATOR_CALL\0"
-_LIBRARIES = ("lib/libexecutorch.*", "extension/pybindings/*.so")
+_LIBRARIES = ("../../lib/libexecutorch.*", "*.so")
 
 
 class ExecuTorch(Model):
@@ -41,7 +41,6 @@ class ExecuTorch(Model):
         super().__init__(spec)
         # From 1.6 on, this spares it the import of torch.
         os.environ.setdefault("EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT", "executorch")
-        self._package = import_runtime("executorch", "executorch")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._bindings = import_runtime("executorch.extension.pybindings.portable_lib", "executorch")
@@ -80,8 +79,8 @@ class ExecuTorch(Model):
         return [] if self.can_trace() else [self._without_tracer()]
 
     def can_trace(self) -> bool:
-        patterns = [os.path.join(glob.escape(f), name) for f in self._package.__path__ for name in _LIBRARIES]
-        libraries = [path for pattern in patterns for path in glob.glob(pattern)]
+        folder = glob.escape(os.path.dirname(self._bindings.__file__))
+        libraries = [path for name in _LIBRARIES for path in glob.glob(os.path.join(folder, name))]
         return not libraries or any(_holds(path, _TRACER_MARK) for path in libraries)
 
     def start_trace(self) -> None:

@@ -43,7 +43,9 @@ class Recording:
                 self._runs.append((event.start, event.start + event.duration))
                 now, after, outer = event.start, (-1, -1), []
             elif event.kind == GRAPH and event.tag == "Invoke":
-                if now > event.start and after in self._indices:  # The node before it has not ended: that is an IF or a WHILE.
+                if (
+                    now > event.start and after in self._indices
+                ):  # The node before it has not ended: that is an IF or a WHILE.
                     self._parents.add(self._indices[after])
                 outer.append((now, after))
                 now = event.start

@@ -150,7 +150,9 @@ class ProfiledModel:
         if shapes == self._shapes:
             return
         for index, shape in enumerate(shapes):
-            if -1 in self._type("Input", index).sizes[: len(shape)]:
+            if shape != (
+                self._shapes[index] if self._shapes else self._type("Input", index).sizes[: len(shape)]
+            ):
                 sizes = (c_int * len(shape))(*shape)
                 place = self._compiled, c_size_t(0), c_size_t(index)
                 self._call("CompiledModelResizeInputTensor", *place, sizes, c_size_t(len(shape)))
