@@ -30,6 +30,18 @@ def create(spec: Message) -> Runtime:
     return runtime
 
 
+def settled(runtime: Runtime) -> Runtime:
+    """Only once its file is imported is `file.py:name` known to be a PyTorch module, which takes tensors."""
+    spec = runtime.spec
+    if spec["runtime"] != "function" or "torch" not in sys.modules:
+        return runtime
+    if not hasattr(find_hook(spec["source"]), "named_modules"):
+        return runtime
+    runtime = create({**spec, "runtime": "torch"})
+    runtime.load()
+    return runtime
+
+
 def find_hook(reference: str | Callable[[], object]) -> Callable[[], object]:
     from .function import find_function
 

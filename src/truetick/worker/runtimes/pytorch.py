@@ -16,7 +16,7 @@ from ..frames import Message
 from ..literals import parse_literal
 from ..problems import BadInput, Problem
 from .base import Model, brief, import_runtime
-from .function import find_function
+from .function import Function, find_function
 
 _PRECISIONS = ("int8", "bfloat16", "float16", "float32", "float64")
 _FEWEST_WEIGHTS = 64
@@ -37,6 +37,7 @@ class PyTorch(Model):
         self._arguments = {
             name: value if self._is_guest else parse_literal(value) for name, value in spec["arg"].items()
         }
+        self._code = Function(spec)
         self._device = self._find_device()
         if self._is_archive:
             if not hasattr(getattr(torch, "export", None), "load"):
@@ -58,6 +59,7 @@ class PyTorch(Model):
             self._program = self._read(source)
             self._module = self._program.module()
         else:
+            self._code.load()
             self._module = source if self._is_guest else find_function(source)
         if isinstance(self._module, type):
             raise BadInput(f"{self._module.__name__} is a class. Make an instance of it, and give that.")
@@ -100,7 +102,7 @@ class PyTorch(Model):
         def with_copies() -> object:
             for name, tensor in tensors.items():
                 tensor.copy_(on_host[name])
-            return self.outputs(infer())
+            return self._on_host(infer())
 
         call = infer if self.device_kind == "cpu" or self.spec.get("keep_on_device") else with_copies
 
@@ -111,6 +113,9 @@ class PyTorch(Model):
         return call if self._events is None else as_step
 
     def outputs(self, returned: object) -> object:
+        return self._on_host(self._code.outputs(returned))
+
+    def _on_host(self, returned: object) -> object:
         return self._torch.utils._pytree.tree_map_only(self._torch.Tensor, self._torch.Tensor.cpu, returned)
 
     def explain(self, error: Exception) -> None:
