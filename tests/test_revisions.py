@@ -1,5 +1,6 @@
 """A revision's workload runs that revision's code, and nothing reaches the checkout."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -172,6 +173,13 @@ def test_a_model_that_would_use_nothing_of_the_revision_is_refused(repo, setting
     onnx.save(models.equal_layers(1, 2, 2), "net.onnx")
     with pytest.raises(UsageError, match=words):
         compare("net.onnx", **settings)
+
+
+def test_a_model_runs_on_the_runtime_that_the_build_links_into_the_worktree(repo):
+    runtime = Path(importlib.util.find_spec("onnxruntime").origin).parent
+    onnx.save(models.equal_layers(1, 2, 2), "net.onnx")
+    build, env = f"mkdir out; ln -s '{runtime}' out", {"PYTHONPATH": "{worktree}/out"}
+    assert truetick.bench("net.onnx", git="v1", build=build, env=env, runs=1).summary.count == 1
 
 
 @pytest.mark.slow

@@ -16,9 +16,9 @@ def complaint(origin: dict[str, Any], has_run: bool = False) -> str | None:
     modules = _modules()
     if origin["release"]:
         return _about_release(origin["release"], modules)
-    tree, libraries = [origin["worktree"]], _libraries()
+    tree, libraries = origin["worktree"], _libraries()
     for name, file in modules.items():
-        if (name in origin["packages"] and not _inside(file, tree)) or _is_foreign(file, origin):
+        if (name in origin["packages"] and not _comes_from(file, tree)) or _is_foreign(file, origin):
             return (
                 f"It imports {name} from {file}, not from the revision, so every revision would measure "
                 "the same code. Put the revision's first with --env PYTHONPATH={worktree}/FOLDER, or "
@@ -32,9 +32,9 @@ def complaint(origin: dict[str, Any], has_run: bool = False) -> str | None:
             )
     # Where the system does not list a process's libraries, one of them may be the revision's.
     can_tell = has_run and origin["must_load"] and libraries is not None
-    if can_tell and not any(_inside(file, tree) for file in (*modules.values(), *(libraries or ()))):
+    if can_tell and not any(_comes_from(file, tree) for file in (*modules.values(), *(libraries or ()))):
         return (
-            f"It loads no module or library from {tree[0]}, so every revision would measure the same "
+            f"It loads no module or library from {tree}, so every revision would measure the same "
             "code. Check the folder that follows {worktree} in --env, and that --build fills it."
         )
     return None
@@ -81,6 +81,11 @@ def _is_foreign(file: str, origin: dict[str, Any]) -> bool:
     # An environment may lie in the checkout, but one that holds the checkout excuses nothing.
     environments = [sys.prefix, sys.base_prefix, *(p for p in sys.path if p.endswith("site-packages"))]
     return not _inside(file, [folder for folder in environments if not _inside(checkout, [folder])])
+
+
+def _comes_from(path: str, tree: str) -> bool:
+    """Also through a link in the tree, as Bazel keeps what it builds elsewhere."""
+    return os.path.normpath(path).startswith(tree + os.sep) or _inside(path, [tree])
 
 
 def _inside(path: str, folders: list[str]) -> bool:
@@ -136,7 +141,7 @@ def _watch_this_process() -> None:
     def report() -> None:
         with open(os.path.join(here, "origin.json")) as file:
             origin = json.load(file)
-        if origin["must_load"] and any(_inside(path, [origin["worktree"]]) for path in _modules().values()):
+        if origin["must_load"] and any(_comes_from(path, origin["worktree"]) for path in _modules().values()):
             open(os.path.join(here, "used"), "w").close()
         if text := complaint(origin):
             with open(os.path.join(here, "complaint.json"), "w") as file:
