@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -97,11 +98,17 @@ class TvmSession:
         if self._client is None:
             raise TargetError(f"The session with {self.target} has ended. Run the command again.")
         self._client.send({"verb": verb, **fields}, blobs)
+        deadline = time.monotonic() + timeout
         try:
             reply, content = self._client.receive(timeout)
         except WorkloadError as error:
             self._end_client()
-            raise _Silent(f"{self.target}: {error}") from None
+            if time.monotonic() < deadline:
+                raise WorkloadError(f"TVM's client for {self.target} failed. {error}") from None
+            raise _Silent(
+                f"{self.target} gave no answer in {timeout:.3g} s. If the model is slow, raise --timeout. "
+                "Otherwise check the board and the link."
+            ) from None
         if reply.get("of_target"):
             self._end_client()
             raise TargetError(f"{self.target}: {reply['error']}")

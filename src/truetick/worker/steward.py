@@ -105,7 +105,11 @@ class Steward:
         return {}, []
 
     def lay_out(self, message: Message, _: list[bytes]) -> Reply:
-        return {"path": self._store.lay_out(message["entries"], message["name"])}, []
+        def go_on() -> None:
+            self._extend_lease()
+            self._pulse()
+
+        return {"path": self._store.lay_out(message["entries"], message["name"], go_on)}, []
 
     def discard(self, message: Message, _: list[bytes]) -> Reply:
         shutil.rmtree(message["path"], ignore_errors=True)

@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .problems import Problem
@@ -18,6 +19,7 @@ _UNUSED_SECONDS = 30 * 86400
 _ABANDONED_SECONDS = 2 * 86400
 #: A workload gets its own copy of a smaller file, which it may then change.
 _LINKED_BYTES = 2**20
+_SYNCED_BYTES = 2**23
 
 
 class Store:
@@ -51,8 +53,10 @@ class Store:
         try:
             with open(incoming, "wb" if first else "ab") as file:
                 file.write(part)
-                if last and file.tell() >= _LINKED_BYTES:
-                    # Written now, or the disk would be busy with it during the measurement.
+                size = file.tell()
+                # Written now, or the disk would be busy during the measurement. In steps, as a slow card
+                # that took it all at once would look like a board that hangs.
+                if size >= _LINKED_BYTES and (last or size % _SYNCED_BYTES < len(part)):
                     file.flush()
                     os.fsync(file.fileno())
         except OSError:
@@ -66,7 +70,7 @@ class Store:
             os.utime(incoming, ns=(time.time_ns(), _UNTOUCHED_NS))
             os.replace(incoming, self._file(digest))
 
-    def lay_out(self, entries: list[Any], name: str | None) -> str:
+    def lay_out(self, entries: list[Any], name: str | None, after_each: Callable[[], None]) -> str:
         """Each entry is a path and a hash, or None for a folder. A tree with a `name` is kept."""
         folder = tempfile.mkdtemp(dir=self.session)
         for relative, digest in entries:
@@ -74,6 +78,7 @@ class Store:
             os.makedirs(os.path.dirname(path) if digest else path, exist_ok=True)
             if digest:
                 self._place(self._file(digest), path, shared=name is not None)
+                after_each()
         if name is None:
             return folder
         kept = os.path.join(self.root, "trees", name)

@@ -88,12 +88,10 @@ class Client:
             else:
                 self._session = self._rpc.connect(host, port, key, session_timeout=address["seconds"])
         except (OSError, RuntimeError) as error:
-            advice = (
-                "Write ?key=KEY for a server that has a key, or /KEY for a tracker."
-                if re.search("key|not a valid|not RPC", str(error))
-                else "Check that it runs, and its address and port. For a tracker, add /KEY."
-            )
-            raise Unreachable(f"Cannot connect: {_said(error)}. {advice}") from None
+            raise Unreachable(
+                f"Cannot connect: {_said(error)}. Check that it runs, and the address: HOST:PORT is a "
+                "server, with ?key=KEY if it has one, and HOST:PORT/KEY is a tracker."
+            ) from None
         return {}, []
 
     def disconnect(self, _: Message, __: list[bytes]) -> Reply:
@@ -231,4 +229,7 @@ def _on_host(value: Any) -> object:
 
 def _said(error: Exception) -> str:
     """The server's errors come with its whole traceback."""
-    return brief(Exception(str(error).strip().rpartition("\n")[2] or type(error).__name__))
+    lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    # After a linker's error comes its command, and before it the reason.
+    telling = [line for line in lines if not line.startswith(("Command line:", "collect2:"))] or lines
+    return brief(Exception(telling[-1].rstrip(" :")))
