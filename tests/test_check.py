@@ -11,8 +11,8 @@ from suites import commit, git, write_suite
 
 import truetick
 from support import codes, eventually, is_running, write
+from truetick import check
 from truetick.api import fleet_job, jobs
-from truetick.api.check import check
 from truetick.api.suite_file import parse_suite
 from truetick.api.suite_plan import plan_comparisons, plan_measurements
 from truetick.api.suite_task import Allowance

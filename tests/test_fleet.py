@@ -78,17 +78,18 @@ def entries():
     return truetick.load("result.json").summary.check.entries
 
 
-def hung_process():
-    assert eventually(Path("hung").exists)
-    pid = int(Path("hung").read_text())
-    Path("hung").unlink()
+def hung_process(folder="."):
+    file = Path(folder, "hung")
+    assert eventually(file.exists)
+    pid = int(file.read_text())
+    file.unlink()
     return pid
 
 
-def test_every_entry_is_reported_once_though_a_worker_is_killed(fleet, folder):
+def test_every_entry_is_reported_once_though_a_worker_is_killed(fleet):
     fleet.add_workers(a="pi=1", b="pi=1")
     notes = f'echo $WORKER $JOB $PWD >> "{fleet.folder}/runs"'
-    hangs_on_a = f'cd "{folder}"; if [ $WORKER = a ]; then {HANGS}; fi'
+    hangs_on_a = f'cd "{fleet.folder}"; if [ $WORKER = a ]; then {HANGS}; fi'
     write_suite(
         {"cmd": f"{notes}; {hangs_on_a}", "name": "job", "matrix.env.JOB": [0, 1, 2]}, board="pi", runs=1
     )
@@ -96,7 +97,7 @@ def test_every_entry_is_reported_once_though_a_worker_is_killed(fleet, folder):
     Path("change").touch()
     commit()
     client = fleet.check("--against", "HEAD~1")
-    pid = hung_process()
+    pid = hung_process(fleet.folder)
     fleet.processes["a"].kill()
     assert client.wait(120) == 0
     assert [(e.name, e.worker, e.result) for e in entries()] == [

@@ -80,14 +80,19 @@ def check(
         suite.interrupted = True
         raise Interrupted(suite)
     if suite.failures:
-        error = WorkloadError(
-            "\n".join(f"{failure.workload}: {failure.message}" for failure in suite.failures)
-        )
+        error = WorkloadError(_by_cause(suite.failures))
         error.result = suite
         if any(done.is_our_bug for done in everything):
             error.exit_status = BUG_STATUS
         raise error
     return suite
+
+
+def _by_cause(failures: Sequence[Failure]) -> str:
+    names: dict[str, list[str]] = {}
+    for failure in failures:
+        names.setdefault(failure.message, []).append(failure.workload)
+    return "\n".join(f"{', '.join(entries)}: {message}" for message, entries in names.items())
 
 
 def _content_of(path: Path) -> bytes:
