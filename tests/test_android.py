@@ -169,5 +169,5 @@ def test_a_pulled_cable_ends_the_runner(cli, device):
 
 @pytest.mark.slow
 def test_doctor_needs_a_model(cli, device):
-    assert "Give a small one" in cli("doctor", *FLAGS).err
+    assert "Give a small model" in cli("doctor", *FLAGS).err
     assert cli("doctor", "model.tflite", *FLAGS, "--max-time", "0.1s", "--json").json["kind"] == "checkup"

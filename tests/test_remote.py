@@ -261,6 +261,7 @@ def test_both_ends_give_up_on_a_link_that_falls_silent(cli, link, trouble, monke
     assert nothing_is_left()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_nothing_on_the_board_outlives_truetick(sshd, trouble, number, status):
     command = [*COMMAND, "compare", "work.py:hangs", "work.py:fine", "--on", "ssh://board", *trouble]

@@ -12,18 +12,24 @@ from truetick.results.errors import UsageError
 from truetick.targets.lock import exclusive
 from truetick.targets.table import launcher_for
 from truetick.worker import probe
+from truetick.workloads.request import Resident, Source
 from truetick.workloads.resolve import resolve
 
 #: No Python of ours runs on these, so the probe cannot.
-_WITHOUT_PYTHON = ("adb", "tvm-rpc")
+_WITHOUT_PYTHON = ("adb", "qemu", "tvm-rpc")
 
 
 def doctor(workload: str | None = None, max_time: str | None = None, **settings: Any) -> Checkup:
     effort = parse_effort(max_time)
     target = settings.get("on") or "local"
     if workload is None and target.partition(":")[0] in _WITHOUT_PYTHON:
-        raise UsageError(f"{target} runs only models. Give a small one, as you would to `truetick bench`.")
-    request = make_request(workload or f"{probe.__file__}:run", flatten(settings), workload or "probe")
+        raise UsageError(f"{target} cannot run the probe. Give a small model, as for `truetick bench`.")
+    source: Source
+    if workload or target.startswith("serial:"):
+        source, label = workload or Resident(target), workload or target
+    else:
+        source, label = f"{probe.__file__}:run", "probe"
+    request = make_request(source, flatten(settings), label)
     job = resolve(request, parse_timeout(None, effort))
     with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
         return stamped(check_up(launcher, effort.max_time))

@@ -21,8 +21,8 @@ from truetick.cli.deliver import deliver, output_options
 def doctor(**given: Any) -> None:
     """Measure this machine's clock and noise, and read the settings that bear on timing.
 
-    It changes none of them. The noise is that of a small probe, or of WORKLOAD, which adb: and tvm-rpc://
-    need.
+    It changes none of them. The noise is that of a small probe, or of WORKLOAD, which a target without
+    Python needs.
 
     \b
     Example:
