@@ -300,6 +300,13 @@ def test_a_board_that_always_resets_is_given_up_with_its_last_words(plug_in):
         bench()
 
 
+def test_what_a_board_prints_cannot_drive_the_terminal(plug_in, cli):
+    plug_in(work=lambda board: (board.print(b"\x1b[2J\x1b]0;title\x07 assertion failed in conv.c\n"), -1)[1])
+    outcome = cli("bench", "--on", ON)
+    assert "assertion failed in conv.c" in outcome.err
+    assert not set(outcome.err) & set("\x1b\x07")
+
+
 def test_a_folder_of_inputs_is_cycled_through(plug_in, folder):
     data = (ctypes.c_uint8 * 1)()
     tensor = Tensor(b"x", b"uint8", None, ctypes.addressof(data), 1)

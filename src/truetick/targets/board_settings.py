@@ -16,8 +16,8 @@ def check_board_job(job: Job, options: Sequence[str] = ()) -> None:
     settings, defaults = job.settings, Settings()
     if job.workload.kind not in ("model", "firmware"):
         raise UsageError(
-            f"A {job.workload.kind} cannot run on {settings.on}. Give an ONNX model, or firmware that has "
-            "the agent linked in."
+            f"{settings.on} runs neither Python nor commands. Give an ONNX model as the workload, or "
+            "firmware that has the agent linked in."
         )
     allowed = (*_FOR_BOARDS, "with_") if job.workload.kind == "model" else _FOR_BOARDS
     for name in Settings.__struct_fields__:
