@@ -14,7 +14,7 @@ import truetick
 from support import eventually, is_running
 
 pytestmark = pytest.mark.slow
-pytest.importorskip("distributed", reason="needs Dask: pip install 'truetick[cluster]'")
+pytest.importorskip("distributed", reason="needs Dask: pip install distributed")
 
 # Dask's defaults are every interface, and it finds its own address by a route to a public one.
 ONLY_LOOPBACK = """

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from truetick.analysis.accounting import used_runs
 from truetick.analysis.attribution import attribute
 from truetick.analysis.explanation import explain, kernel_findings
 from truetick.analysis.families import by_family
 from truetick.analysis.intervals import ALPHA, Interval
-from truetick.analysis.latency import level_of
 from truetick.analysis.ranking import crosses_runtimes
-from truetick.analysis.verdict import Judgement, Pair, judge, outlook, tail_changed
+from truetick.analysis.verdict import Judgement, Pair, judge, neighbours_times, outlook, tail_changed
 from truetick.results.comparison import Change, Difference, Estimate, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
@@ -33,6 +34,7 @@ def describe_change(
     old, new = sides.baseline, sides.candidate
     judgement = judge(pairs, threshold, alpha)
     estimate = _estimate(judgement.interval)
+    medians = _medians(sides)
     undecided = judgement.verdict == "undecided"
     change = Change(
         workload=new.subject.workload.name,
@@ -51,8 +53,8 @@ def describe_change(
         seconds=seconds,
         outlook=outlook(pairs, threshold, seconds, alpha, fixed_runs) if undecided else None,
         unit=old.subject.clocks[0].unit,
-        baseline_median=level_of(old.processes, old.subject.clocks),
-        candidate_median=level_of(new.processes, new.subject.clocks),
+        baseline_median=medians[0],
+        candidate_median=medians[1],
         outputs=outputs,
         differences=environment_differences(old.subject, new.subject),
         logs=logs,
@@ -75,6 +77,17 @@ def describe_change(
         *_log_findings(logs),
     ]
     return change, findings
+
+
+def _medians(sides: Sides) -> list[float]:
+    """Of the same times that the ratio rests on."""
+    old, new = sides.baseline, sides.candidate
+    neighbours = [
+        neighbours_times(*turns, old.subject.clocks, new.subject.clocks)
+        for processes in zip(old.processes, new.processes, strict=False)
+        for turns in zip(processes[0].turns, processes[1].turns, strict=False)
+    ]
+    return [float(np.median(np.concatenate(turns))) for turns in zip(*neighbours, strict=True)]
 
 
 def _estimate(interval: Interval) -> Estimate:

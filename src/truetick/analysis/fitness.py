@@ -43,7 +43,8 @@ def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
 
 def noise_findings(fitness: Fitness, threshold: float) -> list[Finding]:
     seconds = _BUDGETS[-1]
-    smallest = fitness.smallest_change.get(seconds, 0)
+    # Pairs may be too slow for an interval in that time. Then their noise alone is the guide.
+    smallest = fitness.smallest_change.get(seconds, 2 * fitness.pair_noise)
     if smallest <= threshold:
         return []
     message = (

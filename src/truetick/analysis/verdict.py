@@ -59,9 +59,7 @@ def summarise_pair(
     ratios = []
     totals, runs = [0.0, 0.0], [0, 0]
     for turns in zip(baseline.turns, candidate.turns, strict=False):
-        # Taking the wait off one side alone would favour it.
-        read = samples if any(turn.waited_ns is None for turn in turns) else own_times
-        times = read(turns[0], baseline_clocks), read(turns[1], candidate_clocks)
+        times = neighbours_times(*turns, baseline_clocks, candidate_clocks)
         # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
         middle = median_low if len(times[0]) == len(times[1]) else median
         levels = [(middle(values) or fmean(values)) if values else 0 for values in times]
@@ -74,6 +72,14 @@ def summarise_pair(
         return None
     typical, error = trimmed_mean(ratios)
     return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs))
+
+
+def neighbours_times(
+    baseline: Series, candidate: Series, baseline_clocks: list[Clock], candidate_clocks: list[Clock]
+) -> tuple[list[float], list[float]]:
+    # Taking the wait off one side alone would favour it.
+    read = samples if None in (baseline.waited_ns, candidate.waited_ns) else own_times
+    return read(baseline, baseline_clocks), read(candidate, candidate_clocks)
 
 
 def own_times(turn: Series, clocks: list[Clock]) -> list[float]:

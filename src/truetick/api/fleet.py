@@ -53,7 +53,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("--cluster needs Dask: pip install 'truetick[cluster]'") from None
+        raise UsageError("--cluster needs Dask: pip install distributed") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
     except OSError:
