@@ -71,7 +71,9 @@ class Sshd:
         (self.bin / "ssh").chmod(0o755)
         if os.getuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)  # Its service would have made this.
-        self._child = Child([SSHD, "-D", "-f", str(self.folder / "sshd_config"), "-E", str(self.log)])
+        command = [SSHD, "-D", "-f", str(self.folder / "sshd_config"), "-E", str(self.log)]
+        # sshd closes what it inherits, so a shell holds the lifeline that ends it with a killed test run.
+        self._child = Child(["sh", "-c", '"$@"; exit', "sh", *command])
         _wait_for(self._child, self.log, "Server listening")
 
     def logins(self):
