@@ -47,16 +47,17 @@ def _about_release(distribution: str, modules: dict[str, str]) -> str | None:
     installed = next((d for d in metadata.distributions(name=distribution) if d.read_text("RECORD")), None)
     if installed is None:
         return None
-    for line in (installed.read_text("RECORD") or "").splitlines():
-        path = line.partition(",")[0]
-        name = path.removesuffix("/__init__.py").removesuffix(".py")
-        file = modules.get(name)
-        if file and not _inside(file, [str(installed.locate_file(path))]):
-            return (
-                f"It imports {name} from {file}, not from the release, so every release would measure the "
-                "same code. Move the workload out of that folder, or take the folder off PYTHONPATH."
-            )
-    return None
+    paths = (line.partition(",")[0] for line in (installed.read_text("RECORD") or "").splitlines())
+    names = {path.removesuffix("/__init__.py").removesuffix(".py"): path for path in paths}
+    loaded = {name: str(installed.locate_file(path)) for name, path in names.items() if name in modules}
+    # One of its own is enough, as some releases also hold a stray `tests` or `utils`.
+    if not loaded or any(_inside(modules[name], [file]) for name, file in loaded.items()):
+        return None
+    name = next(iter(loaded))
+    return (
+        f"It imports {name} from {modules[name]}, not from the release, so every release would measure the "
+        "same code. Move the workload out of that folder, or take the folder off PYTHONPATH."
+    )
 
 
 def _modules() -> dict[str, str]:
