@@ -45,3 +45,9 @@ def test_a_build_without_the_tracer_is_named(model, cli):
     outcome = cli("profile", model, "--env", "PYTHONPATH=plain", *flags(settings))
     assert outcome.status == 2
     assert "was built without it" in " ".join(outcome.err.split())
+
+
+@pytest.mark.slow
+def test_its_own_environment_has_no_torch(model):
+    subject = truetick.profile(model, with_="executorch==1.6.0", runs=1).subject
+    assert (subject.runtime, "torch" in subject.environment.packages) == ("ExecuTorch 1.6.0", False)

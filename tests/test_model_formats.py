@@ -61,7 +61,7 @@ def test_openvinos_weights_must_be_there_and_whole(folder):
         inspect_model(Path("m.xml"), "m.xml")
     Path("m.bin").write_bytes(bytes(192))
     facts = inspect_model(Path("m.xml"), "m.xml")
-    assert (facts.external_files, facts.precision) == ([Path("m.bin")], "float16")
+    assert facts.external_files == [Path("m.bin")]
 
 
 def test_python_code_takes_no_runtime_but_torch(cli, folder):

@@ -24,6 +24,9 @@ from truetick.results.errors import Error, UsageError, WorkloadError
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 1800
+#: From 1.6 on ExecuTorch runs a program without these, which come to gigabytes.
+_WITHOUT_TORCH = re.compile(r"executorch(==(1\.([6-9]|\d\d)|[2-9])\b.*)?")
+_ONLY_TO_EXPORT = ("torch", "torchao", "pytorch-tokenizers", "coremltools", "scikit-learn", "pandas", "sympy")
 _COMPANIONS = "ffi|extensions|genai|sdk|telemetry|tokenizers|geometric|tensorrt"
 _OTHER_PYTHON = re.compile(
     r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
@@ -68,18 +71,20 @@ def interpreter_for(
                 beneath = base.site_folders  # A build such as torch's 2.13.0+cpu is not in the index.
             else:
                 requirements.append(parse_requirement(package + (f"=={version}" if version else "")))
+    lean = runtime_package == "executorch" and any(_WITHOUT_TORCH.fullmatch(r.text) for r in requirements)
     recipe = {
         "packages": sorted(r.text for r in requirements),
         "contents": sorted(r.fingerprint for r in requirements if r.fingerprint),
         "python": [os.path.realpath(base.path), base.version],
         "numpy": base.version_of("numpy"),
         "beneath": beneath,
+        **({"lean": True} if lean else {}),
         "any python": python is None,
     }
     folder = cached(
         "environments",
         recipe,
-        lambda folder: _Builder(folder, requirements, base, beneath).build(any_python=python is None),
+        lambda folder: _Builder(folder, requirements, base, beneath, lean).build(any_python=python is None),
         still_works=lambda folder: _python_in(folder).exists(),
     )
     return str(_python_in(folder))
@@ -96,12 +101,18 @@ def _python_in(folder: Path) -> Path:
 
 class _Builder:
     def __init__(
-        self, folder: Path, requirements: list[Requirement], base: Interpreter, beneath: Sequence[str]
+        self,
+        folder: Path,
+        requirements: list[Requirement],
+        base: Interpreter,
+        beneath: Sequence[str],
+        lean: bool,
     ) -> None:
         self._folder = folder
         self._requirements = requirements
         self._base = base
         self._beneath = beneath
+        self._lean = lean
         self._texts = [requirement.text for requirement in requirements]
         self._title = " ".join(self._texts)
         self._log = folder / "build.log"
@@ -154,6 +165,10 @@ class _Builder:
         constraints = self._folder / "constraints.txt"
         constraints.write_text(constraint + "\n")
         flags = ["--constraint", str(constraints), *self._index_flags]
+        if self._lean:
+            overrides = self._folder / "overrides.txt"
+            overrides.write_text("".join(f"{name}; python_version < '3'\n" for name in _ONLY_TO_EXPORT))
+            flags += ["--override", str(overrides)]
         failure = self._uv("pip", "install", "--python", str(_python_in(self._folder)), *flags, *self._texts)
         if failure and "No solution found" in failure:
             name = self._requirements[0].name or "PACKAGE"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -60,7 +60,7 @@ class Runtime:
         return None
 
     def precision(self) -> str | None:
-        """The type that it computes in, where that may not be the weights' own."""
+        """The coarsest type among those of its weights and the one that it computes in, if it can tell."""
         return None
 
     def notes(self) -> list[str]:
@@ -160,6 +160,14 @@ def hidden(*modules: str) -> Iterator[None]:
     finally:
         for module in absent:
             del sys.modules[module]
+
+
+def coarsest(tensors: Iterable[tuple[str, int]]) -> str | None:
+    """Of tensors' types and sizes. Small ones are shapes and zero points rather than weights."""
+    types = {"int8" if dtype.endswith(("int8", "int4")) else dtype for dtype, size in tensors if size >= 64}
+    return next(
+        (dtype for dtype in ("int8", "bfloat16", "float16", "float32", "float64") if dtype in types), None
+    )
 
 
 def take_file(path: str) -> bytes:

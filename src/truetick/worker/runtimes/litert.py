@@ -10,11 +10,8 @@ from typing import Any
 from ..frames import Message
 from ..problems import BadInput
 from . import litert_profiler
-from .base import Model, brief, import_runtime
+from .base import Model, brief, coarsest, import_runtime
 from .litert_events import Recording
-
-_PRECISIONS = {"int8": "int8", "uint8": "int8", "float16": "float16", "float32": "float32"}
-_FEWEST_WEIGHTS = 64
 
 
 class LiteRt(Model):
@@ -87,12 +84,8 @@ class LiteRt(Model):
         return f"LiteRT {getattr(self._package, '__version__', '')}".strip()
 
     def precision(self) -> str | None:
-        types = {
-            self._numpy.dtype(tensor["dtype"]).name
-            for tensor in self._interpreter.get_tensor_details()
-            if tensor["shape"].prod() >= _FEWEST_WEIGHTS
-        }
-        return next((precision for name, precision in _PRECISIONS.items() if name in types), None)
+        tensors = self._interpreter.get_tensor_details()
+        return coarsest((self._numpy.dtype(t["dtype"]).name, t["shape"].prod()) for t in tensors)
 
     def notes(self) -> list[str]:
         notes = []

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import re
+import sys
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -11,7 +13,7 @@ from typing import Any
 
 from ..frames import Message
 from ..problems import BadInput, Problem, suggestion
-from .base import Model, brief, hidden, import_runtime, physical_cores
+from .base import Model, brief, coarsest, hidden, import_runtime, physical_cores
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _PRECISION = "INFERENCE_PRECISION_HINT"
@@ -96,7 +98,10 @@ class OpenVino(Model):
         return f"OpenVINO {getattr(self._ov, '__version__', '').partition('-')[0]}".strip()
 
     def precision(self) -> str | None:
-        return None if self._computes_in == "f32" else _TYPES.get(self._computes_in)
+        constants = [node for node in self._model.get_ops() if node.get_type_name() == "Constant"]
+        types = [(node.get_element_type().get_type_name(), math.prod(node.shape)) for node in constants]
+        types.append((self._computes_in, sys.maxsize))
+        return coarsest((_TYPES.get(name) or re.sub(r"^[iu]", "int", name), size) for name, size in types)
 
     def notes(self) -> list[str]:
         notes = []

@@ -15,11 +15,8 @@ from typing import Any
 from ..frames import Message
 from ..literals import parse_literal
 from ..problems import BadInput, Problem
-from .base import Model, brief, import_runtime
+from .base import Model, brief, coarsest, import_runtime
 from .function import Function, find_function
-
-_PRECISIONS = ("int8", "bfloat16", "float16", "float32", "float64")
-_FEWEST_WEIGHTS = 64
 
 
 class PyTorch(Model):
@@ -140,12 +137,8 @@ class PyTorch(Model):
 
     def precision(self) -> str | None:
         weights = self._module.state_dict().values() if hasattr(self._module, "state_dict") else []
-        types = {
-            str(tensor.dtype).removeprefix("torch.").removeprefix("q").removeprefix("u")
-            for tensor in weights
-            if isinstance(tensor, self._torch.Tensor) and tensor.numel() >= _FEWEST_WEIGHTS
-        }
-        return next((precision for precision in _PRECISIONS if precision in types), None)
+        tensors = [tensor for tensor in weights if isinstance(tensor, self._torch.Tensor)]
+        return coarsest((str(tensor.dtype).removeprefix("torch."), tensor.numel()) for tensor in tensors)
 
     def notes(self) -> list[str]:
         return ["The module was in training mode, and was timed in eval mode."] if self._was_training else []
