@@ -80,3 +80,8 @@ def test_python_code_takes_no_runtime_but_torch(cli, folder):
 )
 def test_a_companion_package_does_not_stand_in_for_the_runtime(name, package, expected):
     assert provides(name, package) == expected
+
+
+def test_a_provider_that_would_not_use_the_device_is_refused(cli, lrn_cnn):
+    outcome = cli("bench", lrn_cnn, "--device", "cuda:0", "--option", "provider=Dnnl")
+    assert (outcome.status, "does not run on cuda" in outcome.err) == (2, True)

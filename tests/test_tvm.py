@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -91,33 +92,41 @@ def test_an_old_tvm_is_named(folder, cli):
 
 
 @pytest.mark.slow
-def test_a_library_is_built_once_for_each_revision_and_shape(model):
-    def library(compiler, rows=4):
-        return compiler.library("hash", {"1.input": [rows, 16]})
+def test_a_library_is_built_once_for_each_revision(model):
+    def library(compiler):
+        return compiler.library("hash", {"1.input": [4, 16]})
 
     # Two checkouts of one version of TVM, which differ in one file.
     package = next(Path(folder, "tvm") for folder in sys.path if Path(folder, "tvm").is_dir())
     shutil.copytree(package, "checkout/tvm", copy_function=os.symlink)
     write("checkout/tvm/new_pass.py", "LEVEL = 1")
-    env = {**os.environ, "PYTHONPATH": os.path.abspath("checkout")}
-    first = TvmCompiler(model, sys.executable, env, {})
+    env = {**os.environ, "PYTHONPATH": "."}
+    compiler = partial(TvmCompiler, model, sys.executable, env, {}, directory=Path("checkout"))
+    first = compiler()
     built = library(first)
     stamp = built.stat().st_mtime_ns
-    assert library(TvmCompiler(model, sys.executable, env, {})).stat().st_mtime_ns == stamp
+    assert library(compiler()).stat().st_mtime_ns == stamp
     write("checkout/tvm/new_pass.py", "LEVEL = 2")
-    second = TvmCompiler(model, sys.executable, env, {})
+    second = compiler()
     assert second.version == first.version
-    assert len({built, library(second), library(first, rows=5)}) == 3
+    assert library(second) != built
 
 
 @pytest.mark.slow
-def test_an_exported_library_with_an_open_size_is_profiled_with_shapes(model, cli):
-    library = shutil.copy(TvmCompiler(model, sys.executable, os.environ, {}).library("hash", {}), "layers.so")
-    result = truetick.profile(library, dim={"rows": 7}, runs=2)
-    kernels = [row for row in result.summary.operators if row.type != BOOKKEEPING and "matmul" in row.type]
+def test_an_exported_library_with_an_open_size_and_bfloat16_outputs(model, cli):
+    made = onnx.load(model)
+    made.graph.node.append(onnx.helper.make_node("Cast", ["layer2_out"], ["y"], to=onnx.TensorProto.BFLOAT16))
+    made.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", onnx.TensorProto.BFLOAT16, None))
+    onnx.save(made, "narrow.onnx")
+    compiler = TvmCompiler(Path("narrow.onnx"), sys.executable, os.environ, {"fuse": "off"})
+    library = shutil.copy(compiler.library("narrow", {}), "layers.so")
+    result = truetick.compare(model, library, dim={"rows": 7}, runs=1)
+    assert 1e-5 < result.summary.comparisons[0].outputs.error < 2**-7
+    operators = result.sides[0].candidate.traces[0].operators
+    kernels = [row for row in operators if row.type == "matmul"]
     assert sorted(row.name for row in kernels) == ["matmul", "matmul #2", "matmul #3"]
     assert {str(row.input_shapes + row.output_shapes) for row in kernels} == {"[[7, 16], [16, 16], [7, 16]]"}
-    assert BOOKKEEPING in [row.type for row in result.summary.types]
+    assert BOOKKEEPING in [row.type for row in operators]
 
     content = bytearray(Path(library).read_bytes())
     content[18:20] = (243).to_bytes(2, "little")

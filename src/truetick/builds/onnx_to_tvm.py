@@ -18,18 +18,16 @@ class Refusal(Exception):
 
 
 def describe(request: dict[str, Any]) -> dict[str, Any]:
-    tvm, onnx = _import("tvm", "apache-tvm"), _import("onnx", "onnx")
+    # Optional, and slower to import than all of TVM.
+    sys.modules["ml_dtypes"] = None  # type: ignore[assignment]
+    tvm = _import("tvm", "apache-tvm")
     if not hasattr(tvm, "compile") or not hasattr(tvm.runtime, "tensor"):
         oldest = ".".join(map(str, _OLDEST))
         raise Refusal(f"TVM {tvm.__version__} is too old. Add --with 'apache-tvm>={oldest}'.", False)
-    import_module("tvm.relax.frontend.onnx")
-    graph = onnx.load(request["model"], load_external_data=False).graph
-    weights = {tensor.name for tensor in graph.initializer}
     return {
         "version": tvm.__version__,
         "revision": _revision(),
         "target": json.loads(str(_target(tvm, request))),
-        "signature": [_input(onnx, value) for value in graph.input if value.name not in weights],
     }
 
 
@@ -116,13 +114,6 @@ def _target(tvm: Any, request: dict[str, Any]) -> Any:
     if machine not in ("", own) and not request["elsewhere"]:
         raise Refusal(f"The target is {machine}, and this machine is {own}. Name a board with --on.", True)
     return target if kind == "cpu" or target.host else target.with_host("llvm")
-
-
-def _input(onnx: Any, value: Any) -> dict[str, Any]:
-    tensor = value.type.tensor_type
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else "sequence"
-    shape = [s.dim_value if s.HasField("dim_value") else s.dim_param or None for s in tensor.shape.dim]
-    return {"name": value.name, "dtype": dtype, "shape": shape}
 
 
 def _brief(error: BaseException) -> str:

@@ -24,7 +24,7 @@ _LISTS = ("mattr", "keys", "libs", "cl-opt")
 
 
 class TvmCompiler:
-    """The TVM that `python` imports under `env`. `elsewhere` is for a library that another machine runs."""
+    """The TVM that `python` imports under `env`, in `directory`. `elsewhere` is for another machine."""
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class TvmCompiler:
         options: Mapping[str, str],
         device: str = "cpu",
         elsewhere: bool = False,
+        directory: Path | None = None,
     ) -> None:
         for name in options.keys() - set(OPTIONS):
             raise unknown("option of TVM's compiler", name, OPTIONS)
@@ -44,7 +45,7 @@ class TvmCompiler:
                 f"TVM must know what to compile {model.name} for. Add an option such as "
                 "--option target='llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72'."
             )
-        self._model, self._python, self._env = model, python, env
+        self._model, self._python, self._env, self._directory = model, python, env, directory
         self._request = {
             "model": str(model),
             "target": parse_target(options["target"]) if "target" in options else None,
@@ -55,12 +56,10 @@ class TvmCompiler:
         }
         answer, _ = self._ask("describe")
         if "failure" in answer:
-            raise WorkloadError(f"TVM cannot read {model.name}: {answer['failure']}. Try another release.")
+            raise WorkloadError(f"TVM does not start: {answer['failure']}. Add --with apache-tvm==VERSION.")
         self.version: str = answer["version"]
         #: With TVM's defaults filled in.
         self.target: dict[str, Any] = answer["target"]
-        #: Name, dtype and shape of each input, in the order in which the library takes them.
-        self.signature: list[dict[str, Any]] = answer["signature"]
         self._revision = answer["revision"]
 
     def library(self, sha256: str, shapes: Mapping[str, list[int]], linked: bool = True) -> Path:
@@ -112,6 +111,7 @@ class TvmCompiler:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 env=self._env,
+                cwd=self._directory,
                 timeout=_LONGEST_SECONDS,
                 check=False,
             )

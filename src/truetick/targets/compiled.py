@@ -4,22 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from truetick.builds.tvm_library import TvmCompiler
-from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.job import Job
 
 
 def compiled(
     job: Job, python: str, env: Mapping[str, str], *, elsewhere: bool = False, linked: bool = True
 ) -> Job:
-    """`python` and `env` are of this machine. Afterwards `job.inputs` is settled, in the library's order."""
+    """`python` and `env` are of this machine. The library takes `job.inputs` in their order."""
     if not job.needs_compiling:
         return job
     settings = job.settings
-    compiler = TvmCompiler(Path(str(job.source)), python, env, settings.option, settings.device, elsewhere)
-    first, *others = job.inputs.feed(msgspec.convert(compiler.signature, list[TensorSpec])).sets
+    compiler = TvmCompiler(
+        Path(str(job.source)), python, env, settings.option, settings.device, elsewhere, job.directory
+    )
+    first, *others = job.inputs.feed(None).sets
     shapes = {
         name: list(array.shape)
         for name, array in first.items()

@@ -81,8 +81,9 @@ def resolve(request: Request, timeout: float) -> Job:
         raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
     hook = request.before_each
     inputs = InputSource(settings, request.arrays, facts.index_bounds)
-    if runtime == "openvino" and facts.signature:
-        inputs.feed(facts.signature)  # OpenVINO forgets what an ONNX model calls its sizes.
+    if runtime in ("openvino", "tvm") and facts.signature is not None:
+        # OpenVINO forgets what an ONNX model calls its sizes, and TVM needs them to compile it.
+        inputs.feed(facts.signature)
     return Job(
         workload=workload,
         settings=settings,

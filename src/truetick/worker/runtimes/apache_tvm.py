@@ -30,8 +30,10 @@ class Tvm(Model):
         os.environ["TVM_NUM_THREADS"] = str(self.threads())
         # It would bind its threads to the first cores, whatever --cpus says.
         os.environ.setdefault("TVM_BIND_THREADS", "0")
-        # TVM would import it, which takes seconds, only to exchange tensors with it.
-        with hidden("torch"):
+        # The compiler would add 100 MB to the peak memory.
+        os.environ.setdefault("TVM_USE_RUNTIME_LIB", "1")
+        # Each takes seconds to import, and TVM wants them only to exchange tensors.
+        with hidden("torch", "ml_dtypes"):
             self._tvm = import_runtime("tvm", "apache-tvm")
         if not hasattr(self._tvm.runtime, "tensor"):
             raise self.too_old("apache-tvm>=0.25")
@@ -95,7 +97,10 @@ class Tvm(Model):
 
     def outputs(self, returned: Any) -> object:
         if hasattr(returned, "numpy"):
-            return returned.numpy()
+            if str(returned.dtype) == "bfloat16":
+                return _widened(returned)
+            # numpy has no narrower float, so such an output is not compared.
+            return returned if re.match(r"float[468](_|$)", str(returned.dtype)) else returned.numpy()
         if hasattr(returned, "__len__") and not isinstance(returned, str) and not hasattr(returned, "dtype"):
             return [self.outputs(item) for item in returned]
         return returned
@@ -152,6 +157,12 @@ class _Recorder:
 
     def recording(self, spans: list[tuple[int, int]]) -> Message:
         return tvm_program.recording(self._runs, self._tensors, spans)
+
+
+def _widened(tensor: Any) -> Any:
+    """A bfloat16 is the upper half of a float32."""
+    halves = tensor._create_view(tensor.shape, "uint16").numpy()
+    return (halves.astype("uint32") << 16).view("float32")
 
 
 def _check_architecture(path: str) -> None:

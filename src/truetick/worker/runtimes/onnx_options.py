@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import mmap
 import os
-from importlib import import_module
 from typing import Any
 
 from ..frames import Message
@@ -17,6 +16,7 @@ _DEVICE_PROVIDERS = {
     "cuda": ["CUDAExecutionProvider"],
     "rocm": ["MIGraphXExecutionProvider", "ROCMExecutionProvider"],
 }
+_RUN_ON = {"cuda": ("CUDA", "Tensorrt", "NvTensorRT"), "rocm": ("MIGraphX", "ROCM")}
 _TAKE_A_STREAM = ("CUDAExecutionProvider", "TensorrtExecutionProvider", "ROCMExecutionProvider")
 _LEVELS = {
     "off": "ORT_DISABLE_ALL",
@@ -76,10 +76,13 @@ def provider(ort: Any, spec: Message) -> tuple[str, dict[str, str]]:
         wanted = _DEVICE_PROVIDERS[kind]
     else:
         raise BadInput(
-            f"onnxruntime has no provider for --device {kind}. Name one with --option provider=NAME."
+            f"onnxruntime has no provider for --device {kind}. "
+            "Leave it out, and name one with --option provider=NAME."
         )
     if wanted == [CPU] and options:
         raise BadInput(f"{CPU} takes no {', '.join(options)}. Name another with --option provider=NAME.")
+    if kind != "cpu" and not wanted[0].startswith(_RUN_ON.get(kind, ())):
+        raise BadInput(f"{wanted[0]} does not run on {kind}, so nothing was measured. Leave out --device.")
     for name in wanted:
         if name in available:
             return name, options
@@ -95,8 +98,9 @@ def share_stream(name: str, options: dict[str, str], device: str) -> int | None:
     if device == "cpu" or name not in _TAKE_A_STREAM:
         return None
     if "user_compute_stream" not in options:
-        timers = import_module("..timers", __package__)
-        options["user_compute_stream"] = str(timers.new_stream(device))
+        from ..timers import new_stream
+
+        options["user_compute_stream"] = str(new_stream(device))
     options["has_user_compute_stream"] = "1"
     return int(options["user_compute_stream"])
 
