@@ -126,14 +126,16 @@ class _History:
         return f"Rewrite {self.name}", [f"kernels/{self.name}.c"]
 
 
-def bisection(name="lrn1", workloads=("net.onnx",)):
+def bisection(
+    name="lrn1", workloads=("net.onnx",), slowdown=lambda place: 3 if place >= 27 else 1, scan=False
+):
     device = SimulatedDevice(4)
 
     def launcher_at(revision):
-        return device.launcher(network(name, 3 if revision.id >= "c27" else 1), revision.label)
+        return device.launcher(network(name, slowdown(int(revision.id[1:]))), revision.label)
 
     quarries = [Quarry(workload, launcher_at) for workload in workloads]
-    return bisect(quarries, _History(name), Effort(seed=4), False, Journal())
+    return bisect(quarries, _History(name), Effort(seed=4), scan, Journal())
 
 
 def checkup(name="lrn1"):

@@ -100,7 +100,7 @@ def test_markdown_opens_with_the_terminals_answer_then_the_findings(kind, capsys
     assert "warning: emulated: It is." in opening[:4]
 
 
-@pytest.mark.parametrize("kind", ["comparisons", "ranking", "bisections", "check"])
+@pytest.mark.parametrize("kind", ["comparisons", "ranking", "bisections", "check", "suite"])
 def test_a_report_of_several_opens_with_a_sentence_of_the_terminals_and_says_it_once(kind, capsys):
     truetick.show(sample(kind))
     page = Rendered(sample(kind))

@@ -10,7 +10,7 @@ from browser import chromium, open_report
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from report_samples import HOSTILE, KINDS, SHOWN, comparison, profile_of, sample
+from report_samples import HOSTILE, KINDS, SHOWN, bisection, comparison, profile_of, sample
 
 import truetick
 from support import require_program
@@ -163,7 +163,7 @@ def test_the_timeline_shows_the_remainder_and_zooms(visit):
     def view():
         return [float(canvas.get_attribute(f"data-{end}")) for end in ("from", "to")]
 
-    assert readout.inner_text() == "This run took 1 us, 30.0% of it in no operator."
+    assert readout.inner_text() == "This run took 1.00 us, 30.0% of it in no operator."
     canvas.hover(position={"x": 0.45 * width, "y": 35})
     assert readout.inner_text() == "in no operator: 100 ns, 10.0% of this run."
     canvas.click(position={"x": 0.55 * width, "y": 87})
@@ -259,6 +259,23 @@ def test_a_users_own_chart_settings_are_neither_used_nor_changed():
     with matplotlib.rc_context({"svg.fonttype": "path", "text.usetex": True}):
         assert "time of a run" in distribution([("a", [1, 2, 3])], "ns").svg
         assert matplotlib.rcParams["text.usetex"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("slowdown", "scan", "opening"),
+    [
+        (lambda place: 1, False, "No regression"),
+        (lambda place: 1 + place / 60, False, "The slowdown is gradual"),
+        (lambda place: 3 if 10 <= place < 30 else 1, True, "Found: c09 to c10"),
+    ],
+)
+def test_every_outcome_of_a_bisection_opens_its_page(slowdown, scan, opening):
+    result = bisection(slowdown=slowdown, scan=scan)
+    page = render(result, "html").decode()
+    assert f"<h1>{opening}" in page
+    assert ("made it faster" in page) == scan
+    assert (b",fix," in render(result, "csv")) == scan
 
 
 def test_files_with_little_in_them_still_make_a_report(cli, folder):

@@ -156,7 +156,7 @@ def test_confidence_is_never_rounded_up():
 @pytest.mark.parametrize("name", [None, *NAMES])
 def test_every_help_fits_and_has_examples_that_parse(cli, name):
     text = cli(*filter(None, [name]), "--help").out
-    assert max(map(len, text.splitlines())) <= (100 if name in ("compare", "bisect") else 80)
+    assert max(map(len, text.splitlines())) <= 80
     examples = re.findall(r"^ +truetick (.*)", text.partition("Example")[2].replace("\\\n", ""), re.MULTILINE)
     assert examples
     for example in examples:

@@ -43,6 +43,8 @@ class Table:
     caption: str = ""
     marks: Sequence[Mark | None] = ()
     searchable: bool = False
+    #: It may be too long to put in the page whole. Its marks are then plain bars from zero.
+    paged: bool = False
 
 
 @dataclass(frozen=True)

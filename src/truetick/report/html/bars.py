@@ -57,7 +57,7 @@ def operator_changes(change: Change) -> Table:
     scale = scale_of(change, change.explanation, change.operators)
     rows = [[row.name, row.type, *figures(row, scale)] for row in change.operators]
     headings = [f"operator ({scale.name})", "type", "before", "after", "change", "95% interval"]
-    return Table(headings, rows, "llrrrr", searchable=True)
+    return Table(headings, rows, "llrrrr", searchable=True, paged=True)
 
 
 def operator_times(result: Profile, brief: Table) -> Table:
@@ -102,6 +102,7 @@ def operator_times(result: Profile, brief: Table) -> Table:
         caption=f"In no operator: {idle}." if summary.unattributed and result.trace.timeline else "",
         marks=[Mark(0, time / longest, look) if look else None for _, time, look in entries],
         searchable=True,
+        paged=True,
     )
 
 

@@ -88,7 +88,7 @@ def over_time(readings: Sequence[Reading], median: float, unit: Unit) -> Chart:
         for phase, (_, marker, colour, filled) in _MARKERS.items():
             xs, ys = distinct(axes, places[phases == phase], shown[phases == phase], 6)
             face, points = colour if filled else "none", 4 if phase == "warm-up" else 7
-            axes.plot(xs, ys, marker, color=colour, markerfacecolor=face, markersize=points)
+            axes.plot(xs, ys, marker, color=colour, markerfacecolor=face, markersize=points, zorder=1.9)
         axes.axhline(median / size, color=INK, dashes=(4, 3), linewidth=1)
         axes.set(xlabel="readings, in the order taken", ylabel=name + _scale_note(logarithmic))
 

@@ -18,7 +18,7 @@ from truetick.report.outline import outline
 from truetick.report.text import printable
 from truetick.results.document import Document
 
-#: A longer table has only these rows in the page. The script takes the rest from its data.
+#: A longer paged table has only these rows in the page. The script takes the rest from its data.
 _FIRST_ROWS = 15
 
 
@@ -76,6 +76,5 @@ def _rows(table: Table) -> dict[str, object]:
     count = len(table.rows) if table.dim_from is None else table.dim_from
     return {
         "rows": [[printable(cell) for cell in row] for row in table.rows[:count]],
-        # Rows that are not in the page have only plain bars.
         "bars": [mark and round(mark.end, 3) for mark in table.marks[:count]],
     }

@@ -113,7 +113,7 @@ def _with_shares(table: Table) -> Table:
     if "share" not in table.headings:
         return table
     shares = [float(row[table.headings.index("share")].rstrip("%") or 0) for row in table.rows]
-    return replace(table, marks=[Mark(0, share / (max(shares) or 1), "old") for share in shares])
+    return replace(table, marks=[Mark(0, min(1, share / 100), "old") for share in shares])
 
 
 def _change(change: Change, sides: Sides, blocks: list[Block]) -> list[Block]:

@@ -7,7 +7,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 // The number that a cell stands for, as in "1,200", "3.1 ms", "+4%" or "2.3x faster". NaN for any other.
 function valueOf(cell) {
-  const [, digits, unit, word] = /^([-+]?[\d,]*\.?\d+) ?([a-zA-Z%]*) ?(\w*)/.exec(cell) ?? [];
+  const [, digits, unit, word] = /^(?:mean )?([-+]?[\d,]*\.?\d+) ?([a-zA-Z%]*) ?(\w*)/.exec(cell) ?? [];
   const number = Number(digits?.replaceAll(",", ""));
   if (unit === "x") return 100 * ((word === "faster" ? 1 / number : number) - 1);
   return number * (SIZES[unit] ?? 1) * (word === "faster" ? -1 : 1);

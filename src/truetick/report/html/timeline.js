@@ -36,8 +36,10 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     const units = [["s", 1e9], ["ms", 1e6], ["us", 1e3]];
     return unit === "ticks" ? ["ticks", 1] : (units.find(([, size]) => ticks * tick >= size) ?? ["ns", 1]);
   }
-  function timeText(ticks, [name, size] = scaleFor(ticks), digits = 3) {
-    return `${((ticks * tick) / size).toLocaleString("en", { maximumSignificantDigits: digits })} ${name}`;
+  function timeText(ticks, [name, size] = scaleFor(ticks), [least, most] = [3, 3]) {
+    const significant = { minimumSignificantDigits: least, maximumSignificantDigits: most };
+    const digits = size === 1 ? { maximumFractionDigits: 1 } : significant;
+    return `${((ticks * tick) / size).toLocaleString("en", digits)} ${name}`;
   }
   const shareText = (ticks) => `${((100 * ticks) / (run.length || 1)).toFixed(1)}%`;
 
@@ -68,7 +70,7 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
     for (let n = Math.ceil((from * tick) / size / step); (n * step * size) / tick < to; n++) {
       const ticks = (n * step * size) / tick + 0;
-      const [x, label] = [(width * (ticks - from)) / (to - from), timeText(ticks, [name, size], 12)];
+      const [x, label] = [(width * (ticks - from)) / (to - from), timeText(ticks, [name, size], [1, 12])];
       pen.fillStyle = colour("rule");
       pen.fillRect(x, 0, 1, height);
       pen.fillStyle = colour("faint");
