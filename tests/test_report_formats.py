@@ -234,7 +234,7 @@ def test_save_goes_by_the_name_unless_told(folder):
     result = sample("profile")
     for name, start in {"r.HTML": "<!doctype", "r.md": "###", "r.csv": "row,", "r.out": '{"kind"'}.items():
         result.save(name)
-        assert (folder / name).read_text().lstrip().startswith(start)
+        assert (folder / name).read_text().startswith(start)
     result.save("r.json", format="trace")
     assert "traceEvents" in json.loads((folder / "r.json").read_text())
     with pytest.raises(truetick.UsageError, match="Did you mean 'markdown'"):

@@ -267,7 +267,7 @@ def test_a_users_own_chart_settings_are_neither_used_nor_changed():
     [
         (lambda place: 1, False, "No regression"),
         (lambda place: 1 + place / 60, False, "The slowdown is gradual"),
-        (lambda place: 3 if 10 <= place < 30 else 1, True, "Found: c09 to c10"),
+        (lambda place: 3 if 10 <= place < 30 else 1, True, "Found: c10"),
     ],
 )
 def test_every_outcome_of_a_bisection_opens_its_page(slowdown, scan, opening):

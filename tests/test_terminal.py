@@ -17,7 +17,7 @@ import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from report_samples import KINDS, SHOWN, profile_of, sample
+from report_samples import KINDS, SHOWN, comparison, profile_of, sample
 from rich.cells import cell_len
 from rich.console import Console
 
@@ -112,6 +112,11 @@ def test_a_profile_has_one_unit_and_folds_its_small_rows():
     )
     assert re.findall(r"\b(?:s|ms|us|ns)\b", table) == ["s"]
     assert "88 other nodes" in table
+
+
+def test_the_quicker_side_of_a_huge_change_keeps_its_digits():
+    text = drawn(lambda screen: print_result(comparison("slow1", 400), screen))
+    assert re.search(r"profiled run +[34]\.\d +\d{3}\.\d ", text)
 
 
 def test_digits_far_below_the_doubt_are_left_out():

@@ -6,7 +6,8 @@ from typing import Literal
 
 from truetick.results.document import Finding
 
-Tone = Literal["plain", "faint", "strong", "bad", "good", "doubt"]
+#: `answer` is as strong, and continues the headline.
+Tone = Literal["plain", "faint", "strong", "answer", "bad", "good", "doubt"]
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,9 @@ def operator_rows(change: Change, explanation: Explanation) -> OperatorRows:
 
 def scale_of(change: Change, explanation: Explanation, rows: Sequence[OperatorChange]) -> Scale:
     doubts = [(row.high - row.low) / 2 for row in rows if row.low is not None and row.high is not None]
-    longer = max(explanation.total.baseline, explanation.total.candidate)
-    return Scale(longer, change.unit, digits=4, doubt=min(doubts, default=None))
+    shorter, longer = sorted((explanation.total.baseline, explanation.total.candidate))
+    # However vague a large change is, the quicker side's own times must still be legible.
+    return Scale(longer, change.unit, digits=4, doubt=min(*doubts, shorter / 30) if doubts else None)
 
 
 def figures(row: OperatorChange, scale: Scale) -> list[str]:

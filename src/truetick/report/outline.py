@@ -40,7 +40,7 @@ def outline(result: Document, illustrate: Illustrate = lambda _, blocks: blocks)
 
 
 def _split_context(blocks: list[Block]) -> tuple[list[Block], list[Block]]:
-    """The faint lines under the headline stay with it, and so does a gate's outcome."""
+    """The faint lines under the headline stay with it, and so does the rest of its answer."""
     context = list(
         takewhile(lambda b: isinstance(b, Paragraph) and b.tone not in ("plain", "strong"), blocks)
     )
@@ -83,7 +83,7 @@ def _bisection(result: Bisection, blocks: list[Block]) -> tuple[Paragraph, list[
     lines = [block.text for block in answer if isinstance(block, Paragraph)]
     if len(result.searches) == 1 and lines:
         main = next((line for line in lines if line.startswith("Found")), lines[0])
-        others = [Paragraph(line, "strong") for line in lines if line is not main]
+        others = [Paragraph(line, "answer") for line in lines if line is not main]
         return Paragraph(main, tone), [blocks[0], *others, *blocks[1 : -len(answer)]]
     sentence = Paragraph(searches_sentence(result), "strong")
     context, *rest = (block for block in blocks if block != sentence)

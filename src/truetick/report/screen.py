@@ -138,7 +138,7 @@ class Scale:
             self._decimals = min(self._decimals, decimals_for(doubt / self.size))
 
     def number(self, value: float, signed: bool = False) -> str:
-        return f"{value / self.size:{'+' if signed else ''}z,.{self._decimals}f}"
+        return f"{value / self.size:{'+' if signed else 'z'},.{self._decimals}f}"
 
     def time(self, value: float) -> str:
         return f"{self.number(value)} {self.name}"

@@ -38,14 +38,18 @@ def as_frame(result: Document) -> str:
 
 def _page(result: Document, report: Outline) -> str:
     script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "page.js"))
-    return _template().render(
-        result=result,
-        headline=report.headline,
-        blocks=[*report.blocks, *conditions(result)],
-        style=Markup(_asset("page.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        first_rows=_FIRST_ROWS,
+    return (
+        _template()
+        .render(
+            result=result,
+            headline=report.headline,
+            blocks=[*report.blocks, *conditions(result)],
+            style=Markup(_asset("page.css")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            first_rows=_FIRST_ROWS,
+        )
+        .lstrip()
     )
 
 

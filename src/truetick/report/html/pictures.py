@@ -149,8 +149,9 @@ def _bisection(result: Bisection, blocks: list[Block]) -> list[Block]:
         over_revisions(result, search, search.workload if several else "Latency over revisions")
         for search in result.searches
     ]
-    overview = int(several and isinstance(blocks[0], Table))
-    return [*blocks[:overview], Charts(charts), *blocks[overview:]]
+    opening = int(several and isinstance(blocks[0], Table))
+    rest = [Section("Each measured revision", [b]) if _is_table(b, "") else b for b in blocks[opening:]]
+    return [*blocks[:opening], Charts(charts), *rest]
 
 
 def _suite(suite: Suite, block: Block) -> Block:
