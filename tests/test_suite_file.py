@@ -95,6 +95,8 @@ def test_a_file_saved_on_windows_reads_the_same():
         (ENTRY + "on = ['local', 'ssh://pi']", "write matrix.on = [...]"),
         (ENTRY + "on = { host = 'pi' }", "on takes a value, not a table"),
         (ENTRY + "matrix.threads = 2", "threads takes a list"),
+        (ENTRY + "on = 'shh://pi'", "on: Unknown target 'shh'. Did you mean 'ssh'?"),
+        (ENTRY + "matrix.runtime = ['tvm', 'litrt']", "Unknown runtime 'litrt'. Did you mean 'litert'?"),
         (ENTRY + "explain = 'no'", "explain takes true or false"),
         (ENTRY + "git = 'main'", "Unknown key 'git'"),
         (ENTRY + "workload = 'a.onnx'", "exactly one of"),

@@ -21,7 +21,7 @@ from truetick.api.revisions import named_files
 from truetick.api.suite_task import Allowance, Done, Task, request_for, run_task, unmeasured
 from truetick.builds.git import ask_git
 from truetick.results.errors import UsageError
-from truetick.targets.child import Child
+from truetick.worker.child import Child
 
 _POLL_SECONDS = 0.5
 #: For a cancelled entry to end what it started on its board.
@@ -112,6 +112,4 @@ def fill_here(order: Order) -> Done:
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="truetick: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.buffer.write(
-        msgspec.json.encode(fill_here(msgspec.json.decode(sys.stdin.read(), type=Order)))
-    )
+    sys.stdout.buffer.write(msgspec.json.encode(fill_here(msgspec.json.decode(sys.stdin.read(), type=Order))))

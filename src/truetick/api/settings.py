@@ -18,7 +18,7 @@ from truetick.workloads.request import Request, Source
 #: Settings by flat key, such as `threads`, `option.optimization` or `with.onnxruntime`.
 Choices = dict[str, Any]
 
-_TABLES = ("option", "env", "arg", "input", "shape", "dim")
+TABLES = ("option", "env", "arg", "input", "shape", "dim")
 
 
 class Spelled(str):
@@ -90,7 +90,7 @@ _SCALARS: dict[str, Callable[[Any], object]] = {
     "keep_on_device": lambda value: _switch(value, "keep_on_device"),
     "runner": str,
 }
-NAMES = (*_SCALARS, *_TABLES, "with")
+NAMES = (*_SCALARS, *TABLES, "with")
 
 
 def canonical_key(key: str) -> str:
@@ -98,8 +98,8 @@ def canonical_key(key: str) -> str:
     head, dot, name = key.partition(".")
     head = head.lstrip("-").replace("-", "_").rstrip("_")
     if head not in NAMES:
-        raise unknown("setting", key, [*_SCALARS, "with", *(f"{table}.NAME" for table in _TABLES)])
-    if head in _TABLES and not name and head != "input":
+        raise unknown("setting", key, [*_SCALARS, "with", *(f"{table}.NAME" for table in TABLES)])
+    if head in TABLES and not name and head != "input":
         raise UsageError(f"{head} needs a name, as in {head}.NAME=VALUE.")
     if head in _SCALARS and dot:
         raise UsageError(f"{head} takes no name. Write {head}=VALUE.")
@@ -118,7 +118,7 @@ def flatten(keywords: Mapping[str, Any]) -> Choices:
     for keyword, value in keywords.items():
         if value is None:
             continue
-        if keyword in _TABLES:
+        if keyword in TABLES:
             entries = value.items() if isinstance(value, Mapping) else _entries(keyword, as_list(value))
             choices |= {f"{keyword}.{name}": entry for name, entry in entries}
         elif canonical_key(keyword) == "with":
@@ -131,6 +131,12 @@ def flatten(keywords: Mapping[str, Any]) -> Choices:
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple, range)) else [] if value is None else [value]
+
+
+def split_function(reference: str) -> tuple[str, str]:
+    """`file.py:run` as `file.py` and `:run`. Anything else is all file."""
+    file, colon, function = reference.rpartition(":")
+    return (file, colon + function) if file.endswith(".py") else (reference, "")
 
 
 def _entries(table: str, items: Iterable[Any]) -> Iterable[tuple[str, Any]]:

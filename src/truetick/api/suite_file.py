@@ -12,8 +12,10 @@ from itertools import product
 from typing import Any, Literal
 
 from truetick.api.effort import parse_effort, parse_limit, parse_timeout
-from truetick.api.settings import NAMES, Choices, as_list, flatten, make_request
+from truetick.api.settings import NAMES, TABLES, Choices, as_list, flatten, make_request, split_function
 from truetick.results.errors import UsageError, unknown
+from truetick.targets.table import scheme_of
+from truetick.workloads.model_formats import PACKAGES
 
 Kind = Literal["workload", "cmd", "artifact"]
 
@@ -23,7 +25,6 @@ _EFFORT = ("max_time", "runs", "threshold", "tolerance", "explain")
 _OPTIONS = (*_EFFORT, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
 _SETTINGS = tuple(name for name in NAMES if name not in ("git", "repo"))
-_TABLES = ("option", "env", "arg", "input", "shape", "dim")
 _LISTS = ("with", "cpus", "requirements", "workload", "cmd", "artifact")
 
 
@@ -44,7 +45,7 @@ class Listed:
 
     @property
     def file(self) -> str | None:
-        return _split_function(self.source)[0] if self.kind == "workload" else None
+        return split_function(self.source)[0] if self.kind == "workload" else None
 
 
 def settings_in(values: Choices) -> Choices:
@@ -118,7 +119,7 @@ def _expand(
 
 
 def _matches(pattern: str, check_files: bool, built: bool) -> list[str]:
-    file, function = _split_function(pattern)
+    file, function = split_function(pattern)
     path = os.path.expanduser(file)
     if "\0" in path:
         raise UsageError(f"workload {pattern!r} is no file's name.")
@@ -134,11 +135,6 @@ def _matches(pattern: str, check_files: bool, built: bool) -> list[str]:
     return [match + function for match in found]
 
 
-def _split_function(reference: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(.*\.py)(:[^:]*)", reference, re.DOTALL)
-    return (match[1], match[2]) if match else (reference, "")
-
-
 def _spelled(key: str) -> str:
     head, dot, rest = key.partition(".")
     return head.replace("-", "_") + dot + rest
@@ -149,7 +145,7 @@ def _with_known_keys(table: Any, extra: list[str]) -> dict[str, Any]:
         raise UsageError(f"This takes a table of keys and values, not {table!r}.")
     known, spelled = [*_SETTINGS, *_OPTIONS, *extra], {}
     for key, value in table.items():
-        if key not in known and _spelled(key) not in known and key.partition(".")[0] not in _TABLES:
+        if key not in known and _spelled(key) not in known and key.partition(".")[0] not in TABLES:
             raise unknown("key", key, known)
         if _spelled(key) in spelled:
             raise UsageError(f"{key} is given twice, in two spellings. Remove one.")
@@ -160,7 +156,7 @@ def _with_known_keys(table: Any, extra: list[str]) -> dict[str, Any]:
 def _dotted(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """TOML nests `option.session.x = 1`, though the option's own name has the dot in it."""
     for key, value in table.items():
-        if isinstance(value, dict) and (key in _TABLES or not key.startswith("arg.")):
+        if isinstance(value, dict) and (key in TABLES or not key.startswith("arg.")):
             yield from _dotted({f"{key}.{name}": inner for name, inner in value.items()})
         else:
             yield key, value
@@ -181,10 +177,10 @@ def _read_values(table: dict[str, Any]) -> Choices:
     values: Choices = {}
     for key, value in _dotted(table):
         head = key.partition(".")[0]
-        takes_list = head in _LISTS or key.startswith(("shape.", "arg.")) or key in _TABLES
+        takes_list = head in _LISTS or key.startswith(("shape.", "arg.")) or key in TABLES
         if isinstance(value, list) and not takes_list:
             raise UsageError(f"{key} takes one value. For an entry with each, write matrix.{key} = [...].")
-        if head != key and head not in _TABLES:
+        if head != key and head not in TABLES:
             raise UsageError(f"{head} takes a value, not a table.")
         if isinstance(value, bool) and head not in ("arg", "explain"):
             value = str(value).lower()
@@ -200,7 +196,10 @@ def _read_values(table: dict[str, Any]) -> Choices:
 def _read_value(key: str, value: Any) -> Choices:
     if key not in _OPTIONS:
         choices = flatten({key: value})
-        make_request("", choices, "")
+        settings = make_request("", choices, "").settings
+        scheme_of(settings.on)
+        if settings.runtime not in (None, *PACKAGES):
+            raise unknown("runtime", str(value), PACKAGES)
         return choices
     if key == "explain" and not isinstance(value, bool):
         raise UsageError(f"explain takes true or false, not {value!r}.")

@@ -18,10 +18,15 @@ LAUNCHERS = {
 }
 
 
-def launcher_for(job: Job) -> Launcher:
-    scheme = job.settings.on.partition(":")[0]
+def scheme_of(target: str) -> str:
+    scheme = target.partition(":")[0]
     if scheme not in LAUNCHERS:
         raise unknown("target", scheme, LAUNCHERS)
+    return scheme
+
+
+def launcher_for(job: Job) -> Launcher:
+    scheme = scheme_of(job.settings.on)
     if job.settings.runner and scheme != "adb":
         raise UsageError("--runner is for an Android device. Add --on adb:SERIAL, or leave it out.")
     name = "truetick.targets.in_process:InProcessLauncher" if callable(job.source) else LAUNCHERS[scheme]
