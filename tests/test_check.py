@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from repositories import Repo
 from suites import commit, git, write_suite
 
 import truetick
@@ -17,6 +18,7 @@ from truetick.api.suite_file import parse_suite
 from truetick.api.suite_plan import plan_comparisons, plan_measurements
 from truetick.api.suite_task import Allowance
 from truetick.builds.checkout import merge_base, this_revision
+from truetick.results.errors import TargetError
 from truetick.targets.simulated import SimulatedDevice, Work
 
 
@@ -197,6 +199,58 @@ def test_the_baseline_has_its_own_recipe_but_this_revisions_settings(folder):
         "with.{worktree}": "{worktree}",
     }
     assert new == {"build": "cmake", "threads": 2, "with.a": "a==2", "with.b": "b==2"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "baselines"),
+    [
+        ({"a": "O2"}, {"a": "O2", "debug": "O0"}, ["O2", "O0"]),
+        ({"a": "O2"}, {"release": "O2", "debug": "O0"}, ["O2", "O0"]),
+        ({"a": "O2"}, {"b": "O3"}, ["O2"]),
+        ({"a": "O2", "b": "O2"}, {"c": "O3", "d": "O3"}, ["O2", "O2"]),
+        ({"a": "O2", "b": "O0"}, {"c": "O3", "d": "O0"}, ["O2", "O0"]),
+    ],
+)
+def test_a_renamed_entry_keeps_its_old_recipe_and_an_added_one_takes_no_others(
+    folder, before, after, baselines
+):
+    for builds, name in ((before, None), (after, "change")):
+        write_suite(*({"name": name, "cmd": "true", "build": build} for name, build in builds.items()))
+        commit(name)
+    old, new = merge_base("main"), this_revision()
+    entries = parse_suite(Path("truetick.toml").read_bytes(), "truetick.toml")
+    # One at a time, as under --only.
+    tasks = [plan_comparisons([entry], "truetick.toml", old, new)[0] for entry in entries]
+    assert [task.baseline.choices["build"] for task in tasks] == baselines
+
+
+def test_a_submodules_files_are_each_revisions_own(folder):
+    zoo = Repo("zoo")
+    write_suite({"workload": "zoo/m.onnx"}, requirements="zoo/r.txt")
+    for version, name in ((1, None), (2, "change")):
+        zoo.commit("Export", {"m.onnx": f"model {version}", "r.txt": f"a=={version}"})
+        commit(name)
+    assert baseline_and_candidate() == (
+        {"with.a": "a==1", "git": git("rev-parse", "main")},
+        {"with.a": "a==2", "git": git("rev-parse", "HEAD")},
+    )
+
+
+def test_a_link_that_fails_does_not_make_an_entry_new(cli, device, monkeypatch):
+    times(a=10)
+    commit()
+    write_suite({"workload": "a.py:run"})
+    times(a=20)
+    commit("change")
+    working, outage = jobs.launcher_for, [truetick.WorkloadError("It crashed."), TargetError("No link.")]
+
+    def launcher_for(job):
+        if outage:
+            raise outage.pop(0)
+        return working(job)
+
+    monkeypatch.setattr(jobs, "launcher_for", launcher_for)
+    assert outcomes(cli("check", "--against", "main", "--json")) == {"a": "failed"}
 
 
 def test_a_downloaded_model_is_compared_across_its_runtimes(folder):

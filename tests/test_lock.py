@@ -48,6 +48,16 @@ def test_the_second_waits_and_says_for_whom(said):
     assert entered.wait(60)
 
 
+def test_a_holder_in_another_container_is_not_taken_for_an_ancestor(lock, said):
+    with exclusive("local"):
+        _, _, thread, namespace, who = lock.read_text().split(" ", 4)
+        lock.write_text(f"truetick {os.getppid()} {thread} {int(namespace) + 1} {who}")
+        entered = enter("local")
+        assert eventually(lambda: said.messages or entered.is_set())
+        assert not entered.is_set()
+    assert entered.wait(60)
+
+
 def test_other_boards_are_not_held_back(said):
     with exclusive("local", "ssh://one"):
         assert enter("ssh://two", "serial:/dev/ttyACM0").wait(60)
@@ -58,6 +68,7 @@ def test_spellings_of_one_board_share_a_lock():
     assert place_of("ssh://ci@pi:22") == place_of("ssh://pi") != place_of("ssh://pi:2222")
     assert place_of("serial:/dev/ttyACM0?baud=9600") == place_of("serial:/dev/ttyACM0")
     assert place_of("exec:docker exec -i box sh") == place_of("ssh://localhost") == place_of("local")
+    assert place_of("exec:sh") == place_of("exec:/bin/bash -l") == place_of("local") != place_of("exec:ssh")
     assert place_of("ssh://127.0.0.1:2201") != place_of("local") != place_of("exec:srun sh")
 
 

@@ -3,7 +3,9 @@
 import logging
 import math
 import os
+import re
 import secrets
+import shlex
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
@@ -132,10 +134,12 @@ class _Fleet:
                 self._last_seen[board] = now
             elif now - self._last_seen[board] > PATIENCE_SECONDS:
                 others = f" The fleet has: {', '.join(sorted(boards))}." if boards else ""
-                reason = (
-                    f"No worker had the board {board} for {PATIENCE_SECONDS:g} s. "
-                    f"Start one with --resources {board}=1.{others}"
+                advice = (
+                    'Dask cannot declare a name with a space, a comma or =. Give the entry board = "NAME".'
+                    if re.search(r"[\s,=]", board)
+                    else f"Start one with --resources {shlex.quote(f'{board}=1')}."
                 )
+                reason = f"No worker had the board {board} for {PATIENCE_SECONDS:g} s. {advice}{others}"
                 yield from self.give_up("failed", reason, board)
             elif board not in self._announced:
                 self._announced.add(board)

@@ -41,6 +41,8 @@ def plan_measurements(entries: Sequence[Listed]) -> list[Task]:
 
 def plan_comparisons(entries: Sequence[Listed], file: str, old: Revision, new: Revision) -> list[Task]:
     before = _entries_at(old, file)
+    # Not only `entries`: which of them --only chose must not change a baseline.
+    after = _entries_at(new, file) | {entry.name: entry for entry in entries}
     tasks = []
     for entry in entries:
         task = _task(entry, _version(entry, entry.values, new))
@@ -49,7 +51,7 @@ def plan_comparisons(entries: Sequence[Listed], file: str, old: Revision, new: R
         if added := [name for name in named if name and new.has(name) and not old.has(name)]:
             task.new_because = f"{added[0]} is not in the baseline."
         else:
-            task.baseline = _version(entry, _baseline_values(entry, before), old, new)
+            task.baseline = _version(entry, _baseline_values(entry, before, after), old, new)
         tasks.append(task)
     compared = [task for task in tasks if task.baseline]
     for task in compared:
@@ -92,19 +94,32 @@ def _entries_at(revision: Revision, file: str) -> dict[str, Listed]:
     return {entry.name: entry for entry in entries}
 
 
-def _baseline_values(entry: Listed, before: dict[str, Listed]) -> Choices:
+def _baseline_values(entry: Listed, before: dict[str, Listed], after: dict[str, Listed]) -> Choices:
     if not before:
         return entry.values
-    # An entry that was renamed, or has a new name from its settings, still has its old recipe.
-    namesakes = [old for old in before.values() if (old.kind, old.source) == (entry.kind, entry.source)]
-    old = before.get(entry.name) or (namesakes[0] if len(namesakes) == 1 else None)
-    recipe = old.values if old else next(iter(before.values())).defaults | entry.own
+    old = before.get(entry.name) or _renamed_from(entry, before, after)
+    recipe = _recipe_in(old.values if old else next(iter(before.values())).defaults | entry.own)
+    own = _recipe_in(entry.values)
+    return {key: value for key, value in entry.values.items() if key not in own} | recipe
 
-    def in_recipe(key: str) -> bool:
-        return key in _RECIPE or key.startswith("with.")
 
-    measured = {key: value for key, value in entry.values.items() if not in_recipe(key)}
-    return measured | {key: value for key, value in recipe.items() if in_recipe(key)}
+def _renamed_from(entry: Listed, before: dict[str, Listed], after: dict[str, Listed]) -> Listed | None:
+    """One that joins an entry of the same workload, such as a debug build, must not get that one's recipe."""
+
+    def only_in(these: dict[str, Listed], others: dict[str, Listed]) -> list[Listed]:
+        same = (e for e in these.values() if (e.kind, e.source) == (entry.kind, entry.source))
+        return [e for e in same if e.name not in others]
+
+    gone, recipes = only_in(before, after), [_recipe_in(e.values) for e in only_in(after, before)]
+    for old in gone:
+        if _recipe_in(old.values) == _recipe_in(entry.values):
+            return old
+    left = [old for old in gone if _recipe_in(old.values) not in recipes]
+    return left[0] if left and all(_recipe_in(e.values) == _recipe_in(left[0].values) for e in left) else None
+
+
+def _recipe_in(values: Choices) -> Choices:
+    return {key: value for key, value in values.items() if key in _RECIPE or key.startswith("with.")}
 
 
 def _task(entry: Listed, candidate: Version) -> Task:

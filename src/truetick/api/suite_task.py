@@ -25,7 +25,7 @@ from truetick.measure.effort import LONGEST_DEFAULT_SECONDS, Effort
 from truetick.measure.gate import gate
 from truetick.results.bugs import describe_bug
 from truetick.results.comparison import Comparison
-from truetick.results.errors import Error, Interrupted
+from truetick.results.errors import Error, Interrupted, TargetError
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, Outcome
 from truetick.workloads.job import Job
@@ -130,7 +130,7 @@ class _Run:
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
                 return gate(old, new, replace(self._fitted(), alpha=task.alpha), task.limit)
-        except BuildFailed:
+        except (BuildFailed, TargetError):
             raise
         except Error as error:
             if error.result or not task.may_be_new or self._can_run(task.baseline):
@@ -162,6 +162,8 @@ class _Run:
         try:
             with launchers_for(self._job(version)) as (launcher,):
                 bench(launcher, Effort(runs=1))
+        except TargetError:
+            raise  # A link that fails says nothing of the baseline.
         except Error:
             return False
         except Interrupted:

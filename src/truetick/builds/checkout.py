@@ -9,6 +9,7 @@ from truetick.builds.git import Repository, ask_git, git, listed
 from truetick.results.errors import UsageError
 
 _NOBODY = "truetick <truetick@localhost> 0 +0000"
+_LINK, _SUBMODULE = "120000", "160000"
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,43 @@ class Revision:
         return os.path.relpath(absolute.parent.resolve() / absolute.name, self.root)
 
     def has(self, path: str) -> bool:
-        return self.name_of(path) in self._names
+        if inner := self._submodule_with(path):
+            # A commit that is not here is fetched with the worktree, and a missing file is reported then.
+            return not inner._is_fetched or inner.has(path)
+        return self.name_of(path) in self._entries
 
     def read(self, path: str) -> bytes:
+        if inner := self._submodule_with(path):
+            if not inner._is_fetched:
+                raise UsageError(
+                    f"{path} is in a submodule whose commit {inner.commit[:10]} is not here. "
+                    f"Fetch the history of {inner.root}."
+                )
+            return inner.read(path)
         name = self.name_of(path)
         # A link's own content is only the name of its target.
-        if git(self.root, "--literal-pathspecs", "ls-tree", self.commit, "--", name).startswith("120000"):
+        if self._entries[name].startswith(_LINK):
             target = git(self.root, "cat-file", "blob", f"{self.commit}:{name}")
             name = os.path.normpath(os.path.join(os.path.dirname(name), target))
         return os.fsencode(git(self.root, "cat-file", "blob", f"{self.commit}:{name}"))
 
+    def _submodule_with(self, path: str) -> "Revision | None":
+        for folder in Path(self.name_of(path)).parents:
+            if (entry := self._entries.get(str(folder), "")).startswith(_SUBMODULE):
+                return Revision(self.root / folder, entry.split()[2], self.label)
+        return None
+
+    @property
+    def _is_fetched(self) -> bool:
+        return ask_git(self.root, "cat-file", "-e", self.commit) is not None
+
     @cached_property
-    def _names(self) -> set[str]:
-        return {".", *listed(git(self.root, "ls-tree", "-r", "-t", "-z", "--name-only", self.commit))}
+    def _entries(self) -> dict[str, str]:
+        """Each name's mode, type and hash."""
+        rows = (
+            row.partition("\t") for row in listed(git(self.root, "ls-tree", "-r", "-t", "-z", self.commit))
+        )
+        return {".": "", **{name: entry for entry, _, name in rows}}
 
 
 def this_revision() -> Revision:

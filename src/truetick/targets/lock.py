@@ -21,7 +21,8 @@ _DEFAULT_PATH = "/tmp/truetick.lock"
 _THIS_MACHINE = ""
 #: A loopback address with another port is usually a tunnel to a board.
 _RUNS_HERE = re.compile(
-    r"local$|qemu:|exec:\s*(sudo\s+)?(docker|podman)\s+(exec|run)\s|ssh://(localhost|127\.0\.0\.1|\[::1\])$"
+    r"local$|qemu:|ssh://(localhost|127\.0\.0\.1|\[::1\])$"
+    r"|exec:\s*(sudo\s+)?(\S*/)?((docker|podman)\s+(compose\s+)?(exec|run)\s|(ba|da|z)?sh(\s+-l)?\s*$)"
 )
 
 
@@ -95,12 +96,12 @@ def _take(file: int, place: str) -> bool:
     with suppress(BlockingIOError):
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
-    signature = re.match(r"truetick (\d+) (\d+) (.*)", os.pread(file, 500, 0).decode(errors="replace"))
-    if signature:
+    signature = re.match(r"truetick (\d+) (\d+) (\d+) (.*)", os.pread(file, 500, 0).decode(errors="replace"))
+    if signature and int(signature[3]) == _pid_namespace():
         pid, thread = int(signature[1]), int(signature[2])
         if (pid, thread) == (os.getpid(), threading.get_ident()) or pid in _ancestors():
             return False
-    log.warning("Waiting for %s, which is timing on %s", signature[3] if signature else "a truetick", place)
+    log.warning("Waiting for %s, which is timing on %s", signature[4] if signature else "a truetick", place)
     fcntl.flock(file, fcntl.LOCK_EX)
     return True
 
@@ -112,7 +113,14 @@ def _signature() -> str:
     name = program.parent.name if program.name == "__main__.py" else program.name
     name = " ".join([name, *sys.argv[1:2]]) if name == "truetick" else name
     who = f"`{name or 'python'}` (process {os.getpid()} of user {user}, since {time.strftime('%H:%M:%S')})"
-    return f"truetick {os.getpid()} {threading.get_ident()} {who}\n"
+    return f"truetick {os.getpid()} {threading.get_ident()} {_pid_namespace()} {who}\n"
+
+
+def _pid_namespace() -> int:
+    """Each container has a process 1, which is an ancestor of all its others."""
+    with suppress(OSError):
+        return os.stat("/proc/self/ns/pid").st_ino
+    return 0
 
 
 def _ancestors() -> Iterator[int]:
