@@ -77,7 +77,8 @@ def openvino(path, x):
 
     config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
     request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
-    return loop(lambda: request.infer([x], share_inputs=True))
+    tensors = {0: openvino.Tensor(x)}
+    return loop(lambda: request.infer(tensors, share_outputs=True))
 
 
 def torch(path, x):

@@ -77,7 +77,7 @@ class OpenVino(Model):
         ports.update((name, index) for index, name in enumerate(self._names))
         # An input that the model never reads may have been dropped.
         tensors = {ports[name]: self._ov.Tensor(array) for name, array in inputs.items() if name in ports}
-        call = partial(self._request.infer, tensors)
+        call = partial(self._request.infer, tensors, share_outputs=True)
 
         def counted() -> object:
             self._runs = (self._runs or 0) + 1
