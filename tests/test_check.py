@@ -236,6 +236,20 @@ def test_a_submodules_files_are_each_revisions_own(folder):
     )
 
 
+def test_a_model_that_a_submodule_changes_is_compared(device, monkeypatch):
+    def launcher_for(job):
+        return device.launcher(Work.taking(1e6 * float(Path(job.source).read_text()[8:])), job.label)
+
+    monkeypatch.setattr(jobs, "launcher_for", launcher_for)
+    zoo = Repo("zoo")
+    write(".gitmodules", '[submodule "zoo"]\npath = zoo\nurl = ./zoo\n')
+    write_suite({"workload": "zoo/m.tflite"})
+    for ms, name in ((10, None), (20, "change")):
+        zoo.commit("Export", {"m.tflite": f"....TFL3{ms}"})
+        commit(name)
+    assert check(against="main").summary.check.outcome == "regressed"
+
+
 def test_a_link_that_fails_does_not_make_an_entry_new(cli, device, monkeypatch):
     times(a=10)
     commit()

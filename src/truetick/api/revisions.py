@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from truetick.api.settings import split_function
 from truetick.builds.borrowing import borrow, is_model, untracked_models, with_neighbours
 from truetick.builds.cache import cache_root
 from truetick.builds.git import Repository, ask_git, note_uncommitted
@@ -59,13 +60,8 @@ def named_files(request: Request) -> list[str]:
         words_of(source.line) if isinstance(source, Command) else [source] if isinstance(source, str) else []
     )
     words += filter(None, [settings.before_each, *settings.arg.values(), *settings.env.values()])
-    files = (_split_function(word)[0] for word in words)
+    files = (split_function(word)[0] for word in words)
     return [file for file in files if file != settings.times_from and len(file) < 1000]
-
-
-def _split_function(reference: str) -> tuple[str, str]:
-    file, colon, function = reference.rpartition(":")
-    return (file, colon + function) if file.endswith(".py") else (reference, "")
 
 
 class _Move:
@@ -116,8 +112,9 @@ class _Move:
         source = name_of(self._request.source)
         name = self._in_repository(source)
         is_tracked = name and ask_git(self._root, "log", "-1", "--all", "--format=%H", "--", name)
-        is_built = name and self._request.settings.build and name not in self._borrowed
-        if not is_tracked and not is_built:
+        # As when the build makes it, or a submodule holds it.
+        is_own = name and name not in self._borrowed
+        if not is_tracked and not is_own:
             raise UsageError(
                 f"{source} is not in the repository, and neither is its runtime, so every revision would "
                 f"measure the same thing. Point to the revision's runtime with --env PYTHONPATH={WORKTREE}/"
@@ -134,7 +131,7 @@ class _Move:
         return str(path.relative_to(self._root)) if path.is_relative_to(self._root) and path.name else None
 
     def _moved(self, reference: str) -> str:
-        file, function = _split_function(reference)
+        file, function = split_function(reference)
         name = self._in_repository(file)
         if name is None:
             return os.path.abspath(os.path.expanduser(file)) + function

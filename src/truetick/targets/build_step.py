@@ -9,7 +9,7 @@ from pathlib import Path
 
 from truetick.builds.cache import BuildFailed
 from truetick.builds.git import git_environment
-from truetick.targets.child import Child
+from truetick.worker.child import Child
 
 log = logging.getLogger(__name__)
 
