@@ -1,4 +1,5 @@
 import os
+import signal
 import venv
 
 import onnx
@@ -9,6 +10,8 @@ import models
 from truetick.builds.interpreters import TELEMETRY_OFF
 
 os.environ.update(TELEMETRY_OFF)
+# A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
