@@ -18,7 +18,7 @@ def examples_of(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples_of(page)], ids=lambda page: page.name)
 def test_the_examples_marked_run_do(page, folder):
     shutil.copytree(ROOT / "examples", "examples")
     env = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])}

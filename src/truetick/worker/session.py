@@ -67,6 +67,7 @@ class Session:
         start = time.perf_counter_ns()
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
+        self._runtime = runtimes.settled(self._runtime)
         if spec["device"] != "cpu":
             from .device_runs import DeviceRuns
 
