@@ -29,8 +29,8 @@ _FAMILIES = {
     "resampling": r"resize|upsample|interpolate|grid sampler?",
     "elementwise": (
         r"add|sub(tract)?|mul(tiply)?|div(ide)?|pow(er)?|r?sqrt|exp|log|neg(ative)?|abs|erf|sin|cos|floor|"
-        r"\w*elu\d?|sigmoid|logistic|tanh|\w*swish|silu|mish|clip|clamp|max(imum)?(?! suppression)|min(imum)?|where|"
-        r"equal|less|greater|eltwise|elementwise|subgraph"
+        r"\w*elu\d?|sigmoid|logistic|tanh|\w*swish|silu|mish|clip|clamp|where|"
+        r"max(imum)?(?! suppression)|min(imum)?|equal|less|greater|eltwise|elementwise|subgraph"
     ),
     "layout and copies": (
         r"transpose|permute|reorder|reshape|flatten|view|(un)?squeeze|expand|broadcast|concat(enat\w+)?|cat|"

@@ -42,7 +42,10 @@ sys.modules["openvino_telemetry"] = None
 if importlib.util.find_spec("numpy"):
     import numpy
 for name in sys.argv[1:]:
-    files = importlib.metadata.files(name) or []
+    try:
+        files = importlib.metadata.files(name) or []
+    except importlib.metadata.PackageNotFoundError:
+        continue  # Its marker left it out.
     modules = {f.parts[0] for f in files if f.parts[1:] == ("__init__.py",)}
     modules |= {f.stem for f in files if len(f.parts) == 1 and f.suffix == ".py"}
     for module in sorted(modules):
@@ -95,6 +98,11 @@ def provides(name: str | None, package: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(package)}(-(?!{_COMPANIONS}).+)?", name or ""))
 
 
+def numpy_constraints(installed: str | None) -> list[str]:
+    """In the order to try: the base's numpy, so that the sides are alike; any; one for old binaries."""
+    return [*([f"numpy=={installed}"] if installed else []), "", "numpy<2"]
+
+
 def _python_in(folder: Path) -> Path:
     return folder / "env" / "bin" / "python"
 
@@ -138,10 +146,8 @@ class _Builder:
             raise
 
     def _build_on(self, python: str) -> None:
-        """Try the base's numpy, so that the sides are alike; then any; then one for old binaries."""
-        numpy = self._base.version_of("numpy")
         failures: list[Error] = []
-        for constraint in [*([f"numpy=={numpy}"] if numpy else []), "", "numpy<2"]:
+        for constraint in numpy_constraints(self._base.version_of("numpy")):
             try:
                 self._install(python, constraint)
                 return self._check_imports()
