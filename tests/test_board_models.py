@@ -21,7 +21,7 @@ NODES = {"conv1", "relu", "pool", "conv2", "flat", "fc", "softmax"}
 
 @pytest.fixture
 def tiny(folder):
-    pytest.importorskip("onnxruntime", reason="pip install 'truetick[firmware]'")
+    pytest.importorskip("onnxruntime", reason="pip install emx-onnx-cgen onnxruntime")
     require_cross_tools()
     onnx.save(tiny_cnn(), "tiny.onnx")
     yield "tiny.onnx"

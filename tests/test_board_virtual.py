@@ -132,6 +132,15 @@ def test_a_narrow_counter_says_what_could_not_be_checked(plug_in):
     assert any("as declared" in note for note in result.subject.notes)
 
 
+def test_on_a_narrow_counter_neither_the_first_run_nor_a_plainly_long_one_reads_short(plug_in):
+    board = plug_in(work=lambda b: b.sleep({1: 0.1, 700: 1.0}.get(b.runs, 0.001)), **NARROW)
+    result = bench(800)
+    assert board.runs > 700
+    assert (result.summary.first_run, result.summary.count) == (None, 800)
+    assert any(series.corrections for series in all_series(result))
+    assert_all_take(result, 0.001)
+
+
 @pytest.mark.parametrize("overflows", [False, True])
 def test_one_run_that_loses_periods_is_set_aside(plug_in, overflows):
     plug_in(work=lambda b: b.masked(1.5 if b.runs == 60 else 0.03), overflows=overflows, **SYSTICK)
@@ -202,6 +211,45 @@ def test_a_dead_clock_exits_with_3(plug_in, cli):
     outcome = cli("bench", "--on", ON)
     assert (outcome.status, outcome.out) == (3, "")
     assert "dead-clock" in outcome.err
+
+
+def test_a_counter_that_the_flashing_tool_stopped_is_started_when_the_host_connects(plug_in):
+    plug_in(start=lambda board: board.tick_at(80_000_000)).tick_at(0)
+    assert_all_take(bench(), 0.03)
+
+
+@pytest.mark.parametrize(("hz", "said"), [(0, "dead-clock"), (20_000_000, "clock-mismatch: .* at first")])
+def test_a_counter_that_stops_or_slows_later_is_refused(plug_in, hz, said):
+    plug_in(work=lambda board: (board.runs == 60 and board.tick_at(hz), board.sleep(0.03))[1])
+    with pytest.raises(WorkloadError, match=said) as refusal:
+        bench(100)
+    assert refusal.value.result.summary.min > 0
+
+
+@pytest.mark.parametrize(("old_mhz", "new_mhz"), [(80, 160), (80, 40), (40, 160), (160, 160)])
+def test_sides_are_compared_only_if_their_clocks_run_alike(
+    plug_in, cli, folder, monkeypatch, old_mhz, new_mhz
+):
+    board = plug_in()
+    for name in ("old.hex", "new.hex"):
+        (folder / name).write_text(name)
+
+    def flash(command, *_):
+        board.tick_at((new_mhz if "new.hex" in command else old_mhz) * 10**6)
+        board.boot()
+
+    monkeypatch.setattr(serial_port, "flash", flash)
+    outcome = cli("compare", "old.hex", "new.hex", "--on", ON, "--flash", "{image}", "--runs", 6, "--json")
+    if old_mhz == new_mhz:
+        assert outcome.json["summary"]["comparisons"][0]["ratio"] == pytest.approx(1, abs=1e-4)
+    else:
+        assert (outcome.status, outcome.out) == (3, "")
+        assert f"about {new_mhz} MHz" in outcome.err
+
+
+def test_hooks_in_before_each_are_no_part_of_a_profile(plug_in):
+    plug_in(work=two_operators, before_each=lambda board: board.operator(b"Resize", None, 0.001))
+    assert {o.name for o in truetick.profile(on=ON, runs=5).summary.operators} == {"conv", "Relu_1"}
 
 
 def test_a_config_without_a_rate_is_refused(plug_in):
@@ -318,8 +366,10 @@ def test_a_folder_of_inputs_is_cycled_through(plug_in, folder):
     assert sorted(round(time / 1e7) for time in times) == [2] * 10 + [3] * 10
 
 
-def test_a_tensor_that_contradicts_itself_is_refused(plug_in):
-    plug_in(tensors=[Tensor(b"x", b"float32", b"3x3", None, 10)])
+@pytest.mark.parametrize(("dtype", "shape"), [(b"float32", b"3x3"), (b"float", None), (b"int", None)])
+def test_a_tensor_that_contradicts_itself_or_hides_its_width_is_refused(plug_in, dtype, shape):
+    data = (ctypes.c_uint8 * 16)()
+    plug_in(tensors=[Tensor(b"x", dtype, shape, ctypes.addressof(data), 16)])
     with pytest.raises(UsageError, match="Correct its truetick_tensor"):
         bench()
 

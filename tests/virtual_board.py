@@ -20,6 +20,7 @@ class Counter(c.Structure):
         *((name, _Word) for name in ("read", "overflows")),
         *((name, c.c_uint32) for name in ("hz", "divider", "top")),
         ("counts_down", c.c_bool),
+        ("start", _Call),
     )
 
 
@@ -69,6 +70,7 @@ class VirtualBoard(Link):
         *,
         work=None,
         before_each=None,
+        start=None,
         hz=80_000_000,
         modulus=2**32,
         down=False,
@@ -96,6 +98,7 @@ class VirtualBoard(Link):
             counter=Counter(
                 read=_Word(self._read_counter),
                 overflows=_Word(self._overflows) if overflows else _Word(),
+                start=_Call(lambda: start(self)) if start else _Call(),
                 **counter,
             ),
             run=_Status(self._run),
@@ -129,6 +132,10 @@ class VirtualBoard(Link):
         before = self._ticks() // self.modulus
         self.sleep(seconds)
         self.lost_overflows += max(0, self._ticks() // self.modulus - before - 1)
+
+    def tick_at(self, hz):
+        """From now on, whatever is declared."""
+        self._offset, self.hz = self._ticks() - self.ns * hz // 10**9, hz
 
     def wrap_in(self, seconds):
         self._offset += -(self._ticks() + round(seconds * self.hz)) % self.modulus

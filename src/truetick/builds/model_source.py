@@ -62,7 +62,7 @@ def model_source(
     python = _python_with(packages)
     version = inspect_interpreter(python if packages else None).version_of(_GENERATOR)
     if version is None:
-        raise UsageError(f"Turning a model into C takes {_GENERATOR}. Run: pip install 'truetick[firmware]'")
+        raise UsageError(f"Turning a model into C takes {_GENERATOR}. Run: pip install {_GENERATOR}")
     recipe = {"model": sha256, "shapes": shapes, _GENERATOR: version, "script": _SCRIPT.read_text()}
     # An environment's path stands for all that is in it.
     recipe |= {"python": python} if packages else {}

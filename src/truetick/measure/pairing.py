@@ -20,7 +20,7 @@ from truetick.measure.turns import Quota, match_batches, round_seconds, share_a_
 from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
+from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.seam import Launcher
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
@@ -31,6 +31,8 @@ _LEAST_SHARE, _FIRST_SHARE, _MOST_SHARE = 0.4, 1.0, 3.0
 _TRACED_PAIRS = 5
 _TRACE_SECONDS = 0.06
 _MOST_TRACED_ROUNDS = 12
+#: Clocks that are wrong alike leave a ratio right. Their speeds are known to about this share.
+_CLOCK_TOLERANCE = 0.03
 
 
 class Pairing:
@@ -73,6 +75,7 @@ class Pairing:
             self._summarise_latest()
         if len(self.pairs) < len(self._sides[0].processes):
             raise DeadClock(self._sides[0].subject.clocks[0])
+        self._refuse_unlike_clocks()
 
     def close(self) -> None:
         for side in self._sides:
@@ -132,6 +135,21 @@ class Pairing:
         for side in sides:
             side.processes.pop()
         self._run(sides, seed, deadline, runs)
+
+    def _refuse_unlike_clocks(self) -> None:
+        speeds = [side.clock_speed for side in self._sides]
+        if not math.isclose(*speeds, rel_tol=_CLOCK_TOLERANCE):
+            self.pairs.clear()
+            causes = [
+                f"\n{side.subject.label}: {finding.message}"
+                for side in self._sides
+                for finding in side.findings
+                if finding.code == "clock-mismatch"
+            ]
+            raise WorkloadError(
+                "clock-mismatch: the sides' clocks run at different speeds, so their times cannot be "
+                f"compared.{''.join(causes)}"
+            )
 
     def _quota(self, sides: Sequence[Contender], seconds_left: float, runs: int | None) -> Quota:
         # Leaves time for the other pairs that a verdict needs.

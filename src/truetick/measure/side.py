@@ -37,6 +37,7 @@ class Contender:
         self.outputs: list[Outputs] = []
         self.log = Log()
         self.findings: dict[Finding, None] = {}
+        self.clock_speed = 1.0
         self._kept: Runner | None = None
 
     @contextmanager
@@ -127,6 +128,7 @@ class Launch:
         self.process.peak_memory, self.process.machine = usage.peak_memory, usage.machine
         self.contender.log.add(usage.log)
         self.contender.findings |= dict.fromkeys(usage.findings)
+        self.contender.clock_speed = usage.clock_speed
 
     def start_trace(self) -> None:
         """Ends with a warm-up, since the runtime may have loaded the model again."""

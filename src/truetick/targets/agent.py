@@ -225,13 +225,15 @@ class Agent:
         try:
             element = np.dtype(dtype)
             sizes = [int(part) for part in shape.split("x")] if shape else [size // element.itemsize]
-            fits = element.kind in "biuf" and min(sizes) >= 0 and math.prod(sizes) * element.itemsize == size
+            # To numpy, C's "float" and "int" have 64 bits.
+            fits = element.kind in "biuf" and element.name == dtype
+            fits = fits and min(sizes) >= 0 and math.prod(sizes) * element.itemsize == size
         except (TypeError, ValueError, SyntaxError, ZeroDivisionError):
             fits = False
         if not fits:
             raise UsageError(
                 f"the firmware's tensor {name!r} has {size} bytes, which does not fit its dtype {dtype!r} "
-                f"and shape {shape!r}. Correct its truetick_tensor."
+                f"and shape {shape!r}. Correct its truetick_tensor, with a dtype like 'float32' or 'int8'."
             )
         return Tensor(index, name or f"tensor{index}", element.name, sizes, size, bool(flags & 1))
 

@@ -81,7 +81,9 @@ class BoardRunner(Runner):
             tensors = [tensor for tensor in self._agent.board.tensors if tensor.is_output]
             if tensors and (keep_outputs or reference):
                 self._outputs = Outputs({tensor.name: self._agent.read(tensor) for tensor in tensors})
-            return burst, self._guard.accepts(burst, 1)
+            # That the usual run fits a period says nothing of the first, which is often the longest.
+            is_counted = self._agent.board.counts_overflows
+            return burst, self._guard.accepts(burst, 1) and (is_counted or self._guard.is_proved(burst))
 
         with self._named_errors():
             burst, is_valid = self._despite_restarts(run_and_read)
@@ -132,9 +134,8 @@ class BoardRunner(Runner):
 
     def usage(self) -> Usage:
         log, firmware = self._agent.exchange.take_text(), self._firmware
-        return Usage(
-            log=log, findings=[*firmware.findings, *self._findings, *firmware.counter.findings.values()]
-        )
+        findings = [*firmware.findings, *self._findings, *firmware.counter.findings.values()]
+        return Usage(log=log, findings=findings, clock_speed=firmware.counter.speed)
 
     def start_trace(self) -> None:
         self._traced = []

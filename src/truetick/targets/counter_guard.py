@@ -13,7 +13,7 @@ from itertools import pairwise
 from truetick.results.document import Finding
 from truetick.results.errors import WorkloadError
 from truetick.results.quantities import format_time
-from truetick.targets.agent import Agent, Burst
+from truetick.targets.agent import Agent, Burst, Mark
 from truetick.targets.counter_probes import (
     LONGEST_DELAY,
     RATE_TOLERANCE,
@@ -38,6 +38,10 @@ class CounterRecord:
     #: Built by truetick for an emulator, so that its rate and overflow count need no witness.
     trusted: bool = False
     rate_checked: bool = False
+    rate_agreed: bool = False
+    #: Seconds that it has since fallen behind the witness, and how many call for another check.
+    lag: float = 0.0
+    longest_lag: float = LONGEST_DELAY
     #: Its seconds in one of the witness's, where they were found to differ.
     speed: float = 1.0
     runs_fit_a_period: bool = False
@@ -90,16 +94,24 @@ class CounterGuard:
             )
         if record.trusted:
             return True
+        start, end = [stamp for stamp in burst.stamps if stamp.mark == Mark.RUN_EDGE][-2:]
+        if start == end:
+            self._check_alive(end.reading)
         if is_ahead(self._agent, burst):
             self._refuse_leap(burst)
             self.check_rate()
             if record.speed == 1:
                 self._report(Rate.of(burst, self._round_trip))
-        if self._unseen(burst) < (1 - RATE_TOLERANCE) * self._period:
-            return True
-        if self._agent.board.counts_overflows and "impossible-sample" not in record.findings:
-            return self._accepts_counted(burst)
-        return self._accepts_uncounted(burst)
+        if not self.is_proved(burst):
+            counted = self._agent.board.counts_overflows and "impossible-sample" not in record.findings
+            if not (self._accepts_counted if counted else self._accepts_uncounted)(burst):
+                return False
+        self._check_lag(burst)
+        return True
+
+    def is_proved(self, burst: Burst) -> bool:
+        """By the witness alone, the burst cannot have lost a period."""
+        return self._unseen(burst) < (1 - RATE_TOLERANCE) * self._period
 
     def check_rate(self) -> None:
         """Once for a firmware, after a run. The answer is a note or a finding."""
@@ -113,6 +125,7 @@ class CounterGuard:
                 "confirm that."
             )
         elif rate.is_right:
+            record.rate_agreed = True
             record.notes.append(
                 f"The rate of {self._name} agrees with {self._link.witness} to within {RATE_TOLERANCE:.0%}."
             )
@@ -120,6 +133,26 @@ class CounterGuard:
             self._refuse_lost_overflows(rate)
             self._report(rate)
         record.rate_checked = True
+
+    def _check_lag(self, burst: Burst) -> None:
+        """A counter that was right may slow down later, as when the firmware changes its clock."""
+        record = self._record
+        if not record.rate_agreed or record.speed != 1:
+            return
+        least = (1 - RATE_TOLERANCE) * (burst.witnessed_seconds - self._round_trip)
+        record.lag = max(0.0, record.lag + least - burst.counted_seconds)
+        if record.lag < record.longest_lag:
+            return
+        # An uneven link adds to the lag too, and must not cost a check again and again.
+        record.lag, record.longest_lag = 0.0, 2 * record.longest_lag
+        rate = working_rate(self._agent, self._round_trip, self._seconds_a_run)
+        if rate and rate.speed < 1 - 2 * RATE_TOLERANCE:
+            self._refuse_lost_overflows(rate)
+            raise WorkloadError(
+                f"clock-mismatch: {self._name} kept time at first, but later showed {_time(rate.counted)} "
+                f"in {_time(rate.witnessed)} by {self._link.witness}. Keep the core's clock fixed, or "
+                "choose a counter that does not follow it or stop in sleep."
+            )
 
     def _unseen(self, burst: Burst) -> float:
         """The most that the counter can have missed, in its own seconds."""
@@ -145,9 +178,12 @@ class CounterGuard:
         self._record.warn(
             "counter-wrap",
             f"Single runs could not be checked by {self._link.witness}, as {self._wraps}. The usual run is "
-            f"shorter than that and exact, but a rare longer one would read short. {_WIDEN}.",
+            "shorter than that and exact, but a rare longer one would read short, or be set aside if it "
+            f"took over {_time(LONGEST_DELAY)}. {_WIDEN}.",
         )
-        return True
+        return self._unseen(burst) - self._round_trip * self._record.speed < LONGEST_DELAY or (
+            self._set_aside(burst)
+        )
 
     def _set_aside(self, burst: Burst) -> bool:
         record = self._record
@@ -173,7 +209,7 @@ class CounterGuard:
             raise WorkloadError(
                 f"dead-clock: {self._name} stayed at {reading} before, during and after a run, so there is "
                 "no measurement. Start it, or choose another: QEMU and the Cortex-M0 have no DWT, but do "
-                "have SysTick."
+                "have SysTick. A debugger that disconnects may stop DWT."
             )
 
     def _refuse_leap(self, burst: Burst) -> None:

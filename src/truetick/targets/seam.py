@@ -42,6 +42,8 @@ class Usage:
     #: What the workload printed since the last call.
     log: str = ""
     findings: list[Finding] = field(default_factory=list)
+    #: Its clock's seconds in a true one, where they were found to differ.
+    clock_speed: float = 1.0
 
 
 class Runner(ABC):

@@ -75,9 +75,13 @@ void truetick_end(void)
 
 static void prepare(void)
 {
+    /* Hooks that it calls are no part of a run, and must not look like a full buffer. */
+    uint32_t missed = agent.missed;
+
     if (agent.config->before_each) {
         agent.config->before_each();
     }
+    agent.missed = missed;
 }
 
 static void run(uint32_t readings, uint32_t batch, bool profiled)
@@ -228,6 +232,9 @@ static bool serve(uint32_t size, bool repeated)
 
     if (kind == HELLO) {
         agent.greeted = true;
+        if (config->counter.start) {
+            config->counter.start();
+        }
         start_reply();
         put_description();
     } else if (kind == TENSOR && size >= 4 && tensor) {

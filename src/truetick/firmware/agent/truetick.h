@@ -29,12 +29,14 @@ struct truetick_counter {
     /* The largest reading, which is the modulus less one: 0xFFFFFF for 24 bits. */
     uint32_t top;
     bool counts_down;
+    /* Optional: called whenever a host connects, to start again a counter that something may have stopped. */
+    void (*start)(void);
 };
 
 /* Memory that the host fills before a run, or reads after one. Elements are little-endian. */
 struct truetick_tensor {
     const char *name;
-    /* As numpy names it: "float32", "int8". */
+    /* As numpy names it, with its width: "float32", "int8". Or "bool". */
     const char *dtype;
     /* As in "1x3x8x8". NULL for a flat array. */
     const char *shape;
@@ -53,8 +55,8 @@ struct truetick_event {
 };
 
 struct truetick_config {
-    /* The next byte from the host, or a negative number if none is waiting. Bytes may come during a run,
-     * and may be lost, but an overrun must not stop the UART: clear its error here. */
+    /* The next byte from the host, from 0 to 255, or a negative number if none is waiting. Bytes may come
+     * during a run, and may be lost, but an overrun must not stop the UART: clear its error here. */
     int (*read)(void);
     /* Sends one byte, and waits for room if there is none. */
     void (*write)(uint8_t byte);

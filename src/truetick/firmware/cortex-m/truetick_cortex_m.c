@@ -24,13 +24,20 @@ static uint32_t read_dwt(void)
     return DWT_CYCLES;
 }
 
-struct truetick_counter truetick_dwt(uint32_t core_hz)
+/* Not only at boot: pyOCD and probe-rs turn tracing off as they leave, after the new firmware has started. */
+static void start_dwt(void)
 {
-    struct truetick_counter counter = {.name = "DWT", .read = read_dwt, .hz = core_hz, .top = 0xFFFFFFFFu};
-
     DEBUG_CONTROL |= TRACE_ENABLE;
     DWT_LOCK = DWT_KEY; /* An M7 ignores writes until then. */
     DWT_CONTROL |= 1u;
+}
+
+struct truetick_counter truetick_dwt(uint32_t core_hz)
+{
+    struct truetick_counter counter = {
+        .name = "DWT", .read = read_dwt, .hz = core_hz, .top = 0xFFFFFFFFu, .start = start_dwt};
+
+    start_dwt();
     return counter;
 }
 

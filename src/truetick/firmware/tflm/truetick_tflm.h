@@ -1,4 +1,5 @@
 // Reports TFLite Micro's operators to the agent: pass a truetick::Profiler to the MicroInterpreter.
+// A build with TF_LITE_STRIP_ERROR_STRINGS, as a release build is, reports none.
 // It has been compiled only against a stand-in for TFLite Micro's header.
 #ifndef TRUETICK_TFLM_H
 #define TRUETICK_TFLM_H
