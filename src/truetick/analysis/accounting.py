@@ -1,15 +1,13 @@
-"""Makes a trace add up: operators + unattributed - overlap = total, exactly, in every run."""
+"""Turns a trace into a table of means that adds up, and says what puts that table in doubt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Set
-from dataclasses import dataclass
-from operator import attrgetter
 from statistics import median
 
+from truetick.analysis.run_account import RunAccount, account_for_all
 from truetick.results.document import Finding
 from truetick.results.profile import Breakdown, OperatorTime, Remainder, TypeTime
 from truetick.results.quantities import counted, format_time
-from truetick.results.trace import Event, Trace, TracedRun
+from truetick.results.trace import Trace, TracedRun
 
 _LARGE_REMAINDER = 0.25
 _LARGE_OVERHEAD = 1.5
@@ -17,94 +15,8 @@ _LARGE_OVERHEAD = 1.5
 _STALLED = 1.25
 
 
-@dataclass(frozen=True)
-class RunAccount:
-    """One run or the sum of several, in ticks."""
-
-    total: int
-    #: Each operator's time without that of the operators inside it.
-    own: list[int]
-    before: int
-    between: int
-    after: int
-    overlap: int
-    #: For each operator: its time with its children, and its own before the first and after the last.
-    whole: list[int]
-    leading: list[int]
-    trailing: list[int]
-
-    @property
-    def unattributed(self) -> int:
-        return self.before + self.between + self.after
-
-
 def account_for(run: TracedRun, operator_count: int) -> RunAccount:
     return account_for_all([run], operator_count)
-
-
-def account_for_all(
-    runs: Iterable[TracedRun], operator_count: int, wrappers: Set[int] = frozenset()
-) -> RunAccount:
-    """The own time of `wrappers` is unattributed. This loop sees every event, so it avoids calls."""
-    whole, inside, leading, trailing, repeated = ([0] * operator_count for _ in range(5))
-    total = busy = before = after = 0
-    for run in runs:
-        # For each lane, the events that are open: operator, start, end, and the end of its children so far.
-        stacks: defaultdict[int, list[list[int]]] = defaultdict(list)
-        # By operator and lane: where its outermost open event with children ends.
-        open_until: dict[tuple[int, int], int] = {}
-        busy_until, first = run.start, run.end
-        for event in _parents_first(run):
-            operator, start, end = event.operator, event.start, event.end
-            stack = stacks[event.lane]
-            while stack and end > stack[-1][2]:
-                stack.pop()
-            if stack:
-                parent, parent_start, parent_end, covered_until = stack[-1]
-                if covered_until < parent_start:
-                    leading[parent] += start - parent_start
-                    trailing[parent] += parent_end - start
-                    covered_until = start
-                    if parent_end > open_until.get((parent, event.lane), parent_start):
-                        open_until[parent, event.lane] = parent_end
-                if start < open_until.get((operator, event.lane), start):
-                    repeated[operator] += end - start
-                if end > covered_until:
-                    inside[parent] += end - (start if start > covered_until else covered_until)
-                    trailing[parent] -= end - covered_until
-                    covered_until = end
-                stack[-1][3] = covered_until
-            if end > start:
-                stack.append([operator, start, end, start - 1])
-                whole[operator] += end - start
-            if operator not in wrappers:
-                if start < first:
-                    first = start
-                if end > busy_until:
-                    busy += end - (start if start > busy_until else busy_until)
-                    busy_until = end
-        total += run.end - run.start
-        before += first - run.start
-        after += run.end - max(busy_until, first)
-    own = [time - children for time, children in zip(whole, inside, strict=True)]
-    # An operator that calls itself is under way only once.
-    whole = [time - again for time, again in zip(whole, repeated, strict=True)]
-    overlap = sum(own) - sum(own[index] for index in wrappers) - busy
-    between = total - busy - before - after
-    return RunAccount(total, own, before, between, after, overlap, whole, leading, trailing)
-
-
-def _parents_first(run: TracedRun) -> list[Event]:
-    start, end = run.start, run.end
-    events = [e if start <= e.start <= e.end <= end else _clipped(e, run) for e in run.events]
-    events.sort(key=attrgetter("end"), reverse=True)
-    events.sort(key=attrgetter("start"))
-    return events
-
-
-def _clipped(event: Event, run: TracedRun) -> Event:
-    start = min(max(event.start, run.start), run.end)
-    return Event(event.operator, start, min(max(event.end, start), run.end), event.lane)
 
 
 def used_runs(trace: Trace) -> list[TracedRun]:

@@ -1,5 +1,9 @@
 """The command that draws a file."""
 
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -7,6 +11,8 @@ import click
 import truetick
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
+
+_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 @click.command(short_help="Open a result, a profile or a list of times.")
@@ -28,4 +34,22 @@ def show(file: str, **given: Any) -> None:
       truetick show board.log --tick-rate 80MHz
       truetick show times.txt --unit ms
     """
-    deliver(truetick.load, file, **given)
+    with _without_idle_work():
+        deliver(truetick.load, file, **given)
+
+
+@contextmanager
+def _without_idle_work() -> Iterator[None]:
+    """A file's millions of objects hold no cycles to collect, and numpy's threads would only spin."""
+    collecting, threads = gc.isenabled(), os.environ.get(_THREADS)
+    gc.disable()
+    os.environ.setdefault(_THREADS, "1")
+    try:
+        yield
+    finally:
+        if threads is None:
+            del os.environ[_THREADS]
+        if collecting:
+            # Else they would all be searched at once, and again on the way out.
+            gc.freeze()
+            gc.enable()

@@ -3,7 +3,7 @@
 import base64
 import binascii
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from truetick.importers.etdump_buffer import read_columns
 from truetick.importers.etdump_runs import Kind, RunFinder, kind_of
@@ -42,9 +42,9 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
 
 def _read(content: bytes, name: str, hints: Hints, on_board: bool) -> Operators:
     columns = read_columns(content, name)
-    known: dict[tuple[bytes, bytes, int, int], int] = {}
-    identities = zip(columns.names, columns.labels, columns.numbers, columns.instructions, strict=True)
-    keys = [known.setdefault(identity, len(known)) for identity in identities]
+    known: defaultdict[tuple[bytes, bool, int, int], int] = defaultdict(lambda: len(known))
+    identities = zip(columns.labels, columns.delegated, columns.numbers, columns.instructions, strict=True)
+    keys = list(map(known.__getitem__, identities))
     kinds = [kind_of(*identity) for identity in known]
     on_board |= any("EthosU" in kind.label for kind in kinds)
     clock = hints.clock("ETDump") if hints.given or on_board else Clock(name="ETDump")
@@ -80,10 +80,10 @@ def _read(content: bytes, name: str, hints: Hints, on_board: bool) -> Operators:
 
 def _renumber(runs: list[TracedRun], kinds: list[Kind]) -> list[Kind]:
     """The kinds that have events, in the order in which they first ran. Events then index that list."""
-    indices: dict[int, int] = {}
+    indices: defaultdict[int, int] = defaultdict(lambda: len(indices))
     for run in runs:
         for event in run.events:
-            event.operator = indices.setdefault(event.operator, len(indices))
+            event.operator = indices[event.operator]
     return [kinds[key] for key in indices]
 
 

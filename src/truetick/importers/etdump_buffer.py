@@ -17,9 +17,8 @@ _LONGEST_NAME = 4096
 class Columns:
     """One entry an event, in the order in which they ended."""
 
-    #: Empty for a delegate's event, which has a label instead.
-    names: list[bytes]
     labels: list[bytes]
+    delegated: list[bool]
     numbers: list[int]
     instructions: list[int]
     starts: list[int]
@@ -32,56 +31,65 @@ class Columns:
 
 class _Buffer:
     def __init__(self, content: bytes, name: str) -> None:
-        self._content, self._name = content, name
+        self.content, self._name = content, name
 
     def read(self, at: _Offsets, kind: str) -> NDArray[Any]:
-        count = len(self._content) - np.dtype(kind).itemsize + 1
+        count = len(self.content) - np.dtype(kind).itemsize + 1
         if at.size and (at.min() < 0 or at.max() >= count):
             raise self.damaged("it points outside itself")
         # A value starts at every byte of this view, so that alignment does not matter.
-        values = np.ndarray((count,), kind, self._content, strides=(1,))[at]
+        values = np.ndarray((count,), kind, self.content, strides=(1,))[at]
         return values if kind == "<u8" else values.astype(np.int64)
-
-    def field(self, tables: _Offsets, number: int) -> _Offsets:
-        """Its position in each table, or 0 where it is absent."""
-        layouts = tables - self.read(tables, "<i4")
-        slot = 4 + 2 * number
-        listed = self.read(layouts, "<u2") > slot
-        offsets = self.read(np.where(listed, layouts + slot, 0), "<u2")
-        return np.where(listed & (offsets > 0), tables + offsets, 0)
-
-    def numbers(self, tables: _Offsets, number: int, kind: str, default: int) -> list[int]:
-        at = self.field(tables, number)
-        values = self.read(at, kind)
-        values[at == 0] = default
-        return list(values.tolist())
 
     def follow(self, at: _Offsets) -> _Offsets:
         return np.where(at > 0, at + self.read(at, "<u4"), 0)
 
-    def vectors(self, tables: _Offsets, number: int) -> tuple[_Offsets, _Offsets]:
-        """The start and length of a string or vector in each table."""
-        at = self.follow(self.field(tables, number))
-        return at + 4, np.where(at > 0, self.read(at, "<u4"), 0)
-
-    def members(self, tables: _Offsets, number: int) -> tuple[_Offsets, _Offsets]:
-        """The tables in a vector of each table, and how many each has."""
-        starts, lengths = self.vectors(tables, number)
-        # Vectors that share their members could describe billions of events in a small file.
-        if lengths.sum() > len(self._content) // 8:
-            raise self.damaged("it lists more entries than it has room for")
-        places = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        return self.follow(np.repeat(starts, lengths) + 4 * places), lengths
-
-    def strings(self, tables: _Offsets, number: int) -> list[bytes]:
-        starts, lengths = self.vectors(tables, number)
+    def strings(self, starts: _Offsets, lengths: _Offsets) -> list[bytes]:
         if self.read((starts + lengths)[lengths > 0], "u1").any():
             raise self.damaged("a name in it has no end")
-        ends, content = starts + np.minimum(lengths, _LONGEST_NAME), self._content
+        ends, content = starts + np.minimum(lengths, _LONGEST_NAME), self.content
         return [content[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
     def damaged(self, why: str) -> UsageError:
         return damaged(self._name, "an ETDump", why)
+
+
+class _Tables:
+    """Many of one type. Their fields are known by number."""
+
+    def __init__(self, buffer: _Buffer, places: _Offsets) -> None:
+        self._buffer, self._places = buffer, places
+        self._layouts = places - buffer.read(places, "<i4")
+        self._sizes = buffer.read(self._layouts, "<u2")
+
+    def field(self, number: int) -> _Offsets:
+        """Its position in each table, or 0 where it is absent."""
+        slot = 4 + 2 * number
+        listed = self._sizes > slot
+        offsets = self._buffer.read(np.where(listed, self._layouts + slot, 0), "<u2")
+        return np.where(listed & (offsets > 0), self._places + offsets, 0)
+
+    def numbers(self, number: int, kind: str, default: int) -> list[int]:
+        at = self.field(number)
+        values = self._buffer.read(at, kind)
+        values[at == 0] = default
+        listed: list[int] = values.tolist()
+        return listed
+
+    def vectors(self, number: int) -> tuple[_Offsets, _Offsets]:
+        """The start and length of a string or vector in each table."""
+        at = self._buffer.follow(self.field(number))
+        return at + 4, np.where(at > 0, self._buffer.read(at, "<u4"), 0)
+
+    def members(self, number: int) -> tuple["_Tables", _Offsets]:
+        """The tables in a vector of each table, and how many each has."""
+        buffer = self._buffer
+        starts, lengths = self.vectors(number)
+        # Vectors that share their members could describe billions of events in a small file.
+        if lengths.sum() > len(buffer.content) // 8:
+            raise buffer.damaged("it lists more entries than it has room for")
+        places = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return _Tables(buffer, buffer.follow(np.repeat(starts, lengths) + 4 * places)), lengths
 
 
 def read_columns(content: bytes, name: str) -> Columns:
@@ -92,23 +100,26 @@ def read_columns(content: bytes, name: str) -> Columns:
         raise buffer.damaged("it does not start like one")
     if base and (promised := int.from_bytes(content[:4], "little") + 4) > len(content):
         raise buffer.damaged(f"it is cut off after {len(content):,} of its {promised:,} bytes")
-    root = base + buffer.read(np.array([base]), "<u4")
-    if content[base + 6 : base + 8] != b"00" or buffer.numbers(root, 0, "<u4", 0) != [0]:
+    root = _Tables(buffer, base + buffer.read(np.array([base]), "<u4"))
+    if content[base + 6 : base + 8] != b"00" or root.numbers(0, "<u4", 0) != [0]:
         raise UsageError(
             f"{name} is an ETDump of a newer version than this truetick reads. Upgrade truetick."
         )
-    blocks, _ = buffer.members(root, 1)
+    blocks, _ = root.members(1)
     # ExecuTorch 0.1 has the events one field earlier, under the same version number.
-    events, lengths = buffer.members(blocks, 3 if buffer.field(blocks, 3).any() else 2)
-    profiled = buffer.follow(buffer.field(events, 0))
-    timed = profiled[profiled > 0]
+    events, lengths = blocks.members(3 if blocks.field(3).any() else 2)
+    profiled = buffer.follow(events.field(0))
+    timed = _Tables(buffer, profiled[profiled > 0])
+    names, labels = timed.vectors(0), timed.vectors(4)
+    # A delegate's event has a label in place of a name.
+    delegated = names[1] == 0
     return Columns(
-        names=buffer.strings(timed, 0),
-        labels=buffer.strings(timed, 4),
-        numbers=buffer.numbers(timed, 3, "<i4", -1),
-        instructions=buffer.numbers(timed, 2, "<i4", -1),
-        starts=buffer.numbers(timed, 6, "<u8", 0),
-        ends=buffer.numbers(timed, 7, "<u8", 0),
+        labels=buffer.strings(*np.where(delegated, labels, names)),
+        delegated=delegated.tolist(),
+        numbers=timed.numbers(3, "<i4", -1),
+        instructions=timed.numbers(2, "<i4", -1),
+        starts=timed.numbers(6, "<u8", 0),
+        ends=timed.numbers(7, "<u8", 0),
         block_ends=np.concatenate([[0], np.cumsum(profiled > 0)])[np.cumsum(lengths)].tolist(),
-        others=events.size - timed.size,
+        others=profiled.size - delegated.size,
     )

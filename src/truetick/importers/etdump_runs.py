@@ -1,6 +1,7 @@
 """Sorts an ETDump's events into runs, and leaves out those that are no operator's time."""
 
-from collections import Counter
+from collections import Counter, deque
+from itertools import compress
 from typing import NamedTuple
 
 from truetick.importers.assembly import parents_first
@@ -16,7 +17,7 @@ _LONGEST = 2**56
 
 
 class Kind(NamedTuple):
-    """What all events with one name, label and instruction have in common."""
+    """What all events with one label, number and instruction have in common."""
 
     label: str
     instruction: int
@@ -24,9 +25,9 @@ class Kind(NamedTuple):
     left_out: str | None
 
 
-def kind_of(name: bytes, label: bytes, number: int, instruction: int) -> Kind:
-    text = (name or label).decode(errors="replace") or f"delegate event {number}"
-    return Kind(text, instruction, not name, None if name else why_left_out(text))
+def kind_of(label: bytes, delegated: bool, number: int, instruction: int) -> Kind:
+    text = label.decode(errors="replace") or f"delegate event {number}"
+    return Kind(text, instruction, delegated, why_left_out(text) if delegated else None)
 
 
 class RunFinder:
@@ -46,12 +47,16 @@ class RunFinder:
     def add_all(self, keys: list[int], columns: Columns) -> None:
         self.skipped["that record memory or values, not time"] = columns.others
         events = list(map(Event, keys, columns.starts, columns.ends))
-        runs = {key for key, role in self._roles.items() if role == "Method::execute"}
+        is_run = [role == "Method::execute" for role in self._roles.values()]
+        runs = deque(compress(range(len(keys)), map(is_run.__getitem__, keys)))
         first = 0
         for last in columns.block_ends:
-            for index in [index for index in range(first, last) if keys[index] in runs]:
+            while runs and runs[0] < last:
+                index = runs.popleft()
                 self._add_run(events[index], events[first:index])
                 first = index + 1
+            if first == last:
+                continue
             rest = {self._roles[key] for key in keys[first:last]}
             loading = bool(rest & {"Method::init", "Program::load_method", "Program::load"})
             self.from_load |= loading and not self.runs
