@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -70,6 +71,14 @@ def test_summaries_are_bounded_by_their_extremes(compare):
     change, _ = compare(files.LITERT_SUMMARY, slow.replace("median=4180", "median=8360"))
     assert change.verdict == "slower"
     assert (change.low, change.ratio, change.high) == pytest.approx((8200 / 4500, 2, 9000 / 4100))
+
+
+def test_a_command_that_was_timed_twice_is_compared_twice(folder):
+    for name, levels in (("old", (1, 1)), ("new", (2, 1))):
+        results = [{"command": "./infer", "times": noisy(level, 60)} for level in levels]
+        (folder / name).write_text(json.dumps({"results": results}))
+    changes = truetick.compare("old", "new").summary.comparisons
+    assert [change.verdict for change in changes] == ["slower", "same"]
 
 
 def test_a_change_in_the_slow_runs_alone_is_seen(compare):

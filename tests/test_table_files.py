@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import recordings as files
-from recordings import level, message, read, rows
+from recordings import FILES, level, message, read, rows
 
 from support import codes, require_program
 from truetick import UsageError
@@ -156,6 +156,34 @@ def test_tflm_forms_repeat_one_another_and_logs_repeat_runs():
     cut = read(files.TFLM_LOG * 3 + files.TFLM_LOG.partition("FULLY")[0])
     assert (rows(cut), cut.summary.runs) == (TFLM_ROWS, 3)
     assert "truncated-trace" in codes(cut)
+
+
+def test_tflm_says_where_it_cannot_tell_runs_from_layers():
+    def log(*tags):
+        return read("".join(f"{tag} took 100 ticks (0 ms).\n" for tag in tags * 5))
+
+    classifier = log("FULLY_CONNECTED", "FULLY_CONNECTED", "SOFTMAX").summary
+    assert (classifier.runs, classifier.total) == (5, 300)
+    plain = log("FULLY_CONNECTED", "RELU")
+    assert (plain.summary.runs, plain.summary.total) == (1, 1000)
+    assert any("all 10 are taken as one run" in note for note in plain.subject.notes)
+
+
+def test_a_second_model_in_a_tflm_log_is_not_dropped_in_silence():
+    result = read(FILES["tflm csv"][0] + '"Event","Tag","Ticks"\n0,ADD,5\n1,MUL,6\n')
+    assert rows(result) == TFLM_ROWS
+    assert "1 of 2 runs" in message(result, "mixed-runs")
+
+
+def test_ticks_with_points_between_thousands_are_refused():
+    with pytest.raises(UsageError, match="may separate thousands"):
+        read(FILES["tflm csv"][0].replace("7000", "7.000"))
+
+
+def test_a_total_that_was_added_to_hyperfines_csv_is_no_command():
+    result = read(FILES["hyperfine csv"][0] + "Total,0.0026,,,,,,\n")
+    assert result.summary.median == 2.5e6
+    assert any("1 row of totals" in note for note in result.subject.notes)
 
 
 def test_tflm_rows_that_overflowed_or_never_ended():

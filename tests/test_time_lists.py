@@ -27,6 +27,14 @@ SAY_THEIR_UNIT = [
     lines("{n};{comma}", "Lauf;Zeit (ms)\n"),
     lines("2026-01-02 12:00:0{n},{time}", "timestamp,latency_ms\n"),
     lines("{n},{time},9{n}", "run,latency_ms,fps\n") + "mean,2.83,92\n",
+    lines("{n},{time}", "run,latency_ms\n") + "p99,3.7\ncount,3\n,8.5\n",
+    lines("{n};{comma}", "Lauf;Zeit (ms)\n") + "Summe;8,5\n",
+    lines("max-autotune,{time}", "mode,latency_ms\n"),
+    lines("{n},{time}", "Latency in ms\nrun,time\n"),
+    lines("Total inference time: {time} ms") + "p99: 3.7 ms\n",
+    lines("run {n}: {time} ms (avg 2.25 ms)"),
+    lines("yolov8m <time>{time} ms"),
+    '{"time_unit": "ms", "times": [2.25, 2.5, 3.75]}',
     lines("{n},{time},ms", "run,time,unit\n"),
     lines("| {n} | {time} |", "| run | ms |\n|---|---|\n"),
     lines('{{"step": {n}, "latency_ms": {time}}}'),
@@ -85,7 +93,18 @@ def test_a_unit_is_never_guessed(text):
         (lines("{time}", "peak memory (bytes)\n"), "is no time"),
         (lines("{time}", "time (us)\n"), "but --unit says ms"),
         ("2.25\n2.5x\n3.75\n", "'2.5x' among its times"),
+        ("\uff12\uff0e\uff12\uff15\n2.5\n3.75\n", "among its times"),
+        ("2.25x\n2.5\n3.75\n", "'2.25x' among its times"),
         ("array([2.25, 2.5, ..., 3.75])", "shortened"),
+        ("2.25\n2.5\n...\n3.75\n", "shortened"),
+        ("p50: 2 ms\np90: 3 ms\np99: 9 ms\n", "only statistics"),
+        ("percentile,latency_ms\n50,2\n90,3\n99,9\n", "not runs of one workload"),
+        (lines("layer {n}: {time} ms"), "not runs of one workload"),
+        (lines("preprocess: 1 ms\ntotal: {time} ms"), "more than one kind of time"),
+        (lines("took 1m {time}s"), "one exact number"),
+        (lines("Inference took: {time} ms") + "Inference took: <1 ms\n", "one exact number"),
+        (lines("{time}", "time (ms)\n") + lines("{time}", "time (us)\n"), "second heading"),
+        (lines("{n},{time}", "run,time_ms\n") + lines("{n},{time}", "run,time_us\n"), "second heading"),
         ("Shopping\nBoil the eggs for 300 s.\nServe.\n", "no profile or list of times"),
         ("1e-9\n2e-9\n", "under 1 ns"),
         ("-1.5\n-2.5\n", "no possible time"),
@@ -111,6 +130,19 @@ def test_a_missing_sample_is_counted_wherever_it_is(missing):
     result = read(f"{missing}\n2.5\n{missing}\n3.5\n", "ms")
     assert result.summary.count == 2
     assert "2 samples" in message(result, "impossible-sample")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("old (ms)\n2\n2\n2\nnew (ms)\n6\n6\n6\n", "'new (ms)' take 3.0x"),
+        ("batch=1 took 2 ms\nbatch=8 took 6 ms\n" * 3, "'batch=8' take 3.0x"),
+        ("mode,time_ms\n" + "default,6\nmax-autotune,2\n" * 3, "'default' take 3.0x"),
+    ],
+)
+def test_two_lists_in_one_file_are_not_pooled_in_silence(text, words):
+    assert words in message(read(text), "mixed-runs")
+    assert codes(read(text.replace("6", "2"))) == []
 
 
 def test_rows_of_two_conditions_are_not_pooled_in_silence():

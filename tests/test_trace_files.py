@@ -161,6 +161,26 @@ def test_begin_and_end_pairs_keep_nanoseconds_at_a_real_date():
     assert (rows(result), codes(result)) == ({"outer": 7, "inner": 3}, [])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_events_with_the_same_times_the_inner_has_the_time(order):
+    events = [
+        span("cpu_op", "conv2d", 0, 100),
+        span("cpu_op", "mkldnn", 0, 100),
+        span("cpu_op", "empty", 1, 2),
+    ]
+    assert rows(read(chrome_trace(events[::order]))) == {"conv2d": 0, "mkldnn": 98_000, "empty": 2000}
+
+
+def test_ids_that_are_written_with_a_point_still_match():
+    text = chrome_trace(torch_step(1, 1000, 1100))
+    assert read(json.dumps(json.loads(text, parse_int=float))).summary == read(text).summary
+
+
+def test_the_steps_of_two_processes_are_not_mixed_in_silence():
+    events = [event | {"pid": rank} for rank in (1, 2) for event in torch_step(rank, 1000 + rank, 1100)]
+    assert "2 processes" in message(read(chrome_trace(events)), "mixed-runs")
+
+
 def test_a_function_that_calls_itself_lasts_no_longer_than_the_run():
     calls = [span("", "f", 0, 100), span("", "f", 10, 80), span("", "g", 20, 50)]
     result = read(chrome_trace(calls))

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from decimal import Decimal
+from itertools import islice, pairwise
 from typing import NamedTuple, cast
 
 import msgspec
@@ -26,6 +27,7 @@ _LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
 _OPERATORS = {"cpu_op", "operator"}
 #: These repeat time that other events hold.
 _ECHOES = {"trace", "gpu_user_annotation", "cuda_sync"}
+_PAIRS_FOR_ORDER = 10_000
 _LATEST = Decimal(2**63 // 1000)
 
 
@@ -83,6 +85,12 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
             "taken out, so that no time counts twice."
         )
     findings = stream.findings()
+    if len(timeline.stepping) > 1:
+        message = (
+            f"{len(timeline.stepping)} processes mark steps in this trace, and these figures mix their work. "
+            "Give the trace of one process."
+        )
+        findings.append(Finding("mixed-runs", "warning", message))
     if cut_off:
         used = (
             "Its last step is left out, but" if len(timeline.steps) > 1 else "Its whole events are used, but"
@@ -99,6 +107,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
 class _Timeline:
     def __init__(self) -> None:
         self.steps: list[tuple[int, int]] = []
+        #: The processes that mark steps.
+        self.stepping: set[_Id] = set()
         self.on_gpu: list[tuple[LooseEvent, _Arguments]] = []
         self.by_external_id: dict[_Id, LooseEvent] = {}
         self.begun: defaultdict[Hashable, list[_Event]] = defaultdict(list)
@@ -130,7 +140,8 @@ class _Timeline:
         if category in _ECHOES:
             self.skipped["that repeat other events' time"] += 1
             return
-        if event.name.startswith("ProfilerStep#"):
+        if event.name.lstrip().startswith("ProfilerStep#"):
+            self.stepping.add(event.pid)
             self.steps.append((start, start + duration))
             return
         # Millions of events share a few keys and lanes.
@@ -152,7 +163,9 @@ class _Timeline:
         if not everything:
             return []
         steps = sorted(self.steps) or [(min(e.start for e in everything), max(e.end for e in everything))]
-        runs, outside = group_by_time(steps[:-1] if cut_off and steps[1:] else steps, self._on_host)
+        runs, outside = group_by_time(
+            steps[:-1] if cut_off and steps[1:] else steps, _as_ended(self._on_host)
+        )
         starts, callers = [run.start for run in runs], self._callers()
         launched_in: list[list[tuple[LooseEvent, int]]] = [[] for _ in runs]
         for event, arguments in self.on_gpu:
@@ -209,6 +222,16 @@ class _Timeline:
             elif stack:
                 callers[id(event)] = stack[-1]
         return callers
+
+
+def _as_ended(events: list[LooseEvent]) -> list[LooseEvent]:
+    """Only the order tells which of two with the same times is inside. PyTorch lists the outer one first."""
+    outer_first = sum(
+        (a.start <= b.start and b.end <= a.end) - (b.start <= a.start and a.end <= b.end)
+        for a, b in islice(pairwise(events), _PAIRS_FOR_ORDER)
+        if a.lane == b.lane and a.end > a.start and b.end > b.start
+    )
+    return events[::-1] if outer_first > 0 else events
 
 
 def _ns(microseconds: Decimal | None) -> int | None:

@@ -26,8 +26,10 @@ _SEPARATOR = re.compile(rb"[\s,]*")
 _TEXT_VALUE = re.compile(
     r'(:\s*)"(.*?)(?:"(?=\s*(?:,\s*"[^"\n]{0,80}"\s*:|\}\s*(?:[,}\]]|\Z)))|\Z)', re.DOTALL
 )
-#: A double would lose digits of a timestamp.
-_LENIENT = json.JSONDecoder(strict=False, parse_float=str)
+#: A double would lose digits of a timestamp. An id must stay a number, even written as 7.0.
+_LENIENT = json.JSONDecoder(
+    strict=False, parse_float=lambda text: int(text[:-2]) if text.endswith(".0") else text
+)
 _INVALID = (msgspec.DecodeError, ValueError)
 
 

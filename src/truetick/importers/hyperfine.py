@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from itertools import filterfalse
 
 import msgspec
 
@@ -16,6 +17,7 @@ from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 
 _WHAT = "hyperfine's export"
+_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
 
 
 class _Command(msgspec.Struct):
@@ -59,11 +61,22 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     if not lines:
         raise damaged(source.name, _WHAT, "it has no results")
     found: list[Recorded] = []
+    # The tool writes no total, but people add one. A command may have such a name too, so that is said.
+    added = [line for line in lines[1:] if _TOTAL.fullmatch((layout.cells(line) or [""])[0])]
+    notes = [f"Left out: {counted(len(added), 'row')} of totals, such as {added[0][:30]!r}."] if added else []
+    lines = lines[:1] + list(filterfalse(set(added).__contains__, lines[1:]))
     for command, *cells in whole_rows(layout, lines, source.name, _WHAT):
         mean, median, low, high = (1e9 * seconds for seconds in ungrouped_floats(cells, source.name))
         found.append(
             Statistics(
-                tool="hyperfine", label=command, mean=mean, median=median, min=low, max=high, count=None
+                tool="hyperfine",
+                label=command,
+                mean=mean,
+                median=median,
+                min=low,
+                max=high,
+                count=None,
+                notes=list(notes),
             )
         )
     return found

@@ -22,6 +22,7 @@ NUMBER = (
     r"|\d[\d.,]{0,60}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"
 )
 QUANTITY = re.compile(rf"({NUMBER}) ?({UNIT})?", re.IGNORECASE)
+WITH_A_UNIT = re.compile(rf"(?<![\w.,+-])({NUMBER}) ?({UNIT})(?![\w/])", re.IGNORECASE)
 TIME_WORD = re.compile(r"(?i)tim(?:e(?!out)|ing)|latenc|duration|elapsed|\bdur\b|\btook\b|infer|invoke")
 _PLAINLY_SECONDS = re.compile(
     r"(?i)(?:[(\[]|^|\b(?:in|t|wall|run|total)[ _]|(?:times?|latency|latencies|duration|elapsed|dur)[ _,]*)"
@@ -41,6 +42,11 @@ def unit_in(heading: str) -> str | None:
     # These also end the names of models, as in "yolov8-s", and occur in prose.
     doubtful = () if _PLAINLY_SECONDS.search(heading) else ("s", "second")
     return next((UNITS[word] for word in reversed(words) if word in UNITS and word not in doubtful), None)
+
+
+def unit_in_title(title: str) -> str | None:
+    """As "latency (ms)" has. "Loaded in 2 ms" does not speak of the numbers below it."""
+    return unit_in(WITH_A_UNIT.sub("", title))
 
 
 def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> list[Decimal]:

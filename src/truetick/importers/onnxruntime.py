@@ -99,7 +99,7 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
                 by_start |= not loose
                 runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
             elif event.cat == "Session":
-                from_load |= event.name == "session_initialization"
+                from_load |= event.name.startswith(("model_loading", "session_initialization"))
                 capped |= event.name == "profile_truncated"
             else:
                 skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1

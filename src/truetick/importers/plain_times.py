@@ -1,19 +1,19 @@
 """Times with no tool's format around them: a list, labelled lines of a log, a CSV column or JSON."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
+from truetick.importers.column import Column, add_titles, mixed_conditions
 from truetick.importers.hints import Hints
-from truetick.importers.labelled_times import WITH_A_UNIT, column_in_log
-from truetick.importers.numerals import QUANTITY, TIME_WORD, UNITS, parse_numbers, unit_in
+from truetick.importers.labelled_times import column_in_log
+from truetick.importers.numerals import QUANTITY, TIME_WORD, UNITS, parse_numbers, unit_in, unit_in_title
 from truetick.importers.recorded import Recorded, Times
 from truetick.importers.source import MOST_LINES, Source
 from truetick.importers.time_columns import (
     NOT_TIME,
-    Column,
     column_in_json,
     column_in_table,
-    mixed_conditions,
 )
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
@@ -26,6 +26,8 @@ _BRACKETED = re.compile(
     r"((?:[^\n\[\d][^\n\[]{0,200}\n){0,3}(?:[^\n=:\[]{1,80}[=:]\s*)?)(?:[\w.]{0,20}\()?\s*"
     r"[\[(]([^\[\]]*)(\][^\[\]\n]*)?"
 )
+#: Between two rows of numbers, as pandas prints it.
+_ELLIPSIS = re.compile(r"\d\n(?:\.\.|\u2026)[. \t]{0,200}\n\d")
 _NUMBERED = re.compile(r"#\d+\b|#[,;\t]")
 _WRAPPED = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
 
@@ -39,6 +41,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         elif line.strip('\t ,;"'):
             lines.append(line)
     text = "\n".join(lines)
+    if _ELLIPSIS.search(text):
+        raise UsageError(f"{name} was shortened with '...', so runs are missing. Print all of it.")
     column = (
         column_in_json(text, name, hints.given)
         or _pasted_list(text, name)
@@ -51,7 +55,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
             f"{name} is no profile or list of times that truetick knows. `truetick show --help` lists the "
             "formats; the simplest is one time a line."
         )
-    column.heading = column.heading or next((line for line in comments[:5] if _names_a_unit(line)), "")
+    column.heading = column.heading or next((line for line in comments[:5] if unit_in_title(line)), "")
     column.notes += _left_out([line for line in comments if line != column.heading])
     return [times_of(column, name, hints)]
 
@@ -120,7 +124,7 @@ def _pasted_list(text: str, name: str) -> Column | None:
     ]
     if not QUANTITY.fullmatch(cells[0]) and not any(map(QUANTITY.fullmatch, cells[1:9])):
         return None
-    heading = match[1] if _names_a_unit(match[1]) else ""
+    heading = match[1] if unit_in_title(match[1]) else ""
     if closed:
         return Column(heading, cells if cells[-1] else cells[:-1], ".")
     message = "The list has no end, so its last number may be cut short and is left out. Copy all of it."
@@ -147,24 +151,29 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
     places = set(numeric) if others else range(len(cells))
     values = [cell for index, cell in enumerate(cells) if index in places or _MISSING.fullmatch(cell)]
     strays = [c for index, c in enumerate(cells) if index not in places and not _MISSING.fullmatch(c)]
-    # A line that starts like a number is a damaged time, not a remark.
-    for stray in strays[len(above) :]:
-        if re.match(r"[-+]?\.?\d", stray):
+    # A line that starts like a number is a damaged time, not a remark. A title, such as "10 runs", has words.
+    for index, stray in enumerate(strays):
+        is_title = index < len(above) and re.search(r"[^\W\d]{2}", stray)
+        if re.match(r"[-+]?\.?\d", unicodedata.normalize("NFKC", stray)) and not is_title:
             raise UsageError(f"{name} has {stray[:40]!r} among its times. Correct or remove it.")
     if not above and all(re.fullmatch(r"[1-9]\d*,\d+", value) for value in values):
         raise UsageError(
             f"In {name}, {values[0]!r} may be one number with a comma in it, or two columns. Add a heading "
             "row, or save the numbers with a decimal point."
         )
-    heading = next((line for line in reversed(above) if _names_a_unit(line)), "")
+    heading = next((line for line in reversed(above) if unit_in_title(line)), "")
     if above and not heading and NOT_TIME.search(above[-1]) and not TIME_WORD.search(above[-1]):
         raise UsageError(f"{name} is headed {above[-1][:60]!r}, which is no time. Give the time of each run.")
-    return Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
-
-
-def _names_a_unit(title: str) -> bool:
-    """As "latency (ms)" does. "Loaded in 2 ms" does not speak of the numbers below it."""
-    return unit_in(WITH_A_UNIT.sub("", title)) is not None
+    column = Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
+    if strays[len(above) :]:
+        titles, title = [], ""
+        for index, cell in enumerate(cells):
+            if index in places or _MISSING.fullmatch(cell):
+                titles.append(title)
+            elif index > numeric[0]:
+                title = cell
+        add_titles(column, titles, name)
+    return column
 
 
 def _left_out(lines: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Tells a file's format by its content, and turns it into a result."""
 
 import re
+from collections import Counter
 from pkgutil import resolve_name
 
 from msgspec.structs import replace
@@ -118,7 +119,12 @@ def _reader_for(source: Source) -> str:
 
 
 def _combine(found: list[Recorded], name: str, hints: Hints) -> Result:
+    uses: Counter[str | None] = Counter()
     for recorded in found:
+        # Files are compared by label, and one command is often timed twice.
+        uses[recorded.label] += 1
+        if uses[recorded.label] > 1:
+            recorded.label = f"{recorded.label} ({uses[recorded.label]})"
         if recorded.hinted:
             recorded.notes += hints.notes()
         elif hints.given:

@@ -12,8 +12,10 @@ from truetick.importers.recorded import Operators, Recorded, damaged
 from truetick.importers.rows import lay_out, totals_disagree
 from truetick.importers.source import Source
 from truetick.importers.tables import Layout, layout_of
+from truetick.importers.tflm_runs import doubts_of_one_run, run_length
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
@@ -26,7 +28,6 @@ _NOT_OPERATORS = {
     "of set-up": re.compile(r"GetModel|tflite::|Initiali[sz]e|AllocateTensors"),
     "that time a whole run": re.compile(r"(?i)It?erations\(|^(?:invoke|inference|total)\b"),
 }
-_SHORTEST_REPEAT = 3
 _UNREADABLE = "that could not be read"
 
 _Run = list[tuple[str, int]]
@@ -50,7 +51,7 @@ class _Block:
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     clock, skipped = hints.clock("TFLite Micro"), Counter[str]()
-    blocks = _blocks(source.lines, skipped)
+    blocks = _blocks(source.lines, skipped, source.name)
     tags_seen = {tag for block in blocks for tag, _ in block.rows}
     # A program's own line, such as "model took 2400 ticks", gives the time of a run.
     if len(blocks) == 1 and len(tags_seen) < 2 and not any(map(str.isupper, tags_seen)):
@@ -81,11 +82,19 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         notes.append(
             f"The same {len(tags)} operators repeat, which is taken as {counted(len(whole), 'run')}."
         )
+    elif form == "log" and len(runs) == 1:
+        notes += doubts_of_one_run(tags, used[0].gaps)
+    if others := len(runs) - len(whole) - trace.truncated:
+        message = (
+            f"Left out for having other operators than the rest: {others:,} of {counted(len(runs), 'run')}. "
+            "The log holds several models, or lost rows. Cut it down to the runs that you want."
+        )
+        findings += [] if skipped[_UNREADABLE] else [Finding("mixed-runs", "warning", message)]
     notes += [] if hints.given else _suggested_rate(source.lines)
     return [Operators(tool="TFLite Micro log", trace=trace, notes=notes, findings=findings, hinted=True)]
 
 
-def _blocks(lines: list[str], skipped: Counter[str]) -> list[_Block]:
+def _blocks(lines: list[str], skipped: Counter[str], name: str) -> list[_Block]:
     blocks = [_Block("log")]
     for line in (line.strip() for line in lines if line.strip(',;\t "')):
         block = blocks[-1]
@@ -107,6 +116,11 @@ def _blocks(lines: list[str], skipped: Counter[str]) -> list[_Block]:
                 # Rows are numbered, so one that was lost or garbled leaves a gap.
                 skipped[_UNREADABLE] += max(0, number - block.listed)
                 block.listed = number + 1
+        elif cells and re.fullmatch(r"\d{1,3}(?:\.\d{3})+", cells[1]):
+            raise UsageError(
+                f"In {name}, the point of {cells[1][:30]!r} may be a decimal mark or may separate thousands. "
+                "Save the ticks as digits alone."
+            )
         else:
             in_table = block.form == "events" and re.match(rf'"?{block.listed}"?[,;\t]', line)
             block.listed += bool(in_table)
@@ -208,25 +222,6 @@ def _tags(run: _Run) -> tuple[str, ...]:
 
 
 def _runs_in(block: _Block) -> list[_Run]:
-    """Log marks no runs. They show as a repeat of the same operators, best with other lines between."""
-    rows, tags = block.rows, _tags(block.rows)
-    if block.form == "log":
-        marked = [gap for gap in block.gaps if 0 < gap < len(rows)][:1]
-        unmarked = [_period(tags)]
-        for length in marked + [n for n in unmarked if len(set(tags[:n])) >= _SHORTEST_REPEAT]:
-            if 0 < length < len(tags) and tags[length:] == tags[:-length]:
-                ends_like_a_model = tags[length - 1] not in tags[: length - 1] or 2 * length <= len(tags)
-                if length in marked or (ends_like_a_model and len(tags) - length >= _SHORTEST_REPEAT):
-                    return [rows[at : at + length] for at in range(0, len(rows), length)]
-    return [rows]
-
-
-def _period(tags: tuple[str, ...]) -> int:
-    """The shortest shift under which the sequence matches itself (Knuth, Morris and Pratt)."""
-    borders = [0] * len(tags)
-    for index in range(1, len(tags)):
-        length = borders[index - 1]
-        while length and tags[index] != tags[length]:
-            length = borders[length - 1]
-        borders[index] = length + (tags[index] == tags[length])
-    return len(tags) - borders[-1]
+    rows = block.rows
+    length = run_length(_tags(rows), block.gaps) if block.form == "log" else len(rows)
+    return [rows[at : at + length] for at in range(0, len(rows), length)]

@@ -2,18 +2,15 @@
 
 import json
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from statistics import median, quantiles
+from collections import Counter
 from typing import Any
 
-from truetick.importers.numerals import QUANTITY, TIME_WORD, unit_in
+from truetick.importers.column import SUMMARY_WORD, Column, add_titles
+from truetick.importers.numerals import QUANTITY, TIME_WORD, unit_in, unit_in_title
 from truetick.importers.tables import split_cells
-from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 
-SUMMARY_WORD = re.compile(r"(?i)\b(?:total|sum|mean|average|avg|median|min|max|std|stdev|stddev)\b")
 _SAMPLES = re.compile(r"(?i)samples|results|values?|measurements")
 NOT_TIME = re.compile(
     r"(?i)throughput|fps|bytes|memory|accuracy|loss|(?:/|per[ _]?)s(?:ec(?:ond)?)?\b|\b[kmg]i?b\b"
@@ -25,23 +22,11 @@ _COUNTER = re.compile(
     r"(?i)(?:run|iter|iteration|index|idx|sample|trial|step|id|i|n|no|#|)[ _.]?(?:id|no|#)?"
 )
 _SUBJECT = re.compile(
-    r"(?i)(?:op|operator|layer|node|kernel|model|command|benchmark|name|(?:unique )?tag)"
-    r"(?:[ _]?(?:name|type))?"
+    r"(?i)(?:op|operator|layer|node|kernel|model|command|benchmark|name|(?:unique )?tag"
+    r"|percentile|quantile|statistic|metric)(?:[ _]?(?:name|type))?"
 )
-_APART = 1.1
 _MOST_OTHER_ROWS = 10
 _LONGEST_HEADING = 80
-
-
-@dataclass
-class Column:
-    heading: str
-    cells: list[str]
-    decimal_mark: str | None = None
-    notes: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    #: The other columns of its table.
-    beside: "list[Column]" = field(default_factory=list)
 
 
 def column_in_table(lines: list[str], name: str, hinted: bool) -> Column | None:
@@ -58,18 +43,15 @@ def column_in_table(lines: list[str], name: str, hinted: bool) -> Column | None:
 
 
 def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hinted: bool) -> Column | None:
-    def has_numbers(row: list[str]) -> bool:
-        return any(map(QUANTITY.fullmatch, row))
-
-    width = Counter(len(row) for row in rows if has_numbers(row)).most_common(1)
+    width = Counter(len(row) for row in rows if _has_numbers(row)).most_common(1)
     if not width or width[0][0] < 2:
         return None
     count = width[0][0]
-    first = next(i for i, row in enumerate(rows) if len(row) == count and has_numbers(row))
+    first = next(i for i, row in enumerate(rows) if len(row) == count and _has_numbers(row))
     above = [row for row in rows[:first] if any(cell.strip("-:= ") for cell in row)]
-    headed = bool(above) and len(above[-1]) == count and not has_numbers(above[-1])
+    headed = bool(above) and len(above[-1]) == count and not _has_numbers(above[-1])
     body = [row for row in rows[first:] if not (headed and row == above[-1])]
-    data = [row for row in body if has_numbers(row) and not any(map(SUMMARY_WORD.match, row))]
+    data = _runs_among([row for row in body if _has_numbers(row)])
     # Prose has delimiters and numbers too.
     if len(data) < (len(rows) - _MOST_OTHER_ROWS) / 2 or (
         headed and max(map(len, above[-1])) > _LONGEST_HEADING
@@ -85,11 +67,42 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hinted: bo
     headings = above[-1] if headed else [f"column {number + 1}" for number in range(count)]
     cells = [[row[index] for row in data] for index in range(count)]
     column = _choose([Column(*pair) for pair in zip(headings, cells, strict=True)], name, hinted)
-    if column and len(body) > len(data):
+    if column is None:
+        return None
+    if not unit_in(column.heading):
+        titles = (" ".join(row) for row in above[: len(above) - headed])
+        column.heading += next((f" {unit}" for unit in map(unit_in_title, titles) if unit), "")
+    if len(body) > len(data):
         column.notes.append(f"Left out: {counted(len(body) - len(data), 'row')} of text or totals.")
-    if column and delimiter == ";" and any("," in cell for cell in column.cells):
+        add_titles(column, _titles_of(data, body), name)
+    if delimiter == ";" and any("," in cell for cell in column.cells):
         column.decimal_mark = ","
     return column
+
+
+def _has_numbers(row: list[str]) -> bool:
+    return any(map(QUANTITY.fullmatch, row))
+
+
+def _runs_among(rows: list[list[str]]) -> list[list[str]]:
+    """Without the totals and statistics that people add, in any language where the runs are numbered."""
+    numbered = [row for row in rows if row[0].isdecimal()]
+    if 2 * len(numbered) >= len(rows) > len(numbered) and _counts_up([row[0] for row in numbered]):
+        return numbered
+    # One that many rows have, such as "max-autotune", is a setting.
+    words = Counter(cell for row in rows for cell in row if SUMMARY_WORD.match(cell))
+    summaries = {word for word, count in words.items() if count < max(3, len(rows) / 3)}
+    return [row for row in rows if summaries.isdisjoint(row)]
+
+
+def _titles_of(data: list[list[str]], body: list[list[str]]) -> list[str]:
+    titles, title = [], ""
+    for row in body:
+        if len(titles) < len(data) and row is data[len(titles)]:
+            titles.append(title)
+        elif not _has_numbers(row):
+            title = " ".join(row).strip()
+    return titles
 
 
 def _is_plainly_a_table(rows: list[list[str]], delimiter: str, titled: bool) -> bool:
@@ -148,25 +161,6 @@ def _choose(columns: list[Column], name: str, hinted: bool) -> Column | None:
     return chosen[0]
 
 
-def mixed_conditions(column: Column, times: list[float]) -> list[Finding]:
-    """Where another column, such as a batch size, sorts the times into groups that are clearly apart."""
-    for other in column.beside:
-        groups: defaultdict[str, list[float]] = defaultdict(list)
-        for cell, time in zip(other.cells, times, strict=False):
-            groups[cell].append(time)
-        if len(other.cells) != len(times) or len(groups) < 2 or min(map(len, groups.values())) < 3:
-            continue
-        fast, *_, slow = sorted(groups, key=lambda cell: median(groups[cell]))
-        if quantiles(groups[slow])[0] > _APART * quantiles(groups[fast])[2] > 0:
-            message = (
-                f"Rows where {other.heading[:30]!r} is {slow[:30]!r} take "
-                f"{median(groups[slow]) / median(groups[fast]):.1f}x as long as those where it is "
-                f"{fast[:30]!r}, and these figures mix them. Keep the rows of one."
-            )
-            return [Finding("mixed-runs", "warning", message)]
-    return []
-
-
 def column_in_json(text: str, name: str, hinted: bool) -> Column | None:
     """An object with a list of times, or a list of objects with one time each, or one such object a line."""
     if not re.match(r"\s*(?:\[\s*)?\{|\s*\[\s*\[", text):
@@ -180,7 +174,8 @@ def column_in_json(text: str, name: str, hinted: bool) -> Column | None:
         except ValueError:
             raise UsageError(f"{name} is damaged or cut-off JSON: {error}. Save it again.") from error
     columns = _columns_of(value)
-    unit = (value.get("unit") or value.get("units")) if isinstance(value, dict) else None
+    fields = value.items() if isinstance(value, dict) else []
+    unit = next((v for key, v in fields if re.fullmatch(r"(?i)(?:(?:time|latency)_?)?units?", key)), None)
     column = _choose(columns, name, hinted)
     if column is None:
         raise UsageError(
