@@ -81,6 +81,24 @@ def test_a_command_that_was_timed_twice_is_compared_twice(folder):
     assert [change.verdict for change in changes] == ["slower", "same"]
 
 
+def test_a_table_of_means_is_not_called_a_median_or_one_run(compare):
+    change, _ = compare(files.OPENVINO, files.OPENVINO)
+    assert (change.ratio, change.baseline_median) == (1, None)
+    assert "only a total or a summary" in change.outlook
+
+
+def test_summaries_are_compared_with_their_times_in_sight(compare, cli):
+    compare(files.HYPERFINE_CSV, files.HYPERFINE_CSV.replace("0.0025", "0.0028"))
+    printed = cli("compare", "old", "new").out
+    assert "old has a median of 2.50 ms" in printed
+    assert "new has a median of 2.80 ms" in printed
+
+
+def test_profiles_from_two_tools_are_flagged(compare):
+    assert compare(files.OPENVINO, files.TVM_CSV)[1] == ["profiler-overhead"]
+    assert compare(files.TVM_JSON, files.TVM_CSV)[1] == []
+
+
 def test_a_change_in_the_slow_runs_alone_is_seen(compare):
     new = [ms * (3 if n % 10 == 0 else 1) for n, ms in enumerate(noisy(10, 200, seed=1))]
     change, findings = compare(noisy(10, 200), new)

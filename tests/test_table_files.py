@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import recordings as files
-from recordings import FILES, level, message, read, rows
+from recordings import level, message, read, rows
 
 from support import codes, require_program
 from truetick import UsageError
@@ -170,18 +170,18 @@ def test_tflm_says_where_it_cannot_tell_runs_from_layers():
 
 
 def test_a_second_model_in_a_tflm_log_is_not_dropped_in_silence():
-    result = read(FILES["tflm csv"][0] + '"Event","Tag","Ticks"\n0,ADD,5\n1,MUL,6\n')
+    result = read(files.TFLM_CSV + '"Event","Tag","Ticks"\n0,ADD,5\n1,MUL,6\n')
     assert rows(result) == TFLM_ROWS
     assert "1 of 2 runs" in message(result, "mixed-runs")
 
 
 def test_ticks_with_points_between_thousands_are_refused():
     with pytest.raises(UsageError, match="may separate thousands"):
-        read(FILES["tflm csv"][0].replace("7000", "7.000"))
+        read(files.TFLM_CSV.replace("7000", "7.000"))
 
 
 def test_a_total_that_was_added_to_hyperfines_csv_is_no_command():
-    result = read(FILES["hyperfine csv"][0] + "Total,0.0026,,,,,,\n")
+    result = read(files.HYPERFINE_CSV + "Total,0.0026,,,,,,\n")
     assert result.summary.median == 2.5e6
     assert any("1 row of totals" in note for note in result.subject.notes)
 

@@ -166,9 +166,9 @@ def _explain(change: Change, old: Side, new: Side) -> None:
 def _outlook(old: Evidence, new: Evidence, bounded: bool, within: bool, threshold: float) -> str:
     fewest, limit = min(old, new, key=lambda side: side.count), format_percent(threshold)
     if not bounded:
-        held = counted(fewest.count, "run") if fewest.blocks else "only a summary of its runs"
+        held = counted(fewest.count, "run") if fewest.blocks else "only a total or a summary"
         return (
-            f"{fewest.side.subject.label} holds {held}, which cannot show how much they vary. "
+            f"{fewest.side.subject.label} holds {held}, which cannot show how much its runs vary. "
             "Record the times of ten or more runs on each side."
         )
     if within and fewest.count < FEWEST_RUNS_FOR_SAME:

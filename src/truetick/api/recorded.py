@@ -13,6 +13,7 @@ from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.quantities import format_time
 from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite
 
@@ -41,6 +42,15 @@ def compare_recorded(
             message = (
                 f"Only {(old if isinstance(old, Profile) else new).subject.label} was recorded with a "
                 "profiler on, which adds time of its own. Compare files of one kind."
+            )
+            findings.append(Finding("profiler-overhead", "warning", message))
+        tools = [
+            side.subject.runtime for side in (old, new) if isinstance(side, Profile) and not side.processes
+        ]
+        if len(set(tools)) > 1:
+            message = (
+                f"The files are from different profilers ({tools[0]}; {tools[1]}), which add different "
+                "overheads and name operators differently, so rows may not match. Compare files of one kind."
             )
             findings.append(Finding("profiler-overhead", "warning", message))
         result.summary.comparisons.append(change)
@@ -91,15 +101,24 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> Evidence:
         count, extremes, traces = result.summary.count, (result.summary.min, result.summary.max), []
     else:
         count, extremes, traces = result.summary.runs, result.trace.extremes, [result.trace]
+    # A table's one total is often a mean of runs that it does not count.
+    is_table = len(times) == 1 and any(not (trace.timeline or trace.mean_of) for trace in traces)
     clock = subject.clocks[0] if subject.clocks else None
     batch = result.summary.batch if isinstance(result, Measurement) else 1
-    notes = [note if note in other.subject.notes else f"{subject.label}: {note}" for note in subject.notes if "interval" not in note]
+    notes = [
+        note if note in other.subject.notes else f"{subject.label}: {note}"
+        for note in subject.notes
+        if "interval" not in note
+    ]
+    if is_table or not times:
+        figure = "median" if isinstance(result, Measurement) else "total" if is_table else "mean"
+        notes.insert(0, f"{subject.label} has a {figure} of {format_time(level, summary.unit)}.")
     return Evidence(
         side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
         unit=summary.unit,
         level=level,
         count=len(times) or count,
-        blocks=list(by_process) if len(by_process) >= FEWEST_BLOCKS else in_blocks(times),
+        blocks=list(by_process) if len(by_process) >= FEWEST_BLOCKS else in_blocks([] if is_table else times),
         step=clock.to_unit(clock.step) / batch if clock else 0,
         extremes=(min(times), max(times)) if times else extremes,
     )

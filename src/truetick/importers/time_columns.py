@@ -96,7 +96,8 @@ def _runs_among(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _titles_of(data: list[list[str]], body: list[list[str]]) -> list[str]:
-    titles, title = [], ""
+    titles: list[str] = []
+    title = ""
     for row in body:
         if len(titles) < len(data) and row is data[len(titles)]:
             titles.append(title)

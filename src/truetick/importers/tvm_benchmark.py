@@ -2,12 +2,12 @@
 
 import re
 
+from truetick.importers.column import Column
 from truetick.importers.hints import Hints
 from truetick.importers.numerals import floats
 from truetick.importers.plain_times import times_of
 from truetick.importers.recorded import Recorded, Statistics, damaged
 from truetick.importers.source import Source
-from truetick.importers.time_columns import Column
 
 _TOOL = "TVM benchmark"
 _RESULTS = re.compile(r"BenchmarkResult\([^\[\]]{0,500}?results=[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
