@@ -65,11 +65,12 @@ def one_pair(launcher, command, seed):
                 end - start for start, end in list(zip(series.starts, series.ends, strict=True))[2:]
             )
 
-        runs = max(3, round(TURN_SECONDS * 1e9 / theirs(10)))
+        fitting = round(TURN_SECONDS * 1e9 / theirs(10))
+        runs, count = max(3, fitting), ROUNDS if fitting >= 3 else max(3, ROUNDS // 4)
         ours(10)
         if (cpu := runner.pin(None)) is not None:
             os.sched_setaffinity(peer.pid, [cpu])
-        rounds = [{side: side(runs) for side in order.sample([ours, theirs], 2)} for _ in range(ROUNDS)]
+        rounds = [{side: side(runs) for side in order.sample([ours, theirs], 2)} for _ in range(count)]
     return median(log(r[ours] / r[theirs]) for r in rounds), median(r[theirs] for r in rounds)
 
 
