@@ -33,8 +33,10 @@ def explain(attribution: Attribution, verdict: Verdict) -> Explanation:
 
 def _account(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     total, operators = attribution.total, attribution.operators
-    if verdict not in ("slower", "faster"):
+    if verdict == "same":
         return "There is no overall change to explain.", False
+    if verdict == "undecided":
+        return "No overall change is established, so no operator is named.", False
     if (total.delta > 0) != (verdict == "slower") or total.delta == 0:
         return "The profiled runs do not show the change, so no operator can be named.", False
     if total.low is None:
