@@ -111,7 +111,9 @@ time.sleep(1e6)
         self.log = Path(folder, "tvm.log")
         with self.log.open("a") as log:
             command = [sys.executable, "-c", self._SERVE, HERE, *map(str, ports)]
-            self._child = Child(command, stdout=log, stderr=log, env={**os.environ, "TMPDIR": str(folder)})
+            # Without the compiler, as on a board.
+            env = {**os.environ, "TMPDIR": str(folder), "TVM_USE_RUNTIME_LIB": "1"}
+            self._child = Child(command, stdout=log, stderr=log, env=env)
         for words in ("direct is up", "tracker is up"):
             _wait_for(self._child, self.log, words)
 

@@ -91,7 +91,10 @@ def test_every_entry_is_reported_once_though_a_worker_is_killed(fleet):
     notes = f'echo $WORKER $JOB $PWD >> "{fleet.folder}/runs"'
     hangs_on_a = f'cd "{fleet.folder}"; if [ $WORKER = a ]; then {HANGS}; fi'
     write_suite(
-        {"cmd": f"{notes}; {hangs_on_a}", "name": "job", "matrix.env.JOB": [0, 1, 2]}, board="pi", runs=1
+        {"cmd": f"{notes}; {hangs_on_a}", "name": "job", "matrix.env.JOB": [0, 1, 2]},
+        on="exec:sh",
+        board="pi",
+        runs=1,
     )
     commit()
     Path("change").touch()
@@ -105,7 +108,8 @@ def test_every_entry_is_reported_once_though_a_worker_is_killed(fleet):
     ]
     runs = [line.split(" ", 2) for line in (fleet.folder / "runs").read_text().splitlines()]
     for job in "012":
-        assert len({tree for worker, ran, tree in runs if (worker, ran) == ("b", job)}) == 2
+        trees = {tree for worker, ran, tree in runs if (worker, ran) == ("b", job)}
+        assert len({tree.partition("/revisions/")[2] for tree in trees}) == 2
     assert eventually(lambda: not is_running(pid))
 
 
@@ -117,6 +121,7 @@ def test_entries_go_to_their_boards_one_at_a_time(fleet):
         {"name": "here", "cmd": "true"},
         {"name": "pi", "cmd": alone, "board": "pi", "matrix.env.N": [1, 2]},
         {"name": "crash", "cmd": "exit 9"},
+        {"name": "unnamed", "cmd": "true", "on": "exec:env A=1"},
         {"name": "orphan", "cmd": "true", "board": "shared"},
         runs=1,
     )
@@ -127,7 +132,9 @@ def test_entries_go_to_their_boards_one_at_a_time(fleet):
         ("measured", "b"),
         ("failed", "a"),
         ("failed", None),
+        ("failed", None),
     ]
+    assert 'Give the entry board = "NAME"' in entries()[-2].reason
     assert "Start one with --resources shared=1. The fleet has: local, pi." in entries()[-1].reason
 
 
@@ -141,7 +148,7 @@ def test_an_interrupt_or_a_lost_scheduler_keeps_what_is_done_and_frees_the_board
     assert [entry.outcome for entry in entries()] == ["measured", "skipped", "skipped"]
     assert eventually(lambda: not is_running(pid))
 
-    assert fleet.check("--only", "echo*", "--total-time", "4s", "--strict").wait(60) == 4
+    assert fleet.check("--only", "echo*", "--total-time", "2s", "--strict").wait(60) == 4
     assert [entry.reason for entry in entries()] == ["--total-time ran out."]
     if Path("hung").exists():
         pid = hung_process()

@@ -301,9 +301,8 @@ def test_a_bisection_builds_here_and_runs_there(cli, sshd, folder, monkeypatch):
 
 @pytest.mark.slow
 def test_with_installs_a_release_for_the_board(sshd, lrn_cnn, bare_python):
-    result = truetick.bench(
-        lrn_cnn, on="ssh://board", python=bare_python, with_="onnxruntime==1.21.0", runs=1
-    )
+    packages = ["onnxruntime==1.21.0", "colorama; sys_platform == 'win32'"]
+    result = truetick.bench(lrn_cnn, on="ssh://board", python=bare_python, with_=packages, runs=1)
     assert "1.21.0" in result.subject.runtime
 
 

@@ -1,11 +1,10 @@
 """`tvm-rpc://` against TVM's own server and tracker."""
 
-import os
 import socket
 import sys
 from contextlib import closing
+from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 
 import onnx
 import pytest
@@ -14,10 +13,13 @@ from servers import HERE, Link, TvmServers, closed_port
 import models
 import truetick
 from support import require_program
-from truetick.builds.tvm_library import TvmCompiler
+from truetick.api.revisions import job_for
+from truetick.api.settings import flatten, make_request
 from truetick.targets import tvm_session
+from truetick.targets.cross_compiled import cross_compiled
 
 TVM = {"runtime": "tvm", "option": {"target": "llvm"}}
+LINKED_HERE = {"target": "llvm", "cc": "g++"}
 FLAGS = ["--runtime", "tvm", "--option", "target=llvm"]
 
 
@@ -41,7 +43,9 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def library(servers, model):
-    return str(TvmCompiler(Path(model), sys.executable, os.environ, {}).library("of the test", {}))
+    """As the tracker's test wants it, so that it is compiled once."""
+    choices = flatten({"runtime": "tvm", "option": LINKED_HERE})
+    return cross_compiled(job_for(make_request(model, choices, ""), timeout=60)).source
 
 
 @pytest.mark.slow
@@ -59,9 +63,7 @@ def test_every_sample_is_kept_and_the_board_gives_the_answer_that_this_machine_d
 
 @pytest.mark.slow
 def test_kernels_are_timed_on_a_board_from_the_tracker_with_a_linker_here(servers, model):
-    result = truetick.profile(
-        model, on=servers.tracked, runtime="tvm", option={"target": "llvm", "cc": "g++"}, runs=5
-    )
+    result = truetick.profile(model, on=servers.tracked, runtime="tvm", option=LINKED_HERE, runs=5)
     kernels = {o.type: o.output_shapes for o in result.trace.operators if o.type != "VM bookkeeping"}
     assert kernels == {"matmul": [[8, 64]], "softmax": [[8, 64]]}
     assert result.summary.runs == 5
@@ -71,7 +73,9 @@ def test_kernels_are_timed_on_a_board_from_the_tracker_with_a_linker_here(server
 @pytest.mark.slow
 def test_two_releases_of_the_compiler_are_compared_in_one_session_a_pair(servers, model):
     before = servers.sessions()
-    result = truetick.compare(model, vary="apache-tvm==0.26.0,0.27.0.post1", on=servers.direct, runs=2, **TVM)
+    assert version("apache-tvm") != "0.26.0"
+    sides = [{"with": "apache-tvm==0.26.0"}, {"python": sys.executable}]
+    result = truetick.compare(model, side=sides, on=servers.direct, runs=2, **TVM)
     (change,) = result.summary.comparisons
     assert change.outputs.status == "agree"
     assert {"matmul", "softmax"} <= {operator.type for operator in change.operators}
@@ -104,7 +108,7 @@ def test_a_link_that_drops_is_a_message(cli, servers, library, monkeypatch):
     ],
 )
 def test_a_board_that_cannot_be_had(cli, servers, library, monkeypatch, address, message):
-    monkeypatch.setattr(tvm_session, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(tvm_session, "CONNECT_SECONDS", 1 if "busy" in address else 60)
     with socket.create_server((HERE, 0)) as busy:
         port = address.format(closed=closed_port(), busy=busy.getsockname()[1], tracker=servers.tracker_port)
         outcome = cli("bench", library, "--on", f"tvm-rpc://{HERE}:{port}")

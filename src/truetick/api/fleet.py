@@ -143,7 +143,7 @@ class _Fleet:
                 yield from self.give_up("failed", reason, board)
             elif board not in self._announced:
                 self._announced.add(board)
-                log.warning("Waiting up to %g s for a worker with the resource %s=1", PATIENCE_SECONDS, board)
+                log.warning("Waiting up to %g s for a worker that has the board %s", PATIENCE_SECONDS, board)
 
     def give_up(self, outcome: Outcome, reason: str, board: str | None = None) -> list[Done]:
         dropped = [task for task in self.waiting if board in (None, task.board)]

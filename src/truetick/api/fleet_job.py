@@ -61,8 +61,9 @@ def fill_order(encoded: bytes) -> bytes:
     order = msgspec.json.decode(encoded, type=Order)
 
     def is_wanted() -> bool:
-        # Dask cannot stop a thread. It only marks the task.
-        return key in worker.state.tasks and worker.state.tasks[key].state != "cancelled"
+        # Dask cannot stop a thread. It only marks the task, and a worker that closes hands in no result.
+        task = worker.state.tasks.get(key)
+        return task is not None and task.state != "cancelled" and worker.status.name != "closing"
 
     if order.truetick != __version__:
         reason = f"Worker {worker.name} has truetick {__version__}. Install {order.truetick} there."

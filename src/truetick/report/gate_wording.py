@@ -50,6 +50,10 @@ def check_notes(check: Check) -> list[str]:
             f"The intervals are at {confidence}, so that the chance of any false regression in "
             f"the whole suite is under {format_percent(check.false_alarm_rate)}."
         )
+    if any(entry.outcome in ("failed", "undecided") for entry in check.entries):
+        notes.append(
+            "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
+        )
     return notes
 
 

@@ -69,6 +69,8 @@ class Client:
         return reply
 
     def start(self, _: Message, __: list[bytes]) -> Reply:
+        # A client has no use for the compiler, which takes seconds to load.
+        os.environ.setdefault("TVM_USE_RUNTIME_LIB", "1")
         with hidden("torch"):
             self._tvm = import_runtime("tvm", "apache-tvm[rpc]")
             self._rpc = import_runtime("tvm.rpc", "apache-tvm[rpc]")
