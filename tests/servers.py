@@ -88,7 +88,7 @@ class TvmServers:
 
     _SERVE = """
 import os, sys, time
-sys.modules["torch"] = None
+sys.modules["torch"] = sys.modules["ml_dtypes"] = None
 from tvm.rpc.server import PopenRPCServerState as Server
 from tvm.rpc.tracker import PopenTrackerServerState as Tracker
 host, port, tracker_port, lent_port = sys.argv[1], *map(int, sys.argv[2:])

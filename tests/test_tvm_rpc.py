@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 from importlib.metadata import version
 from importlib.util import find_spec
+from unittest.mock import Mock
 
 import onnx
 import pytest
@@ -17,6 +18,7 @@ from truetick.api.revisions import job_for
 from truetick.api.settings import flatten, make_request
 from truetick.targets import tvm_session
 from truetick.targets.cross_compiled import cross_compiled
+from truetick.worker import tvm_client
 
 TVM = {"runtime": "tvm", "option": {"target": "llvm"}}
 LINKED_HERE = {"target": "llvm", "cc": "g++"}
@@ -114,6 +116,14 @@ def test_a_board_that_cannot_be_had(cli, servers, library, monkeypatch, address,
         outcome = cli("bench", library, "--on", f"tvm-rpc://{HERE}:{port}")
     assert outcome.status == 3
     assert message in outcome.err
+
+
+def test_an_output_that_numpy_cannot_hold_is_not_compared_and_is_no_failure():
+    client, machine = tvm_client.Client(), Mock()
+    machine.get_outputs.return_value = (Mock(dtype="bfloat16"),)
+    client._ready = lambda _: Mock(machine=machine)
+    reply, _ = client.answer({"verb": "first_run", "keep_outputs": True}, [])
+    assert reply == {"tensors": [], "reason": "it returns an array of bfloat16, which numpy lacks"}
 
 
 @pytest.mark.parametrize(

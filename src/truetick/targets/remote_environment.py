@@ -1,6 +1,6 @@
 """The interpreter on a board, and the packages that `--with` puts in front of its own."""
 
-from truetick.builds.environments import IMPORT_CHECK, NUMPY_MISMATCH, provides
+from truetick.builds.environments import IMPORT_CHECK, NUMPY_MISMATCH, numpy_constraints, provides
 from truetick.builds.foreign import ForeignPython, Unresolvable, packages_for
 from truetick.builds.interpreters import OLDEST_MINOR, TELEMETRY_OFF
 from truetick.builds.requirements import Requirement, parse_requirement
@@ -38,11 +38,9 @@ def packages_on(connection: Connection, python: ForeignPython, job: Job) -> str:
 
 
 def _install(connection: Connection, python: ForeignPython, requirements: list[Requirement]) -> str:
-    """Try the board's numpy, so that the sides are alike; then any; then one for old binaries."""
-    numpy = python.version_of("numpy")
     names = [requirement.name for requirement in requirements if requirement.name]
     failures = []
-    for constraint in [*([f"numpy=={numpy}"] if numpy else []), "", "numpy<2"]:
+    for constraint in numpy_constraints(python.version_of("numpy")):
         try:
             here = packages_for(python, requirements, constraint)
         except Unresolvable:

@@ -120,7 +120,8 @@ class _RpcRunner(Runner):
                 if header["dtype"] == "text"
                 else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
                 for header, blob in zip(reply["tensors"], blobs, strict=True)
-            }
+            },
+            reason=reply.get("reason"),
         )
         return Series(clock=_CLOCK.name, starts=[], ends=[])
 

@@ -69,9 +69,9 @@ class Client:
         return reply
 
     def start(self, _: Message, __: list[bytes]) -> Reply:
-        # A client has no use for the compiler, which takes seconds to load.
+        # A client has no use for the compiler or these packages, which take seconds to load.
         os.environ.setdefault("TVM_USE_RUNTIME_LIB", "1")
-        with hidden("torch"):
+        with hidden("torch", "ml_dtypes"):
             self._tvm = import_runtime("tvm", "apache-tvm[rpc]")
             self._rpc = import_runtime("tvm.rpc", "apache-tvm[rpc]")
         self._machines = import_module("tvm.runtime.vm")
@@ -141,7 +141,10 @@ class Client:
         model.machine.invoke_stateful(model.function)
         if not message["keep_outputs"]:
             return {"tensors": []}, []
-        packed = tensors.pack_outputs(_on_host(model.machine.get_outputs(model.function)))
+        try:
+            packed = tensors.pack_outputs(_on_host(model.machine.get_outputs(model.function)))
+        except tensors.Incomparable as value:
+            return {"tensors": [], "reason": f"it returns {value}"}, []
         return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
 
     def time(self, message: Message, _: list[bytes]) -> Reply:
@@ -226,6 +229,8 @@ def _hook_library(compiler: str | None, scratch: str) -> tuple[str, bytes]:
 def _on_host(value: Any) -> object:
     if isinstance(value, tuple):
         return [_on_host(item) for item in value]
+    if re.match(r"bfloat|float[468](_|$)", str(getattr(value, "dtype", ""))):
+        raise tensors.Incomparable(f"an array of {value.dtype}, which numpy lacks")
     return value.numpy() if hasattr(value, "numpy") else value
 
 
