@@ -121,7 +121,7 @@ class _RpcRunner(Runner):
                 else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
                 for header, blob in zip(reply["tensors"], blobs, strict=True)
             },
-            reason=reply.get("reason"),
+            reason=reply.get("reason", Outputs().reason),
         )
         return Series(clock=_CLOCK.name, starts=[], ends=[])
 
