@@ -41,12 +41,15 @@ def test_modules_in_this_process_are_profiled_apart_and_left_as_they_were():
 
         first = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.BatchNorm1d(8))
         second = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh()).eval()
+        modes = []
+        second.register_forward_hook(lambda *_: modes.append(torch.is_inference_mode_enabled()))
         result = truetick.compare(first, second, input={"x": torch.ones(4, 8)}, runs=1)
         sides = result.sides[0].baseline, result.sides[0].candidate
         names = [{operator.name for operator in side.traces[0].operators} for side in sides]
         assert ["aten::tanh" in side for side in names] == [False, True], names
         assert ["aten::batch_norm" in side for side in names] == [True, False], names
         assert (first.training, first[1].training, second.training) == (True, True, False)
+        assert (set(modes), torch.is_inference_mode_enabled()) == ({True}, False)
         assert first[1].num_batches_tracked == 0
         assert "training mode" in sides[0].subject.notes[0]
         """

@@ -15,6 +15,7 @@ from truetick.report.ranking import draw_rankings
 from truetick.report.screen import Screen
 from truetick.results.clock import Clock
 from truetick.results.comparison import Change, Comparison, ComparisonSummary, Side, Sides
+from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject, Workload
 from truetick.results.trace import Operator
 
@@ -120,6 +121,30 @@ def test_unequal_terms_are_said():
     lines = drawn(comparison(side("a", threads=None), (side("b", precision="bfloat16"), 0.5, 0.6)))
     assert "Not on equal terms, as they differ in precision: b bfloat16; a float32." in lines
     assert "Not known for a: threads." in lines
+
+
+def test_a_split_that_is_mostly_the_profilers_cost_is_said_to_be():
+    def profiled(runtime, plain, traced):
+        made = side(runtime, [trace([30, 10])])
+        made.subject.clocks = [Clock(name="test")]
+        turns, traced_turns = ([Series(clock="test", starts=[0], ends=[end])] for end in (plain, traced))
+        made.processes = [Process(turns=turns, traced_turns=traced_turns)]
+        return made
+
+    text = " ".join(drawn(comparison(profiled("a", 100, 110), (profiled("b", 100, 1200), 2, 3))))
+    assert "Under the profiler b took 12.0x as long, so" in text
+
+
+def test_sides_without_an_interval_are_not_called_alike():
+    result = comparison(side("a"), (side("b"), 2, 2), (side("c"), 40, 40))
+    for change in result.summary.comparisons:
+        change.verdict, change.low, change.high = "undecided", None, None
+    assert "Too few pairs to rank a, b and c on m.onnx." in drawn(result)
+
+
+def test_a_float16_model_need_not_be_computed_in_float16():
+    lines = drawn(comparison(side("a", precision="float16"), (side("b", precision="float16"), 2, 3)))
+    assert any("compute a float16 model in float32" in line for line in lines)
 
 
 def test_releases_of_one_runtime_are_not_ranked():

@@ -54,7 +54,9 @@ def by_numpy(x):
 
 
 def test_bench_names_the_runtime_and_what_it_was_given(case):
-    result = truetick.bench(case.model, runs=1, threads=1, **case.settings)
+    # TVM's untuned kernels use one, however many they are given.
+    threads = 2 if case.settings["runtime"] == "tvm" else 1
+    result = truetick.bench(case.model, runs=1, threads=threads, **case.settings)
     subject = result.subject
     assert subject.runtime.split()[0] == _TITLES[case.settings["runtime"]]
     assert subject.runtime.split()[1][0].isdigit()
@@ -98,7 +100,7 @@ def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case
     sides = [("cnn.onnx", {}), case]
     jobs = [resolve(make_request(model, {"threads": 1, **more}, model), 300) for model, more in sides]
     (change,) = compare(*map(launcher_for, jobs), Effort(runs=1)).summary.comparisons
-    assert change.outputs.status == "agree"
+    assert (change.outputs.status, change.logs) == ("agree", [])
     assert "convolution" in {family_of(operator.type) for operator in change.operators}
 
 

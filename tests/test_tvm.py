@@ -133,6 +133,9 @@ def test_an_exported_library_with_an_open_size_and_bfloat16_outputs(model, cli):
     Path("other.so").write_bytes(content)
     outcome = cli("bench", "other.so")
     assert (outcome.status, "compiled for riscv64" in outcome.err) == (2, True)
+    Path("cut.so").write_bytes(Path(library).read_bytes()[:8192])
+    outcome = cli("bench", "cut.so")
+    assert (outcome.status, "cut short" in outcome.err) == (2, True)
     outcome = cli("bench", shutil.copy(msgspec._core.__file__, "plain.so"))
     assert (outcome.status, "no program for TVM" in outcome.err) == (2, True), outcome.err
 

@@ -10,7 +10,7 @@ from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Trace, TracedRun
 
 _LARGE_REMAINDER = 0.25
-_LARGE_OVERHEAD = 1.5
+LARGE_OVERHEAD = 1.5
 #: The mean over the median, from which a few runs are taken to have stalled.
 _STALLED = 1.25
 
@@ -90,7 +90,7 @@ def break_down(trace: Trace) -> Breakdown:
 def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) -> list[Finding]:
     """`recorded` is for another tool's file, to which advice about truetick's own spans does not apply."""
     findings = []
-    costly_profiler = breakdown.overhead is not None and breakdown.overhead >= _LARGE_OVERHEAD
+    costly_profiler = breakdown.overhead is not None and breakdown.overhead >= LARGE_OVERHEAD
     if costly_profiler:
         message = (
             f"Profiled runs took {breakdown.overhead:.1f}x as long as plain ones. The profiler adds about "

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import median
 
 from truetick.analysis.families import family_shares
 from truetick.results.comparison import Change, Comparison, Side, Sides
+from truetick.results.readings import pooled_samples
 from truetick.results.subject import Subject
 
 
@@ -19,6 +21,8 @@ class Entrant:
     #: One more than the number of entrants that are clearly faster.
     place: int
     shares: dict[str, float]
+    #: How many times as long its runs took under the profiler.
+    overhead: float | None
 
     @property
     def ratio(self) -> float:
@@ -48,18 +52,26 @@ def rankings(result: Comparison) -> list[list[Entrant]]:
 def _rank(group: Sequence[tuple[Change, Sides]]) -> list[Entrant]:
     members: list[tuple[Change | None, Side]] = [(None, group[0][1].baseline)]
     members += [(change, sides.candidate) for change, sides in group]
-    median = group[0][0].baseline_median
+    time = group[0][0].baseline_median
     entrants = [
         Entrant(
             side.subject,
             change,
-            median and median * (change.ratio if change else 1),
+            time and time * (change.ratio if change else 1),
             1 + sum(_clearly_faster(other, change) for other, _ in members),
             family_shares(side.traces),
+            _overhead(side),
         )
         for change, side in members
     ]
     return sorted(entrants, key=lambda entrant: (entrant.place, entrant.ratio))
+
+
+def _overhead(side: Side) -> float | None:
+    clocks = side.subject.clocks
+    plain = pooled_samples((turn for process in side.processes for turn in process.turns), clocks)
+    traced = pooled_samples((turn for process in side.processes for turn in process.traced_turns), clocks)
+    return median(traced) / median(plain) if traced and plain and median(plain) else None
 
 
 def _clearly_faster(first: Change | None, second: Change | None) -> bool:

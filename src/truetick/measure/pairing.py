@@ -12,6 +12,7 @@ from truetick.analysis.health import audit_machine
 from truetick.analysis.intervals import mean_and_spread
 from truetick.analysis.logs import one_sided_messages
 from truetick.analysis.outputs import compare_outputs, not_compared
+from truetick.analysis.ranking import crosses_runtimes
 from truetick.analysis.steadiness import drift_finding
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
 from truetick.measure.effort import DEFAULT_SECONDS, Effort
@@ -86,8 +87,9 @@ class Pairing:
         baseline, candidate = self._sides
         sides = Sides(baseline.record(), candidate.record())
         old, new, effort = baseline.subject.workload, candidate.subject.workload, self.effort
-        # That two different commands print different things is no news.
-        logs = [] if old.kind == "command" and old != new else one_sided_messages(baseline.log, candidate.log)
+        # That two different commands or runtimes print different things is no news.
+        are_unlike = (old.kind == "command" and old != new) or crosses_runtimes(sides)
+        logs = [] if are_unlike else one_sided_messages(baseline.log, candidate.log)
         outputs = self._check_outputs()
         change, findings = describe_change(
             sides, self.pairs, effort.threshold, self._seconds, outputs, logs, effort.alpha, bool(effort.runs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from truetick.analysis.accounting import LARGE_OVERHEAD
 from truetick.analysis.families import OUTSIDE
 from truetick.analysis.ranking import Entrant, rankings
 from truetick.report.screen import Scale, Screen
@@ -36,12 +37,21 @@ def _name(subject: Subject) -> str:
     return subject.label.removeprefix("runtime=")
 
 
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def _draw_places(screen: Screen, entrants: Sequence[Entrant]) -> None:
     winners = [_name(entrant.subject) for entrant in entrants if entrant.place == 1]
     workloads = {entrant.subject.workload.name for entrant in entrants}
     on = f" on {workloads.pop()}" if len(workloads) == 1 else ""
-    tie = f"{' and '.join(winners)} cannot be told apart"
-    screen.line(f"{f'{winners[0]} is the fastest' if len(winners) == 1 else tie}{on}.", "bold")
+    if len(winners) == 1:
+        headline = f"{winners[0]} is the fastest"
+    elif any(entrant.change and entrant.change.low for entrant in entrants):
+        headline = f"{_listed(winners)} cannot be told apart"
+    else:
+        headline = f"Too few pairs to rank {_listed(winners)}"
+    screen.line(f"{headline}{on}.", "bold")
     places = [entrant.place for entrant in entrants]
     unit = next(entrant.change.unit for entrant in entrants if entrant.change)
     rows = []
@@ -73,9 +83,11 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
             sentences.append(f"Not on equal terms, as they differ in {what}: {each}.")
         elif None in values:
             silent = [_name(s) for s, value in zip(subjects, values, strict=True) if value is None]
-            sentences.append(f"Not known for {' and '.join(silent)}: {what}.")
+            sentences.append(f"Not known for {_listed(silent)}: {what}.")
         elif what in ("threads", "precision", "inputs"):
             equal.append("the same inputs" if what == "inputs" else str(values[0]))
+    if "float16" in equal and any(subject.settings.device == "cpu" for subject in subjects):
+        sentences.append("On a CPU, some runtimes compute a float16 model in float32, and others do not.")
     return ([f"Each was given {', '.join(equal)}."] if equal else []) + sentences
 
 
@@ -99,3 +111,14 @@ def _draw_families(screen: Screen, entrants: Sequence[Entrant]) -> None:
         "Shares of profiled runs, scaled to each side's time. A fused kernel counts under its heaviest step.",
         "dim",
     )
+    slowed = [
+        f"{_name(entrant.subject)} took {entrant.overhead:,.1f}x as long"
+        for entrant, _ in profiled
+        if entrant.overhead and entrant.overhead >= LARGE_OVERHEAD
+    ]
+    if slowed:
+        screen.line(
+            f"Under the profiler {_listed(slowed)}, so much of that split is the profiler's own cost. "
+            "The totals were timed without it.",
+            "yellow",
+        )

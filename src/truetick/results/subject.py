@@ -100,7 +100,7 @@ class Subject(Struct, kw_only=True):
     settings: Settings = field(default_factory=Settings)
     #: Name and version, as the runtime gives them.
     runtime: str | None = None
-    #: The threads that the runtime was given.
+    #: The threads that the runtime was given, or 1 for a model that was compiled to use no more.
     threads: int | None = None
     environment: Environment = field(default_factory=Environment)
     inputs: list[Input] = []

@@ -26,6 +26,7 @@ def compiled(
     }
     library = compiler.library(job.workload.sha256 or "", shapes, linked)
     target = " ".join(str(compiler.target[key]) for key in ("kind", "mcpu", "arch") if key in compiler.target)
-    on_cpu = ", so its kernels are plain loops on one thread" if settings.device == "cpu" else ""
+    is_serial = settings.device == "cpu"
+    on_cpu = ", so its kernels are plain loops on one thread" if is_serial else ""
     note = f"TVM compiled it for {target} without tuning{on_cpu}. To time a tuned model, give its library."
-    return replace(job, source=str(library), files=[library], notes=(*job.notes, note))
+    return replace(job, source=str(library), files=[library], notes=(*job.notes, note), is_serial=is_serial)

@@ -156,7 +156,7 @@ class _RpcRunner(Runner):
             label=job.label,
             settings=job.settings,
             runtime="TVM over RPC",
-            threads=job.settings.threads,
+            threads=1 if job.is_serial else job.settings.threads,
             inputs=self._feed.inputs,
             clocks=[_CLOCK],
             precision=job.precision,

@@ -130,7 +130,7 @@ class WorkerRunner(Runner):
             environment=msgspec.convert(reply["environment"], Environment),
             inputs=self._feed.inputs,
             clocks=self._clocks,
-            threads=reply["threads"],
+            threads=1 if self._job.is_serial else reply["threads"],
             precision=reply["precision"] or self._job.precision,
             notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
         )

@@ -101,15 +101,17 @@ class Session:
     def first_run(self, message: Message, _: list[bytes]) -> Reply:
         if not self._calls:
             self._bind()
-        for prepare in self._preparations:
-            prepare()
+        with self._runtime.mode():
+            for prepare in self._preparations:
+                prepare()
         if self._device:
             self._device.settle()
         call, timer = self._calls[0], None
         try:
-            start = time.perf_counter_ns()
-            returned = call()
-            end = time.perf_counter_ns()
+            with self._runtime.mode():
+                start = time.perf_counter_ns()
+                returned = call()
+                end = time.perf_counter_ns()
         except Exception as error:
             self._runtime.explain(error)
             raise
@@ -135,7 +137,8 @@ class Session:
             self._bind()
         self._runtime.trace_turn(self._traced_runs is not None)
         try:
-            reply = self._time_on(self._device, turn) if self._device else self._time(turn)
+            with self._runtime.mode():
+                reply = self._time_on(self._device, turn) if self._device else self._time(turn)
         finally:
             self._runtime.trace_turn(False)
         if self._traced_runs is not None:

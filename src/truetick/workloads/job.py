@@ -38,6 +38,8 @@ class Job:
     origin: Origin | None = None
     #: What the host knows of how it was built, for the result's notes.
     notes: tuple[str, ...] = ()
+    #: It was built to use one thread, however many its runtime is given.
+    is_serial: bool = False
 
     @property
     def needs_compiling(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import struct
 import time
 from collections.abc import Callable
 from functools import partial
@@ -49,7 +50,7 @@ class Tvm(Model):
         self._recorder: _Recorder | None = None
 
     def load(self) -> None:
-        _check_architecture(self.spec["source"])
+        _check_library(self.spec["source"])
         try:
             self._library = self._tvm.runtime.load_module(self.spec["source"])
         except Exception as error:
@@ -165,13 +166,18 @@ def _widened(tensor: Any) -> Any:
     return (halves.astype("uint32") << 16).view("float32")
 
 
-def _check_architecture(path: str) -> None:
-    """The system's loader says of a library for another processor that there is no such file."""
+def _check_library(path: str) -> None:
+    """The system's loader finds "no such file" if it is for another processor, and crashes if it is cut."""
     with open(path, "rb") as file:
-        header = file.read(20)
+        header = file.read(64).ljust(64, b"\xff")
     if not header.startswith(b"\x7fELF"):
         return
-    built_for = _MACHINES.get(int.from_bytes(header[18:], "little"))
+    # Linkers put the table of sections last.
+    layout = ("<" if header[5] == 1 else ">") + ("32xI10xHH" if header[4] == 1 else "40xQ10xHH")
+    table, entry_size, entries = struct.unpack_from(layout, header)
+    if table + entry_size * entries > os.path.getsize(path):
+        raise BadInput("It is cut short. Export or copy it again.")
+    built_for = _MACHINES.get(int.from_bytes(header[18:20], "little"))
     own = os.uname().machine.replace("arm64", "aarch64")
     if built_for and not own.startswith(built_for):
         raise BadInput(

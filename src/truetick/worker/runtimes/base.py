@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -31,6 +31,10 @@ class Runtime:
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         """A call that does one whole inference on `inputs`, and on a CPU returns when its result is ready."""
         raise NotImplementedError
+
+    def mode(self) -> AbstractContextManager[object]:
+        """What bound calls run within. It is entered once a turn, untimed."""
+        return nullcontext()
 
     def device_stream(self) -> object | None:
         """With --device, after the first run: the stream or OpenCL queue that the work really goes to.

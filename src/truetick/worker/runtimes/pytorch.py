@@ -90,11 +90,7 @@ class PyTorch(Model):
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         on_host = {name: self._torch.from_numpy(array) for name, array in inputs.items()}
         tensors = {name: tensor.to(self._device) for name, tensor in on_host.items()}
-        forward, mode = self._applied(tensors), self._torch.inference_mode
-
-        def infer() -> object:
-            with mode():
-                return forward()
+        infer = self._applied(tensors)
 
         def with_copies() -> object:
             for name, tensor in tensors.items():
@@ -108,6 +104,9 @@ class PyTorch(Model):
                 return call()
 
         return call if self._events is None else as_step
+
+    def mode(self) -> Any:
+        return self._torch.inference_mode()
 
     def outputs(self, returned: object) -> object:
         return self._on_host(self._code.outputs(returned))
