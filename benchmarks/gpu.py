@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import compress
 from pathlib import Path
 from statistics import median
 
@@ -123,8 +124,8 @@ def opencl_rows(rounds):
     def kernel():
         commands.append(example.matmul(queue, (side, side), None, example.matrix, example.product))
 
-    def own_events():
-        return median(command.profile.end - command.profile.start for command in commands[-SPANS:])
+    def own_events(count=SPANS):
+        return [command.profile.end - command.profile.start for command in commands[-count:]]
 
     # A mark is a command, which on a CPU costs tens of microseconds, so the kernel is longer than on a GPU.
     for side in range(128, example.LARGEST_SIDE + 1, 32):  # noqa: B007
@@ -132,20 +133,25 @@ def opencl_rows(rounds):
         for _ in range(3):
             kernel()
         queue.finish()
-        if own_events() >= 5 * KERNEL_NS:
+        if median(own_events()) >= 5 * KERNEL_NS:
             break
     kernel.device_stream = queue
 
     def bench():
-        return truetick.bench(kernel, device="opencl", metric="device", runs=SPANS).summary.median
+        result = truetick.bench(kernel, device="opencl", metric="device", runs=SPANS)
+        # The same runs on both sides: lead-in runs lie between the samples.
+        counts = [
+            index >= turn.lead_in for turn in result.processes[-1].turns for index in range(len(turn.ends))
+        ]
+        return result.summary.median, median(compress(own_events(len(counts)), counts))
 
     rows = []
     with truetick.timer("opencl", spans=SPANS, stream=queue) as timer:
-        for name, ours in {
-            "`timer`": lambda: timed_by(timer, kernel),
+        for name, both in {
+            "`timer`": lambda: (timed_by(timer, kernel), median(own_events())),
             "`bench --metric device`": bench,
         }.items():
-            pairs = [(ours(), own_events()) for _ in range(rounds)]
+            pairs = [both() for _ in range(rounds)]
             figures = *map(median, zip(*pairs, strict=True)), median(a / b for a, b in pairs)
             rows.append(
                 (queue.device.name, f"{name}, 5 ms kernel", "the kernel's own event", AGREEMENT, *figures)

@@ -13,7 +13,7 @@ enum { OK, BAD_VALUE, NO_MEMORY, NOT_STARTED, NO_DEVICE = 100, BAD_DEVICE, BAD_C
        BAD_HANDLE = 400, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
 enum { DEVICES = 2, MOST = 8192, L2_BYTES = 4 << 20, LAUNCH_NS = 8000 };
 
-typedef struct { int device, busy; int64_t queued, done; } Stream;
+typedef struct { int device, busy; int64_t queued, done, held; } Stream;
 typedef struct { int device, timed; Stream *stream; int64_t at; int passed; } Event;
 typedef struct { int device, references; } Context;
 
@@ -28,7 +28,7 @@ static Context contexts[DEVICES] = {{0, 0}, {1, 0}};
 static Stream defaults[DEVICES] = {{.device = 0}, {.device = 1}}, *streams[MOST];
 static Event *events[MOST];
 static __thread Context *stack[16];
-static __thread int depth, hip_device;
+static __thread int depth, hip_device, hip_error;
 
 static int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 static int count(void) { return setting("STAND_IN_DEVICES", DEVICES); }
@@ -48,6 +48,13 @@ static Stream *stream_of(void *handle, int device) {
 }
 
 static void run_until(Stream *stream, int64_t at) {
+    /* Other streams go on while this one is held. */
+    for (int i = 0; stream->held && i < stream_count; i++) {
+        Stream *other = streams[i];
+        int64_t left = other->queued - other->done;
+        if (other != stream) other->done += left < stream->held ? left : stream->held;
+    }
+    stream->held = 0;
     int64_t ns = at - stream->done;
     if (ns > 0 && !getenv("STAND_IN_NO_SLEEP"))
         nanosleep(&(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
@@ -127,11 +134,11 @@ static int destroy(void *handle) {
     return BAD_HANDLE;
 }
 
-static int hold(void *handle, int (*function)(void *), int device) {
+static int hold(void *handle, int (*function)(void *), void *microseconds, int device) {
     Stream *stream = stream_of(handle, device);
     if (!stream || !function) return BAD_HANDLE;
     broken_rules += function(NULL); /* It must be callable without Python. */
-    stream->busy = 1;
+    stream->busy = 1, stream->held = (intptr_t)microseconds * 1000;
     return OK;
 }
 
@@ -208,7 +215,7 @@ int cuCtxPopCurrent_v2(void **out) { return depth ? (*out = stack[--depth], OK) 
 int cuCtxSynchronize(void) { return wait_for_all(current()); }
 int cuStreamCreate(void **out, unsigned flags) { return flags > 1 ? BAD_VALUE : new_stream(out, current()); }
 int cuLaunchHostFunc(void *stream, int (*function)(void *), void *data) {
-    return data ? hold(stream, function, current()) : BAD_VALUE;
+    return data ? hold(stream, function, data, current()) : BAD_VALUE;
 }
 int cuMemAlloc_v2(void **out, size_t size) { return allocate(out, size, current()); }
 int cuMemsetD8Async(void *buffer, unsigned char value, size_t size, void *stream) {
@@ -242,7 +249,7 @@ int hipStreamCreateWithFlags(void **out, unsigned flags) {
     return flags > 1 ? BAD_VALUE : new_stream(out, hip_device);
 }
 int hipLaunchHostFunc(void *stream, int (*function)(void *), void *data) {
-    return data ? hold(stream, function, hip_device) : BAD_VALUE;
+    return data ? hold(stream, function, data, hip_device) : BAD_VALUE;
 }
 int hipMalloc(void **out, size_t size) { return allocate(out, size, hip_device); }
 int hipMemsetAsync(void *buffer, int value, size_t size, void *stream) {
@@ -250,7 +257,14 @@ int hipMemsetAsync(void *buffer, int value, size_t size, void *stream) {
 }
 int hipFree(void *buffer) { return release(buffer); }
 int hipEventCreateWithFlags(void **out, unsigned flags) { return create(out, flags, hip_device); }
-int hipEventRecord(void *event, void *stream) { return record(event, stream, hip_device); }
+int hipEventRecord(void *event, void *stream) {
+    int status = record(event, stream, hip_device);
+    return status ? hip_error = status : OK;
+}
+int hipGetLastError(void) {
+    int status = hip_error;
+    return hip_error = OK, status;
+}
 int hipEventSynchronize(void *event) { return wait_for(event); }
 int hipEventElapsedTime(float *ms, void *first, void *second) { return elapsed(ms, first, second); }
 int hipEventDestroy(void *event) { return destroy(event); }

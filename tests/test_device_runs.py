@@ -18,6 +18,8 @@ from truetick.results.device import DeviceReadings
 from truetick.results.readings import Process, Series
 from truetick.results.subject import Settings, Subject, Workload
 from truetick.worker import runtimes
+from truetick.worker.problems import BadInput
+from truetick.worker.runtimes import onnx_options
 from truetick.worker.runtimes.base import Runtime
 from truetick.worker.session import Session
 
@@ -102,6 +104,28 @@ def test_work_on_another_stream_is_noticed_and_can_be_named(driver, kind):
         truetick.bench(run, device=kind, metric="device", runs=5)
     run.device_stream = other
     assert truetick.bench(run, device=kind, runs=5).summary.device.device == 2_000_000 + LAUNCH_NS
+
+
+@both_vendors
+def test_escaped_work_that_is_shorter_than_the_hold_is_noticed(driver, kind):
+    driver.use_device(0)
+    other = driver.make_stream()
+
+    def run():
+        driver.launch(None, 10_000)
+        driver.launch(other, 900_000)
+
+    with pytest.raises(truetick.WorkloadError, match="missing from the device time"):
+        truetick.bench(run, device=kind, metric="device", runs=5)
+
+
+@pytest.mark.parametrize("provider", ["CUDAExecutionProvider", "TensorrtExecutionProvider"])
+def test_onnx_runtime_is_given_the_timed_stream_and_no_other_option(driver, provider):
+    options = {}
+    stream = onnx_options.share_stream(provider, options, "cuda:1")
+    assert (options, stream > 0) == ({"user_compute_stream": str(stream)}, True)
+    with pytest.raises(BadInput, match="Leave yours out"):
+        onnx_options.share_stream(provider, {"user_compute_stream": "0"}, "cuda")
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 # ruff: noqa: F811
 
+import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -266,20 +266,32 @@ def test_opencl_spans_hold_their_commands_and_do_not_wait_for_them(opencl, filli
     assert sum(times) <= wall
 
 
-def test_a_held_opencl_queue_starts_late_and_cannot_deadlock(opencl, filling, monkeypatch):
-    queue, fill = filling()
-    releases = []
-    monkeypatch.setattr(
-        threading, "Timer", lambda _, release: SimpleNamespace(start=lambda: releases.append(release))
-    )
-    open_device("opencl").marks(queue).hold(1000)
-    command = fill()
-    queue.flush()
-    assert command.command_execution_status > opencl.command_execution_status.RUNNING
-    releases.pop()()
-    monkeypatch.undo()
-    open_device("opencl").marks(queue).hold(1000)
-    fill().wait()
+def test_a_held_opencl_queue_cannot_deadlock_work_that_waits_with_the_gil(opencl):
+    script = """if True:
+        import numpy as np, pyopencl as cl
+        from truetick.worker.timers import open_device
+
+        context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+        queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        marks = open_device("opencl").marks(queue)
+        marks.reserve(2)
+        marks.hold(1000)
+        marks.mark(0)
+        marks.hold(20_000)
+        marks.mark(1)
+        # The event that this drops waits for the copy, without releasing the GIL.
+        cl.enqueue_copy(queue, cl.Buffer(context, 1, 64), np.zeros(64, np.uint8), is_blocking=False)
+        print(marks.between(0, 1))
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, timeout=120)
+    assert int(done.stdout) > 0
+
+
+def test_hip_is_left_no_error_by_a_timer_of_another_device(driver):
+    driver.use_device(0)
+    with truetick.timer("rocm:1") as timer:
+        timer.start()
+        assert driver.hipGetLastError() == 0
 
 
 @pytest.mark.parametrize(("properties", "reason"), [(0, "PROFILING_ENABLE"), (3, "out of order")])

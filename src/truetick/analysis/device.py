@@ -49,6 +49,7 @@ def escaped_work(turns: Sequence[Series]) -> Finding | None:
     overrun, device = _typical(turns, "overrun"), _typical(turns, "device")
     if overrun is None:
         return None
+    overrun = max(overrun, median(turn.device.unheld_overrun for turn in turns if turn.device))
     idle = median(turn.device.empty_overrun for turn in turns if turn.device)
     if overrun < max(_LEAST_OVERRUN_NS + _COLD_WAIT * idle, _OVERRUN_SHARE * (device or 0)):
         return None

@@ -37,6 +37,8 @@ class DeviceReadings(Struct, kw_only=True, omit_defaults=True):
     #: The wall time and overrun of a run that does nothing, in this process. They are never subtracted.
     empty: int = 0
     empty_overrun: int = 0
+    #: The least overrun of a few more runs, without the hold, during which other streams would go on.
+    unheld_overrun: int = 0
     #: Just after the last run.
     state: DeviceState | None = None
 

@@ -19,6 +19,9 @@ from .timers.stopwatch import ImpossibleReading, Timer
 #: An idle device passes the first mark at once, and would then time the host's launching.
 _HOLD_MICROSECONDS = 1000
 _EMPTY_RUNS = 9
+_UNHELD_RUNS = 3
+#: A hold can hide no more than 2% of a run this long.
+_LONG_RUN_NS = 50 * 1000 * _HOLD_MICROSECONDS
 #: Asking the driver for its clocks can take as long as a run.
 _STATE_INTERVAL_NS = 100_000_000
 
@@ -28,15 +31,19 @@ class DeviceRuns:
 
     _marks: Marks
 
-    def __init__(self, spec: Message, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime) -> None:
+        spec = runtime.spec
         self._spec, self._runtime = spec, runtime
         self._address: str = spec["device"]
         self._is_function = spec["runtime"] == "function"
+        if not self._is_function and ":" not in self._address:
+            self._address += ":0"  # As its runtime takes it, whichever device is the thread's current one.
         self._hold = _HOLD_MICROSECONDS if spec["metric"] == "device" else 0
         self._opened = ExitStack()
         self._device: Device | None = None
         self._on_stream = False
         self._next_state = 0
+        self._unheld_overrun: int | None = None
         #: Where the latest turn's runs lie on a profile's time axis.
         self.traced_runs: list[tuple[int, int]] = []
         # A runtime numbers OpenCL devices in its own way, so there only its queue tells which one it has.
@@ -82,7 +89,9 @@ class DeviceRuns:
         # A runtime's own profiler would count the hold as part of its first operator.
         hold = 0 if traced and not self._is_function else self._hold
         reply = self._time(call, count, before, hold)
-        reply["device"].update(self._floors, state=self._state())
+        if hold and not traced and self._unheld_overrun is None:
+            self._unheld_overrun = self._overrun_without_hold(call, before, reply["device"]["wall"])
+        reply["device"].update(self._floors, state=self._state(), unheld_overrun=self._unheld_overrun or 0)
         return reply
 
     def facts(self) -> Message | None:
@@ -172,6 +181,14 @@ class DeviceRuns:
         if marks.on_device:
             readings.update(device=on_device, overrun=overrun, refused=refused, held=1000 * hold)
         return {"starts": starts, "ends": ends, "device": readings}
+
+    def _overrun_without_hold(
+        self, call: Callable[[], object], before: Callable[[], object] | None, walls: list[int]
+    ) -> int | None:
+        """Other streams go on during a hold, so short work that escapes ends before the timed stream does."""
+        if min(walls) > _LONG_RUN_NS:
+            return None
+        return int(min(self._time(call, _UNHELD_RUNS, before, 0)["device"]["overrun"]))
 
     def _prepare(self, before: Callable[[], object]) -> None:
         before()

@@ -71,7 +71,7 @@ class Session:
         if spec["device"] != "cpu":
             from .device_runs import DeviceRuns
 
-            self._device = DeviceRuns(spec, self._runtime)
+            self._device = DeviceRuns(self._runtime)
         self._load_memory = self._machine.peak_memory() or 0
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])

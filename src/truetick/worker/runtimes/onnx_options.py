@@ -59,8 +59,8 @@ def provider(ort: Any, spec: Message) -> tuple[str, dict[str, str]]:
     available = ort.get_available_providers()
     options = {key[len("provider.") :]: v for key, v in spec["option"].items() if key.startswith("provider.")}
     kind, _, index = spec["device"].partition(":")
-    if kind != "cpu":
-        options.setdefault("device_id", index or "0")
+    if kind != "cpu" and options.setdefault("device_id", str(int(index or 0))) != str(int(index or 0)):
+        raise BadInput(f"provider.device_id is not that of --device {spec['device']}. Leave the option out.")
     if "provider" in spec["option"]:
         given = spec["option"]["provider"]
         known = ort.get_all_providers()
@@ -97,12 +97,14 @@ def share_stream(name: str, options: dict[str, str], device: str) -> int | None:
     """Give the provider a stream that the timer knows. Events on the default one would miss its own."""
     if device == "cpu" or name not in _TAKE_A_STREAM:
         return None
-    if "user_compute_stream" not in options:
-        from ..timers import new_stream
+    if "user_compute_stream" in options:
+        raise BadInput("With --device, the provider is given the stream that is timed. Leave yours out.")
+    from ..timers import new_stream
 
-        options["user_compute_stream"] = str(new_stream(device))
-    options["has_user_compute_stream"] = "1"
-    return int(options["user_compute_stream"])
+    stream = new_stream(device if ":" in device else f"{device}:0")
+    # This implies has_user_compute_stream, which TensorRT's provider refuses as an option.
+    options["user_compute_stream"] = str(stream)
+    return stream
 
 
 def _pick(key: str, value: str, choices: dict[str, Any]) -> Any:

@@ -42,6 +42,9 @@ class EventDevice(Device):
         """Within it, the driver's calls from this thread go to this device."""
         raise NotImplementedError
 
+    def forget_failure(self) -> None:
+        """Of a call that will be tried again."""
+
     def status_name(self, status: int) -> str:
         raise NotImplementedError
 
@@ -182,6 +185,7 @@ class EventMarks(Marks):
 
     def _mark_from_elsewhere(self, slot: int) -> None:
         device = self._device
+        device.forget_failure()
         with device.current():
             status = self._record(self._events[slot], self._stream)
         if status == _NOT_OF_THIS_CONTEXT:
@@ -213,5 +217,6 @@ class EventMarks(Marks):
     def _in_context(self, call: Callable[..., int], *arguments: object) -> int:
         if not call(*arguments):
             return 0
+        self._device.forget_failure()
         with self._device.current():
             return call(*arguments)

@@ -74,6 +74,10 @@ class HipDevice(EventDevice):
         index = c_int()
         return None if self._get_device(index) else index.value
 
+    def forget_failure(self) -> None:
+        # HIP keeps it for the thread, and PyTorch would blame it on its next launch.
+        self.library.function("hipGetLastError")()
+
     def state(self) -> Message | None:
         state: Message = {}
         for folder in glob.glob(os.path.join(PCI_DEVICES, self.bus_id().lower(), "hwmon", "hwmon*")):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import gc
 import sys
-import threading
 from ctypes import POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
@@ -13,6 +12,7 @@ from ..frames import Message
 from .base import BadDevice, Device, DeviceError, Marks, no_such_device, stream_handle
 from .fallback import WaitingMarks
 from .library import Library
+from .opencl_spinner import Spinner
 
 _FILES = ["libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"]
 _ADVICE = "Install the device's OpenCL driver, and check that `clinfo` lists it."
@@ -22,7 +22,7 @@ _NAME, _DRIVER, _PARENT = 0x102B, 0x102D, 0x1042
 _QUEUE_CONTEXT, _QUEUE_DEVICE, _QUEUE_PROPERTIES = 0x1090, 0x1091, 0x1093
 _OUT_OF_ORDER, _PROFILING = 1, 2
 _START, _END = 0x1282, 0x1283
-_READ_WRITE, _COMPLETE = 1, 0
+_READ_WRITE = 1
 #: Some drivers report only a first-level cache.
 _LEAST_FLUSH_BYTES = 128 * 2**20
 _LOWEST_ADDRESS = 4096
@@ -109,8 +109,8 @@ class OpenClDevice(Device):
 
     def facts(self) -> Message:
         return {
-            "name": self._text(self._device, _NAME),
-            "driver": self._text(self._device, _DRIVER),
+            "name": self._text(self.handle, _NAME),
+            "driver": self._text(self.handle, _DRIVER),
             "max_mhz": self._number(_MAX_MHZ, c_uint) or None,
         }
 
@@ -134,6 +134,12 @@ class OpenClDevice(Device):
         self.check(ask(subject, question, ctypes.sizeof(answer), ctypes.byref(answer), None), f"in {call}")
         return answer.value
 
+    def stamp(self, event: c_void_p, moment: int) -> int:
+        return int(self.info("clGetEventProfilingInfo", event, moment, c_uint64))
+
+    def duration(self, event: c_void_p) -> int:
+        return signed_difference(self.stamp(event, _START), self.stamp(event, _END))
+
     def new_buffer(self, size: int) -> int:
         status = c_int()
         arguments = c_void_p, c_uint64, c_size_t, c_void_p, POINTER(c_int)
@@ -146,7 +152,7 @@ class OpenClDevice(Device):
         self.library.function(f"clRelease{kind}", c_void_p)(handle)
 
     def _choose(self, index: int) -> None:
-        self._device, self.address = self._devices[index], f"opencl:{index}"
+        self.handle, self.address = self._devices[index], f"opencl:{index}"
 
     def _keep(self, queue: int) -> None:
         if queue not in self._queues:
@@ -173,7 +179,7 @@ class OpenClDevice(Device):
         return text.decode(errors="replace").strip()
 
     def _number(self, question: int, kind: Any) -> int:
-        return int(self.info("clGetDeviceInfo", self._device, question, kind))
+        return int(self.info("clGetDeviceInfo", self.handle, question, kind))
 
 
 class OpenClMarks(Marks):
@@ -188,6 +194,7 @@ class OpenClMarks(Marks):
         self._command = c_void_p(queue), c_void_p(self._buffer), ctypes.byref(c_uint()), 4, 0, 4
         self._events: list[c_void_p] = []
         self._places: list[Any] = []
+        self._spinner: Spinner | None = None
         self._wait = device.library.function("clWaitForEvents", c_uint, c_void_p)
 
     def reserve(self, count: int) -> None:
@@ -204,9 +211,8 @@ class OpenClMarks(Marks):
             self._device.check(status, "in its work")
 
     def between(self, first: int, second: int) -> int:
-        began = self._device.info("clGetEventProfilingInfo", self._events[first], _END, c_uint64)
-        ended = self._device.info("clGetEventProfilingInfo", self._events[second], _START, c_uint64)
-        return signed_difference(began, ended)
+        stamp = self._device.stamp
+        return signed_difference(stamp(self._events[first], _END), stamp(self._events[second], _START))
 
     def recycle(self) -> None:
         for event in filter(None, self._events):
@@ -214,23 +220,13 @@ class OpenClMarks(Marks):
             event.value = None
 
     def hold(self, microseconds: int) -> None:
-        device, status = self._device, c_int()
-        create = device.library.function("clCreateUserEvent", c_void_p, POINTER(c_int), returns=c_void_p)
-        complete = device.library.function("clSetUserEventStatus", c_void_p, c_int)
-        gate = c_void_p(create(device.context, status))
-        device.check(status.value, "to hold its queue")
-
-        def open_gate() -> None:
-            complete(gate, _COMPLETE)
-            device.release("Event", gate)
-
-        queued = device.fill(*self._command, 1, ctypes.byref(gate), None)
-        # From another thread, so that work which waits for its queue cannot deadlock.
-        threading.Timer(microseconds / 1e6, open_gate).start()
-        device.check(queued, "to hold its queue")
+        self._spinner = self._spinner or Spinner(self._device, self._queue, self._buffer)
+        self._spinner.spin(microseconds)
 
     def close(self) -> None:
         self.recycle()
+        if self._spinner:
+            self._spinner.close()
         self._device.release("MemObject", self._buffer)
 
 

@@ -1,0 +1,62 @@
+"""Which of a thread's waits for a core the worker reports. Comparisons take them out of the samples."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from truetick.worker import loop, scheduling, session
+
+RUN_NS, READING_NS = 1000, 50
+
+
+@pytest.fixture
+def turn_with(monkeypatch):
+    """A turn of one lead-in and four runs, on a clock that only runs and readings of the wait move."""
+
+    def take(in_run=0, in_reading=0, children=False, own_process=True, others_seconds=0, before_each=None):
+        now = SimpleNamespace(ns=0, waited=0, others=0)
+
+        def spend(work, wait):
+            now.ns += work + wait
+            now.waited += wait
+
+        def run():
+            spend(RUN_NS, in_run)
+            now.others += others_seconds
+
+        def waited_ns(_):
+            spend(READING_NS, in_reading)
+            return now.waited
+
+        worker = session.Session(own_process)
+        idle = dict.fromkeys(["cpus", "cold", "pause", "keep_on_device", "metric"])
+        spec = {"runtime": "function", "source": run, "arg": {}, "device": "cpu", "ballast": []}
+        worker.load({**idle, **spec, "before_each": before_each}, [])
+        clock = SimpleNamespace(perf_counter_ns=lambda: now.ns)
+        monkeypatch.setattr(session, "time", clock)
+        monkeypatch.setattr(loop, "time", clock)
+        monkeypatch.setattr(scheduling.RunQueue, "waited_ns", waited_ns)
+        monkeypatch.setattr(scheduling, "cpu_seconds", lambda: (now.ns / 1e9, now.others))
+        monkeypatch.setattr(scheduling, "has_children", lambda: children)
+        reply, _ = worker.time({"first_input": 0, "lead_in": 1, "runs": 4, "batch": 1}, [])
+        worker.close()
+        return reply["waited_ns"], reply["single_threaded"]
+
+    return take
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ({}, (0, True)),
+        ({"in_run": 700}, (4 * 700 - 2 * READING_NS, True)),
+        ({"in_reading": 5000}, (0, True)),
+        ({"in_run": 700, "in_reading": 100}, (4 * 700 - 100 - 2 * READING_NS, True)),
+        ({"in_run": 700, "children": True}, (None, False)),
+        ({"in_run": 700, "children": True, "own_process": False}, (4 * 700 - 2 * READING_NS, True)),
+        ({"in_run": 700, "others_seconds": 1}, (None, False)),
+        ({"in_run": 700, "before_each": lambda: None}, (None, True)),
+    ],
+)
+def test_only_waits_that_must_lie_inside_the_samples_are_reported(turn_with, case, expected):
+    assert turn_with(**case) == expected
