@@ -298,6 +298,17 @@ def test_findings_from_the_three_times(readings, expected):
     assert findings_for(**readings)[0] == expected
 
 
+@pytest.mark.parametrize(("provider", "warned"), [("CUDA", True), ("CPU", False)])
+def test_onnx_runtimes_gpu_nodes_are_said_to_be_launches(tmp_path, provider, warned):
+    arguments = {"op_name": "Conv", "provider": f"{provider}ExecutionProvider"}
+    events = [
+        {"cat": "Node", "name": "conv_kernel_time", "ph": "X", "ts": 11, "dur": 8, "args": arguments},
+        {"cat": "Session", "name": "model_run", "ph": "X", "ts": 10, "dur": 900},
+    ]
+    result = truetick.load(write(tmp_path / "profile.json", json.dumps(events)))
+    assert ("launch-times" in codes(result)) == warned
+
+
 def test_times_that_include_the_hold_are_not_reported():
     times = findings_for(enqueue=2000, held=1000, wall=2010)[1]
     assert (times.wall, times.device, times.enqueue) == (None, 10**6, None)

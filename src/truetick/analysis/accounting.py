@@ -13,6 +13,7 @@ _LARGE_REMAINDER = 0.25
 LARGE_OVERHEAD = 1.5
 #: The mean over the median, from which a few runs are taken to have stalled.
 _STALLED = 1.25
+_QUEUEING_PROVIDERS = {f"{name}ExecutionProvider" for name in ("CUDA", "Tensorrt", "ROCM")}
 
 
 def account_for(run: TracedRun, operator_count: int) -> RunAccount:
@@ -97,6 +98,13 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
             "the same to each operator, so the smallest read too high. Take latency from `truetick bench`."
         )
         findings.append(Finding("profiler-overhead", "warning", message))
+    if any(operator.provider in _QUEUEING_PROVIDERS for operator in trace.operators):
+        message = (
+            "ONNX Runtime times how long a GPU node takes to launch, not to run, and the wait lands on "
+            "a copy back or on no node. Do not rank these rows. Take kernel times from the "
+            "vendor's profiler, such as Nsight Systems or rocprof."
+        )
+        findings.append(Finding("launch-times", "warning", message))
     findings += _stalled_runs(breakdown, trace)
     if breakdown.operators and breakdown.unattributed > _LARGE_REMAINDER * breakdown.total:
         parts = {

@@ -63,11 +63,11 @@ class Session:
         # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
         self._ballast = [bytes(size) for size in spec["ballast"]]
         self._runtime = runtimes.create(spec)
-        _refuse_idle_device_settings(spec, self._runtime)
         start = time.perf_counter_ns()
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
         self._runtime = runtimes.settled(self._runtime)
+        _refuse_idle_device_settings(spec, self._runtime)
         if spec["device"] != "cpu":
             from .device_runs import DeviceRuns
 

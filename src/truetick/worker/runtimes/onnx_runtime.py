@@ -85,6 +85,8 @@ class OnnxRuntime(Runtime):
         return self._options.intra_op_num_threads or physical_cores()
 
     def notes(self) -> list[str]:
+        if self._stream is not None:
+            return ["Times by operator are of each node's launch, not of its work on the GPU."]
         if self._provider == onnx_options.CPU or self.spec["device"] != "cpu":
             return []
         return [f"Each run on {self._provider} includes copying inputs and outputs, and waits for them."]
