@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -114,6 +115,23 @@ def test_several_steps_are_all_found_oldest_first():
     assert named(result) == [20, 150, 151, 280]
     assert [c.ratio for c in result.summary.culprits] == pytest.approx([1.1, 1.5, 1.25, 1.15], abs=0.03)
     assert result.searches[0].gradual is None
+
+
+def test_a_change_of_kernel_is_in_the_answer(shown):
+    history = History(60, {37: 3})
+    plain = history.work_at
+    history.work_at = lambda at: replace(plain(at), kernels={"Conv1": "winograd" if at >= 37 else "direct"})
+    assert shown(history.search()).endswith("Found: 36 to 37, about 3.0x, Conv, direct to winograd")
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_beside_a_large_step_noise_widens_the_bound_and_not_the_wait(seed):
+    steps = {3: 1.03, 7: 2.2}
+    result = History(14, steps, seed=seed, noise=Noise(process_bias=0.06)).search(explain=False)
+    (search,) = result.searches
+    assert (named(result), search.suspects, search.gradual) == ([7], [], None)
+    assert search.largest_step > 1.03
+    assert max(len(probe.ratios) for probe in search.probes) <= 15
 
 
 def test_the_noise_of_a_large_ratio_is_not_held_against_small_ones():

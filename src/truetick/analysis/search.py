@@ -24,6 +24,9 @@ _MINOR = 0.1
 #: Beside a large change, no time is spent on ruling out steps smaller than this.
 _COARSEST = math.log(1.1)
 _MOST_PAIRS = 40
+#: Beside a large step, a stretch that reads as minor gets this many, and one that reads half of that, half
+#: as many. Noise then widens the bound that is reported, and not the wait.
+_PAIRS_WHERE_MINOR = 10
 _MOST_SCANNED = 33
 #: After this many failures in one stretch, only the edges of the broken part are sought.
 _MOST_BROKEN = 12
@@ -79,9 +82,12 @@ class Search:
         for rise in reversed(rises):
             if self._size(rise) > max(floor, _CLEAR * rise.error):
                 return self._narrow(rise.span)
-        doubts = [rise for rise in rises if self._reach(rise) > resolution and self._can_add(rise.span)]
-        if doubts:
-            return Step(max(doubts, key=self._reach).span)
+        minor = self.minor_size()
+        doubts = [rise for rise in rises if self._in_doubt(rise, resolution, minor)]
+        if doubts := [rise for rise in doubts if self._can_add(rise.span)]:
+            # A comparison's first pair costs the most. So with nothing left to find, each is seen through.
+            is_tidying = self._explained() and not self._slope(fit)
+            return Step(min(r.span for r in doubts) if is_tidying else max(doubts, key=self._reach).span)
         # One stray pair, and a step looks like a slope. So none is believed alone.
         thin = [e for e in self._measured() if len(e.readings) < FEWEST_PAIRS and not e.exhausted]
         if thin and self._slope(fit):
@@ -90,20 +96,26 @@ class Search:
 
     def conclude(self) -> Conclusion:
         fit = self._fit()
-        _, resolution = self._scales(fit)
+        (_, resolution), minor = self._scales(fit), self.minor_size()
         rest = [rise for rise in fit.each() if rise.span not in self._explained()]
+        undecided = [rise for rise in rest if self._verdict(rise) == "undecided"]
         suspects = [
             rise
             for rise in rest
-            if self._verdict(rise) == "undecided"
-            or (self._verdict(rise) is None and self._reach(rise) > resolution)
+            if (rise in undecided and abs(rise.size) >= minor)
+            or (self._verdict(rise) is None and self._in_doubt(rise, resolution, minor))
         ]
         return Conclusion(
-            gradual=None if suspects else self._slope(fit),
+            gradual=None if suspects or undecided else self._slope(fit),
             largest_step=max([0, *(self._reach(rise) for rise in rest if rise not in suspects)]),
             suspects=suspects,
             levels=[fit.over((0, place)) for place in fit.places[1:]],
         )
+
+    def minor_size(self) -> float:
+        """Beside the steps that are named, a change below this is not worth a whole time limit."""
+        floor, resolution = self._scales(self._fit())
+        return resolution if resolution > 2 * floor and self._explained() else 0
 
     def stretches(self) -> list[Span]:
         return self._fit().spans
@@ -133,6 +145,12 @@ class Search:
 
     def _reach(self, rise: Rise) -> float:
         return self._size(rise) + _RULED_OUT * rise.error
+
+    def _in_doubt(self, rise: Rise, resolution: float, minor: float) -> bool:
+        pairs = len(self.evidence[rise.span].readings) if rise.span in self.evidence else 0
+        share = min(1, pairs / _PAIRS_WHERE_MINOR)
+        is_let_go = minor > 0 and share >= 0.5 and self._size(rise) < share * minor
+        return self._reach(rise) > resolution and not is_let_go
 
     def _can_add(self, span: Span) -> bool:
         evidence = self.evidence.get(span)

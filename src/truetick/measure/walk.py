@@ -82,7 +82,7 @@ class Walk:
     def _compare_ends(self) -> None:
         log.info("%s: comparing the ends, %s", self._quarry.name, self._named(self.search.ends))
         limit = math.log1p(self._effort.threshold)
-        with self._pairing(self.search.ends, self._effort.explain) as pairing:
+        with self._pairing(self.search.ends, self._effort) as pairing:
 
             def is_known(judgement: Judgement) -> bool:
                 if self._scan and len(pairing.pairs) >= USUAL_PAIRS:
@@ -105,7 +105,7 @@ class Walk:
 
     def _probe(self, step: Step) -> None:
         recorded, told = 0, False
-        with self._pairing(step.span, explain=False) as pairing:
+        with self._pairing(step.span, replace(self._effort, explain=False, tolerance="off")) as pairing:
 
             def is_known(_: Judgement) -> bool:
                 nonlocal recorded, told
@@ -124,17 +124,18 @@ class Walk:
             result = self.trail.ends
         else:
             log.info("%s: confirming %s", self._quarry.name, self._named(span))
-            with self._pairing(span, self._effort.explain) as pairing:
-                gather(pairing, lambda judgement: judgement.settled or _beyond_doubt(judgement, pairing))
+            minor = self.search.minor_size()
+            with self._pairing(span, self._effort) as pairing:
+                gather(pairing, lambda judgement: _is_enough(judgement, len(pairing.pairs), minor))
             result = as_comparison(pairing)
             self._record(span, pairing)
         self.trail.confirmations[span[1]] = result
         self.search.on(span).verdict = result.summary.comparisons[0].verdict
 
     @contextmanager
-    def _pairing(self, span: Span, explain: bool) -> Iterator[Pairing]:
+    def _pairing(self, span: Span, effort: Effort) -> Iterator[Pairing]:
         seed = None if self._effort.seed is None else self._random.getrandbits(32)
-        effort = replace(self._effort, explain=explain, seed=seed)
+        effort = replace(effort, seed=seed)
         with (
             closing(self._quarry.launcher_at(self.line[span[0]])) as older,
             closing(self._quarry.launcher_at(self.line[span[1]])) as newer,
@@ -199,11 +200,12 @@ class Walk:
         return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
 
 
-def _beyond_doubt(judgement: Judgement, pairing: Pairing) -> bool:
-    """On a noisy machine, the last digit of a large step is not worth the whole time limit."""
+def _is_enough(judgement: Judgement, pairs: int, minor: float) -> bool:
+    """On a noisy machine, neither a large step's last digit nor a minor step is worth the time limit."""
     interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
-    return (
-        is_step and len(pairing.pairs) >= 2 * USUAL_PAIRS and interval.half_width < abs(interval.centre) / 4
+    is_beyond_doubt = is_step and interval.half_width < abs(interval.centre) / 4
+    return judgement.settled or (
+        pairs >= 2 * USUAL_PAIRS and (is_beyond_doubt or abs(interval.centre) < minor)
     )
 
 
