@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from repositories import Repo
-from winograd_history import SUBJECT, make_history
+from winograd_history import CULPRIT, SUBJECT, make_history
 
 import truetick
 from support import COMMAND, codes, eventually, is_running, run_command
@@ -32,12 +32,13 @@ def repo(folder, monkeypatch):
     return repo
 
 
-def simulate(repo, good="v1", bad="main", is_slow=lambda names: "slow" in names):
+def simulate(repo, good="v1", bad="main", is_slow=lambda names: "slow" in names, factor=None):
     device = SimulatedDevice()
 
     def launcher_at(revision):
         names = repo.git("ls-tree", "--name-only", revision.id).split()
-        return device.launcher(Work.taking(15e6 if is_slow(names) else 10e6), revision.label)
+        slowness = factor(revision.id) if factor else 1.5 if is_slow(names) else 1
+        return device.launcher(Work.taking(10e6 * slowness), revision.label)
 
     history = Commits(Repository.at(repo.path), good, bad)
     return bisect([Quarry("net", launcher_at)], history, Effort(seed=0, explain=False), False, Journal())
@@ -72,6 +73,24 @@ def test_a_merge_of_two_harmless_lines_is_itself_the_culprit(repo):
     assert ([c.bad for c in result.summary.culprits], codes(result)) == ([merge], ["slow-merge"])
 
 
+@pytest.mark.parametrize(("file", "own"), [("other", "1.5"), ("factors", "1.5 1.1")])
+def test_a_slow_commit_that_both_lines_have_is_not_blamed_for_the_merge(repo, file, own):
+    repo.commit("Prepare", {"factors": "1\n", "other": "1\n"})
+    repo.git("switch", "--create", "feature")
+    twin = repo.commit("Slow it", {"factors": "1.5\n"})
+    repo.git("switch", "main")
+    good = repo.commit("Slow it here too", {"factors": "1.5\n"})
+    repo.git("merge", "--no-ff", "--no-commit", "feature")
+    merge = repo.commit("Merge, and change something", {file: f"{own}\n"})
+
+    def factor(commit):
+        return math.prod(map(float, repo.git("show", f"{commit}:factors", f"{commit}:other").split()))
+
+    result = simulate(repo, good=good, factor=factor)
+    assert ([c.bad for c in result.summary.culprits], codes(result)) == ([merge], ["slow-merge"])
+    assert twin[:10] in result.findings[0].message
+
+
 def test_a_good_end_on_a_release_branch_starts_from_the_fork_and_says_so(repo):
     repo.git("switch", "--create", "release")
     repo.commit("Bump the version")
@@ -92,6 +111,7 @@ def test_a_good_end_on_a_release_branch_starts_from_the_fork_and_says_so(repo):
         ("--good v1 --bad main --repo ../shallow", "git fetch --unshallow"),
         ("--good v1 --bad main --repo missing", "is not a folder"),
         ("--good v1 --bad main --repo ..", "Name a clone with --repo"),
+        ("--good v1 --bad main --build-timeout 0", "must be above zero"),
         ("--good 1 --bad 2 --package x --build make", "either releases"),
     ],
 )
@@ -158,15 +178,21 @@ def test_the_same_command_resumes(repo, folder, stop, status):
 
 
 @pytest.mark.slow
-def test_the_winograd_example_names_the_commit_the_convolution_and_the_kernel(folder, cli):
+def test_the_winograd_example_changes_one_kernel_in_one_commit_and_no_output(folder, cli):
     culprit = make_history("engine")
-    ends = "--good", "v1.0", "--bad", "main"
-    # The real step is several times this threshold, and the machine's noise is far below it.
-    arguments = "bench.py:run", "--repo", "engine", *ends, "--threads", 1, "--threshold", "50%"
-    outcome = cli("bisect", *arguments, "-o", "result.json")
-    result = truetick.load("result.json")
-    assert [(c.bad, c.operators[0].name) for c in result.summary.culprits] == [(culprit, "conv2")]
-    answer = " ".join(outcome.out.split()).partition("Found: ")[2]
-    assert answer.startswith(f'{culprit[:10]} "{SUBJECT}"')
-    assert answer.endswith("Conv, direct to winograd")
-    assert len(result.searches[0].levels) <= 2 * math.log2(60)
+    history = Commits(Repository.at("engine"), "v1.0", "main")
+    engines = subprocess.check_output(
+        ["git", "log", "--format=%H", "engine/__init__.py"], cwd="engine", text=True
+    )
+    assert (len(history.line), engines.split()) == (60, [culprit, history.line[0].id])
+    assert history.describe(*history.line[CULPRIT - 2 : CULPRIT]) == (SUBJECT, ["engine/__init__.py"])
+    # With a fixed count of runs, nothing that is asserted depends on how long they take.
+    sides = "--repo", "engine", "--vary", f"git={culprit}~,{culprit}"
+    cli("compare", "bench.py:run", *sides, "--threads", 1, "--runs", 3, "-o", "result.json")
+    (change,) = truetick.load("result.json").summary.comparisons
+    kernels = {
+        row.name: (difference.baseline, difference.candidate)
+        for row in change.explanation.operators
+        for difference in row.differences
+    }
+    assert (kernels, change.outputs.status) == ({"conv2": ("direct", "winograd")}, "agree")

@@ -255,3 +255,25 @@ def test_the_cache_is_listed_and_cleared_and_other_files_in_it_stay(repo, cli):
 def test_a_worktrees_name_stays_one_word_in_the_shell(name, quoting):
     command = in_shell("printf %s " + quoting.format("{worktree}"), Path("/", name))
     assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == f"/{name}"
+
+
+@pytest.mark.parametrize("line", ["cd {} && ./bench", "make -C {} bench"])
+def test_a_command_may_not_work_in_a_folder_of_the_checkout(repo, line):
+    repo.write({"out/bench": ""})
+    with pytest.raises(UsageError, match=r"Write \{worktree\}/out instead"):
+        printed(line.format(repo.path / "out"))
+
+
+def test_the_checkouts_libraries_may_not_hide_the_revisions(repo, monkeypatch):
+    repo.write({"out/libengine.so": ""})
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(repo.path / "out"))
+    build = "mkdir out; touch out/libengine.so"
+    with pytest.raises(UsageError, match=r"Add --env LD_LIBRARY_PATH=\{worktree\}/out"):
+        printed("echo 7", build=build)
+    assert printed("echo 7", build=build, env={"LD_LIBRARY_PATH": "{worktree}/out"}) == 7
+
+
+def test_a_script_that_names_the_checkout_is_pointed_out_once(repo, cli):
+    repo.write({"mine.sh": f"cd {repo.path}\n"})
+    outcome = cli("compare", "--cmd", "sh mine.sh", "--vary", "git=HEAD,main", "--runs", 1)
+    assert (outcome.status, outcome.err.count("mine.sh names your checkout")) == (0, 1)

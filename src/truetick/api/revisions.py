@@ -1,6 +1,7 @@
 """Moves a request from the user's checkout into a revision's worktree, so that it runs that code."""
 
 import os
+import re
 import shlex
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from truetick.api.settings import split_function
 from truetick.builds.borrowing import borrow, is_model, untracked_models, with_neighbours
 from truetick.builds.cache import cache_root
 from truetick.builds.git import Repository, ask_git, note_uncommitted
-from truetick.builds.guards import refuse_shared_install, refuse_the_checkout
+from truetick.builds.guards import refuse_its_libraries, refuse_shared_install, refuse_the_checkout
 from truetick.builds.layout import import_roots, packages_in
 from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
 from truetick.builds.worktrees import Build, worktree_for
@@ -40,6 +41,8 @@ def job_for(request: Request, timeout: float) -> Job:
             "Give 'file.py:function', a command or an artifact."
         )
     check_reporting(request)
+    if settings.build_timeout == 0:
+        raise UsageError("--build-timeout must be above zero. Give a duration such as 2h.")
     refuse_shared_install(settings.build or "")
     move = _Move(request)
     moved = move.request()
@@ -145,7 +148,7 @@ class _Move:
         source = self._request.source
         if isinstance(source, Command):
             refuse_the_checkout(source.line, self._request.settings, directory, self._root, self._tree)
-            return Command(in_shell(source.line, self._tree))
+            return self._command(in_shell(source.line, self._tree))
         if isinstance(source, Artifact):
             top = self._tree if source.path.startswith(WORKTREE) else self._tree / self._built_in
             path = Path(os.path.normpath(top / self._artifacts[0]))
@@ -158,9 +161,17 @@ class _Move:
             return (
                 str(path)
                 if is_model_file or not os.access(path, os.X_OK)
-                else Command(shlex.quote(str(path)))
+                else self._command(shlex.quote(str(path)))
             )
         return self._moved(str(source))
+
+    def _command(self, line: str) -> Command:
+        name = "LD_LIBRARY_PATH"
+        inline = re.search(rf"\b{name}=(\S+)", line)
+        outer = self._request.settings.env.get(name, os.environ.get(name, ""))
+        paths = re.sub("['\"]", "", inline[1]) if inline else in_text(outer, self._tree)
+        refuse_its_libraries(paths, self._root, self._tree)
+        return Command(line)
 
     def _names_files_here(self) -> bool:
         return any(not os.path.isabs(f) and os.path.isfile(f) for f in named_files(self._request))

@@ -134,6 +134,7 @@ class _Hunt:
         if step.skipped or step.ratio < 1:
             return [step]
         inner: list[Culprit] = []
+        absent: list[Culprit] = []
         branches = self._history.branches(walk.line[place - 1], walk.line[place])
         for line in branches:
             log.info("%s is a merge: looking into its branch", walk.line[place].label)
@@ -147,8 +148,10 @@ class _Hunt:
                 self.result.findings.append(Finding("branch-not-searched", "warning", message))
                 continue
             walks.append(branch)
-            inner += [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
-        inner = [replace(culprit, merge=step.bad) for culprit in inner if culprit.ratio > 1]
+            found = [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
+            for culprit in (culprit for culprit in found if culprit.ratio > 1):
+                (inner if _arrived(culprit, branch, step) else absent).append(culprit)
+        inner = [replace(culprit, merge=step.bad) for culprit in inner]
         if sum(math.log(culprit.ratio) for culprit in inner) > math.log(step.ratio) / 2:
             return inner
         if branches:
@@ -156,6 +159,11 @@ class _Hunt:
                 f"{walk.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
                 "the slowdown. It may be spread over the branch, or come of the two lines meeting: "
                 f"`git show --remerge-diff {walk.line[place].label}` shows what the merge itself changed."
+            )
+            message += "".join(
+                f" {culprit.bad[:10]} is {culprit.ratio:.2f}x slower in the branch, but the merge does not "
+                "seem to bring that in, as when both lines already have it."
+                for culprit in absent
             )
             self.result.findings.append(Finding("slow-merge", "info", message))
         return [step]
@@ -179,6 +187,14 @@ class _Hunt:
             files=files,
             comparison=len(self.result.comparisons) - 1,
         )
+
+
+def _arrived(culprit: Culprit, branch: Walk, merge: Culprit) -> bool:
+    """Not if the merge changes none of its files, or slows the work far less than the branch does."""
+    assert branch.trail.ends
+    least = branch.trail.ends.summary.comparisons[0].low or 1
+    is_diluted = math.log(least) > 2 * math.log(merge.high or merge.ratio)
+    return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
 
 
 def _confirmed(walk: Walk) -> list[int]:
