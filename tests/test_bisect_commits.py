@@ -192,7 +192,7 @@ def test_the_winograd_example_changes_one_kernel_in_one_commit_and_no_output(fol
     (change,) = truetick.load("result.json").summary.comparisons
     kernels = {
         row.name: (difference.baseline, difference.candidate)
-        for row in change.explanation.operators
+        for row in change.operators
         for difference in row.differences
     }
     assert (kernels, change.outputs.status) == ({"conv2": ("direct", "winograd")}, "agree")

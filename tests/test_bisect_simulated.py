@@ -117,6 +117,13 @@ def test_several_steps_are_all_found_oldest_first():
     assert result.searches[0].gradual is None
 
 
+def test_a_neighbour_that_only_just_seems_slower_is_measured_until_it_is_cleared():
+    noise = Noise(drift=0.1, bursts=0.2, burst_seconds=1, spikes=0.01, process_bias=0.019 / math.sqrt(2))
+    history = History(1000, seed=78, noise=noise)
+    history.work_at = lambda place: Work.taking(4e6 * (1.05 if place >= 835 else 1))
+    assert named(history.search(explain=False)) == [835]
+
+
 def test_a_change_of_kernel_is_in_the_answer(shown):
     history = History(60, {37: 3})
     plain = history.work_at

@@ -126,7 +126,7 @@ class Walk:
             log.info("%s: confirming %s", self._quarry.name, self._named(span))
             minor = self.search.minor_size()
             with self._pairing(span, self._effort) as pairing:
-                gather(pairing, lambda judgement: _is_enough(judgement, len(pairing.pairs), minor))
+                gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
             result = as_comparison(pairing)
             self._record(span, pairing)
         self.trail.confirmations[span[1]] = result
@@ -200,12 +200,15 @@ class Walk:
         return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
 
 
-def _is_enough(judgement: Judgement, pairs: int, minor: float) -> bool:
+def _is_enough(judgement: Judgement, pairing: Pairing, minor: float) -> bool:
     """On a noisy machine, neither a large step's last digit nor a minor step is worth the time limit."""
     interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
+    # A search makes many confirmations, so one that is under the threshold must more than just exclude zero.
+    limit = math.log1p(pairing.effort.threshold)
+    is_slight = is_step and abs(interval.centre) < min(limit, 2 * interval.half_width)
     is_beyond_doubt = is_step and interval.half_width < abs(interval.centre) / 4
-    return judgement.settled or (
-        pairs >= 2 * USUAL_PAIRS and (is_beyond_doubt or abs(interval.centre) < minor)
+    return (judgement.settled and not is_slight) or (
+        len(pairing.pairs) >= 2 * USUAL_PAIRS and (is_beyond_doubt or abs(interval.centre) < minor)
     )
 
 
