@@ -2,7 +2,8 @@
 
 python benchmarks/reports.py [--quick]
 
-Needs Playwright and Chromium. The peer is pandas' table of the same events, with no chart.
+Needs Playwright and Chromium. The peer is pandas' table, with no chart, of only the first 5,000 events,
+as all of them take it over half a minute to open.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import numpy
 import pandas
 
 import truetick
@@ -22,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 from browser import chromium
 
 MOST_BYTES, MOST_SECONDS = 5_000_000, 2
+PEER_EVENTS = 5_000
 TYPES = ["Conv", "MatMul", "Add", "Relu", "Softmax", "LayerNormalization", "Reshape", "Transpose"]
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -59,36 +62,34 @@ def seconds_to_open(browser, path, ready, repeats):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--quick", action="store_true", help="open each once, and leave the peer out")
-    quick, count = parser.parse_args().quick, 100_000
+    parser.add_argument("--quick", action="store_true", help="open each once")
+    repeats, count = 1 if parser.parse_args().quick else 3, 100_000
     rows, within = [], True
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         source, report, plain = (Path(folder, name) for name in ("source", "report.html", "plain.html"))
         cases = {
             "500 runs of 200 operators": events_of(count, 200, 500),
-            "one run of 200 operators": events_of(count, 200, 1),
             "one run, every operator different": events_of(count, count, 1),
-            "samples of a measurement": pandas.Series(
-                [random.Random(n).lognormvariate(0, 0.2) for n in range(count)]
-            ),
+            "samples of a measurement": pandas.Series(numpy.random.default_rng(0).lognormal(0, 0.2, count)),
         }
-        peer = None
-        if not quick:
-            next(iter(cases.values()))[["name", "ts", "dur"]].to_html(plain)
-            peer = plain.stat().st_size, seconds_to_open(browser, plain, "table", 1)
+        plain.write_text("<p>Nothing")
+        # The first of these also takes what is left of the browser's own start.
+        empty = seconds_to_open(browser, plain, "p", 3)
+        next(iter(cases.values()))[["name", "ts", "dur"]][:PEER_EVENTS].to_html(plain)
+        peer_size, peer_opening = plain.stat().st_size, seconds_to_open(browser, plain, "table", repeats)
         for name, data in cases.items():
             data.to_json(source, orient="records")
             result = truetick.load(source, unit="ms" if data.ndim == 1 else None)
             began = time.perf_counter()
             result.save(report)
             writing, size = time.perf_counter() - began, report.stat().st_size
-            opening = seconds_to_open(browser, report, "body[data-ready]", 1 if quick else 5)
+            opening = seconds_to_open(browser, report, "body[data-ready]", repeats)
             within &= size < MOST_BYTES and opening < MOST_SECONDS
-            ratios = [f"{size / peer[0]:.3f}x", f"{opening / peer[1]:.3f}x"] if peer else ["", ""]
-            rows.append([name, f"{size:,}", f"{writing:.2f}", f"{opening:.2f}", *ratios])
-    if peer:
-        rows.append(["pandas' `to_html` of the first", f"{peer[0]:,}", "", f"{peer[1]:.2f}", "1x", "1x"])
-    print_table([f"{count:,} events", "bytes", "s to write", "s to open", "size", "opening"], rows)
+            figures = f"{size:,}", f"{writing:.2f}", f"{opening:.2f}", f"{opening / peer_opening:.2f}x"
+            rows.append([name, f"{count:,}", *figures])
+    rows.append(["pandas' `to_html`", f"{PEER_EVENTS:,}", f"{peer_size:,}", "", f"{peer_opening:.2f}", "1x"])
+    rows.append(["an empty page", "", "", "", f"{empty:.2f}", f"{empty / peer_opening:.2f}x"])
+    print_table(["page", "events", "bytes", "s to write", "s to open", "against pandas"], rows)
     print(f"All under {MOST_BYTES:,} bytes and {MOST_SECONDS} s: {'yes' if within else 'NO'}")
 
 

@@ -1,7 +1,9 @@
 """The HTML reports, in a real browser."""
 
+import hashlib
 import html
 import json
+import random
 import re
 
 import matplotlib
@@ -10,6 +12,7 @@ from browser import chromium, open_report
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from playwright.sync_api import expect
 from report_samples import HOSTILE, KINDS, SHOWN, bisection, comparison, profile_of, sample
 
 import truetick
@@ -137,6 +140,29 @@ def test_sorting_and_search_reach_every_row(visit):
     page.get_by_role("button", name="Show more").click()
     assert page.locator("[data-table] output").inner_text() == "215 of 300 rows."
     assert page.locator("[data-table] tfoot td:first-child").all_inner_texts() == ["in no operator", "total"]
+
+
+@pytest.mark.slow
+def test_what_is_unpacked_late_is_all_there(visit):
+    names = [hashlib.sha256(b"%d" % n).hexdigest() for n in range(2000)]
+    lengths = [random.Random(n).randrange(1, 10**6) for n in range(30_000)]
+    long_run = [(n % 2000, n * 10**6, n * 10**6 + length) for n, length in enumerate(lengths)]
+    end = len(lengths) * 10**6
+    short_runs = [
+        (end + n * 10, end + n * 10 + 10, [(0, end + n * 10, end + n * 10 + 5)]) for n in range(600)
+    ]
+    page = visit(profile_of(names, [(0, end, long_run), *short_runs]))
+    sizes = [
+        page.locator(f"[data-{name}]").evaluate(f"f => f.dataset.{name}.length") for name in ("table", "runs")
+    ]
+    assert min(sizes) > 50_000
+    expect(page.locator("[data-table] output")).to_have_text("15 of 2,000 rows.")
+    page.get_by_role("searchbox").fill(names[1234])
+    expect(page.locator("[data-table] tbody td:first-child")).to_have_text([names[1234]])
+    assert page.locator("option").count() == 500
+    page.get_by_role("combobox").select_option(index=0)
+    idle = f"This run took 30.0 s, {1 - sum(lengths) / end:.1%} of it in no operator."
+    expect(page.locator("[data-timeline] output")).to_have_text(idle)
 
 
 @pytest.mark.slow

@@ -72,6 +72,8 @@ class Timeline:
     title: str
     #: What the page's script draws.
     data: dict[str, object]
+    #: What it draws only when asked, in the places of `data["runs"]`.
+    other_runs: Sequence[object]
     legend: Sequence[tuple[str, str]]
     caption: str
 

@@ -1,16 +1,26 @@
 // Starts the page's tables and timelines. It is readable without any of this.
 
+const LONGEST_TO_UNPACK_AT_ONCE = 50_000;
+
 function unpacked(text) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
+  const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-const started = Object.entries({ table: startTable, timeline: startTimeline }).flatMap(([name, start]) =>
-  [...document.querySelectorAll(`[data-${name}]`)].map(async (figure) =>
-    start(figure, await unpacked(figure.dataset[name])),
+// What the first view does not show. Where there is much of it, it is unpacked only once it is asked for.
+async function later(text) {
+  let data = text.length <= LONGEST_TO_UNPACK_AT_ONCE ? await unpacked(text) : undefined;
+  return () => (data ??= unpacked(text));
+}
+
+const started = [
+  ...[...document.querySelectorAll("[data-table]")].map(async (figure) =>
+    startTable(figure, Number(figure.dataset.count), await later(figure.dataset.table)),
   ),
-);
+  ...[...document.querySelectorAll("[data-timeline]")].map(async (figure) =>
+    startTimeline(figure, await unpacked(figure.dataset.timeline), await later(figure.dataset.runs)),
+  ),
+];
 
 // In a notebook, the frame grows with the report.
 if (frameElement?.srcdoc) {

@@ -3,7 +3,6 @@
 const MORE_ROWS = 200;
 const FEWEST_TO_SEARCH = 5;
 const SIZES = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, kB: 1e3, MB: 1e6, GB: 1e9 };
-const collator = new Intl.Collator("en", { numeric: true });
 
 // The number that a cell stands for, as in "1,200", "3.1 ms", "+4%" or "2.3x faster". NaN for any other.
 function valueOf(cell) {
@@ -13,14 +12,20 @@ function valueOf(cell) {
   return number * (SIZES[unit] ?? 1) * (word === "faster" ? -1 : 1);
 }
 
-function startTable(figure, { rows, bars }) {
+function startTable(figure, rowCount, allRows) {
   const body = figure.querySelector("tbody");
   const headings = [...figure.querySelectorAll("th")];
   const [search, count, more] = ["input", "output", "p button"].map((name) => figure.querySelector(name));
   const elements = [...body.rows];
-  let order = [...rows.keys()];
   let limit = elements.length;
-  let texts;
+  let rows, bars, order, texts;
+
+  const withRows = (change) => async () => {
+    ({ rows, bars } = await allRows());
+    order ??= [...rows.keys()];
+    change?.();
+    draw();
+  };
 
   function elementOf(number) {
     if (!elements[number]) {
@@ -50,24 +55,21 @@ function startTable(figure, { rows, bars }) {
     for (const other of headings) other.ariaSort = null;
     heading.ariaSort = descending ? "descending" : "ascending";
     const byValue = (a, b) => Number.isNaN(values[a]) - Number.isNaN(values[b]) || sign * (values[a] - values[b]);
+    const collator = new Intl.Collator("en", { numeric: true });
     const byText = (a, b) => sign * collator.compare(rows[a][column], rows[b][column]);
     // Rows come largest first, so that order settles what rounding made equal.
     order = [...rows.keys()].sort((a, b) => (numeric ? byValue(a, b) || sign * (b - a) : byText(a, b)));
-    draw();
   }
 
   headings.forEach((heading, column) => {
     if (!heading.textContent) return;
     const button = Object.assign(document.createElement("button"), { type: "button" });
     button.append(...heading.childNodes);
-    button.onclick = () => sortBy(heading, column);
+    button.onclick = withRows(() => sortBy(heading, column));
     heading.append(button);
   });
-  search.hidden = rows.length < FEWEST_TO_SEARCH;
-  search.oninput = draw;
-  more.onclick = () => {
-    limit += MORE_ROWS;
-    draw();
-  };
-  draw();
+  search.hidden = rowCount < FEWEST_TO_SEARCH;
+  search.oninput = withRows();
+  more.hidden = limit === rowCount;
+  more.onclick = withRows(() => (limit += MORE_ROWS));
 }

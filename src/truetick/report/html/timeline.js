@@ -3,22 +3,24 @@
 const ROW = 26;
 const AXIS = 22;
 const MOST_ROWS = 300;
-// An operator is its name, its type, its hue and whether it only hands work on. The last hue is hatching.
+// Operators share kinds: a type, a hue and whether it only hands work on. The last hue is hatching.
 const HUES = 7;
-const IDLE = ["in no operator", "", HUES];
+const IDLE = ["", HUES];
 
 // The run's bars by row: first what is in no operator, then each lane from its outermost events down.
-function rowsOf(run, operators) {
+function rowsOf(run, { names, kindOf, kinds }) {
   const rows = [[], ...run.depths.map(() => [])];
   let start = 0;
   let busyUntil = 0;
-  const idleUntil = (end) => end > busyUntil && rows[0].push({ operator: IDLE, start: busyUntil, end });
+  const idleUntil = (end) =>
+    end > busyUntil && rows[0].push({ name: "in no operator", kind: IDLE, start: busyUntil, end });
   for (let at = 0; at < run.events.length; at += 4) {
-    const operator = operators[run.events[at]];
+    const name = names[run.events[at]];
+    const kind = kinds[kindOf[run.events[at]]];
     const length = run.events[at + 3];
     start += run.events[at + 2];
-    rows[run.events[at + 1] + 1].push({ operator, start, end: start + length });
-    if (!operator[3]) {
+    rows[run.events[at + 1] + 1].push({ name, kind, start, end: start + length });
+    if (!kind[2]) {
       idleUntil(Math.min(start, run.length));
       busyUntil = Math.max(busyUntil, start + length);
     }
@@ -27,9 +29,10 @@ function rowsOf(run, operators) {
   return rows.slice(0, MOST_ROWS);
 }
 
-function startTimeline(figure, { unit, tick, operators, runs, first }) {
+function startTimeline(figure, { unit, tick, operators, runs, first }, otherRuns) {
   const [canvas, select, readout] = ["canvas", "select", "output"].map((name) => figure.querySelector(name));
   const pen = canvas.getContext("2d");
+  const formats = {};
   let run, rows, whole, from, to, drag, drawnWidth;
 
   function scaleFor(ticks) {
@@ -39,13 +42,14 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
   function timeText(ticks, [name, size] = scaleFor(ticks), [least, most] = [3, 3]) {
     const significant = { minimumSignificantDigits: least, maximumSignificantDigits: most };
     const digits = size === 1 ? { maximumFractionDigits: 1 } : significant;
-    return `${((ticks * tick) / size).toLocaleString("en", digits)} ${name}`;
+    const format = (formats[[size, least, most]] ??= new Intl.NumberFormat("en", digits));
+    return `${format.format((ticks * tick) / size)} ${name}`;
   }
   const shareText = (ticks) => `${((100 * ticks) / (run.length || 1)).toFixed(1)}%`;
 
   function describe(bar) {
     if (bar) {
-      const [name, type] = bar.operator;
+      const [name, type] = [bar.name, bar.kind[0]];
       const length = bar.end - bar.start;
       const title = type && type !== name ? `${name} (${type})` : name;
       readout.value = `${title}: ${timeText(length)}, ${shareText(length)} of this run.`;
@@ -81,21 +85,24 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
   // Bars under a pixel wide are drawn together: in the hue of the longest, and as dark as the pixel is busy.
   function drawBars(bars, y, width, fills, ink) {
     const pixels = [];
-    for (const { operator, start, end } of bars) {
+    for (const { name, kind, start, end } of bars) {
       if (end < from || start > to) continue;
       const x = Math.max(0, (width * (start - from)) / (to - from));
       const room = Math.min(width, (width * (end - from)) / (to - from)) - x;
-      const hue = operator[2];
+      const hue = kind[1];
       if (room < 1) {
         const pixel = (pixels[Math.floor(x)] ??= { busy: 0, longest: 0, hue });
         pixel.busy += room;
-        if (room > pixel.longest) Object.assign(pixel, { longest: room, hue });
+        if (room > pixel.longest) {
+          pixel.longest = room;
+          pixel.hue = hue;
+        }
         continue;
       }
       pen.fillStyle = fills[hue];
-      pen.fillRect(x, y, room > 4 && operator !== IDLE ? room - 1 : room, ROW - 2);
+      pen.fillRect(x, y, room > 4 && kind !== IDLE ? room - 1 : room, ROW - 2);
       pen.fillStyle = ink;
-      if (room > 30 && operator !== IDLE) pen.fillText(fitted(operator[0], room - 9), x + 4, y + ROW / 2 - 1);
+      if (room > 30 && kind !== IDLE) pen.fillText(fitted(name, room - 9), x + 4, y + ROW / 2 - 1);
     }
     pixels.forEach(({ busy, hue }, x) => {
       Object.assign(pen, { globalAlpha: Math.min(1, 0.2 + busy), fillStyle: fills[hue] });
@@ -154,8 +161,8 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
     return within(0) ?? within(2 * slack);
   }
 
-  function choose(number) {
-    run = runs[number];
+  function choose(number, others = []) {
+    run = { ...runs[number], ...others[number] };
     rows = rowsOf(run, operators);
     const used = rows.filter((bars) => bars.length);
     const [starts, ends] = [used.map((bars) => bars[0].start), used.map((bars) => bars.at(-1).end)];
@@ -197,7 +204,10 @@ function startTimeline(figure, { unit, tick, operators, runs, first }) {
 
   for (const { name, length } of runs) select.append(new Option(`${name}: ${timeText(length)}`));
   select.selectedIndex = first;
-  select.onchange = () => choose(select.selectedIndex);
+  select.onchange = async () => {
+    const others = await otherRuns();
+    choose(select.selectedIndex, others);
+  };
   figure.querySelector(".controls").hidden = false;
   choose(first);
   new ResizeObserver(() => canvas.clientWidth !== drawnWidth && draw()).observe(canvas);

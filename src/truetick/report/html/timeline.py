@@ -7,8 +7,8 @@ from truetick.results.profile import Profile
 from truetick.results.quantities import counted
 from truetick.results.trace import TracedRun
 
-#: Beyond this, later runs are left to `--trace`.
-_MOST_EVENTS = 200_000
+#: Beyond these, later runs are left to `--trace`.
+_MOST_EVENTS, _MOST_RUNS = 200_000, 500
 _HUES = 6
 
 
@@ -19,7 +19,7 @@ def timeline(result: Profile) -> Timeline:
     kept, room = {typical}, _MOST_EVENTS - len(trace.runs[typical].events)
     for number, run in enumerate(trace.runs):
         room -= 0 if number == typical else len(run.events) + 1
-        if room < 0:
+        if room < 0 or len(kept) == _MOST_RUNS:
             break
         kept.add(number)
     hues = {row.type: hue for hue, row in enumerate(summary.types[:_HUES])}
@@ -31,16 +31,28 @@ def timeline(result: Profile) -> Timeline:
         warmup, median = trace.runs[number].warmup, number == typical and len(used) > 1
         return f"run {number + 1:,}" + (" (warm-up)" if warmup else " (median)" if median else "")
 
+    runs = {number: trace.runs[number] for number in sorted(kept)}
+    kinds: dict[tuple[str, bool], int] = {}
+    kind_of = [kinds.setdefault((o.type, o.wrapper), len(kinds)) for o in trace.operators]
     data: dict[str, object] = {
         "unit": summary.unit,
         "tick": seconds * 10**9 / count,
-        "operators": [
-            [printable(o.name), printable(o.type), hues.get(o.type, _HUES), o.wrapper]
-            for o in trace.operators
+        "operators": {
+            "names": [printable(operator.name) for operator in trace.operators],
+            "kindOf": kind_of,
+            "kinds": [[printable(kind), hues.get(kind, _HUES), wrapper] for kind, wrapper in kinds],
+        },
+        "runs": [
+            {
+                "name": name(number),
+                "length": run.end - run.start,
+                **(_laid_out(run) if number == typical else {}),
+            }
+            for number, run in runs.items()
         ],
-        "runs": [{"name": name(number), **_laid_out(trace.runs[number])} for number in sorted(kept)],
-        "first": sorted(kept).index(typical),
+        "first": list(runs).index(typical),
     }
+    others = [None if number == typical else _laid_out(run) for number, run in runs.items()]
     legend = [(f"hue{hue}", kind) for kind, hue in hues.items()]
     legend += [(f"hue{_HUES}", "other")] if any(o.type not in hues for o in trace.operators) else []
     notes = [
@@ -48,7 +60,7 @@ def timeline(result: Profile) -> Timeline:
         f"It holds {len(kept):,} of {len(trace.runs):,} runs; --trace has all."
         * (len(kept) < len(trace.runs)),
     ]
-    return Timeline("Timeline", data, [*legend, ("idle", "in no operator")], " ".join(notes).strip())
+    return Timeline("Timeline", data, others, [*legend, ("idle", "in no operator")], " ".join(notes).strip())
 
 
 def _laid_out(run: TracedRun) -> dict[str, object]:
@@ -62,4 +74,4 @@ def _laid_out(run: TracedRun) -> dict[str, object]:
         events += event.operator, row_numbers[event.lane, track, depth], event.start - last
         events.append(max(0, event.end - event.start))
         last = event.start
-    return {"length": run.end - run.start, "depths": [depth for *_, depth in rows], "events": events}
+    return {"depths": [depth for *_, depth in rows], "events": events}
