@@ -27,6 +27,18 @@ def noisy(level, count, spread=0.005, seed=0):
     return [level * noise.lognormvariate(0, spread) for _ in range(count)]
 
 
+def test_headlines_have_only_the_folders_that_tell_files_apart(folder):
+    paths = [folder / name for name in ("old/t.txt", "new/t.txt", "new/u.txt")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("1 ms\n2 ms\n")
+    subject = truetick.load(paths[0]).subject
+    assert (subject.label, subject.workload.name) == ("t.txt", str(paths[0]))
+    for other, labels in ((paths[1], ("old/t.txt", "new/t.txt")), (paths[2], ("t.txt", "u.txt"))):
+        (change,) = truetick.compare(paths[0], other).summary.comparisons
+        assert (change.baseline, change.candidate) == labels
+
+
 def test_two_profiles_name_the_operator_that_changed(compare):
     old, new = (ort_profile(ort_events([round(us) for us in noisy(conv, 21)])) for conv in (600, 1360))
     change, _ = compare(old, new)

@@ -1,5 +1,7 @@
 """The comparison procedure, on the simulated device."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,13 @@ def test_verdicts(ratio, verdict):
     assert change.verdict == verdict
     assert change.low < ratio < change.high
     assert result.findings == []
+
+
+@pytest.mark.parametrize(("max_time", "is_in_doubt"), [(0.01, True), (30, False)])
+def test_one_pair_does_not_blame_the_candidate_for_what_may_be_randomness(max_time, is_in_doubt):
+    old, new = (replace(Work.taking(MS), outputs=Outputs({"y": np.array([y])})) for y in (1.0, 2.0))
+    outputs = change_of(old, new, max_time=max_time).outputs
+    assert (outputs.status, "randomness" in outputs.text) == ("differ", is_in_doubt)
 
 
 def test_undecided_keeps_to_the_budget_and_says_what_more_would_buy():

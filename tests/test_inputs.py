@@ -94,6 +94,17 @@ def test_a_single_value_that_was_made_up_is_stated():
     assert f"trips was given the single value {made.sets[0]['trips']}." in note
 
 
+def test_a_voice_gets_a_speed_of_one_and_says_so():
+    knobs = [TensorSpec("scales", "float32", [3]), TensorSpec("speed", "float32", [1])]
+    made = feed([*TEXT, *knobs, TensorSpec("upscaled", "float32", [1, 8])])
+    assert [made.sets[0][name].tolist() for name in ("scales", "speed")] == [[1, 1, 1], [1]]
+    assert made.sets[0]["upscaled"].std() > 0
+    assert [note.partition(", which")[0] for note in made.notes] == [
+        "Input scales was given 1, 1, 1",
+        "Input speed was given 1",
+    ]
+
+
 def test_text_is_passed_on_but_never_made_up():
     signature = [TensorSpec("words", "string", [None])]
     given = InputSource(Settings(input={"words": "an array"}), {"words": np.array(["a", "bc"])}, {})

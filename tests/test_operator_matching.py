@@ -2,9 +2,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truetick.analysis.accounting import account_for
+from truetick.analysis.attribution import attribute
 from truetick.analysis.matching import match_operators
 from truetick.analysis.naming import stable_names
-from truetick.results.trace import Event, Operator, TracedRun
+from truetick.results.clock import Clock
+from truetick.results.trace import Event, Operator, Trace, TracedRun
 
 
 def node(name, kind, reads="", writes="", shape=(1, 8), **fields):
@@ -32,6 +34,17 @@ def test_a_fusion_is_found_through_its_tensors_whatever_it_is_called():
     ]
     new = [node("mm", "MatMul", "x", "a"), node("BiasGelu_token_5", "BiasGelu", "a", "y")]
     assert matched(old, new) == {("mm", "mm"), ("bias erf mul", "BiasGelu_token_5")}
+
+
+def test_one_replacement_is_one_type_whichever_way_each_node_moved():
+    def trace(kind, lengths):
+        operators = [node("a", kind, "x", "t"), node("b", kind, "t", "y")]
+        events = [Event(0, 0, lengths[0]), Event(1, lengths[0], sum(lengths))]
+        run = TracedRun(start=0, end=sum(lengths), events=events)
+        return Trace(clock=Clock(name="test", rate=(10**9, 1)), operators=operators, runs=[run])
+
+    found = attribute([trace("MatMul", [500, 500])], [trace("DynamicQuantizeMatMul", [100, 600])])
+    assert [(row.type, row.baseline, row.candidate) for row in found.types] == [("MatMul", 1000, 700)]
 
 
 def test_an_added_operator_is_not_blamed_on_its_neighbour():

@@ -17,12 +17,14 @@ import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from report_samples import KINDS, SHOWN, comparison, profile_of, sample
 from rich.cells import cell_len
 from rich.console import Console
 
 from support import COMMAND, require_program, run_command, write
 from truetick.cli.main import truetick as commands
+from truetick.report.formats import render
 from truetick.report.screen import Scale, Screen
 from truetick.report.terminal import print_result
 from truetick.report.wording import confidence_text, size_of_change
@@ -135,11 +137,30 @@ def test_digits_far_below_the_doubt_are_left_out():
         ((0.5, 0.2, 1.3), ("2.0x faster", "5.0x faster to 1.3x slower")),
         ((3.9, 1.26, 12.1), ("3.9x slower", "1.3x to 12x")),
         ((0.25, 0.1, 0.996), ("4.0x faster", "1.004x to 10x")),
-        ((1.05, 1.0001, 1.1), ("5.0% slower", "+0.01% to +10.0%")),
+        ((1.05, 1.0001, 1.1), ("5% slower", "+0.01% to +10%")),
+        ((0.837, 0.752, 0.932), ("16% faster", "-25% to -7%")),
+        ((1.052, 1.041, 1.063), ("5.2% slower", "+4.1% to +6.3%")),
     ],
 )
 def test_sizes_of_change(estimate, words):
     assert size_of_change(*estimate) == words
+
+
+@pytest.mark.parametrize(
+    ("estimate", "words"),
+    [
+        ((1.493, 1.49, 1.5), "+49%"),
+        ((1.072, 1.07, 1.074), "+7.2%"),
+        ((1.072, 1.03, 1.11), "+7%"),
+        ((2.31, 2.3, 2.32), "2.3x"),
+    ],
+)
+def test_a_culprit_is_sized_to_two_digits_at_most(estimate, words):
+    result = sample("bisection")
+    (culprit,) = result.summary.culprits
+    culprit = replace(culprit, **dict(zip(("ratio", "low", "high"), estimate, strict=True)))
+    lines = render(replace(result, summary=replace(result.summary, culprits=[culprit])), "markdown").decode()
+    assert f"about {words}" in lines.splitlines()[0].replace("\\", "")
 
 
 @given(st.lists(st.integers(-50_000, 50_000).filter(bool), min_size=3, max_size=3).map(sorted))

@@ -83,19 +83,19 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
 
     operators = []
     by_type = defaultdict(list)
+    all_grew = new.times.sum() > old.times.sum()
     for match in match_operators(old.stable, new.stable):
         leads = old.heaviest(match.baseline), new.heaviest(match.candidate)
         grew = new.times[:, match.candidate].sum() > old.times[:, match.baseline].sum()
-        # A fused operator, such as LayerNormalization, names the work better than any of its parts.
         surplus = len(match.baseline) - len(match.candidate)
-        lead = leads[surplus > 0 if abs(surplus) > 2 else int(grew)] or leads[0] or leads[1]
-        assert lead
+        lead = _namesake(leads, surplus, grew)
         row = change(lead.name, lead.type, match.baseline, match.candidate)
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]
         row.baseline_nodes, row.candidate_nodes = ([operator.name for operator in side] for side in members)
         row.differences = _differences(members, leads)
         operators.append(row)
-        by_type[lead.type].append((match, row))
+        # Filed by its own direction, one replacement would become a type that gained and another that lost.
+        by_type[_namesake(leads, surplus, all_grew).type].append((match, row))
 
     types = []
     for kind, found in by_type.items():
@@ -112,6 +112,13 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         change("outside operators", "", [-1], [-1]),
         change("profiled run", "", *everything),
     )
+
+
+def _namesake(leads: tuple[Operator | None, Operator | None], surplus: int, grew: bool) -> Operator:
+    """The slower side's. But a fused operator, such as LayerNormalization, names the work best."""
+    lead = leads[surplus > 0 if abs(surplus) > 2 else int(grew)] or leads[0] or leads[1]
+    assert lead
+    return lead
 
 
 def _differences(

@@ -1,6 +1,8 @@
 """Compares files, without running anything."""
 
+import itertools
 from collections.abc import Iterator
+from pathlib import PurePath
 from statistics import median
 
 from msgspec.structs import replace
@@ -24,7 +26,10 @@ def compare_recorded(
     paths: list[str], threshold: float, unit: str | None, tick_rate: float | str | None
 ) -> Comparison:
     """Each file against the first."""
-    baseline, *candidates = (_results_in(path, unit, tick_rate) for path in paths)
+    baseline, *candidates = (
+        _results_in(path, name, unit, tick_rate)
+        for path, name in zip(paths, _short_names(paths), strict=True)
+    )
     pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate)]
     result = Comparison(summary=ComparisonSummary([]), sides=[])
     for old, new in pairs:
@@ -59,7 +64,14 @@ def compare_recorded(
     return result
 
 
-def _results_in(path: str, unit: str | None, tick_rate: float | str | None) -> dict[str, _Timed]:
+def _short_names(paths: list[str]) -> list[str]:
+    """With only as many folders as tell them apart."""
+    parts = [PurePath(path).parts for path in paths]
+    depth = next(n for n in itertools.count(1) if len({each[-n:] for each in parts}) == len(set(parts)))
+    return [str(PurePath(*each[-depth:])) for each in parts]
+
+
+def _results_in(path: str, name: str, unit: str | None, tick_rate: float | str | None) -> dict[str, _Timed]:
     """By label. Each is then labelled with the file's name, as that is what tells the sides apart."""
     loaded = load(path, unit=unit, tick_rate=tick_rate)
     results = loaded.results if isinstance(loaded, Suite) else [loaded]
@@ -68,7 +80,7 @@ def _results_in(path: str, unit: str | None, tick_rate: float | str | None) -> d
         if isinstance(result, Measurement | Profile):
             require_measured(result, path)
             found[result.subject.label] = result
-            result.subject.label = f"{result.subject.label} in {path}" if results[1:] else path
+            result.subject.label = f"{result.subject.label} in {name}" if results[1:] else name
     if not found:
         raise UsageError(
             f"{path} is a {loaded.kind}, with no one workload's times. Use `truetick show` on it."

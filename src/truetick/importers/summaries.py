@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from pathlib import PurePath
 from statistics import median
 
 from msgspec.structs import replace
@@ -33,7 +34,7 @@ _UNKNOWN_RATE = Finding(
 def summarise(recorded: Recorded, name: str) -> Measurement | Profile:
     subject = Subject(
         workload=Workload(kind="file", name=name),
-        label=recorded.label or name,
+        label=recorded.label or PurePath(name).name,
         runtime=recorded.tool,
         notes=list(recorded.notes),
     )

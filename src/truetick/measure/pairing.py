@@ -230,4 +230,7 @@ class Pairing:
             itself = compare_outputs(baseline.outputs[0], baseline.outputs[1], tolerance, precisions)
             if itself.status == "differ":
                 return not_compared("the baseline's own differ from one run to the next. Seed it")
+        elif check.status == "differ" and len(self.pairs) < 2:
+            doubt = "One pair cannot tell that from randomness in the workload itself."
+            return replace(check, text=f"{check.text} {doubt}")
         return check

@@ -95,7 +95,7 @@ def _answer(result: Bisection, search: Search) -> list[str]:
             if is_one_commit
             else _range(result, step.good, step.bad)
         )
-        parts = [where, f"about {_about(step.ratio)}", _blamed(_change(result, step))]
+        parts = [where, f"about {_about(step.ratio, step.low, step.high)}", _blamed(_change(result, step))]
         lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}")
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
@@ -135,7 +135,7 @@ def _rows(result: Bisection, search: Search) -> list[list[str]]:
             _range(result, step.good, step.bad)
             if result.summary.package or step.skipped
             else _name(result, step.bad),
-            _size(step.ratio),
+            _size(step.ratio, step.low, step.high),
             _blamed(_change(result, step)),
         ]
         for step in _steps(result, search)
@@ -147,7 +147,7 @@ def _rows(result: Bisection, search: Search) -> list[list[str]]:
     elif search.suspects or search.outcome == "undecided":
         rows.append(["undecided", "", ""])
     ends = search.ends
-    overall = _size(ends.ratio) if ends.verdict in ("slower", "faster") else ends.verdict
+    overall = _size(ends.ratio, ends.low, ends.high) if ends.verdict in ("slower", "faster") else ends.verdict
     return [[search.workload, overall, *row] for row in rows or [["no regression", "", ""]]]
 
 
@@ -182,16 +182,19 @@ def _range(result: Bisection, good: str, bad: str) -> str:
     return f"{_name(result, good)} to {_name(result, bad)}"
 
 
-def _size(ratio: float) -> str:
-    """Two digits, which is all that the search's own estimates are good for."""
+def _size(ratio: float, low: float | None = None, high: float | None = None) -> str:
+    """Two digits, which is all that the search's own estimates are good for, or what the interval allows."""
     factor = max(ratio, 1 / ratio)
     if factor >= 10:
         return f"{float(f'{factor:.2g}'):,.0f}x {'slower' if ratio > 1 else 'faster'}"
-    return size_of_change(ratio, None, None, signed=True)[0]
+    rough = size_of_change(ratio, None, None, signed=True)[0]
+    if rough.endswith("%") and round(abs(ratio - 1), 3) >= 0.1:
+        return f"{ratio - 1:+.0%}"
+    return min(rough, size_of_change(ratio, low, high, signed=True)[0], key=len)
 
 
-def _about(ratio: float) -> str:
-    return _size(ratio).removesuffix(" slower").removesuffix(" faster")
+def _about(ratio: float, low: float | None = None, high: float | None = None) -> str:
+    return _size(ratio, low, high).removesuffix(" slower").removesuffix(" faster")
 
 
 def _listed(names: list[str]) -> str:

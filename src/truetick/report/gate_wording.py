@@ -96,5 +96,5 @@ def findings_once(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _size(gate: Gate) -> tuple[str, str]:
-    size, interval = size_of_change(gate.ratio, gate.low, gate.high, signed=True)
+    size, interval = size_of_change(gate.ratio, gate.low, gate.high, signed=True, least_decimals=1)
     return f"mean {size}" if gate.basis == "mean" else size, interval

@@ -27,8 +27,9 @@ def operator_rows(change: Change, explanation: Explanation) -> OperatorRows:
     what, changes = ("type", explanation.types) if by_type else ("operator", change.operators)
     largest = max((abs(row.delta) for row in changes), default=0)
     shown = [row for row in changes[:_MOST_ROWS] if abs(row.delta) >= _NEGLIGIBLE * largest]
-    # Beside rows that are more than noise, those that are not only distract.
-    shown = [row for row in shown if is_clear(row)] or shown
+    # Beside a row that is more than noise, smaller ones that are not only distract.
+    first_clear = next((at for at, row in enumerate(shown) if is_clear(row)), len(shown))
+    shown = [row for at, row in enumerate(shown) if at < first_clear or is_clear(row)]
     others = [row for row in changes if row not in shown]
     folded = OperatorChange(
         name=counted(len(others), f"other {what}"),

@@ -21,11 +21,12 @@ def decimals_for(half_width: float) -> int:
 
 
 def size_of_change(
-    ratio: float, low: float | None, high: float | None, signed: bool = False
+    ratio: float, low: float | None, high: float | None, signed: bool = False, least_decimals: int = 0
 ) -> tuple[str, str]:
     """The change and its interval, as in ("2.31x slower", "2.25x to 2.38x").
 
     `signed` gives "+0.3%" instead, for a change whose direction is not established.
+    `least_decimals` is for percentages that will be read against a limit.
     """
     bounds = [] if low is None or high is None else [low, high]
     if max(ratio, 1 / ratio) >= _FACTOR_FROM:
@@ -38,7 +39,7 @@ def size_of_change(
             rest.reverse()
         return f"{first} {'slower' if ratio >= 1 else 'faster'}", " to ".join(rest)
     values = [100 * (value - 1) for value in (ratio, *bounds)]
-    digits = min(2, max(1, decimals_for((values[-1] - values[1]) / 2))) if bounds else 1
+    digits = min(2, max(least_decimals, decimals_for((values[-1] - values[1]) / 2))) if bounds else 1
     unsigned = f"{abs(values[0]):.{digits}f}% {'slower' if ratio >= 1 else 'faster'}"
     interval = " to ".join(f"{_apart(value, 0, digits, '+')}%" for value in values[1:])
     return f"{values[0]:+z.{digits}f}%" if signed else unsigned, interval

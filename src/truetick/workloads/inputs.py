@@ -20,6 +20,7 @@ _NUMERIC = {"bool", "float16", "float32", "float64"} | {
 }
 _MOST_ELEMENTS = 2**31
 _MOST_NOTES = 4
+_MOST_SETTINGS = 4
 
 
 class TensorSpec(Struct):
@@ -100,7 +101,7 @@ class InputSource:
             if tensor.name in self._origins:
                 tensor.sha256 = hashlib.sha256(arrays[tensor.name].tobytes()).hexdigest()
         made = [tensor for tensor in inputs if not tensor.sha256]
-        notes = [note for tensor in made if (note := _single_value_note(tensor.name, arrays[tensor.name]))]
+        notes = [note for tensor in made if (note := _setting_note(tensor.name, arrays))]
         return Feed([arrays for arrays, _ in cases], inputs, notes[:_MOST_NOTES])
 
     def _complete(
@@ -152,9 +153,18 @@ class InputSource:
         return arrays, inputs
 
 
-def _single_value_note(name: str, array: Array) -> str | None:
-    """One number often steers the work, as a loop's count or a branch's condition does."""
-    if array.size != 1 or (array.ndim and array.dtype.kind == "f"):
+def _setting_note(name: str, arrays: dict[str, Array]) -> str | None:
+    """A number or a few often steer the work, as a loop's count or a voice's speed does."""
+    array = arrays[name]
+    if array.ndim and array.dtype.kind == "f":
+        beside_data = any(other.size > _MOST_SETTINGS for other in arrays.values())
+        if not (beside_data and array.ndim == 1 and 0 < array.size <= _MOST_SETTINGS):
+            return None
+        values = ", ".join(f"{value:.3g}" for value in array)
+        return (
+            f"Input {name} was given {values}, which may decide how much work is done. Set it with --input."
+        )
+    if array.size != 1:
         return None
     shape = ", or --shape if it is not a scalar" if not array.ndim else ""
     value = f"{array.item():.3g}" if array.dtype.kind == "f" else array.item()

@@ -54,7 +54,9 @@ def make_input(
     last = shape[-1] if shape else 1
     if rows == 1:
         return np.zeros(shape, dtype), "zeros, the only valid index"
-    if "mask" in lowered:
+    # A speed or a scale, as in a speech model, sets how much work is done, and must not be negative.
+    is_factor = kind == "f" and len(shape) < 2 and re.search("scale|speed|temperature", lowered)
+    if is_factor or "mask" in lowered:
         return np.ones(shape, dtype), "ones"
     if kind == "f":
         return np.asarray(random.standard_normal(shape, np.float32)).astype(dtype), "seeded normal values"

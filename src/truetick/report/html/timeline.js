@@ -51,7 +51,7 @@ function startTimeline(figure, { unit, tick, operators, runs, first }, otherRuns
     if (bar) {
       const [name, type] = [bar.name, bar.kind[0]];
       const length = bar.end - bar.start;
-      const title = type && type !== name ? `${name} (${type})` : name;
+      const title = type ? `${name} (${type})` : name;
       readout.value = `${title}: ${timeText(length)}, ${shareText(length)} of this run.`;
     } else {
       const idle = rows[0].reduce((sum, gap) => sum + gap.end - gap.start, 0);

@@ -32,15 +32,18 @@ def timeline(result: Profile) -> Timeline:
         return f"run {number + 1:,}" + (" (warm-up)" if warmup else " (median)" if median else "")
 
     runs = {number: trace.runs[number] for number in sorted(kept)}
-    kinds: dict[tuple[str, bool], int] = {}
-    kind_of = [kinds.setdefault((o.type, o.wrapper), len(kinds)) for o in trace.operators]
+    kinds: dict[tuple[str, int, bool], int] = {}
+    kind_of = [
+        kinds.setdefault(("" if o.type == o.name else o.type, hues.get(o.type, _HUES), o.wrapper), len(kinds))
+        for o in trace.operators
+    ]
     data: dict[str, object] = {
         "unit": summary.unit,
         "tick": seconds * 10**9 / count,
         "operators": {
             "names": [printable(operator.name) for operator in trace.operators],
             "kindOf": kind_of,
-            "kinds": [[printable(kind), hues.get(kind, _HUES), wrapper] for kind, wrapper in kinds],
+            "kinds": [[printable(kind), hue, wrapper] for kind, hue, wrapper in kinds],
         },
         "runs": [
             {
