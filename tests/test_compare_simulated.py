@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace as changed
 
+import truetick
 from support import codes
+from truetick.analysis.change import compared_times
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.effort import Effort
@@ -45,6 +48,22 @@ def test_one_pair_does_not_blame_the_candidate_for_what_may_be_randomness(max_ti
     old, new = (replace(Work.taking(MS), outputs=Outputs({"y": np.array([y])})) for y in (1.0, 2.0))
     outputs = change_of(old, new, max_time=max_time).outputs
     assert (outputs.status, "randomness" in outputs.text) == ("differ", is_in_doubt)
+
+
+@pytest.mark.parametrize("waited", [0, 0.75])
+def test_medians_without_the_wait_for_a_core_say_so(waited, capsys):
+    result = run(Work.taking(4 * MS), Work.taking(8 * MS), device=SimulatedDevice(0, Noise()))
+    (change,), (sides,) = result.summary.comparisons, result.sides
+    for side in (sides.baseline, sides.candidate):
+        for process in side.processes:
+            process.turns = [
+                changed(turn, waited_ns=int(waited * sum(pooled_samples([turn], side.subject.clocks))))
+                for turn in process.turns
+            ]
+    change.baseline_median, change.candidate_median = map(np.median, compared_times(sides))
+    assert change.baseline_median == pytest.approx(4 * MS * (1 - waited), rel=0.05)
+    truetick.show(result)
+    assert ("leave out time spent waiting for a core" in capsys.readouterr().out) == bool(waited)
 
 
 def test_undecided_keeps_to_the_budget_and_says_what_more_would_buy():

@@ -34,7 +34,7 @@ def describe_change(
     old, new = sides.baseline, sides.candidate
     judgement = judge(pairs, threshold, alpha)
     estimate = _estimate(judgement.interval)
-    medians = _medians(sides)
+    medians = [float(np.median(times)) for times in compared_times(sides)]
     undecided = judgement.verdict == "undecided"
     change = Change(
         workload=new.subject.workload.name,
@@ -79,15 +79,15 @@ def describe_change(
     return change, findings
 
 
-def _medians(sides: Sides) -> list[float]:
-    """Of the same times that the ratio rests on."""
+def compared_times(sides: Sides) -> list[list[float]]:
+    """Each side's times as the ratio has them: without waits for a core, where those are known."""
     old, new = sides.baseline, sides.candidate
     neighbours = [
         neighbours_times(*turns, old.subject.clocks, new.subject.clocks)
         for processes in zip(old.processes, new.processes, strict=False)
         for turns in zip(processes[0].turns, processes[1].turns, strict=False)
     ]
-    return [float(np.median(np.concatenate(turns))) for turns in zip(*neighbours, strict=True)]
+    return [[time for turn in turns for time in turn] for turns in zip(*neighbours, strict=True)]
 
 
 def _estimate(interval: Interval) -> Estimate:

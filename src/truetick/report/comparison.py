@@ -1,10 +1,13 @@
 """A comparison, in a terminal."""
 
+from statistics import median
+
 from truetick.analysis.explanation import is_clear
 from truetick.analysis.ranking import crosses_runtimes
 from truetick.report.measurement import draw_failures
 from truetick.report.operator_rows import figures, operator_rows
 from truetick.report.ranking import draw_rankings
+from truetick.report.readings import samples_of
 from truetick.report.screen import Screen
 from truetick.report.wording import (
     comparisons_sentence,
@@ -16,12 +19,13 @@ from truetick.report.wording import (
     size_of_change,
     verdict_sentence,
 )
-from truetick.results.comparison import Change, Comparison, OperatorChange
-from truetick.results.quantities import counted
+from truetick.results.comparison import Change, Comparison, OperatorChange, Sides
+from truetick.results.quantities import counted, format_time
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold", "undecided": "bold yellow"}
 _MOST_DIFFERENCES = 4
 _MOST_MESSAGES = 3
+_NOTICEABLE = 1.05
 
 
 def draw_comparison(screen: Screen, result: Comparison) -> None:
@@ -32,10 +36,23 @@ def draw_comparison(screen: Screen, result: Comparison) -> None:
         draw_change(screen, change, with_operators=not crosses_runtimes(sides))
         subjects = sides.baseline.subject, sides.candidate.subject
         notes = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
-        screen.lines(dict.fromkeys(notes), "dim")
+        screen.lines(dict.fromkeys([*_waiting_notes(change, sides), *notes]), "dim")
         screen.findings([f for f in result.findings if f.about in (None, change.title)])
     draw_overview(screen, result)
     draw_failures(screen, result.failures)
+
+
+def _waiting_notes(change: Change, sides: Sides) -> list[str]:
+    """Where the medians that were compared are not the times that a stopwatch would have read."""
+    times = samples_of(sides.baseline), samples_of(sides.candidate)
+    compared = change.baseline_median, change.candidate_median
+    if not change.pairs or not all(times):
+        return []
+    read = [median(each) for each in times]
+    if all(own is None or whole <= own * _NOTICEABLE for whole, own in zip(read, compared, strict=True)):
+        return []
+    old, new = (format_time(time, change.unit) for time in read)
+    return [f"The medians leave out time spent waiting for a core. With it, they were {old} -> {new}."]
 
 
 def draw_overview(screen: Screen, result: Comparison) -> None:

@@ -85,7 +85,7 @@ def _coverage(result: Measurement) -> str:
     if result.subject.workload.kind == "file":
         return f"{taken}." if summary.count else ""  # Its notes say what the interval rests on.
     if summary.low is None:
-        return f"{taken}. An interval takes at least three processes, or blocks of one."
+        return f"{taken}. That is too few for an interval: raise --max-time or --runs."
     if summary.processes == 1:
         return f"{taken}. The interval covers this one process only: a fresh one may differ."
     return (

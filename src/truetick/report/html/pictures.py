@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from truetick.analysis.change import compared_times
 from truetick.analysis.ranking import rankings
 from truetick.report.blocks import Block, Charts, Mark, Paragraph, Section, Table
 from truetick.report.comparison import draw_change
@@ -10,7 +11,7 @@ from truetick.report.html import bars
 from truetick.report.html.change_charts import interval, over_revisions
 from truetick.report.html.latency_charts import distribution, over_time
 from truetick.report.html.timeline import timeline
-from truetick.report.readings import COUNTED, readings_of
+from truetick.report.readings import COUNTED, readings_of, samples_of
 from truetick.report.transcript import transcript
 from truetick.results.bisection import Bisection
 from truetick.results.checkup import Checkup
@@ -19,7 +20,6 @@ from truetick.results.comparison import Change, Comparison, Side, Sides
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite
 
 
@@ -31,7 +31,7 @@ def illustrate(result: Document, blocks: list[Block]) -> list[Block]:
         return [*_runs(side, result.summary.median, result.summary.unit, "samples"), *kept, *_device(result)]
     if isinstance(result, Checkup):
         probe = result.sides.baseline
-        times = sorted(_samples(probe)) or [0]
+        times = sorted(samples_of(probe)) or [0]
         return [
             *blocks,
             *_runs(probe, times[len(times) // 2], result.summary.unit, f"samples of {probe.subject.label}"),
@@ -65,10 +65,6 @@ def _overview(result: Comparison, blocks: list[Block]) -> Iterator[Block]:
 
 def _is_table(block: Block, first_word: str) -> bool:
     return isinstance(block, Table) and block.headings[0].split(" ")[0] == first_word
-
-
-def _samples(side: Side) -> list[float]:
-    return pooled_samples((turn for process in side.processes for turn in process.turns), side.subject.clocks)
 
 
 def _runs(side: Side, median: float, unit: Unit, label: str) -> list[Block]:
@@ -118,8 +114,11 @@ def _with_shares(table: Table) -> Table:
 
 def _change(change: Change, sides: Sides, blocks: list[Block]) -> list[Block]:
     """The waterfall takes the place of the terminal's table."""
-    samples = [(change.baseline, _samples(sides.baseline)), (change.candidate, _samples(sides.candidate))]
-    spread = [distribution(samples, change.unit)] if all(times for _, times in samples) else []
+    times = (
+        compared_times(sides) if change.pairs else [samples_of(sides.baseline), samples_of(sides.candidate)]
+    )
+    samples = list(zip((change.baseline, change.candidate), times, strict=False))
+    spread = [distribution(samples, change.unit)] if times and all(times) else []
     pictured: list[Block] = [Charts([*spread, interval(change, sides)])]
     for block in blocks:
         is_operators = _is_table(block, "operator") or _is_table(block, "type")
