@@ -76,7 +76,7 @@ def main():
         # The first of these also takes what is left of the browser's own start.
         empty = seconds_to_open(browser, plain, "p", 3)
         next(iter(cases.values()))[["name", "ts", "dur"]][:PEER_EVENTS].to_html(plain)
-        peer_size, peer_opening = plain.stat().st_size, seconds_to_open(browser, plain, "table", repeats)
+        peer_size, peer_opening = plain.stat().st_size, seconds_to_open(browser, plain, "table", 1)
         for name, data in cases.items():
             data.to_json(source, orient="records")
             result = truetick.load(source, unit="ms" if data.ndim == 1 else None)
