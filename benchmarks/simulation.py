@@ -33,6 +33,7 @@ SCENARIOS = {
     "heavy tails": Scenario(Noise(spikes=0.05)),
     "process bias": Scenario(Noise(process_bias=0.015)),
     "two modes": Scenario(both={"slow_runs": 0.35, "slow_factor": 1.4}),
+    "a crowded core": Scenario(Noise(preemptions=400)),
 }
 SKEWED = {
     f"{share:.0%} of one side's processes {factor - 1:.0%} slower": Scenario(
