@@ -54,7 +54,8 @@ def draw_measurement(screen: Screen, result: Measurement) -> None:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         screen.line(f"The runs fall into two groups: {modes}.")
-    notes = [_coverage(result), *batching_notes(summary), *subject.notes, *input_lines(subject)]
+    notes = [_coverage(result), *_percentile_notes(summary), *batching_notes(summary)]
+    notes += [*subject.notes, *input_lines(subject)]
     screen.lines(filter(None, notes), "dim")
     screen.findings(result.findings)
 
@@ -108,6 +109,13 @@ def device_lines(result: Measurement) -> list[str]:
         facts = [device.name, seen and f"at {seen}{most} MHz", times.celsius and f"up to {times.celsius} C"]
         lines.append(f"Device: {', '.join(str(fact) for fact in facts if fact)}.")
     return lines
+
+
+def _percentile_notes(summary: Latency) -> list[str]:
+    if summary.p99 is None or summary.count >= 100:
+        return []
+    unsupported = "p99 says" if summary.count >= 10 else "p90 and p99 say"
+    return [f"With so few samples, {unsupported} no more than the maximum does."]
 
 
 def batching_notes(summary: Latency) -> list[str]:

@@ -20,9 +20,13 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
     if results:
         screen.line()
         _draw_table(screen, results)
+    concerned: dict[str, list[str]] = {}
     for result in results:
-        notes = [*batching_notes(result.summary), *defaulted_sizes(result.subject)]
-        screen.lines((f"{result.subject.label}: {note}" for note in notes), "dim")
+        subject = result.subject
+        for note in (*batching_notes(result.summary), *subject.notes, *defaulted_sizes(subject)):
+            concerned.setdefault(note, []).append(subject.label)
+    for note, labels in concerned.items():
+        screen.line(note if len(labels) == len(results) > 1 else f"{', '.join(labels)}: {note}", "dim")
     for result in results:
         if result.findings:
             screen.line()
