@@ -28,7 +28,7 @@ from truetick.workloads.resolve import resolve
 
 ROOT = Path(__file__).parents[1]
 QUICK = "--quick" in sys.argv
-PAIRS, ROUNDS = (2, 3) if QUICK else (6, 40)
+PAIRS, ROUNDS = (2, 3) if QUICK else (4, 32)
 TURN_SECONDS = 0.01
 EXECUTORCH = Path(os.environ.get("TRUETICK_TEST_EXECUTORCH") or Path(sys.prefix, "executorch"))
 FILES = {
