@@ -19,8 +19,14 @@ from peers.tools import TOOLS
 from peers.workloads import WORKLOADS
 
 MAIN = "1 ms model"
-#: truetick's trials on identical sides, on each machine. Cheaper workloads get more.
-IDENTICAL = {MAIN: 30, "2-thread model": 18, "Python function": 26, "50 ms model": 8, "command": 20}
+#: truetick's trials on identical sides, quiet and loaded. Cheaper workloads get more.
+IDENTICAL = {
+    MAIN: (70, 56),
+    "2-thread model": (8, 4),
+    "Python function": (26, 16),
+    "50 ms model": (4, 3),
+    "command": (8, 5),
+}
 
 
 def trials_wanted(tool, workload, percent, machine):
@@ -31,14 +37,18 @@ def trials_wanted(tool, workload, percent, machine):
         return 6 * (focus and tool == "truetick")
     if tool == "truetick":
         if percent == 0:
-            return IDENTICAL[workload]
-        return 10 if (workload == MAIN and percent == 2) or (focus and percent == 1) else 1
+            return IDENTICAL[workload][machine == "loaded"]
+        if (workload == MAIN and percent == 2) or (focus and percent == 1):
+            return 10
+        return int(machine == "quiet" or workload == MAIN or percent == 5)
     if tool == "pyperf":
         # One of its trials takes as long as ten of the others'.
-        return 2 if focus and percent in (1, 2) else int(percent == 0 or (workload == MAIN and percent != 1))
+        if focus:
+            return 1 + (percent == 2)
+        return int(percent == 0 and (workload in (MAIN, "Python function") or machine == "quiet"))
     if tool == "hyperfine":
         return (workload == "command") * (1 if percent else 3)
-    return int(workload != "50 ms model" or percent in (0, 2))
+    return int(workload != "50 ms model" or percent == 0)
 
 
 def quick_trials_wanted(tool, workload, percent, machine):

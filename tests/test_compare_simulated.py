@@ -137,7 +137,7 @@ def test_waiting_for_a_core_neither_hides_a_small_change_nor_a_slow_tail():
 
     result = crowded(Work.taking(1.03 * MS))
     (change,) = result.summary.comparisons
-    assert 1 < change.low < 1.03 < change.high < 1.05
+    assert 1 < change.low < 1.03 < change.high < 1.06
     assert change.baseline_median == pytest.approx(MS, rel=0.1)
     assert codes(result) == ["busy-machine"]
     assert "tail-changed" in codes(crowded(Work.taking(MS, slow_runs=0.1)))

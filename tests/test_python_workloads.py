@@ -82,6 +82,7 @@ def test_threads_that_start_late_are_not_confined_to_one_core(folder):
         import os, threading
         cores = len(os.sched_getaffinity(0))
         def run():
+            sum(range(50_000))
             if len(os.sched_getaffinity(0)) < cores:
                 thread = threading.Thread(target=lambda: sum(range(200_000)))
                 thread.start()

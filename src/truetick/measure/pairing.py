@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from statistics import fmean, median
 
 from msgspec.structs import replace
 
 from truetick.analysis.change import describe_change
 from truetick.analysis.health import audit_machine
-from truetick.analysis.intervals import mean_and_spread
 from truetick.analysis.logs import one_sided_messages
 from truetick.analysis.outputs import compare_outputs, not_compared
+from truetick.analysis.pair_lengths import PairLengths
 from truetick.analysis.ranking import crosses_runtimes
 from truetick.analysis.steadiness import drift_finding
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
@@ -26,11 +25,8 @@ from truetick.targets.seam import Launcher
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
 USUAL_PAIRS = 5
-_SHORTEST_PAIR_SECONDS = 0.15
-#: Bounds on a pair's timed part, as multiples of what starting it cost.
-_LEAST_SHARE, _FIRST_SHARE, _MOST_SHARE = 0.4, 1.0, 3.0
-_TRACED_PAIRS = 5
-_TRACE_SECONDS = 0.06
+_TRACED_PAIRS = 4
+_TRACE_SECONDS = 0.05
 _MOST_TRACED_ROUNDS = 12
 #: Clocks that are wrong alike leave a ratio right. Their speeds are known to about this share.
 _CLOCK_TOLERANCE = 0.03
@@ -47,8 +43,7 @@ class Pairing:
         self._now = baseline.now
         self._random = effort.new_random()
         self._seconds = 0.0
-        self._startups: list[float] = []
-        self._timed: list[float] = []
+        self._lengths = PairLengths(self.pairs, effort.threshold)
         self._traceable = effort.explain
         self._may_pin = True
 
@@ -123,10 +118,10 @@ class Pairing:
             if self._may_pin:
                 share_a_core(launches)
             match_batches(launches)
-            self._startups.append(self._now() - start)
+            self._lengths.startups.append(self._now() - start)
             began = self._now()
-            take_turns(launches, self._quota(sides, deadline - began, runs), self._random)
-            self._timed.append(self._now() - began)
+            self._time(launches, deadline - began, runs)
+            self._lengths.timed.append(self._now() - began)
             if not any(launch.went_parallel and launch.process.core is not None for launch in launches):
                 for launch in launches:
                     launch.read_usage()
@@ -153,36 +148,22 @@ class Pairing:
                 f"compared.{''.join(causes)}"
             )
 
-    def _quota(self, sides: Sequence[Contender], seconds_left: float, runs: int | None) -> Quota:
+    def _time(self, launches: Sequence[Launch], seconds_left: float, runs: int | None) -> None:
+        began, lengths = self._now(), self._lengths
         # Leaves time for the other pairs that a verdict needs.
-        available = seconds_left / max(1, USUAL_PAIRS - len(self.pairs)) - self._startups[-1]
-        round_cost = round_seconds([side.pace for side in sides])
-        rounds = FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
-        if self._clearly_different():
-            rounds = 3
+        available = seconds_left / max(1, USUAL_PAIRS - len(self.pairs)) - lengths.startups[-1]
+        rounds = 3 if lengths.clearly_different() else FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
+        round_cost = round_seconds([launch.contender.pace for launch in launches])
         rounds = max(1, int(min(rounds, available / round_cost)))
-        return Quota(min(self._best_length(), available), runs, rounds)
-
-    def _clearly_different(self) -> bool:
-        """Then the many runs that `same` needs would be wasted on slow work."""
-        if not self.pairs:
-            return False
-        change = abs(fmean(pair.typical for pair in self.pairs))
-        noise = median(pair.error for pair in self.pairs)
-        return change > 5 * max(noise, self.effort.threshold)
-
-    def _best_length(self) -> float:
-        """Seconds of turns that, with the cost of starting a pair, buy the most certainty for the time."""
-        startup = min(self._startups)
-        share = _FIRST_SHARE
-        if len(self.pairs) >= 2:
-            within = median(pair.error for pair in self.pairs) ** 2
-            _, spread = mean_and_spread([pair.typical for pair in self.pairs])
-            # Bias far below the threshold is as good as none, so there is no call to average it away.
-            between = max(spread**2 - within, within / 4, (self.effort.threshold / 10) ** 2)
-            best = math.sqrt(startup * within * median(self._timed) / between)
-            share = min(max(best / max(startup, 1e-6), _LEAST_SHARE), _MOST_SHARE)
-        return max(_SHORTEST_PAIR_SECONDS, share * startup)
+        planned = min(lengths.planned(), available)
+        take_turns(launches, Quota(planned, runs, rounds), self._random)
+        # A pair that met a noisy moment goes on, rather than widen the interval for all the others.
+        end, step = began + min(lengths.longest(), available), max(planned / 2, round_cost)
+        while runs is None and self._together and self._now() + step < end:
+            pair = self._latest()
+            if pair is None or lengths.is_sharp(pair):
+                return
+            take_turns(launches, Quota(step), self._random)
 
     def _trace(self, launches: Sequence[Launch], deadline: float) -> None:
         self._traceable = self._traceable and all(launch.runner.can_trace for launch in launches)
@@ -202,15 +183,18 @@ class Pairing:
 
     def _summarise_latest(self) -> None:
         """Also after Ctrl-C, so that a pair that was under way is kept."""
-        baseline, candidate = self._sides
         index = len(self.pairs)
         if all(len(side.processes) > index and side.processes[index].turns for side in self._sides):
             units = {side.subject.clocks[0].unit for side in self._sides}
             if len(units) > 1:
                 raise UsageError("One side's clock has no known rate, so the sides cannot be compared.")
-            clocks = baseline.subject.clocks, candidate.subject.clocks
-            if pair := summarise_pair(baseline.processes[index], candidate.processes[index], *clocks):
+            if pair := self._latest():
                 self.pairs.append(pair)
+
+    def _latest(self) -> Pair | None:
+        baseline, candidate = self._sides
+        old, new = (side.processes[len(self.pairs)] for side in self._sides)
+        return summarise_pair(old, new, baseline.subject.clocks, candidate.subject.clocks)
 
     def _check_outputs(self) -> OutputCheck:
         tolerance = self.effort.tolerance
