@@ -42,7 +42,7 @@ class Repo:
         return self.git("rev-parse", "HEAD")
 
     def snapshot(self):
-        """Of everything in it, git's own files too, but not the bytecode that its virtual environment keeps."""
+        """Of everything in it, git's own files too, but not its virtual environment's bytecode."""
         files = (path for path in self.path.rglob("*") if path.is_file())
         files = (path for path in files if not {".venv", "__pycache__"} <= set(path.parts))
         return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}

@@ -171,7 +171,7 @@ def test_only_a_scan_finds_a_regression_that_was_later_fixed(shown):
 
 def test_a_scan_that_finds_nothing_says_how_much_it_saw(shown):
     result = History(300).search(scan=True)
-    seen = len(result.searches[0].levels)
+    seen = 1 + len(result.searches[0].levels)
     assert 33 <= seen < 40
     assert f"No regression among {seen} of the 300 revisions." in shown(result)
 
