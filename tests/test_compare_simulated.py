@@ -143,6 +143,16 @@ def test_waiting_for_a_core_neither_hides_a_small_change_nor_a_slow_tail():
     assert "tail-changed" in codes(crowded(Work.taking(MS, slow_runs=0.1)))
 
 
+def test_a_plain_change_is_sharpened_for_long_only_on_request():
+    def change(**effort):
+        device = SimulatedDevice(0, Noise(process_bias=0.1))
+        return change_of(Work.taking(MS), Work.taking(2 * MS), device=device, **effort)
+
+    soon, patient = change(), change(max_time=30)
+    assert soon.low < 2 < soon.high
+    assert soon.seconds < 9 < 20 < patient.seconds
+
+
 def test_a_smaller_alpha_widens_the_interval():
     usual, strict = (change_of(Work.taking(MS), Work.taking(MS), runs=600, alpha=a) for a in (0.05, 0.001))
     assert (usual.confidence, strict.confidence) == (0.95, 0.999)

@@ -14,12 +14,14 @@ from truetick.targets.seam import Launcher
 
 #: The default budget lets slow work have this many pairs.
 _PAIRS_IN_A_DEFAULT_BUDGET = 8
+#: Unless --max-time offers more, a change that is beyond doubt is sharpened for no longer than this.
+_PATIENCE_SECONDS = 7.0
 
 
 def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparison:
     pairing = Pairing(baseline, candidate, effort)
     try:
-        gather(pairing, lambda judgement: judgement.settled)
+        gather(pairing, lambda judgement: judgement.settled or _is_plain_enough(judgement, pairing))
     except KeyboardInterrupt:
         raise Interrupted(as_comparison(pairing, interrupted=True) if pairing.pairs else None) from None
     except WorkloadError as error:
@@ -28,6 +30,12 @@ def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparis
     finally:
         pairing.close()
     return as_comparison(pairing)
+
+
+def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
+    interval = judgement.interval
+    is_plain = judgement.verdict in ("slower", "faster") and interval.half_width <= abs(interval.centre) / 3
+    return is_plain and not pairing.effort.max_time and pairing.seconds >= _PATIENCE_SECONDS
 
 
 def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
