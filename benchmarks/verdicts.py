@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
@@ -19,13 +20,14 @@ from peers.tools import TOOLS
 from peers.workloads import WORKLOADS
 
 MAIN = "1 ms model"
+CELL = ("tool", "workload", "percent", "machine")
 #: truetick's trials on identical sides, quiet and loaded. Cheaper workloads get more.
 IDENTICAL = {
-    MAIN: (70, 56),
-    "2-thread model": (8, 4),
-    "Python function": (26, 16),
-    "50 ms model": (4, 3),
-    "command": (8, 5),
+    MAIN: (60, 36),
+    "2-thread model": (4, 2),
+    "Python function": (55, 32),
+    "50 ms model": (3, 2),
+    "command": (4, 2),
 }
 
 
@@ -40,11 +42,13 @@ def trials_wanted(tool, workload, percent, machine):
             return IDENTICAL[workload][machine == "loaded"]
         if (workload == MAIN and percent == 2) or (focus and percent == 1):
             return 10
-        return int(machine == "quiet" or workload == MAIN or percent == 5)
+        if workload in (MAIN, "Python function"):
+            return 1
+        return int(percent == 5 or (percent, machine) == (2, "quiet"))
     if tool == "pyperf":
         # One of its trials takes as long as ten of the others'.
         if focus:
-            return 1 + (percent == 2)
+            return {0: 1, 1: 1, 2: 2}.get(percent, 0)
         return int(percent == 0 and (workload in (MAIN, "Python function") or machine == "quiet"))
     if tool == "hyperfine":
         return (workload == "command") * (1 if percent else 3)
@@ -73,7 +77,7 @@ def run_trial(cell, folder, seed):
         verdict, interval = TOOLS[tool](case, percent, folder)
         seconds = time.monotonic() - start
     outcome = {"verdict": verdict, "interval": interval, "seconds": seconds}
-    return dict(zip(("tool", "workload", "percent", "machine"), cell, strict=True)) | outcome
+    return dict(zip(CELL, cell, strict=True)) | outcome
 
 
 def main():
@@ -87,8 +91,12 @@ def main():
     cells = schedule(quick_trials_wanted if options.quick else trials_wanted, options.scale)
     kept = options.record.read_text().splitlines() if options.record and options.record.exists() else []
     trials = [json.loads(line) for line in kept]
+    done = Counter(tuple(trial[key] for key in CELL) for trial in trials)
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(KeyboardInterrupt):
-        for number, cell in list(enumerate(cells))[len(trials) :]:
+        for number, cell in enumerate(cells):
+            done[cell] -= 1
+            if done[cell] >= 0:
+                continue
             trials.append(run_trial(cell, Path(folder), number))
             print(f"{number + 1}/{len(cells)}", *trials[-1].values(), file=sys.stderr)
             if options.record:
