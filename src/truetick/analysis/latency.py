@@ -9,7 +9,7 @@ from truetick.analysis.device import summarise_device
 from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
-from truetick.results.readings import Process, clock_named, pooled_samples, samples
+from truetick.results.readings import Process, clock_named, pooled_samples
 from truetick.results.values import Array
 
 _MOST_RESEMBLANCE = 0.8
@@ -89,8 +89,7 @@ def two_modes(values: Array) -> list[Mode]:
     return [Mode(math.exp(centres[0]), split / count), Mode(math.exp(centres[1]), 1 - split / count)]
 
 
-def level_of(processes: Sequence[Process], clocks: list[Clock], traced: bool = False) -> float | None:
-    """The median of all samples, or of all profiled ones."""
-    turns = [turn for p in processes for turn in (p.traced_turns if traced else p.turns)]
-    values = [value for turn in turns for value in samples(turn, clocks)]
+def level_of(processes: Sequence[Process], clocks: list[Clock]) -> float | None:
+    """The median of all samples."""
+    values = pooled_samples((turn for process in processes for turn in process.turns), clocks)
     return float(np.median(values)) if values else None

@@ -119,7 +119,7 @@ class Change(Struct, kw_only=True):
     @property
     def title(self) -> str:
         """What a finding's `about` calls it."""
-        named = self.candidate.startswith(self.workload.rpartition(" -> ")[2])
+        named = self.candidate.startswith(self.workload)
         return self.candidate if named else f"{self.workload}: {self.candidate}"
 
 
