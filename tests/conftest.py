@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 import venv
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 import models
 from truetick.builds.interpreters import TELEMETRY_OFF
+from truetick.measure.effort import Effort
 
 os.environ.update(TELEMETRY_OFF)
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -18,6 +20,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="Count a skipped test as a failure.")
+    parser.addoption("--seed", type=int, default=0, help="For what the product leaves to chance.")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,6 +36,21 @@ def pytest_runtest_makereport(item):
 def _own_cache(tmp_path_factory):
     os.environ["TRUETICK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["TRUETICK_LOCK"] = str(tmp_path_factory.mktemp("lock") / "timing.lock")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _seeded_turns(pytestconfig):
+    """The public verbs take no seed, and the order of turns decides who meets which simulated noise."""
+    default = pytestconfig.getoption("--seed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Effort, "new_random", lambda e: random.Random(default if e.seed is None else e.seed))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded_frames(pytestconfig):
+    """A board's first sequence number changes the bytes on the line, and so which of them a test loses."""
+    random.seed(pytestconfig.getoption("--seed"))
 
 
 @pytest.fixture

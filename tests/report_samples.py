@@ -139,7 +139,7 @@ def bisection(
 
 
 def checkup(name="lrn1"):
-    result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), 2)
+    result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), Effort(max_time=2, seed=5))
     return replace(result, findings=[Finding("cpu-quota", "warning", f"{name} is throttled.")])
 
 

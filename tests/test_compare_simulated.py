@@ -292,15 +292,32 @@ def test_ctrl_c_at_any_moment_keeps_what_was_measured(at):
         assert result.summary.comparisons[0].pairs >= at // 1.5
 
 
+def checkup(noise, seconds, seed=0):
+    return check_up(SimulatedDevice(seed, noise).launcher(Work.taking(MS)), Effort(seconds, seed=seed))
+
+
 def test_doctor_measures_the_noise_that_is_there():
-    device = SimulatedDevice(0, Noise(jitter=0.03, process_bias=0.01))
-    result = check_up(device.launcher(Work.taking(MS)), 30)
-    assert result.summary.run_noise == pytest.approx(0.03, rel=0.15)
-    assert result.summary.pair_noise == pytest.approx(0.01 * 2**0.5, rel=0.3)
-    assert 0 < result.summary.smallest_change[30] < result.summary.smallest_change[5]
-    assert result.findings == []
+    results = [checkup(Noise(jitter=0.03, process_bias=0.01), 30, seed) for seed in range(10)]
+    for result in results:
+        assert result.summary.run_noise == pytest.approx(0.03, rel=0.15)
+        assert 0 < result.summary.smallest_change[30] < result.summary.smallest_change[5]
+        assert result.findings == []
+    # The error within a pair adds about a tenth to the two processes' biases. One checkup is good to 11%.
+    biases = 0.01 * 2**0.5
+    assert 0.95 * biases < np.mean([result.summary.pair_noise for result in results]) < 1.25 * biases
+
+
+def test_doctor_repeats_itself_given_a_seed():
+    assert checkup(Noise(), 2, seed=1).summary == checkup(Noise(), 2, seed=1).summary
 
 
 def test_doctor_objects_where_the_default_threshold_is_out_of_reach():
-    device = SimulatedDevice(0, Noise(process_bias=0.08))
-    assert codes(check_up(device.launcher(Work.taking(MS)), 10)) == ["noisy-machine"]
+    assert codes(checkup(Noise(process_bias=0.08), 10)) == ["noisy-machine"]
+
+
+def test_a_test_that_gives_no_seed_repeats_too():
+    def unseeded():
+        device = SimulatedDevice()
+        return compare(device.launcher(Work()), device.launcher(Work()), Effort()).summary
+
+    assert unseeded() == unseeded()

@@ -1,7 +1,5 @@
 """Few CPUs at hand are slowed by subnormals, so the simulated device stands in for one."""
 
-from dataclasses import replace
-
 import numpy as np
 import onnx
 import pytest
@@ -28,7 +26,6 @@ def test_subnormal_weights_are_blamed_only_if_flushing_them_helps(folder, monkey
         return device.launcher(Work.taking(5e6 * (1 if flushed else penalty)))
 
     monkeypatch.setattr(denormals, "launcher_for", launcher_for)
-    monkeypatch.setattr(denormals, "_EFFORT", replace(denormals._EFFORT, seed=0))
     findings = denormals.denormal_findings(job_for(make_request("tiny.onnx", {}, "tiny"), 60))
     assert [finding.code for finding in findings] == found
     assert all("x faster" in finding.message for finding in findings)

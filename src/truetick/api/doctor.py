@@ -32,4 +32,4 @@ def doctor(workload: str | None = None, max_time: str | None = None, **settings:
     request = make_request(source, flatten(settings), label)
     job = resolve(request, parse_timeout(None, effort))
     with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
-        return stamped(check_up(launcher, effort.max_time))
+        return stamped(check_up(launcher, effort))

@@ -1,6 +1,7 @@
 """Checks a machine by comparing a small workload with itself."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from truetick.analysis.fitness import assess, noise_findings
 from truetick.analysis.intervals import FEWEST_PAIRS
@@ -14,13 +15,13 @@ from truetick.targets.seam import Launcher
 _SECONDS = 5.0
 
 
-def check_up(launcher: Launcher, max_time: float | None) -> Checkup:
-    budget = max_time or _SECONDS
-    with closing(Pairing(launcher, launcher, Effort(tolerance="off", explain=False))) as pairing:
+def check_up(launcher: Launcher, effort: Effort) -> Checkup:
+    budget = effort.max_time or _SECONDS
+    with closing(Pairing(launcher, launcher, replace(effort, tolerance="off", explain=False))) as pairing:
         while len(pairing.pairs) < FEWEST_PAIRS or pairing.seconds * (1 + 1 / len(pairing.pairs)) < budget:
             pairing.add_pair()
             report_status(counted(len(pairing.pairs), "pair"))
     _, sides, findings = pairing.conclude()
     fitness = assess(sides, pairing.pairs, pairing.seconds)
-    findings += noise_findings(fitness, Effort.threshold)
+    findings += noise_findings(fitness, effort.threshold)
     return Checkup(summary=fitness, sides=sides, findings=findings)
