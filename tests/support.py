@@ -36,6 +36,7 @@ def require_program(program, debian_package):
 
 
 def write(path, source):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(textwrap.dedent(source))
     return str(path)
 

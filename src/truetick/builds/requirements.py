@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
@@ -11,7 +13,11 @@ from packaging.utils import canonicalize_name
 
 from truetick.results.errors import UsageError
 
-_NOT_SOURCE = ("build", "dist", "__pycache__", "target", "node_modules")
+_NEVER_SOURCE = ("__pycache__", "node_modules")
+#: Beside a project's file these hold what a build made. Elsewhere they are source, as in `tvm/target`.
+_OUTPUTS = ("build", "dist", "target")
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "Cargo.toml")
+_OUTPUT_MARKS = ("pyvenv.cfg", "CMakeCache.txt", "CACHEDIR.TAG")
 
 
 @dataclass(frozen=True)
@@ -32,19 +38,45 @@ def parse_requirement(text: str) -> Requirement:
         if "://" not in text:
             raise UsageError(f"--with {text}: there is no such file or folder.")
     try:
-        return Requirement(text, canonicalize_name(Specifier(text).name))
+        parsed = Specifier(text)
     except InvalidRequirement:
         if "://" in text and not text.startswith("-"):
-            return Requirement(text, None)
+            return Requirement(text, None, _fingerprint_at(text))
         raise UsageError(
             f"--with {text!r} is not a requirement. Write it like onnxruntime==1.21.0."
         ) from None
+    return Requirement(text, canonicalize_name(parsed.name), _fingerprint_at(parsed.url or ""))
+
+
+def _fingerprint_at(url: str) -> str | None:
+    """Of what `file://PATH` or `NAME @ PATH` names."""
+    if not url.startswith(("file:", ".", "/")):
+        return None
+    return _fingerprint(Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).absolute())
 
 
 def _fingerprint(path: Path) -> str:
-    files = [path] if path.is_file() else []
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(f for f in folders if f not in _NOT_SOURCE and "." not in f)
-        files += [Path(folder, name) for name in sorted(names)]
-    stamps = [(str(file), file.lstat().st_size, file.lstat().st_mtime_ns) for file in files]
+    statuses = ((file, file.stat()) for file in _sources(path, frozenset()))
+    stamps = [(str(file), status.st_size, status.st_mtime_ns) for file, status in statuses]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()
+
+
+def _sources(path: Path, above: frozenset[str]) -> Iterator[Path]:
+    """Links are followed, as an install copies what they point to."""
+    if os.path.isfile(path):
+        yield path
+    elif os.path.isdir(path) and os.access(path, os.R_OK) and (real := os.path.realpath(path)) not in above:
+        for entry in sorted(path.iterdir()):
+            if not (os.path.isdir(entry) and _is_generated(entry)):
+                yield from _sources(entry, above | {real})
+
+
+def _is_generated(folder: Path) -> bool:
+    def has(place: Path, names: tuple[str, ...]) -> bool:
+        return any(os.path.exists(place / name) for name in names)
+
+    name = folder.name
+    if name in _NEVER_SOURCE or name.startswith(".") or name.endswith(".egg-info"):
+        return True
+    is_output = name in _OUTPUTS and has(folder.parent, _PROJECT_FILES)
+    return (is_output or has(folder, _OUTPUT_MARKS)) and not has(folder, ("__init__.py",))
