@@ -277,3 +277,16 @@ def test_a_script_that_names_the_checkout_is_pointed_out_once(repo, cli):
     repo.write({"mine.sh": f"cd {repo.path}\n"})
     outcome = cli("compare", "--cmd", "sh mine.sh", "--vary", "git=HEAD,main", "--runs", 1)
     assert (outcome.status, outcome.err.count("mine.sh names your checkout")) == (0, 1)
+
+
+def test_a_build_output_that_comes_from_the_checkout_is_named(repo, cli):
+    repo.write({"out/bench.sh": "echo 5.000 ms"})
+    flags = "--cmd", "sh out/bench.sh", "--times-from", "stdout", "--runs", 6
+    note = "Taken from the checkout, and not from the revision: out/bench.sh."
+    assert note in cli("compare", "--vary", "git=v1,v2", *flags).out
+    cli("bisect", "--good", "v1", "--bad", "v2", *flags, "-o", "../saved.json")
+    assert note in cli("show", "../saved.json").out
+    built = cli(
+        "compare", "--vary", "git=v1,v2", "--build", "mkdir out; echo echo 5 ms >out/bench.sh", *flags
+    )
+    assert (built.status, note in built.out) == (0, False)

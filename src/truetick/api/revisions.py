@@ -53,7 +53,8 @@ def job_for(request: Request, timeout: float) -> Job:
         raise UsageError(str(error).replace(f"{moved.directory}{os.sep}", "")) from None
     move.check_use()
     # People know it by the name that they gave it, which is the same at every revision.
-    return replace(job, workload=msgspec.structs.replace(job.workload, name=name_of(request.source)))
+    workload = msgspec.structs.replace(job.workload, name=name_of(request.source))
+    return replace(job, workload=workload, notes=(*job.notes, *move.notes))
 
 
 def named_files(request: Request) -> list[str]:
@@ -75,6 +76,7 @@ class _Move:
         repository = Repository.at(settings.repo or ".")
         self._root = repository.root
         self._borrowed: set[str] = set()
+        self.notes: list[str] = []
         self._commit = repository.commit(settings.git, "git=")
         if settings.git != self._commit:
             note_uncommitted(repository, self._commit)
@@ -96,6 +98,11 @@ class _Move:
             # Every untracked model, since only the workload's code knows which it opens.
             wanted = with_neighbours(self._root, named) + untracked_models(self._root)
             self._borrowed = borrow(self._root, tree, wanted)
+            if lent := sorted(self._borrowed.intersection(named)):
+                self.notes.append(
+                    f"Taken from the checkout, and not from the revision: {', '.join(lent)}. "
+                    "What each revision should make for itself needs --build."
+                )
         directory = tree / self._subfolder
         if isinstance(request.source, Command) and not self._from_inside and self._names_files_here():
             directory = Path.cwd()

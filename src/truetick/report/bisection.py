@@ -36,6 +36,7 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
     steps = _steps(result, search)
     if not steps:
         _draw_evidence(screen, result, search.ends)
+        screen.lines(_notes_on_ends(result, search), "dim")
     elif not result.summary.scan and any(
         (step.good, step.bad) != (result.summary.good, result.summary.bad) for step in steps
     ):
@@ -68,6 +69,13 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
         screen.line(f"{_name(result, skip.revision)}: {skip.reason}{see}", indent=2)
     if search.skipped[_MOST_NAMES:]:
         screen.line(f"and {len(search.skipped) - _MOST_NAMES} more, listed by --json", "dim", 2)
+
+
+def _notes_on_ends(result: Bisection, search: Search) -> list[str]:
+    """Where no step is named, what was and was not measured may be why."""
+    ends = (c.sides[0] for c in result.comparisons if c.summary.comparisons[0] == search.ends)
+    subjects = (side.subject for sides in ends for side in (sides.baseline, sides.candidate))
+    return list(dict.fromkeys(note for subject in subjects for note in subject.notes))
 
 
 def _draw_evidence(screen: Screen, result: Bisection, change: Change) -> None:
