@@ -4,26 +4,23 @@ import contextlib
 import logging
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from truetick.builds.cache import cached
-from truetick.builds.index import uv_index_settings
+from truetick.builds.installer import Installer, is_unresolvable, why_failed
 from truetick.builds.interpreters import (
-    NEWEST_MINOR,
-    OLDEST_MINOR,
-    TELEMETRY_OFF,
     Interpreter,
     inspect_interpreter,
+    minors_near,
     pyenv_interpreter,
 )
 from truetick.builds.requirements import Requirement, parse_requirement
+from truetick.builds.tools import Ran
 from truetick.results.errors import Error, UsageError, WorkloadError
 
 log = logging.getLogger(__name__)
 
-_STEP_SECONDS = 1800
 #: From 1.6 on ExecuTorch runs a program without these, which come to gigabytes.
 _WITHOUT_TORCH = re.compile(r"executorch(==(1\.([6-9]|\d\d)|[2-9])\b.*)?")
 _ONLY_TO_EXPORT = ("torch", "torchao", "pytorch-tokenizers", "coremltools", "scikit-learn", "pandas", "sympy")
@@ -32,7 +29,7 @@ _OTHER_PYTHON = re.compile(
     r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
 )
 #: Some old binaries print this at import, carry on, and crash in their first run.
-NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
+_NUMPY_MISMATCH = re.compile(r"compiled using NumPy 1|_ARRAY_API not found|multiarray failed to import")
 
 # Imports the main module of each distribution that is named on the command line. Under -I it also writes
 # their bytecode, which uv does not, and which a worker may be told not to.
@@ -103,6 +100,13 @@ def numpy_constraints(installed: str | None) -> list[str]:
     return [*([f"numpy=={installed}"] if installed else []), "", "numpy<2"]
 
 
+def import_failure(check: Ran) -> str | None:
+    """What a run of `IMPORT_CHECK` found wrong, as a clause."""
+    if not check.status and not _NUMPY_MISMATCH.search(check.printed):
+        return None
+    return check.printed.strip().rpartition("\n")[2][:300].rstrip(".") or f"exit status {check.status}"
+
+
 def _python_in(folder: Path) -> Path:
     return folder / "env" / "bin" / "python"
 
@@ -124,8 +128,7 @@ class _Builder:
         self._texts = [requirement.text for requirement in requirements]
         self._title = " ".join(self._texts)
         self._log = folder / "build.log"
-        self._index_flags, index_variables = uv_index_settings()
-        self._env = {**os.environ, **TELEMETRY_OFF, **index_variables, "NO_COLOR": "1"}
+        self._installer = Installer(f"Installing {self._title}", self._log)
 
     def build(self, any_python: bool) -> None:
         log.info("Installing %s (once: the environment is cached)", self._title)
@@ -162,7 +165,7 @@ class _Builder:
 
     def _install(self, python: str, constraint: str) -> None:
         environment = self._folder / "env"
-        if self._uv("venv", "--clear", "--no-project", "--python", python, str(environment)):
+        if self._installer.uv("venv", "--clear", "--no-project", "--python", python, str(environment)).status:
             raise _NoInterpreter(f"uv cannot make an environment from {python}. See {self._log}.")
         if self._beneath:
             site = next(environment.glob("lib/*/site-packages"))
@@ -170,65 +173,35 @@ class _Builder:
             (site / "truetick-base.pth").write_text("".join(lines))
         constraints = self._folder / "constraints.txt"
         constraints.write_text(constraint + "\n")
-        flags = ["--constraint", str(constraints), *self._index_flags]
+        flags = ["--constraint", str(constraints)]
         if self._lean:
             overrides = self._folder / "overrides.txt"
             overrides.write_text("".join(f"{name}; python_version < '3'\n" for name in _ONLY_TO_EXPORT))
             flags += ["--override", str(overrides)]
-        failure = self._uv("pip", "install", "--python", str(_python_in(self._folder)), *flags, *self._texts)
-        if failure and "No solution found" in failure:
+        ran = self._installer.pip("install", "--python", str(_python_in(self._folder)), *flags, *self._texts)
+        failure = f"Cannot install {self._title}: {why_failed(ran)}."
+        if is_unresolvable(ran):
             name = self._requirements[0].name or "PACKAGE"
-            reason = _sentence(
-                failure.partition("Because")[2].split(", we can")[0].split(" and you require")[0]
+            raise UsageError(f"{failure} `pip index versions {name}` lists the releases.") from WorkloadError(
+                ran.printed
             )
-            raise UsageError(
-                f"Cannot install {self._title}: {reason}. `pip index versions {name}` lists the releases."
-            ) from WorkloadError(failure)
-        if failure:
-            raise WorkloadError(f"Cannot install {self._title}: {_sentence(failure)}. See {self._log}.")
+        if ran.status:
+            raise WorkloadError(f"{failure} See {self._log}.")
 
     def _check_imports(self) -> None:
         names = [requirement.name for requirement in self._requirements if requirement.name]
-        failure = self._run([str(_python_in(self._folder)), "-I", "-c", IMPORT_CHECK, *names], NUMPY_MISMATCH)
-        if failure:
+        ran = self._installer.run(str(_python_in(self._folder)), "-I", "-c", IMPORT_CHECK, *names)
+        if failure := import_failure(ran):
             raise _DoesNotImport(
-                f"{self._title} installs but does not import: {_sentence(failure.splitlines()[-1])}. "
+                f"{self._title} installs but does not import: {failure}. "
                 f"Pin what it needs with another --with. See {self._log}."
             )
 
     def _pythons_with_wheels(self) -> Iterator[str]:
-        wanted = self._folder / "requirements.txt"
-        wanted.write_text("\n".join(self._texts))
-        own = self._base.version[1]
-        for minor in sorted(range(OLDEST_MINOR, NEWEST_MINOR + 1), key=lambda minor: abs(minor - own)):
-            flags = ["--python-version", f"3.{minor}", "--only-binary", ":all:", *self._index_flags]
-            if minor != own and not self._uv("pip", "compile", "--no-header", *flags, str(wanted)):
+        for minor in minors_near(self._base.version[1]):
+            flags = "--no-header", "--python-version", f"3.{minor}", "--only-binary", ":all:"
+            if not self._installer.pip("compile", *flags, "-", stdin="\n".join(self._texts)).status:
                 yield f"3.{minor}"
-
-    def _uv(self, *arguments: str) -> str | None:
-        from uv import find_uv_bin
-
-        return self._run([find_uv_bin(), *arguments])
-
-    def _run(self, command: list[str], fault: re.Pattern[str] | None = None) -> str | None:
-        """What it printed if it failed or printed `fault`, or None."""
-        try:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=self._env,
-                timeout=_STEP_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise WorkloadError(f"Installing {self._title} did not end in {_STEP_SECONDS} s.") from error
-        output = done.stdout.decode(errors="replace").strip()
-        with self._log.open("a") as file:
-            file.write(f"$ {' '.join(command)}\n{output}\n\n")
-        failed = done.returncode or (fault and fault.search(output))
-        return (output or f"exit status {done.returncode}") if failed else None
 
 
 class _NoInterpreter(WorkloadError):
@@ -237,8 +210,3 @@ class _NoInterpreter(WorkloadError):
 
 class _DoesNotImport(WorkloadError):
     pass
-
-
-def _sentence(output: str) -> str:
-    lines = [line for line in output.splitlines() if not line.startswith("Using Python")]
-    return " ".join(" ".join(lines).split())[:300].rstrip(".")

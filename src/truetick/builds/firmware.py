@@ -13,6 +13,7 @@ from pathlib import Path
 
 from truetick.builds.boards import FLASH_BYTES, Board
 from truetick.builds.cache import cached
+from truetick.builds.tools import run_tool
 from truetick.importers.onnx_proto import parse_graph, tensors_in
 from truetick.results.errors import UsageError, WorkloadError, unknown
 from truetick.results.quantities import format_bytes
@@ -115,19 +116,10 @@ def build_image(application: Files, flags: list[str], compiler: Compiler, title:
     def build(folder: Path) -> None:
         log.info("Compiling %s", title)
         write_files(files, folder)
-        done = subprocess.run(
-            [compiler.path, *flags, *_c_files(files), "-lm", "-o", _IMAGE],
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
-        (folder / "build.log").write_text(done.stdout)
-        if done.returncode:
-            raise _failure(done.stdout, title, folder / "build.log")
+        command = [compiler.path, *flags, *_c_files(files), "-lm", "-o", _IMAGE]
+        ran = run_tool(command, os.environ | {"LC_ALL": "C"}, log=folder / "build.log", cwd=folder)
+        if ran.status:
+            raise _failure(ran.printed, title, folder / "build.log")
 
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     return (

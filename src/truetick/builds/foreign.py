@@ -1,8 +1,6 @@
 """Installs `--with` here, for another machine's Python and platform. That machine needs no index."""
 
 import logging
-import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +9,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from truetick.builds.cache import BuildFailed, cached
-from truetick.builds.index import uv_index_settings
+from truetick.builds.installer import Installer, is_unresolvable, why_failed
 from truetick.builds.requirements import Requirement
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-_INSTALL_SECONDS = 1800
 #: The releases of glibc 2 that uv has a platform for.
 _MANYLINUX = (17, 28, *range(31, 41))
 
@@ -77,35 +74,18 @@ def packages_for(python: ForeignPython, requirements: Sequence[Requirement], con
     title = f"{' '.join(texts)} for Python {version} on {platform}"
 
     def install(folder: Path) -> None:
-        from uv import find_uv_bin
-
         log.info("Installing %s (once: it is cached)", title)
         (folder / "constraints.txt").write_text(constraint + "\n")
-        flags, variables = uv_index_settings()
-        command = [find_uv_bin(), "pip", "install", "--target", str(folder / "packages"), *flags]
-        command += ["--python", sys.executable, "--python-version", version, "--python-platform", platform]
-        command += ["--constraint", str(folder / "constraints.txt"), *texts]
-        with (folder / "build.log").open("wb") as file:
-            env = {**os.environ, **variables, "NO_COLOR": "1"}
-            try:
-                status = subprocess.call(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=file,
-                    stderr=file,
-                    env=env,
-                    timeout=_INSTALL_SECONDS,
-                )
-            except subprocess.TimeoutExpired:
-                raise WorkloadError(f"Installing {title} did not end in {_INSTALL_SECONDS} s.") from None
-        said = " ".join((folder / "build.log").read_text(errors="replace").split())
-        if status and "No solution found" in said:
-            reason = said.partition("Because")[2].split(", we can")[0].split(" and you require")[0]
+        flags = ["--target", str(folder / "packages"), "--constraint", str(folder / "constraints.txt")]
+        flags += ["--python", sys.executable, "--python-version", version, "--python-platform", platform]
+        ran = Installer(f"Installing {title}", folder / "build.log").pip("install", *flags, *texts)
+        failure = f"Cannot install {title}: {why_failed(ran)}."
+        if is_unresolvable(ran):
             raise Unresolvable(
-                f"Cannot install {title}:{reason[:300]}. Choose a release that has a wheel for it, or "
-                "another interpreter there with --python."
+                f"{failure} Choose a release that has a wheel for it, or another interpreter there "
+                "with --python."
             )
-        if status:
-            raise BuildFailed(f"Cannot install {title}: {said[-300:].rstrip('.')}.", folder / "build.log")
+        if ran.status:
+            raise BuildFailed(failure, folder / "build.log")
 
     return cached("environments", recipe, install) / "packages"

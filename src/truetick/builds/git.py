@@ -1,4 +1,4 @@
-"""Reads a git repository, and never writes to it."""
+"""Runs git, and finds a repository and its commits."""
 
 import functools
 import logging

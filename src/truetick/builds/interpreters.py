@@ -53,6 +53,12 @@ def inspect_interpreter(python: str | None) -> Interpreter:
     return interpreter
 
 
+def minors_near(own: int) -> list[int]:
+    """The other releases of Python 3 that a worker runs on, nearest first."""
+    others = (minor for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1) if minor != own)
+    return sorted(others, key=lambda minor: abs(minor - own))
+
+
 def pyenv_interpreter(version: str) -> str | None:
     """uv sees pyenv's shims only, and these fail for every version but the selected one."""
     root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")

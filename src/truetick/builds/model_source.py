@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from truetick.builds.cache import cached
 from truetick.builds.environments import interpreter_for
 from truetick.builds.interpreters import TELEMETRY_OFF, inspect_interpreter
 from truetick.builds.requirements import parse_requirement
+from truetick.builds.tools import run_tool
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import Operator
 
@@ -114,18 +114,11 @@ def _python_with(packages: Sequence[str]) -> str:
 
 def _generate(python: str, model: Path, shapes: dict[str, list[int]], folder: Path) -> None:
     log.info("Turning %s into C", model.name)
-    done = subprocess.run(
-        [python, "-P", _SCRIPT, model, json.dumps(shapes)],
-        cwd=folder,
-        env=os.environ | TELEMETRY_OFF,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    (folder / "build.log").write_text(done.stdout + done.stderr)
-    if done.returncode:
-        reason = (done.stderr.strip().splitlines() or [f"it ended with status {done.returncode}"])[-1]
+    # Unbuffered, so that the reason for a failure is the last line.
+    command = [python, "-P", "-u", str(_SCRIPT), str(model), json.dumps(shapes)]
+    ran = run_tool(command, os.environ | TELEMETRY_OFF, log=folder / "build.log", cwd=folder)
+    if ran.status:
+        reason = (ran.printed.strip().splitlines() or [f"it ended with status {ran.status}"])[-1]
         raise WorkloadError(
             f"{_GENERATOR} cannot turn {model.name} into C: {reason.rstrip('.')}. Export the model without "
             "that, or link the agent into firmware of your own: see `truetick firmware --help`."

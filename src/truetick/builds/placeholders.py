@@ -1,20 +1,19 @@
-"""Puts a revision's folder where the user wrote `{worktree}`."""
+"""Puts a path where the user wrote `{worktree}` or `{image}`."""
 
 import re
 import shlex
 from pathlib import Path
 
 WORKTREE = "{worktree}"
-_PARTS = re.compile(r"""\{worktree\}|\\.|['"]""", re.DOTALL)
 
 
 def in_text(text: str, worktree: Path) -> str:
     return text.replace(WORKTREE, str(worktree))
 
 
-def in_shell(command: str, worktree: Path) -> str:
-    """Quoted to suit its place, so that a space or `$` in the folder's name stays part of the name."""
-    path, quote = str(worktree), ""
+def in_shell(command: str, place: Path, placeholder: str = WORKTREE) -> str:
+    """Quoted to suit its place, so that a space or `$` in the path stays part of it."""
+    path, quote = str(place), ""
     spelled = {
         "": shlex.quote(path),
         "'": path.replace("'", "'\\''"),
@@ -23,7 +22,7 @@ def in_shell(command: str, worktree: Path) -> str:
 
     def replacement(part: re.Match[str]) -> str:
         nonlocal quote
-        if part[0] == WORKTREE:
+        if part[0] == placeholder:
             return spelled[quote]
         # Between single quotes a backslash escapes nothing.
         mark = part[0][-1] if quote == "'" else part[0]
@@ -31,7 +30,7 @@ def in_shell(command: str, worktree: Path) -> str:
             quote = "" if quote else mark
         return part[0]
 
-    return _PARTS.sub(replacement, command)
+    return re.sub(re.escape(placeholder) + r"""|\\.|['"]""", replacement, command, flags=re.DOTALL)
 
 
 def words_of(command: str) -> list[str]:

@@ -1,16 +1,14 @@
 """The releases of a package between two versions, from the index that installs would use."""
 
 import logging
-import os
 import re
-import subprocess
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
 from packaging.version import InvalidVersion, Version
 
-from truetick.builds.index import uv_index_settings
-from truetick.builds.interpreters import NEWEST_MINOR, OLDEST_MINOR, inspect_interpreter
+from truetick.builds.installer import Installer, is_unresolvable, why_failed
+from truetick.builds.interpreters import inspect_interpreter, minors_near
 from truetick.results.bisection import Revision
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
@@ -40,10 +38,8 @@ class Releases:
         self._python = inspect_interpreter(python)
         own = self._python.version[1]
         # An environment gets another Python where a release needs that, unless the user chose one.
-        others = sorted(range(OLDEST_MINOR, NEWEST_MINOR + 1), key=lambda minor: abs(minor - own))
-        self._minors = list(dict.fromkeys([own] if python else [own, *others]))
-        self._index_flags, variables = uv_index_settings()
-        self._env = {**os.environ, **variables, "NO_COLOR": "1"}
+        self._minors = [own] if python else [own, *minors_near(own)]
+        self._installer = Installer(f"Listing the releases of {self._name}", step_seconds=_ANSWER_SECONDS)
         (oldest, one), (newest, other) = self._end(first, "--good"), self._end(last, "--bad")
         versions = {oldest, newest}
         for minor in range(min(one, other), max(one, other) + 1):
@@ -82,32 +78,16 @@ class Releases:
 
     def _newest(self, specifier: str, minor: int) -> Version | None:
         """uv cannot list versions. Asking it for one at a time honours all of its set-up and passwords."""
-        from uv import find_uv_bin
-
         log.debug("Asking the index for %s%s", self._name, specifier)
-        command = [find_uv_bin(), "pip", "compile", "-", "--no-deps", "--no-header", *self._index_flags]
-        command += ["--python", self._python.path, "--no-python-downloads"]
-        command += [] if minor == self._minors[0] else ["--python-version", f"3.{minor}"]
-        try:
-            done = subprocess.run(
-                command,
-                input=self._name + specifier,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                env=self._env,
-                timeout=_ANSWER_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise WorkloadError(f"The index gave no answer in {_ANSWER_SECONDS} s. Try again.") from None
-        if found := _PINNED.search(done.stdout) or _UNBUILT.search(done.stderr):
+        flags = ["--no-deps", "--no-header", "--python", self._python.path, "--no-python-downloads"]
+        flags += [] if minor == self._minors[0] else ["--python-version", f"3.{minor}"]
+        ran = self._installer.pip("compile", *flags, "-", stdin=self._name + specifier)
+        if found := (_UNBUILT if ran.status else _PINNED).search(ran.printed):
             return Version(found[1])
-        if "No solution found" in done.stderr:
+        if is_unresolvable(ran):
             return None
-        reason = " ".join(done.stderr.split())[-300:].rstrip(".")
         raise WorkloadError(
-            f"Cannot list the releases of {self._name}: {reason}. Check how pip or uv is set up."
+            f"Cannot list the releases of {self._name}: {why_failed(ran)}. Check how pip or uv is set up."
         )
 
 

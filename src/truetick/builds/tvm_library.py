@@ -6,13 +6,13 @@ import json
 import logging
 import shlex
 import shutil
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from truetick.builds import onnx_to_tvm
 from truetick.builds.cache import BuildFailed, cached
+from truetick.builds.tools import run_tool
 from truetick.results.errors import UsageError, WorkloadError, unknown
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class TvmCompiler:
             "device": device,
             "elsewhere": elsewhere,
         }
-        answer, _ = self._ask("describe")
+        answer = self._ask("describe")
         if "failure" in answer:
             raise WorkloadError(f"TVM does not start: {answer['failure']}. Add --with apache-tvm==VERSION.")
         self.version: str = answer["version"]
@@ -83,8 +83,7 @@ class TvmCompiler:
             if linked:
                 self._check_linker()
             log.info("Compiling %s with TVM %s (once: the library is cached)", self._model.name, self.version)
-            answer, printed = self._ask("build", shapes=dict(shapes), library=str(folder / name))
-            (folder / "build.log").write_bytes(printed)
+            answer = self._ask("build", folder / "build.log", shapes=dict(shapes), library=str(folder / name))
             if "failure" in answer:
                 raise BuildFailed(
                     f"TVM {self.version} cannot compile {self._model.name}: {answer['failure']}. "
@@ -103,27 +102,18 @@ class TvmCompiler:
                 "compiler with --option cc=PROGRAM."
             )
 
-    def _ask(self, verb: str, **more: object) -> tuple[dict[str, Any], bytes]:
-        try:
-            done = subprocess.run(
-                [self._python, str(_SCRIPT), verb, json.dumps(self._request | more)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=self._env,
-                cwd=self._directory,
-                timeout=_LONGEST_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as error:
-            return {"failure": f"it did not end in {_LONGEST_SECONDS} s"}, error.output or b""
-        _, found, rest = done.stdout.rpartition(onnx_to_tvm.ANSWER.encode())
+    def _ask(self, verb: str, build_log: Path | None = None, **more: object) -> dict[str, Any]:
+        command = [self._python, str(_SCRIPT), verb, json.dumps(self._request | more)]
+        ran = run_tool(command, self._env, log=build_log, cwd=self._directory, timeout=_LONGEST_SECONDS)
+        if ran.status is None:
+            return {"failure": f"it did not end in {_LONGEST_SECONDS} s"}
+        _, found, rest = ran.printed.rpartition(onnx_to_tvm.ANSWER)
         if not found:
-            return {"failure": f"it crashed with status {done.returncode}"}, done.stdout
-        answer = json.loads(rest.partition(b"\n")[0])
+            return {"failure": f"it crashed with status {ran.status}"}
+        answer: dict[str, Any] = json.loads(rest.partition("\n")[0])
         if "refusal" in answer:
             raise (UsageError if answer["bad_input"] else WorkloadError)(answer["refusal"])
-        return answer, done.stdout
+        return answer
 
 
 def parse_target(text: str) -> str | dict[str, Any]:

@@ -38,7 +38,7 @@ class AndroidLauncher(Launcher):
             raise UsageError(f"{settings.on} runs a .tflite model with LiteRT, or a .pte with ExecuTorch.")
         self.program = program = PROGRAMS[job.runtime]
         advice = "Give the runner's own flag for that, as --option NAME=VALUE."
-        refuse_others(settings, ("runner", "threads", "option", "env", "cpus"), advice)
+        refuse_others(settings, ("runtime", "runner", "threads", "option", "env", "cpus"), advice)
         if settings.runner is None:
             raise UsageError(
                 f"{settings.on} needs {program.name}, built for the device. Give it as --runner."

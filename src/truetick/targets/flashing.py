@@ -1,16 +1,14 @@
 """Runs the user's command that writes an image to a board."""
 
-import re
-import shlex
 import subprocess
 import tempfile
 from pathlib import Path
 
+from truetick.builds.placeholders import in_shell
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.worker.child import Child
 
 _PLACEHOLDER = "{image}"
-_SHELL_PIECE = re.compile(r"\{image\}|\\.|.", re.DOTALL)
 
 
 def flash_command(template: str, image: Path) -> str:
@@ -19,14 +17,7 @@ def flash_command(template: str, image: Path) -> str:
         raise UsageError(
             f"--flash must say where the image goes, as in --flash 'pyocd flash {_PLACEHOLDER}'."
         )
-    parts, quote, position = [], "", 0
-    while piece := _SHELL_PIECE.match(template, position):
-        text = piece[0][0] if quote == "'" and piece[0] != _PLACEHOLDER else piece[0]
-        position += len(text)
-        if text in ("'", '"') and quote in ("", text):
-            quote = "" if quote else text
-        parts.append(f"{quote}{shlex.quote(str(image))}{quote}" if text == _PLACEHOLDER else text)
-    return "".join(parts)
+    return in_shell(template, image, _PLACEHOLDER)
 
 
 def flash(command: str, directory: Path | None, timeout: float) -> None:

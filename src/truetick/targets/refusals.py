@@ -6,7 +6,7 @@ from truetick.results.errors import UsageError
 from truetick.results.subject import Settings
 
 #: The host has dealt with these before the target is reached.
-_OF_THE_HOST = ("on", "runtime", "git", "repo", "build", "build_timeout")
+_OF_THE_HOST = ("on", "git", "repo", "build", "build_timeout")
 
 
 def refuse_others(settings: Settings, honoured: Collection[str], advice: str = "Leave it out.") -> None:

@@ -1,9 +1,10 @@
 """The interpreter on a board, and the packages that `--with` puts in front of its own."""
 
-from truetick.builds.environments import IMPORT_CHECK, NUMPY_MISMATCH, numpy_constraints, provides
+from truetick.builds.environments import IMPORT_CHECK, import_failure, numpy_constraints, provides
 from truetick.builds.foreign import ForeignPython, Unresolvable, packages_for
 from truetick.builds.interpreters import OLDEST_MINOR, TELEMETRY_OFF
 from truetick.builds.requirements import Requirement, parse_requirement
+from truetick.builds.tools import Ran
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.connection import Connection
 from truetick.targets.shipping import ship, tree_of
@@ -50,10 +51,11 @@ def _install(connection: Connection, python: ForeignPython, requirements: list[R
         folder = ship(connection, tree_of(here), keep=True)
         check = [python.path, "-c", IMPORT_CHECK, *names]
         done, _ = connection.ask("run", command=check, env=TELEMETRY_OFF, ahead={"PYTHONPATH": folder})
-        if not done["status"] and not NUMPY_MISMATCH.search(done["printed"]):
+        failure = import_failure(Ran(done["status"], done["printed"]))
+        if failure is None:
             return folder
-        failures.append(done["printed"].strip().rpartition("\n")[2] or f"exit status {done['status']}")
+        failures.append(failure)
     raise WorkloadError(
         f"{' '.join(r.text for r in requirements)} installs but does not import on {connection.target}: "
-        f"{failures[0][:300].rstrip('.')}. Pin what it needs with another --with."
+        f"{failures[0]}. Pin what it needs with another --with."
     )

@@ -7,7 +7,6 @@ import time
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from truetick.builds.interpreters import TELEMETRY_OFF, inspect_interpreter
 from truetick.results.clock import Clock
@@ -20,6 +19,7 @@ from truetick.targets.cross_compiled import compiler_python, cross_compiled
 from truetick.targets.refusals import refuse_others
 from truetick.targets.seam import Launcher, Loaded, Runner, Turn
 from truetick.targets.tvm_session import TvmSession, parse_address, session_for
+from truetick.targets.worker_runner import outputs_in
 from truetick.worker.frames import Message
 from truetick.worker.runtimes.tvm_program import recording
 from truetick.workloads.inputs import TensorSpec
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 #: The server does not tell what a reading costs. This is generous for a system's steady clock.
 _CLOCK = Clock(name="TVM time_evaluator", step=100)
 _OF_THE_COMPILER = ("with_", "python", "env")
-_HONOURED = ("threads", "device", "keep_on_device", "option", "input", "shape", "dim")
+_HONOURED = ("runtime", "threads", "device", "keep_on_device", "option", "input", "shape", "dim")
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 #: An upload is given as long as a link this slow would take, besides the time limit.
 _SLOWEST_BYTES_A_SECOND = 10**5
@@ -113,16 +113,7 @@ class _RpcRunner(Runner):
 
     def first_run(self, keep_outputs: bool) -> Series:
         """Untimed: the server's timer always begins with a run that it does not report."""
-        reply, blobs = self._ask("first_run", keep_outputs=keep_outputs)
-        self._outputs = Outputs(
-            {
-                header["name"]: blob
-                if header["dtype"] == "text"
-                else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
-                for header, blob in zip(reply["tensors"], blobs, strict=True)
-            },
-            reason=reply.get("reason", Outputs().reason),
-        )
+        self._outputs = outputs_in(*self._ask("first_run", keep_outputs=keep_outputs))
         return Series(clock=_CLOCK.name, starts=[], ends=[])
 
     def time(self, turn: Turn) -> Series:

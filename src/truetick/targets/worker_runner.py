@@ -138,14 +138,7 @@ class WorkerRunner(Runner):
     def outputs(self) -> Outputs:
         if self._job.workload.kind == "command":
             return Outputs(reason="a command returns none")
-        reply, blobs = self._ask("outputs")
-        values: dict[str, Array | bytes] = {
-            header["name"]: blob
-            if header["dtype"] == "text"
-            else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
-            for header, blob in zip(reply["tensors"], blobs, strict=True)
-        }
-        return Outputs(values, reply.get("reason", Outputs.reason))
+        return outputs_in(*self._ask("outputs"))
 
     def usage(self) -> Usage:
         if self._device:
@@ -183,3 +176,13 @@ class WorkerRunner(Runner):
             kind = UsageError if reply["bad_input"] else WorkloadError
             raise kind(f"{self._job.title}: {reply['error']}{printed}") from self._channel.cause
         return reply, blobs
+
+
+def outputs_in(reply: Message, blobs: Sequence[bytes]) -> Outputs:
+    values: dict[str, Array | bytes] = {
+        header["name"]: blob
+        if header["dtype"] == "text"
+        else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
+        for header, blob in zip(reply["tensors"], blobs, strict=True)
+    }
+    return Outputs(values, reply.get("reason", Outputs.reason))

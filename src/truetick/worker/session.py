@@ -125,11 +125,7 @@ class Session:
                 raise BadInput(text)
         if message["keep_outputs"]:
             # Copied now: only in the first run is a stateful workload in the same state on both sides.
-            try:
-                packed = tensors.pack_outputs(named)
-                self._outputs = {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
-            except tensors.Incomparable as value:
-                self._outputs = {"tensors": [], "reason": f"it returns {value}"}, []
+            self._outputs = tensors.outputs_reply(named)
         return {"starts": [start], "ends": [end], "can_trace": self._runtime.can_trace(), "timer": timer}, []
 
     def time(self, turn: Message, _: list[bytes]) -> Reply:

@@ -43,6 +43,15 @@ def pack_outputs(value: object) -> list[Packed]:
     return packed
 
 
+def outputs_reply(value: object) -> tuple[Message, list[bytes]]:
+    """What the host reads as a run's outputs, or the reason why it has none."""
+    try:
+        packed = pack_outputs(value)
+    except Incomparable as what:
+        return {"tensors": [], "reason": f"it returns {what}"}, []
+    return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
+
+
 def _flatten(value: Any, name: str) -> Iterator[Packed]:
     numpy = sys.modules.get("numpy")
     if value is None:

@@ -123,7 +123,7 @@ class Client:
                 f"{linking if name.endswith('.tar') else ''}."
             ) from None
         function = spec["function"]
-        functions = re.findall(r"^@(\S+):$", str(library["as_text"]()), re.MULTILINE)
+        functions = tvm_program.functions_in(str(library["as_text"]()))
         if function not in functions:
             raise BadInput(f"It has no function {function!r}. Choose from {', '.join(functions)}.")
         self._models[spec["model"]] = _Model(library, device, machine, function, spec["threads"], [])
@@ -142,10 +142,9 @@ class Client:
         if not message["keep_outputs"]:
             return {"tensors": []}, []
         try:
-            packed = tensors.pack_outputs(_on_host(model.machine.get_outputs(model.function)))
+            return tensors.outputs_reply(_on_host(model.machine.get_outputs(model.function)))
         except tensors.Incomparable as value:
             return {"tensors": [], "reason": f"it returns {value}"}, []
-        return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
 
     def time(self, message: Message, _: list[bytes]) -> Reply:
         model, batch = self._ready(message), message["batch"]

@@ -63,7 +63,7 @@ class Tvm(Model):
                 "It holds no program for TVM's virtual machine. Give what `tvm.compile(module, target)"
                 ".export_library(...)` writes for a Relax module, or the ONNX model with --runtime tvm."
             )
-        functions = re.findall(r"^@(\S+):$", str(self._library["as_text"]()), re.MULTILINE)
+        functions = tvm_program.functions_in(str(self._library["as_text"]()))
         if self._function not in functions:
             raise BadInput(
                 f"It has no function {self._function!r}. Choose from {', '.join(functions)} with "

@@ -16,6 +16,11 @@ _ANNOTATION = re.compile(r'R\.Tensor\(\((.*)\), dtype="(\w+)"')
 _SIZE = re.compile(r"(?:\([^)]*\)|[^,])+")
 
 
+def functions_in(listing: str) -> list[str]:
+    """From the text of the library's `as_text()`."""
+    return re.findall(r"^@(\S+):$", listing, re.MULTILINE)
+
+
 def signature_in(statistics: str, function: str) -> list[Message] | None:
     """From the text of the library's `stats()`, which holds the message of each check on a parameter.
 
