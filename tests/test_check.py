@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import zipfile
 from pathlib import Path
 
@@ -336,3 +337,10 @@ def test_an_upgrade_of_a_requirement_is_really_run(cli, folder, tmp_path_factory
     result = cli("check", "--against", "main", "--json")
     assert result.status == 1, result.err
     assert json.loads(result.out)["summary"]["check"]["entries"][0]["gate"]["ratio"] == pytest.approx(1.3)
+
+
+@pytest.mark.parametrize("against", [(), ("--against", "main")])
+def test_the_table_has_one_unit_however_unlike_the_entries_are(cli, device, against):
+    branch({"quick": 0.05, "slow": 2000}, {}, runs=6)
+    rows = [line for line in cli("check", *against).out.splitlines() if re.match(r" +(quick|slow)\.py", line)]
+    assert [set(re.findall(r"\d ([num]?s)\b", row)) for row in rows[:2]] == [{"ms"}, {"ms"}]

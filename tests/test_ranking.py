@@ -149,3 +149,12 @@ def test_a_float16_model_need_not_be_computed_in_float16():
 
 def test_releases_of_one_runtime_are_not_ranked():
     assert rankings(comparison(side("a"), (side("a"), 2, 3))) == []
+
+
+def test_sides_that_are_far_apart_keep_one_unit_and_their_digits():
+    lines = drawn(comparison(side("a"), (side("b"), 0.004, 0.004), (side("c"), 1234.5, 1234.5)))
+    assert lines[3:6] == [
+        "1 b 0.00400 ms 0.0040x 0.0040x to 0.0040x",
+        "2 a 1.00 ms baseline",
+        "3 c 1,230 ms 1,234x 1,234x to 1,234x",
+    ]

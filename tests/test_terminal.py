@@ -2,6 +2,7 @@
 
 import fcntl
 import io
+import json
 import os
 import pty
 import re
@@ -25,7 +26,8 @@ from rich.console import Console
 from support import COMMAND, require_program, run_command, write
 from truetick.cli.main import truetick as commands
 from truetick.report.formats import render
-from truetick.report.screen import Scale, Screen
+from truetick.report.scale import Scale
+from truetick.report.screen import Screen
 from truetick.report.terminal import print_result
 from truetick.report.wording import confidence_text, size_of_change
 
@@ -234,3 +236,10 @@ def test_bash_completes_commands_flags_and_files(folder):
         for typed, completed in [("truetick comp", "are"), (" resn", "et50.onnx"), (" --markd", "own")]:
             os.write(terminal, f"{typed}\t".encode())
             assert completed in read(terminal, completed)
+
+
+def test_a_suite_has_one_unit_however_unlike_its_workloads_are(cli, folder):
+    commands = [{"command": name, "times": [time] * 9} for name, time in (("a", 5.125e-6), ("b", 2.34567))]
+    (folder / "times.json").write_text(json.dumps({"results": commands}))
+    rows = [line.split()[:3] for line in cli("show", "times.json").out.splitlines() if line.startswith("  ")]
+    assert rows[1:3] == [["a", "0.005125", "ms"], ["b", "2,346", "ms"]]

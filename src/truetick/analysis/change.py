@@ -9,16 +9,13 @@ from truetick.analysis.accounting import used_runs
 from truetick.analysis.attribution import attribute
 from truetick.analysis.explanation import explain, kernel_findings
 from truetick.analysis.families import by_family
-from truetick.analysis.intervals import ALPHA, Interval
+from truetick.analysis.intervals import ALPHA
 from truetick.analysis.ranking import crosses_runtimes
 from truetick.analysis.verdict import Judgement, Pair, judge, neighbours_times, outlook, tail_changed
-from truetick.results.comparison import Change, Difference, Estimate, LogMessage, OutputCheck, Sides
+from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
 from truetick.results.subject import Subject
-
-#: In log ratio. A wider interval says nothing, and its ends may not fit a float.
-_WIDEST = 100
 
 
 def describe_change(
@@ -33,7 +30,7 @@ def describe_change(
 ) -> tuple[Change, list[Finding]]:
     old, new = sides.baseline, sides.candidate
     judgement = judge(pairs, threshold, alpha)
-    estimate = _estimate(judgement.interval)
+    estimate = judgement.interval.as_ratio()
     medians = [float(np.median(times)) for times in compared_times(sides)]
     undecided = judgement.verdict == "undecided"
     change = Change(
@@ -45,8 +42,8 @@ def describe_change(
         low=estimate.low,
         high=estimate.high,
         basis=judgement.basis,
-        typical=_estimate(judgement.typical),
-        mean=_estimate(judgement.mean),
+        typical=judgement.typical.as_ratio(),
+        mean=judgement.mean.as_ratio(),
         confidence=1 - alpha,
         threshold=threshold,
         pairs=len(pairs),
@@ -88,12 +85,6 @@ def compared_times(sides: Sides) -> list[list[float]]:
         for turns in zip(processes[0].turns, processes[1].turns, strict=False)
     ]
     return [[time for turn in turns for time in turn] for turns in zip(*neighbours, strict=True)]
-
-
-def _estimate(interval: Interval) -> Estimate:
-    if interval.half_width > _WIDEST:
-        return Estimate(math.exp(interval.centre), None, None)
-    return Estimate(*map(math.exp, (interval.centre, interval.low, interval.high)))
 
 
 def environment_differences(baseline: Subject, candidate: Subject) -> list[Difference]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from truetick.analysis.attribution import Attribution
 from truetick.results.comparison import Difference, Explanation, OperatorChange, Verdict
 from truetick.results.document import Finding
-from truetick.results.quantities import counted
+from truetick.results.quantities import counted, joined
 
 #: Culprits are named when at most `_MOST_CULPRITS` of them make up this much of the change.
 _ENOUGH = 0.6
@@ -56,7 +56,7 @@ def _account(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
         f"The change is spread over {counted(len(moved), 'operator')}, the largest with {largest:.0%} of it."
     )
     if types := _culprits(attribution.types, total):
-        text += f" By type, {_share(types, total)} is in {_listed([row.type for row in types])}."
+        text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
     return text, True
 
 
@@ -77,13 +77,9 @@ def _names(rows: Sequence[OperatorChange]) -> str:
     by_type: dict[str, list[str]] = {}
     for row in rows:
         by_type.setdefault(row.type, []).append(row.name)
-    return _listed(
+    return joined(
         [kind if names == [kind] else f"{kind} ({', '.join(names)})" for kind, names in by_type.items()]
     )
-
-
-def _listed(words: Sequence[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def kernel_findings(operators: Sequence[OperatorChange]) -> list[Finding]:
@@ -92,7 +88,7 @@ def kernel_findings(operators: Sequence[OperatorChange]) -> list[Finding]:
     if not changed or abs(changed[0].delta) < _MINOR * abs(operators[0].delta):
         return []
     row = changed[0]
-    what = _listed(
+    what = joined(
         [f"{_DESCRIPTIONS[d.what]} from {d.baseline} to {d.candidate}" for d in _implementation(row)]
     )
     more = counted(len(changed) - 1, "other operator")

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from truetick.analysis.intervals import Interval
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair
 from truetick.results.comparison import Change, Estimate, Side, Sides
 from truetick.results.gate import Gate, GateOutcome
 from truetick.results.quantities import counted
-from truetick.results.readings import pooled_samples
+from truetick.results.readings import timed_samples
 
 #: The chance of any false regression in a whole suite.
 FALSE_ALARM_RATE = 0.05
@@ -33,7 +32,7 @@ def judge_gate(
         else "More time or a quieter machine may decide it."
     )
     runs = sum(pair.runs for pair in pairs)
-    gate = _decide(_estimate(judgement.typical), _estimate(judgement.mean), runs, limit, advice)
+    gate = _decide(judgement.typical.as_ratio(), judgement.mean.as_ratio(), runs, limit, advice)
     gate.confidence = 1 - alpha
     return gate
 
@@ -74,13 +73,6 @@ def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float, a
     return gate("passed", typical)
 
 
-def _estimate(interval: Interval) -> Estimate:
-    # Just above the fewest pairs, an interval can be finite and yet span more than a float does.
-    if interval.half_width > math.log(1e6):
-        return Estimate(math.exp(interval.centre), None, None)
-    return Estimate(math.exp(interval.centre), math.exp(interval.low), math.exp(interval.high))
-
-
 def _runs_in(side: Side) -> int:
-    turns = (turn for process in side.processes for turn in process.turns)
-    return len(pooled_samples(turns, side.subject.clocks)) or sum(len(trace.runs) for trace in side.traces)
+    samples = timed_samples(side.processes, side.subject.clocks)
+    return len(samples) or sum(len(trace.runs) for trace in side.traces)

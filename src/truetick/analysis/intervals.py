@@ -4,10 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from truetick.results.comparison import Estimate
+
 #: The sequence is defined from this many values on.
 FEWEST_PAIRS = 3
 #: The chance that an interval misses.
 ALPHA = 0.05
+#: In log ratio. A wider interval says nothing, and its ends may not fit a float.
+WIDEST = 50
 _MIXTURE_PRECISION = 0.1
 _T_975 = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622)
 _Z_975 = 1.959964
@@ -33,6 +37,12 @@ class Interval:
 
     def excludes(self, value: float) -> bool:
         return abs(self.centre - value) > self.half_width
+
+    def as_ratio(self) -> Estimate:
+        """Of an interval in log ratios."""
+        if self.half_width > WIDEST:
+            return Estimate(math.exp(self.centre), None, None)
+        return Estimate(math.exp(self.centre), math.exp(self.low), math.exp(self.high))
 
     def within(self, limit: float) -> bool:
         return abs(self.centre) + self.half_width <= limit

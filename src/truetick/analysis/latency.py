@@ -9,7 +9,7 @@ from truetick.analysis.device import summarise_device
 from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
-from truetick.results.readings import Process, clock_named, pooled_samples
+from truetick.results.readings import Process, clock_named, pooled_samples, timed_samples
 from truetick.results.values import Array
 
 _MOST_RESEMBLANCE = 0.8
@@ -91,5 +91,5 @@ def two_modes(values: Array) -> list[Mode]:
 
 def level_of(processes: Sequence[Process], clocks: list[Clock]) -> float | None:
     """The median of all samples."""
-    values = pooled_samples((turn for process in processes for turn in process.turns), clocks)
+    values = timed_samples(processes, clocks)
     return float(np.median(values)) if values else None

@@ -7,7 +7,7 @@ from statistics import median
 
 from truetick.analysis.families import family_shares
 from truetick.results.comparison import Change, Comparison, Side, Sides
-from truetick.results.readings import pooled_samples
+from truetick.results.readings import pooled_samples, timed_samples
 from truetick.results.subject import Subject
 
 
@@ -69,7 +69,7 @@ def _rank(group: Sequence[tuple[Change, Sides]]) -> list[Entrant]:
 
 def _overhead(side: Side) -> float | None:
     clocks = side.subject.clocks
-    plain = pooled_samples((turn for process in side.processes for turn in process.turns), clocks)
+    plain = timed_samples(side.processes, clocks)
     traced = pooled_samples((turn for process in side.processes for turn in process.traced_turns), clocks)
     return median(traced) / median(plain) if traced and plain and median(plain) else None
 

@@ -12,7 +12,7 @@ from truetick.analysis.accounting import used_runs
 from truetick.analysis.attribution import attribute
 from truetick.analysis.change import environment_differences
 from truetick.analysis.explanation import explain, kernel_findings
-from truetick.analysis.intervals import Interval, mean_and_spread, t_quantile
+from truetick.analysis.intervals import WIDEST, Interval, mean_and_spread, t_quantile
 from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, tail_changed
 from truetick.results.clock import Unit
 from truetick.results.comparison import Change, Estimate, Side, Verdict
@@ -23,8 +23,6 @@ _Item = TypeVar("_Item")
 
 FEWEST_BLOCKS = 3
 _MOST_BLOCKS = 10
-#: In log ratio. Anything wider says nothing.
-_WIDEST = 50
 #: The extremes of this many runs enclose their median 98 times in 100.
 _FEWEST_FOR_EXTREMES = 7
 
@@ -87,7 +85,7 @@ def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Ch
         high=math.exp(high) if bounded else None,
         basis=basis,
         typical=usual if medians else None,
-        mean=_estimate(mean.centre, mean.low, mean.high) if mean.bounded else None,
+        mean=mean.as_ratio() if mean.bounded else None,
         threshold=threshold,
         unit=old.unit,
         baseline_median=old.level if medians else None,
@@ -135,7 +133,7 @@ def _welch(old: Evidence, new: Evidence, basis: str) -> Interval:
     degrees = variance**2 / sum(part**2 / free for part, free in variances) if variance > 1e-60 else 1
     rounding = (old.step / old.level + new.step / new.level) / 2
     half_width = max(t_quantile(max(1, int(degrees))) * variance**0.5, rounding)
-    return Interval(centres[1] - centres[0], half_width if half_width < _WIDEST else math.inf)
+    return Interval(centres[1] - centres[0], half_width if half_width < WIDEST else math.inf)
 
 
 def _from_extremes(old: Evidence, new: Evidence) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from truetick.results.errors import UsageError
 from truetick.results.file import Result, decode_result
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.readings import pooled_samples
+from truetick.results.readings import timed_samples
 from truetick.results.suite import Suite, SuiteSummary
 
 
@@ -80,7 +80,7 @@ def read_recording(source: Source, hints: Hints) -> Result:
 def run_times(result: Measurement | Profile) -> list[float]:
     """Empty where the file gave only a summary."""
     if isinstance(result, Measurement):
-        return pooled_samples((turn for p in result.processes for turn in p.turns), result.subject.clocks)
+        return timed_samples(result.processes, result.subject.clocks)
     trace = result.trace
     runs = [] if (trace.mean_of or 1) > 1 else [run for run in trace.runs if not run.warmup]
     return [float(trace.clock.to_unit(run.end - run.start)) for run in runs]

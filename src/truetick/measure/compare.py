@@ -9,6 +9,7 @@ from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.errors import Interrupted, WorkloadError
+from truetick.results.gate import Gate
 from truetick.results.quantities import counted
 from truetick.targets.seam import Launcher
 
@@ -20,16 +21,31 @@ _PATIENCE_SECONDS = 7.0
 
 def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparison:
     pairing = Pairing(baseline, candidate, effort)
+    return conduct(pairing, lambda judgement: judgement.settled or _is_plain_enough(judgement, pairing))
+
+
+def conduct(
+    pairing: Pairing,
+    is_known: Callable[[Judgement], bool],
+    gate_of: Callable[[Judgement], Gate | None] = lambda _: None,
+) -> Comparison:
+    """Gathers pairs and closes `pairing`. After Ctrl-C or a failure, the exception holds those so far."""
+
+    def so_far(interrupted: bool = False) -> Comparison:
+        result = as_comparison(pairing)
+        result.interrupted, result.summary.comparisons[0].gate = interrupted, gate_of(pairing.judge())
+        return result
+
     try:
-        gather(pairing, lambda judgement: judgement.settled or _is_plain_enough(judgement, pairing))
+        gather(pairing, is_known)
     except KeyboardInterrupt:
-        raise Interrupted(as_comparison(pairing, interrupted=True) if pairing.pairs else None) from None
+        raise Interrupted(so_far(interrupted=True) if pairing.pairs else None) from None
     except WorkloadError as error:
-        error.keep(as_comparison(pairing) if pairing.pairs else None)
+        error.keep(so_far() if pairing.pairs else None)
         raise
     finally:
         pairing.close()
-    return as_comparison(pairing)
+    return so_far()
 
 
 def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
@@ -61,7 +77,7 @@ def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
             return
 
 
-def as_comparison(pairing: Pairing, interrupted: bool = False) -> Comparison:
+def as_comparison(pairing: Pairing) -> Comparison:
     change, sides, findings = pairing.conclude()
     summary = ComparisonSummary([change])
-    return Comparison(summary=summary, sides=[sides], findings=findings, interrupted=interrupted)
+    return Comparison(summary=summary, sides=[sides], findings=findings)

@@ -2,11 +2,10 @@
 
 from truetick.analysis.gate import judge_gate
 from truetick.analysis.verdict import Judgement
-from truetick.measure.compare import as_comparison, gather
+from truetick.measure.compare import conduct
 from truetick.measure.effort import Effort
 from truetick.measure.pairing import Pairing
 from truetick.results.comparison import Comparison
-from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.gate import Gate
 from truetick.targets.seam import Launcher
 
@@ -24,18 +23,4 @@ def gate(baseline: Launcher, candidate: Launcher, effort: Effort, limit: float) 
         sized = interval.half_width <= max(effort.threshold, interval.centre / 3)
         return found.outcome == "passed" or (found.outcome == "regressed" and sized)
 
-    def so_far(interrupted: bool = False) -> Comparison:
-        result = as_comparison(pairing, interrupted)
-        result.summary.comparisons[0].gate = judged(pairing.judge())
-        return result
-
-    try:
-        gather(pairing, is_known)
-    except KeyboardInterrupt:
-        raise Interrupted(so_far(interrupted=True) if pairing.pairs else None) from None
-    except WorkloadError as error:
-        error.keep(so_far() if pairing.pairs else None)
-        raise
-    finally:
-        pairing.close()
-    return so_far()
+    return conduct(pairing, is_known, judged)

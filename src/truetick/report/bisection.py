@@ -7,7 +7,7 @@ from truetick.report.screen import Screen
 from truetick.report.wording import searches_sentence, size_of_change, verdict_sentence
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change
-from truetick.results.quantities import counted, format_percent
+from truetick.results.quantities import counted, first_few, format_percent
 
 _MOST_NAMES = 8
 #: An operator is named in the answer if its type has this much of the change.
@@ -51,7 +51,7 @@ def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
             among = f"One of {len(step.skipped) + 1:,} commits, {_range(result, step.good, step.bad)}"
             what = among if step.skipped else f"{_name(result, step.bad)} {step.subject}"
             screen.line(what + via, "bold")
-            screen.line(_listed(step.files) or "No files differ.", "dim", 2)
+            screen.line(first_few(step.files, _MOST_NAMES) or "No files differ.", "dim", 2)
         _draw_evidence(screen, result, _change(result, step))
     if (
         search.largest_step
@@ -95,7 +95,7 @@ def _answer(result: Bisection, search: Search) -> list[str]:
         lines.append(_gradual(result, search, search.gradual))
     for step in _steps(result, search):
         if step.skipped:
-            names = _listed([_name(result, revision) for revision in (*step.skipped, step.bad)])
+            names = first_few([_name(result, id) for id in (*step.skipped, step.bad)], _MOST_NAMES)
             lines.append(f"The skipped ones leave {len(step.skipped) + 1} that may be the cause: {names}.")
         is_one_commit = step.subject is not None and not step.skipped
         where = (
@@ -203,8 +203,3 @@ def _size(ratio: float, low: float | None = None, high: float | None = None) -> 
 
 def _about(ratio: float, low: float | None = None, high: float | None = None) -> str:
     return _size(ratio, low, high).removesuffix(" slower").removesuffix(" faster")
-
-
-def _listed(names: list[str]) -> str:
-    more = f", and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

@@ -5,12 +5,12 @@ from truetick.report.gate_wording import (
     CHECK_HEADINGS,
     check_headline,
     check_notes,
-    entry_row,
+    entry_rows,
     findings_once,
     gate_sentence,
     worst_first,
 )
-from truetick.report.screen import Screen
+from truetick.report.screen import Screen, without_empty_columns
 from truetick.results.comparison import Comparison
 from truetick.results.suite import Check, Entry, Suite
 
@@ -34,14 +34,9 @@ def draw_check(screen: Screen, suite: Suite, check: Check) -> None:
     screen.lines(check_notes(check), "dim")
     screen.line()
     entries = worst_first(check)
-    rows = [entry_row(suite, entry) for entry in entries]
-    used = [column for column in range(len(CHECK_HEADINGS)) if any(row[column] for row in rows)]
+    rows = entry_rows(suite, entries)
     headings = [name if check.against or name != "after" else "median" for name in CHECK_HEADINGS]
-    screen.table(
-        [headings[column] for column in used],
-        [[row[column] for column in used] for row in rows],
-        "l" + "r" * (len(used) - 1),
-    )
+    screen.table(*without_empty_columns(headings, rows, "lrrrrrr"))
     # One cause, such as a broken build, is told once.
     groups: dict[object, list[Entry]] = {}
     for entry in entries:

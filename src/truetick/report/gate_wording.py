@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
+from truetick.report.scale import shared_scales
 from truetick.report.wording import confidence_text, size_of_change
+from truetick.results.clock import Unit
 from truetick.results.comparison import Comparison
 from truetick.results.document import Finding
 from truetick.results.gate import Gate
-from truetick.results.quantities import format_percent, format_time
+from truetick.results.measurement import Measurement
+from truetick.results.quantities import format_percent
 from truetick.results.suite import Check, Entry, Outcome, Suite
 
 CHECK_HEADINGS = ("entry", "outcome", "before", "after", "change", "interval", "limit")
@@ -67,18 +70,24 @@ def gate_sentence(gate: Gate) -> str:
     return f"{opening} ({size}; {sure}). {gate.outlook or ''}".rstrip()
 
 
-def entry_row(suite: Suite, entry: Entry) -> list[str]:
-    """Under `CHECK_HEADINGS`. Before and after are medians."""
-    result = None if entry.result is None else suite.results[entry.result]
-    times, gate = ["", ""], entry.gate
+def entry_rows(suite: Suite, entries: Sequence[Entry]) -> list[list[str]]:
+    """Under `CHECK_HEADINGS`."""
+    medians = [_medians(None if e.result is None else suite.results[e.result]) for e in entries]
+    scales = shared_scales((time, unit) for times, unit in medians for time in times if time is not None)
+    rows = []
+    for entry, (times, unit) in zip(entries, medians, strict=True):
+        cells = ["" if time is None else scales[unit].for_row(time).time(time) for time in times]
+        judged = [*_size(entry.gate), format_percent(entry.gate.limit)] if entry.gate else ["", "", ""]
+        rows.append([entry.name, entry.outcome, *cells, *judged])
+    return rows
+
+
+def _medians(result: Measurement | Comparison | None) -> tuple[list[float | None], Unit]:
+    """Before and after."""
     if isinstance(result, Comparison):
         change = result.summary.comparisons[0]
-        medians = change.baseline_median, change.candidate_median
-        times = ["" if median is None else format_time(median, change.unit) for median in medians]
-    elif result:
-        times[1] = format_time(result.summary.median, result.summary.unit)
-    judged = [*_size(gate), format_percent(gate.limit)] if gate else ["", "", ""]
-    return [entry.name, entry.outcome, *times, *judged]
+        return [change.baseline_median, change.candidate_median], change.unit
+    return ([None, result.summary.median], result.summary.unit) if result else ([None, None], "ns")
 
 
 def findings_once(findings: Sequence[Finding]) -> list[Finding]:

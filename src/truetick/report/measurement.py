@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from truetick.report.screen import Scale, Screen
+from truetick.report.scale import Scale
+from truetick.report.screen import Screen
 from truetick.report.wording import context_line, input_lines
 from truetick.results.document import Failure
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.quantities import counted, format_bytes, format_time, significant
-from truetick.results.readings import pooled_samples
+from truetick.results.readings import timed_samples
 
 _BINS = 8
 _BAR = 30
@@ -19,7 +20,7 @@ _FEWEST_FOR_A_HISTOGRAM = 10
 
 def draw_measurement(screen: Screen, result: Measurement) -> None:
     summary, subject = result.summary, result.subject
-    scale = latency_scale(summary)
+    scale = Scale(summary.median, summary.unit, latency_digits(summary))
     sure = (
         f"95% interval {latency_interval(summary, scale)} {scale.name}"
         if summary.low is not None
@@ -68,10 +69,10 @@ def draw_failures(screen: Screen, failures: Sequence[Failure]) -> None:
             screen.line(line, indent=2)
 
 
-def latency_scale(summary: Latency) -> Scale:
+def latency_digits(summary: Latency) -> int:
     """A fourth figure only where the interval supports it."""
     width = math.inf if summary.low is None or summary.high is None else summary.high - summary.low
-    return Scale(summary.median, summary.unit, 4 if width < 0.02 * summary.median else 3)
+    return 4 if width < 0.02 * summary.median else 3
 
 
 def latency_interval(summary: Latency, scale: Scale) -> str:
@@ -127,8 +128,7 @@ def batching_notes(summary: Latency) -> list[str]:
 
 
 def _draw_histogram(screen: Screen, result: Measurement, scale: Scale) -> None:
-    turns = (turn for process in result.processes for turn in process.turns)
-    values = np.array(pooled_samples(turns, result.subject.clocks))
+    values = np.array(timed_samples(result.processes, result.subject.clocks))
     if values.size < _FEWEST_FOR_A_HISTOGRAM:
         return
     # A few spikes would squeeze everything else into one bar, so they get a row of their own.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from truetick.analysis.explanation import is_clear
-from truetick.report.screen import Scale
+from truetick.report.scale import Scale
 from truetick.results.comparison import Change, Explanation, OperatorChange
 from truetick.results.quantities import counted
 

@@ -1,6 +1,6 @@
 """Puts what the terminal says of a result in a report's order: the answer, the findings, the evidence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace as changed
 from itertools import takewhile
 
@@ -17,7 +17,7 @@ from truetick.results.bisection import Bisection
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Document, Finding
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import counted
+from truetick.results.quantities import counted, first_few
 from truetick.results.suite import Check, Entry, Suite
 
 #: Takes a result, or a part of one, and the blocks that tell of it. Returns them with pictures.
@@ -176,7 +176,9 @@ def _findings(result: Document) -> list[Block]:
     for finding in dict.fromkeys(findings):
         names = subjects.setdefault(replace(finding, about=None), [])
         names += [finding.about] if finding.about and not alone else []
-    merged = [replace(finding, about=_listed(names)) for finding, names in subjects.items()]
+    merged = [
+        replace(finding, about=first_few(names, _MOST_NAMED) or None) for finding, names in subjects.items()
+    ]
     merged.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
     if len(merged) <= _MOST_FINDINGS + 1:
         return [Findings(merged)] if merged else []
@@ -184,11 +186,6 @@ def _findings(result: Document) -> list[Block]:
     codes = ", ".join(dict.fromkeys(finding.code for finding in rest))
     more = Section(f"{counted(len(rest), 'more finding')}: {codes}", [Findings(rest)])
     return [Findings(merged[:_MOST_FINDINGS]), more]
-
-
-def _listed(names: Sequence[str]) -> str | None:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more or None
 
 
 def _has_tone(block: Block, tone: Tone) -> bool:

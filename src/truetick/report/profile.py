@@ -1,6 +1,7 @@
 """A profile, in a terminal."""
 
-from truetick.report.screen import Scale, Screen
+from truetick.report.scale import Scale
+from truetick.report.screen import Screen, without_empty_columns
 from truetick.report.wording import context_line, input_lines
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 from truetick.results.quantities import counted, format_shape, format_time
@@ -123,13 +124,7 @@ def _draw_nodes(
         closing = ("less overlap", -summary.overlap), ("total", summary.total)
         rows += [[name, "", scale.number(time), "", "", "", ""] for name, time in closing]
     headings = ["node", "type", scale.name, "share", "input", "layer", "runs as"]
-    used = [column for column in range(len(headings)) if any(row[column] for row in rows)]
-    screen.table(
-        [headings[column] for column in used],
-        [[row[column] for column in used] for row in rows],
-        "".join("llrrlll"[column] for column in used),
-        dim_from=len(shown),
-    )
+    screen.table(*without_empty_columns(headings, rows, "llrrlll"), dim_from=len(shown))
 
 
 def _draw_kernels(screen: Screen, kernels: list[OperatorTime], summary: Breakdown) -> None:

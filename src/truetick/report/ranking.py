@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from truetick.analysis.accounting import LARGE_OVERHEAD
 from truetick.analysis.families import OUTSIDE
 from truetick.analysis.ranking import Entrant, rankings
-from truetick.report.screen import Scale, Screen
+from truetick.report.scale import Scale, shared_scales
+from truetick.report.screen import Screen
+from truetick.report.wording import interval_name
 from truetick.results.comparison import Comparison
-from truetick.results.quantities import counted, format_shape, format_time
+from truetick.results.quantities import counted, format_shape, joined, significant
 from truetick.results.subject import Subject
 
 _OUTPUTS = {"agree": "agree", "differ": "differ", "not-compared": "not compared"}
@@ -37,8 +39,8 @@ def _name(subject: Subject) -> str:
     return subject.label.removeprefix("runtime=")
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _factor(ratio: float) -> str:
+    return f"{significant(ratio, 3 if ratio >= 1 else 2)}x"
 
 
 def _draw_places(screen: Screen, entrants: Sequence[Entrant]) -> None:
@@ -48,12 +50,13 @@ def _draw_places(screen: Screen, entrants: Sequence[Entrant]) -> None:
     if len(winners) == 1:
         headline = f"{winners[0]} is the fastest"
     elif any(entrant.change and entrant.change.low for entrant in entrants):
-        headline = f"{_listed(winners)} cannot be told apart"
+        headline = f"{joined(winners)} cannot be told apart"
     else:
-        headline = f"Too few pairs to rank {_listed(winners)}"
+        headline = f"Too few pairs to rank {joined(winners)}"
     screen.line(f"{headline}{on}.", "bold")
     places = [entrant.place for entrant in entrants]
     unit = next(entrant.change.unit for entrant in entrants if entrant.change)
+    scale = shared_scales((entrant.time or 0, unit) for entrant in entrants)[unit]
     rows = []
     for entrant in entrants:
         change = entrant.change
@@ -61,16 +64,16 @@ def _draw_places(screen: Screen, entrants: Sequence[Entrant]) -> None:
             [
                 f"{'=' if places.count(entrant.place) > 1 else ''}{entrant.place}",
                 _name(entrant.subject),
-                format_time(entrant.time, unit) if entrant.time else "",
-                f"{change.ratio:,.2f}x" if change else "baseline",
-                f"{change.low:,.2f}x to {change.high:,.2f}x" if change and change.low and change.high else "",
+                scale.for_row(entrant.time).time(entrant.time) if entrant.time else "",
+                _factor(change.ratio) if change else "baseline",
+                f"{_factor(change.low)} to {_factor(change.high)}"
+                if change and change.low and change.high
+                else "",
                 _OUTPUTS[change.outputs.status] if change and change.outputs else "",
             ]
         )
     confidence = min(entrant.change.confidence for entrant in entrants if entrant.change)
-    screen.table(
-        ["", "side", "time", "ratio", f"{100 * confidence:.4g}% interval", "outputs"], rows, "rlrrrl"
-    )
+    screen.table(["", "side", "time", "ratio", interval_name(confidence), "outputs"], rows, "rlrrrl")
 
 
 def _conditions(subjects: Sequence[Subject]) -> list[str]:
@@ -83,7 +86,7 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
             sentences.append(f"Not on equal terms, as they differ in {what}: {each}.")
         elif None in values:
             silent = [_name(s) for s, value in zip(subjects, values, strict=True) if value is None]
-            sentences.append(f"Not known for {_listed(silent)}: {what}.")
+            sentences.append(f"Not known for {joined(silent)}: {what}.")
         elif what in ("threads", "precision", "inputs"):
             equal.append("the same inputs" if what == "inputs" else str(values[0]))
     if "float16" in equal and any(subject.settings.device == "cpu" for subject in subjects):
@@ -118,7 +121,7 @@ def _draw_families(screen: Screen, entrants: Sequence[Entrant]) -> None:
     ]
     if slowed:
         screen.line(
-            f"Under the profiler {_listed(slowed)}, so much of that split is the profiler's own cost. "
+            f"Under the profiler {joined(slowed)}, so much of that split is the profiler's own cost. "
             "The totals were timed without it.",
             "yellow",
         )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from truetick.results.clock import Clock
 from truetick.results.comparison import Side
 from truetick.results.device import DeviceReadings
-from truetick.results.readings import Process, Series, clock_named, pooled_samples
+from truetick.results.readings import Process, Series, clock_named, timed_samples
 
 Phase = Literal["first-run", "warm-up", "sample", "repaired", "set-aside"]
 #: The phases that enter the statistics.
@@ -62,4 +62,4 @@ def _device_times(readings: DeviceReadings | None, index: int) -> tuple[int | No
 
 
 def samples_of(side: Side) -> list[float]:
-    return pooled_samples((turn for process in side.processes for turn in process.turns), side.subject.clocks)
+    return timed_samples(side.processes, side.subject.clocks)

@@ -8,10 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from truetick.report.text import printable, shortened
-from truetick.report.wording import decimals_for
-from truetick.results.clock import Unit
 from truetick.results.document import Finding
-from truetick.results.quantities import scale_for
 
 _WIDEST = 120
 _NARROWEST_TEXT = 12
@@ -104,6 +101,14 @@ class Screen:
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
+def without_empty_columns(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], align: str
+) -> tuple[list[str], list[list[str]], str]:
+    used = [column for column in range(len(headings)) if any(row[column] for row in rows)]
+    kept_headings, *kept_rows = ([row[column] for column in used] for row in (headings, *rows))
+    return kept_headings, kept_rows, "".join(align[column] for column in used)
+
+
 def _groups(least: list[int], room: int) -> list[list[int]]:
     """The columns that are drawn together. Each group begins with the first column."""
     groups = [[0]]
@@ -125,20 +130,3 @@ def _fitted(widths: dict[int, int], least: list[int], room: int) -> dict[int, in
             break
         widths[max(yielding, key=widths.__getitem__)] -= 1
     return widths
-
-
-class Scale:
-    """One unit and one number of decimals for a whole table, suited to its main figure."""
-
-    def __init__(self, main: float, unit: Unit, digits: int = 3, doubt: float | None = None) -> None:
-        """`doubt` is the half-width of the table's narrowest interval. Digits far below it are left out."""
-        self.name, self.size = scale_for(main, unit)
-        self._decimals = max(0, digits - len(str(int(abs(main) / self.size))))
-        if doubt:
-            self._decimals = min(self._decimals, decimals_for(doubt / self.size))
-
-    def number(self, value: float, signed: bool = False) -> str:
-        return f"{value / self.size:{'+' if signed else 'z'},.{self._decimals}f}"
-
-    def time(self, value: float) -> str:
-        return f"{self.number(value)} {self.name}"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from truetick.report.gate import draw_check
-from truetick.report.measurement import batching_notes, draw_failures, latency_interval, latency_scale
+from truetick.report.measurement import batching_notes, draw_failures, latency_digits, latency_interval
+from truetick.report.scale import shared_scales
 from truetick.report.screen import Screen
 from truetick.report.wording import defaulted_sizes, measurements_sentence
 from truetick.results.measurement import Measurement
@@ -37,18 +38,14 @@ def draw_suite(screen: Screen, suite: Suite) -> None:
 
 def _draw_table(screen: Screen, results: Sequence[Measurement]) -> None:
     summaries = [result.summary for result in results]
-    fastest = min(summaries, key=lambda summary: summary.median)
-    # One unit, unless that would mix ticks with time or drown the slowest row in digits.
-    mixed = any(s.unit != fastest.unit or s.median > 30 * fastest.median for s in summaries)
+    scales = shared_scales((summary.median, summary.unit) for summary in summaries)
     headings = ["workload", "median", "95% interval", "mean", "p99", "samples"]
     has_memory = any(summary.peak_memory for summary in summaries)
     rows = []
     for result, summary in zip(results, summaries, strict=True):
-        scale = latency_scale(summary if mixed else fastest)
-        cell = scale.time if mixed else scale.number
-        unit = f" {scale.name}" if mixed and summary.low is not None else ""
-        row = [result.subject.label, scale.time(summary.median), latency_interval(summary, scale) + unit]
-        row += ["" if value is None else cell(value) for value in (summary.mean, summary.p99)]
+        scale = scales[summary.unit].for_row(summary.median, latency_digits(summary))
+        row = [result.subject.label, scale.time(summary.median), latency_interval(summary, scale)]
+        row += ["" if value is None else scale.number(value) for value in (summary.mean, summary.p99)]
         row.append(f"{summary.count:,}")
         if has_memory:
             row.append(format_bytes(summary.peak_memory) if summary.peak_memory else "")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from truetick.results.clock import Unit
 from truetick.results.errors import UsageError
@@ -73,3 +74,13 @@ def format_percent(share: float) -> str:
 def counted(count: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    return joined([*names[:most], f"{len(names) - most:,} more"]) if names[most:] else ", ".join(names)

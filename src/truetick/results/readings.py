@@ -97,3 +97,8 @@ def samples(series: Series, clocks: Iterable[Clock]) -> list[float]:
 
 def pooled_samples(turns: Iterable[Series], clocks: list[Clock]) -> list[float]:
     return [value for turn in turns for value in samples(turn, clocks)]
+
+
+def timed_samples(processes: Iterable[Process], clocks: list[Clock]) -> list[float]:
+    """All that enter a latency."""
+    return pooled_samples((turn for process in processes for turn in process.turns), clocks)

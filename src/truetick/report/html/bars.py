@@ -9,7 +9,7 @@ from truetick.analysis.explanation import is_clear
 from truetick.analysis.ranking import Entrant
 from truetick.report.blocks import Mark, Table
 from truetick.report.operator_rows import figures, operator_rows, scale_of
-from truetick.report.screen import Scale
+from truetick.report.scale import Scale
 from truetick.results.comparison import Change
 from truetick.results.measurement import Latency
 from truetick.results.profile import Profile
