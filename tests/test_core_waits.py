@@ -1,5 +1,6 @@
 """Which of a thread's waits for a core the worker reports. Comparisons take them out of the samples."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,14 @@ import pytest
 from truetick.worker import loop, scheduling, session
 
 RUN_NS, READING_NS = 1000, 50
+
+
+def loaded(run, own_process, before_each=None):
+    worker = session.Session(own_process)
+    idle = dict.fromkeys(["cpus", "cold", "pause", "keep_on_device", "metric"])
+    spec = {"runtime": "function", "source": run, "arg": {}, "device": "cpu", "ballast": []}
+    worker.load({**idle, **spec, "before_each": before_each}, [])
+    return worker
 
 
 @pytest.fixture
@@ -28,15 +37,12 @@ def turn_with(monkeypatch):
             spend(READING_NS, in_reading)
             return now.waited
 
-        worker = session.Session(own_process)
-        idle = dict.fromkeys(["cpus", "cold", "pause", "keep_on_device", "metric"])
-        spec = {"runtime": "function", "source": run, "arg": {}, "device": "cpu", "ballast": []}
-        worker.load({**idle, **spec, "before_each": before_each}, [])
+        worker = loaded(run, own_process, before_each)
         clock = SimpleNamespace(perf_counter_ns=lambda: now.ns)
         monkeypatch.setattr(session, "time", clock)
         monkeypatch.setattr(loop, "time", clock)
         monkeypatch.setattr(scheduling.RunQueue, "waited_ns", waited_ns)
-        monkeypatch.setattr(scheduling, "cpu_seconds", lambda: (now.ns / 1e9, now.others))
+        monkeypatch.setattr(scheduling, "cpu_seconds", lambda: (now.ns / 1e9, now.others, now.others))
         monkeypatch.setattr(scheduling, "has_children", lambda: children)
         reply, _ = worker.time({"first_input": 0, "lead_in": 1, "runs": 4, "batch": 1}, [])
         worker.close()
@@ -60,3 +66,23 @@ def turn_with(monkeypatch):
 )
 def test_only_waits_that_must_lie_inside_the_samples_are_reported(turn_with, case, expected):
     assert turn_with(**case) == expected
+
+
+@pytest.mark.parametrize("late", range(6))
+@pytest.mark.parametrize(("others", "alone"), [(0, True), (0.01, False)])
+def test_an_interrupt_between_two_clocks_is_not_taken_for_another_thread(monkeypatch, late, others, alone):
+    used = SimpleNamespace(own=0.0, others=0.0, readings=0)
+
+    def thread_time():
+        used.own += 1e-3 if used.readings == late else 1e-6
+        used.readings += 1
+        return used.own
+
+    def run():
+        used.others += others
+
+    clocks = SimpleNamespace(thread_time=thread_time, process_time=lambda: thread_time() + used.others)
+    monkeypatch.setattr(scheduling, "time", clocks)
+    with closing(loaded(run, own_process=False)) as worker:
+        reply, _ = worker.time({"first_input": 0, "lead_in": 0, "runs": 1, "batch": 1}, [])
+    assert reply["single_threaded"] == alone

@@ -37,12 +37,15 @@ def pin(cpu: int | None) -> int | None:
     return cpu
 
 
-def cpu_seconds() -> tuple[float, float]:
-    """CPU time of this thread, and of the process's other threads and finished children."""
-    own = time.thread_time()
-    others = time.process_time() - own
+def cpu_seconds() -> tuple[float, float, float]:
+    """CPU time of this thread; then the least and the most that its other threads and ended children used.
+
+    The clocks cannot be read at once, and what this thread spends in between must not pass for another's.
+    """
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return own, others + children.ru_utime + children.ru_stime
+    earlier, whole, own = time.thread_time(), time.process_time(), time.thread_time()
+    whole += children.ru_utime + children.ru_stime
+    return own, whole - own, whole - earlier
 
 
 def has_children() -> bool:

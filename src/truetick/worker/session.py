@@ -150,13 +150,13 @@ class Session:
     def _time(self, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
         starts, ends = time_runs(call, turn["lead_in"], turn["batch"], before)
-        own_before, others_before = scheduling.cpu_seconds()
+        own_before, _, others_before = scheduling.cpu_seconds()
         began = time.perf_counter_ns()
         waited_before = self._run_queue.waited_ns()
         timed_starts, timed_ends = time_runs(call, turn["runs"], turn["batch"], before)
         waited = self._run_queue.waited_ns()
         outside = time.perf_counter_ns() - began - (sum(timed_ends) - sum(timed_starts))
-        own, others = scheduling.cpu_seconds()
+        own, others, _ = scheduling.cpu_seconds()
         alone = self._runtime.runs_in_process and others - others_before <= 0.03 * (own - own_before) + 5e-6
         alone = alone and not (self._own_process and scheduling.has_children())
         # With more threads the wait may be the workload's own doing; with preparations it may be untimed.
