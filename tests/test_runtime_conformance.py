@@ -76,7 +76,9 @@ def test_a_profile_has_both_convolutions_and_adds_up(case):
         if case.settings["runtime"] != "torch" or operator.name == "aten::conv2d":
             calls[family_of(operator.type)] += operator.calls
     assert calls["convolution"] == 2
-    assert any("cumsum" in operator.type.lower() for operator in summary.operators)
+    # OpenVINO reports no node under 1 us, so there the machine's speed would decide this.
+    if case.settings["runtime"] != "openvino":
+        assert any("cumsum" in operator.type.lower() for operator in summary.operators)
     # The runtime's clock against the worker's, around the same runs: a wrong unit is 1000 times off.
     turns = [turn for process in result.processes for turn in process.traced_turns]
     spans = [end - start for turn in turns for start, end in zip(turn.starts, turn.ends, strict=True)]

@@ -10,6 +10,8 @@ from truetick.results.document import Finding
 from truetick.results.quantities import NS_IN, counted
 from truetick.results.trace import Operator
 
+#: OpenVINO says NOT_RUN of all three alike.
+NOT_TIMED = "of layers that were fused away, were not run or took under 1 us"
 _WHAT = "OpenVINO's counters"
 _COLUMNS = ("layername", "execstatus", "layertype", "exectype", "realtime")
 
@@ -34,7 +36,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         raise damaged(source.name, _WHAT, "no layer in it ran")
     found = from_rows(rows, stated_sum=times[-1] if total else None, rounding=size / 2000)
     if len(rows) < len(records):
-        found.trace.skipped["of layers that were fused away or not run"] = len(records) - len(rows)
+        found.trace.skipped[NOT_TIMED] = len(records) - len(rows)
     if total is None:
         message = "The table has no Total row, so it is cut off and layers may be missing. Copy all of it."
         found.findings.append(Finding("truncated-trace", "warning", message))

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import msgspec
 
+from truetick.importers.openvino import NOT_TIMED
 from truetick.importers.rows import Row, from_rows
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
@@ -13,7 +14,7 @@ _NS_PER_US = 1000
 class _Recording(msgspec.Struct):
     runs: list[tuple[int, int]]
     warmup_runs: int
-    #: Whole microseconds by node, after warm-up and at the end. Nodes that never ran are absent.
+    #: Whole microseconds by node, after warm-up and at the end. Nodes that read zero are absent.
     warmup_counters: dict[str, int]
     counters: dict[str, int]
     operators: list[Operator]
@@ -46,5 +47,5 @@ def read_live(profile: ForeignTrace) -> Trace:
     wall = fmean(end - start for start, end in used)
     trace = from_rows(rows, wall, rounding=_NS_PER_US, count=len(used)).trace
     if fused := len(recording.operators) - len(rows):
-        trace.skipped["of layers that were fused away or not run"] = fused
+        trace.skipped[NOT_TIMED] = fused
     return trace
