@@ -23,11 +23,11 @@ MAIN = "1 ms model"
 CELL = ("tool", "workload", "percent", "machine")
 #: truetick's trials on identical sides, quiet and loaded. Cheaper workloads get more.
 IDENTICAL = {
-    MAIN: (60, 36),
-    "2-thread model": (4, 2),
-    "Python function": (55, 32),
-    "50 ms model": (3, 2),
-    "command": (4, 2),
+    MAIN: (40, 30),
+    "2-thread model": (12, 10),
+    "Python function": (36, 28),
+    "50 ms model": (12, 10),
+    "command": (12, 10),
 }
 
 
