@@ -11,7 +11,7 @@ FEWEST_PAIRS = 3
 #: The chance that an interval misses.
 ALPHA = 0.05
 #: In log ratio. A wider interval says nothing, and its ends may not fit a float.
-WIDEST = 50
+WIDEST = math.log(1e6)
 _MIXTURE_PRECISION = 0.1
 _T_975 = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622)
 _Z_975 = 1.959964
