@@ -21,6 +21,9 @@ _DEVICE_ARRAYS = ("cupy", "pyopencl", "pycuda")
 class Incomparable(Exception):
     """A returned value that cannot be compared. The message names it."""
 
+    def reply(self) -> tuple[Message, list[bytes]]:
+        return {"tensors": [], "reason": f"it returns {self}"}, []
+
 
 def unpack(header: Message, blob: bytes) -> Any:
     try:
@@ -31,7 +34,7 @@ def unpack(header: Message, blob: bytes) -> Any:
     return numpy.frombuffer(blob, dtype=header["dtype"]).reshape(header["shape"]).copy()
 
 
-def pack_outputs(value: object) -> list[Packed]:
+def _pack_outputs(value: object) -> list[Packed]:
     packed = []
     try:
         for item in _flatten(value, "result"):
@@ -46,9 +49,9 @@ def pack_outputs(value: object) -> list[Packed]:
 def outputs_reply(value: object) -> tuple[Message, list[bytes]]:
     """What the host reads as a run's outputs, or the reason why it has none."""
     try:
-        packed = pack_outputs(value)
+        packed = _pack_outputs(value)
     except Incomparable as what:
-        return {"tensors": [], "reason": f"it returns {what}"}, []
+        return what.reply()
     return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
 
 

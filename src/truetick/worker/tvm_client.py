@@ -144,7 +144,7 @@ class Client:
         try:
             return tensors.outputs_reply(_on_host(model.machine.get_outputs(model.function)))
         except tensors.Incomparable as value:
-            return {"tensors": [], "reason": f"it returns {value}"}, []
+            return value.reply()
 
     def time(self, message: Message, _: list[bytes]) -> Reply:
         model, batch = self._ready(message), message["batch"]
