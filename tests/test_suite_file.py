@@ -120,11 +120,11 @@ def test_a_mistake_is_reported_with_its_place_and_key(folder, text, said):
 def test_requirements_are_read_as_pip_reads_them():
     files = {
         "ci/all.txt": b"\xef\xbb\xbf-r ../base.txt\r\nb==2 \\\r\n  --hash=sha256:00 # a\r\n-e .\r\n",
-        "base.txt": b"a @ https://example.invalid/a.whl#sha256=00\n",
+        "base.txt": b"a @ file:///wheels/a.whl#sha256=00\n",
         "pyproject.toml": b"[project]\ndependencies = ['c>=3']",
     }
     assert requirements_in("ci/all.txt", files.get) == [
-        "a @ https://example.invalid/a.whl#sha256=00",
+        "a @ file:///wheels/a.whl#sha256=00",
         "b==2",
         ".",
     ]
