@@ -13,6 +13,8 @@ import truetick
 from support import codes, run_command, write
 from truetick.builds.cache import cached
 from truetick.builds.index import uv_index_settings
+from truetick.builds.installer import why_failed
+from truetick.builds.tools import Ran
 
 
 def make_wheel(name, version, source="", requires=()):
@@ -168,3 +170,10 @@ def test_a_built_wheel_works_outside_the_checkout(folder, bare_python):
         ["new/bin/truetick", "profile", "m.onnx", "--runs", "2"], capture_output=True, text=True
     )
     assert "LRN" in done.stdout, done.stderr
+
+
+def test_a_long_failure_keeps_what_failed_and_its_cause():
+    said = why_failed(Ran(1, "Failed to build a\n" + "compiling\n" * 500 + "Caused by: no space left."))
+    assert said.startswith("Failed to build a")
+    assert said.endswith("Caused by: no space left")
+    assert len(said) < 700

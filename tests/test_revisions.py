@@ -290,3 +290,12 @@ def test_a_build_output_that_comes_from_the_checkout_is_named(repo, cli):
         "compare", "--vary", "git=v1,v2", "--build", "mkdir out; echo echo 5 ms >out/bench.sh", *flags
     )
     assert (built.status, note in built.out) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [(r"'\{worktree}'", r"\/a b"), (r"'\\{worktree}'", r"\\/a b"), (r"\{worktree}", "{worktree}")],
+)
+def test_a_backslash_hides_a_placeholder_only_where_the_shell_escapes(written, said):
+    command = in_shell(f"printf %s {written}", Path("/a b"))
+    assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == said

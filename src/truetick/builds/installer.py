@@ -8,7 +8,7 @@ from truetick.builds.interpreters import TELEMETRY_OFF
 from truetick.builds.tools import Ran, run_tool
 from truetick.results.errors import WorkloadError
 
-_LONGEST_REASON = 300
+_KEPT_AT_EACH_END = 300
 
 
 class Installer:
@@ -46,4 +46,8 @@ def why_failed(ran: Ran) -> str:
             " ".join(said.split()).partition("Because")[2].split(", we can")[0].split(" and you require")[0]
         )
     lines = [line for line in said.splitlines() if not line.startswith("Using ")]
-    return " ".join(" ".join(lines).split())[:_LONGEST_REASON].rstrip(".") or f"exit status {ran.status}"
+    said = " ".join(" ".join(lines).split())
+    if len(said) > 2 * _KEPT_AT_EACH_END:
+        # uv begins with what failed, and ends with the cause.
+        said = f"{said[:_KEPT_AT_EACH_END]} ... {said[-_KEPT_AT_EACH_END:]}"
+    return said.rstrip(".") or f"exit status {ran.status}"

@@ -25,12 +25,14 @@ def in_shell(command: str, place: Path, placeholder: str = WORKTREE) -> str:
         if part[0] == placeholder:
             return spelled[quote]
         # Between single quotes a backslash escapes nothing.
+        if quote == "'" and part[0] == "\\" + placeholder:
+            return "\\" + spelled[quote]
         mark = part[0][-1] if quote == "'" else part[0]
         if mark in ("'", '"') and quote in ("", mark):
             quote = "" if quote else mark
         return part[0]
 
-    return re.sub(re.escape(placeholder) + r"""|\\.|['"]""", replacement, command, flags=re.DOTALL)
+    return re.sub(r"\\?" + re.escape(placeholder) + r"""|\\.|['"]""", replacement, command, flags=re.DOTALL)
 
 
 def words_of(command: str) -> list[str]:
