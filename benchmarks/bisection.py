@@ -20,18 +20,18 @@ from statistics import median
 
 import truetick
 from table import print_table
-from truetick.api.settings import make_request, package_choice
-from truetick.builds.releases import Releases
-from truetick.measure.bisect import bisect
-from truetick.measure.effort import Effort
-from truetick.measure.journal import Journal
+from truetick.builds.python.releases import Releases
+from truetick.measure.bisect.run import Quarry
+from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.search import bisect
+from truetick.measure.limits import Effort
 from truetick.measure.pairing import Pairing
-from truetick.measure.walk import Quarry
+from truetick.plan.choices import make_request, package_choice
 from truetick.results.bisection import Revision
 from truetick.results.readings import samples
-from truetick.targets.seam import Turn
+from truetick.targets.interfaces import Turn
+from truetick.targets.registry import launcher_for
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
-from truetick.targets.table import launcher_for
 from truetick.workloads.resolve import resolve
 
 COMMITS, STEP = 1000, 1.05

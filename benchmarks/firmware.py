@@ -17,8 +17,9 @@ from table import print_table
 ROOT = Path(__file__).parents[1]
 sys.path[:0] = [str(ROOT / "examples"), str(ROOT / "tests")]
 
-from board_support import QEMU, agent_size, instructions_a_hook  # noqa: E402
 from tiny_cnn import tiny_cnn  # noqa: E402
+
+from support.boards import QEMU, agent_size, instructions_a_hook  # noqa: E402
 
 COMMAND = [sys.executable, "-m", "truetick"]
 BARE_QEMU = "qemu-system-arm -M mps2-an385 -display none -nic none -icount shift=5 -no-reboot -kernel"

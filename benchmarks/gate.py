@@ -9,11 +9,11 @@ from multiprocessing import Pool
 from statistics import fmean
 
 from table import print_table
-from truetick.analysis.gate import alpha_for
-from truetick.measure.effort import Effort
+from truetick.analysis.compare.gate import alpha_for
 from truetick.measure.gate import gate
+from truetick.measure.limits import Effort
 from truetick.results.readings import samples
-from truetick.targets.seam import Turn
+from truetick.targets.interfaces import Turn
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 ENTRIES, LIMIT, NS = 20, 0.05, 2e7

@@ -61,13 +61,13 @@ def write_onnxruntime(path, events):
 
 
 def write_etdump(path, events):
-    from recordings import delegated_run, etdump
+    from support.recordings import delegated_run, etdump
 
     Path(path).write_bytes(etdump([delegated_run(100_000 * run) for run in range(events // 6)]))
 
 
 def write_torch(path, events):
-    from recordings import chrome_trace, torch_step
+    from support.recordings import chrome_trace, torch_step
 
     steps = (torch_step(n, 1000 * n, 1000 * n + 100) for n in range(events // 5))
     Path(path).write_text(chrome_trace([event for step in steps for event in step]))

@@ -14,12 +14,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import onnx
-from servers import HERE, SSHD, Link, Sshd, TvmServers
 
 import models
 import truetick
+from support.servers import HERE, SSHD, Link, Sshd, TvmServers
 from table import print_table
-from truetick.targets.connection import disconnect_all
+from truetick.targets.remote.connection import disconnect_all
 
 ROUND_TRIP = 0.05
 EFFORT = {"runs": 3} if "--quick" in sys.argv else {"max_time": 30}

@@ -21,9 +21,9 @@ import exports
 
 from table import print_table
 from truetick.analysis.intervals import student_interval
-from truetick.api.settings import make_request
-from truetick.targets.local import LocalLauncher
-from truetick.targets.seam import Turn
+from truetick.plan.choices import make_request
+from truetick.targets.interfaces import Turn
+from truetick.targets.process.local import LocalLauncher
 from truetick.workloads.resolve import resolve
 
 ROOT = Path(__file__).parents[1]

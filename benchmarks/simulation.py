@@ -12,7 +12,7 @@ from statistics import median
 from table import print_table
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
-from truetick.measure.effort import Effort
+from truetick.measure.limits import Effort
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 RATIOS = (1.0, 1.01, 1.02, 1.05)

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 import models
-from truetick.builds.interpreters import TELEMETRY_OFF
-from truetick.measure.effort import Effort
+from truetick.builds.python.interpreters import TELEMETRY_OFF
+from truetick.measure.limits import Effort
 
 os.environ.update(TELEMETRY_OFF)
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -69,7 +69,7 @@ def lrn_cnn(folder):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs the command in this process, which is quicker than `support.run_command`."""
-    from support import Outcome
+    from support.commands import Outcome
     from truetick.cli.main import run
 
     monkeypatch.setenv("COLUMNS", "80")

@@ -9,7 +9,7 @@ import pytest
 
 import truetick
 from truetick.cli.main import truetick as command
-from truetick.measure.journal import Journal
+from truetick.measure.bisect.saved_search import Journal
 
 STORED = Path(__file__).parent / "data" / "v1"
 

@@ -8,11 +8,11 @@ import pytest
 from rich.console import Console
 
 import truetick
-from report_samples import KINDS, sample
+from support.results import KINDS, sample
 from truetick.cli.main import truetick as command
 from truetick.report.formats import render
-from truetick.report.screen import Screen
-from truetick.report.terminal import print_result
+from truetick.report.render.screen import Screen
+from truetick.report.render.terminal import print_result
 
 STORED = {
     f"stored-{path.name.partition('.')[0]}": path

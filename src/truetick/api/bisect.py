@@ -10,24 +10,24 @@ from typing import Any
 import msgspec
 from packaging.requirements import Requirement
 
-from truetick.api.batch import stamped
-from truetick.api.effort import parse_effort, parse_timeout
 from truetick.api.measuring import Duration, Workload
-from truetick.api.revisions import job_for, named_files
-from truetick.api.settings import Choices, flatten, make_request, package_choice
-from truetick.api.sides import plain_requests, sources_of
 from truetick.builds.cache import BuildFailed, folder_for, locked
-from truetick.builds.commits import Commits
-from truetick.builds.git import Repository, ask_git
-from truetick.builds.releases import Releases
-from truetick.measure import bisect as bisecting
-from truetick.measure.journal import Journal
-from truetick.measure.walk import Quarry
+from truetick.builds.python.releases import Releases
+from truetick.builds.revisions.commits import Commits
+from truetick.builds.revisions.git import Repository, ask_git
+from truetick.measure.bisect import search as bisecting
+from truetick.measure.bisect.run import Quarry
+from truetick.measure.bisect.saved_search import Journal
+from truetick.plan.batch import stamped
+from truetick.plan.choices import Choices, flatten, make_request, package_choice
+from truetick.plan.limits import parse_effort, parse_timeout
+from truetick.plan.revisions import job_for, named_files
+from truetick.plan.sides import plain_requests, sources_of
 from truetick.results.bisection import Bisection, Revision
 from truetick.results.errors import Error, Interrupted, UsageError
+from truetick.targets.interfaces import Launcher
 from truetick.targets.lock import exclusive
-from truetick.targets.seam import Launcher
-from truetick.targets.table import launcher_for
+from truetick.targets.registry import launcher_for
 from truetick.workloads.job import Job
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Command, Origin, Request

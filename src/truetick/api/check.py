@@ -11,19 +11,19 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from truetick.analysis.gate import FALSE_ALARM_RATE
-from truetick.api.batch import stamped
-from truetick.api.effort import positive_seconds
-from truetick.api.settings import as_list
-from truetick.api.suite_file import Listed, parse_suite
-from truetick.api.suite_plan import findings_on, plan_comparisons, plan_measurements
-from truetick.api.suite_task import INTERRUPTED, Allowance, Done, Task, run_task, unmeasured
+from truetick.analysis.compare.gate import FALSE_ALARM_RATE
 from truetick.builds.cache import BuildFailed
-from truetick.builds.checkout import merge_base, this_revision
+from truetick.builds.revisions.checkout import merge_base, this_revision
+from truetick.plan.batch import stamped
+from truetick.plan.choices import as_list
+from truetick.plan.limits import positive_seconds
 from truetick.results.bugs import BUG_STATUS
 from truetick.results.document import Failure, Finding
 from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
 from truetick.results.suite import Check, Outcome, Suite, SuiteSummary
+from truetick.suite.file import Listed, parse_suite
+from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
+from truetick.suite.task import INTERRUPTED, Allowance, Done, Task, run_task, unmeasured
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def check(
         if cluster is None:
             running = _run_here(tasks, deadline)
         else:
-            from truetick.api.fleet import run_on_fleet
+            from truetick.suite.fleet import run_on_fleet
 
             running = run_on_fleet(tasks, deadline, cluster)
         finished: dict[str, Done] = {}

@@ -3,14 +3,14 @@
 from contextlib import closing
 from typing import Any
 
-from truetick.api.batch import stamped
-from truetick.api.effort import parse_effort, parse_timeout
-from truetick.api.settings import flatten, make_request
 from truetick.measure.doctor import check_up
+from truetick.plan.batch import stamped
+from truetick.plan.choices import flatten, make_request
+from truetick.plan.limits import parse_effort, parse_timeout
 from truetick.results.checkup import Checkup
 from truetick.results.errors import UsageError
 from truetick.targets.lock import exclusive
-from truetick.targets.table import launcher_for
+from truetick.targets.registry import launcher_for
 from truetick.worker import probe
 from truetick.workloads.request import Resident, Source
 from truetick.workloads.resolve import resolve

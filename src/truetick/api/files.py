@@ -2,9 +2,9 @@
 
 import os
 
-from truetick.importers.hints import parse_hints
-from truetick.importers.recording import read_recording
-from truetick.importers.source import open_source
+from truetick.importers.common.hints import parse_hints
+from truetick.importers.common.source import open_source
+from truetick.importers.detect import read_recording
 from truetick.results.document import Document
 from truetick.results.file import Result
 
@@ -28,6 +28,6 @@ def load(
 
 def show(result: Document | str | os.PathLike[str]) -> None:
     """Print a result, or the file at a path, as the command does."""
-    from truetick.report.terminal import print_result
+    from truetick.report.render.terminal import print_result
 
     print_result(result if isinstance(result, Document) else load(result))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from truetick.api.settings import flatten, make_request
-from truetick.builds.boards import DEFAULT_BOARD, Board
-from truetick.builds.firmware import Files, agent_files, compiler_flags, project_files, write_files
-from truetick.builds.model_source import model_source
+from truetick.builds.compilers.boards import DEFAULT_BOARD, Board
+from truetick.builds.compilers.firmware import Files, agent_files, compiler_flags, project_files, write_files
+from truetick.builds.compilers.model_source import model_source
+from truetick.plan.choices import flatten, make_request
 from truetick.results.errors import UsageError
-from truetick.targets.reference import Reference
+from truetick.targets.mcu.reference import Reference
 from truetick.workloads.resolve import resolve
 
 

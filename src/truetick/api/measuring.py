@@ -8,17 +8,17 @@ from typing import Any
 
 import msgspec
 
-from truetick.analysis.gate import alpha_for, gate_recordings
-from truetick.api.batch import run_all
-from truetick.api.effort import parse_effort, parse_limit, parse_timeout
-from truetick.api.jobs import bench_job, launchers_for
-from truetick.api.revisions import job_for
-from truetick.api.settings import as_list, flatten
-from truetick.api.sides import comparison_groups, plain_requests, sources_of
+from truetick.analysis.compare.gate import alpha_for, gate_recordings
 from truetick.measure import compare as comparing
 from truetick.measure import profile as profiling
-from truetick.measure.effort import Effort
 from truetick.measure.gate import gate
+from truetick.measure.limits import Effort
+from truetick.plan.batch import run_all
+from truetick.plan.choices import as_list, flatten
+from truetick.plan.jobs import bench_job, launchers_for
+from truetick.plan.limits import parse_effort, parse_limit, parse_timeout
+from truetick.plan.revisions import job_for
+from truetick.plan.sides import comparison_groups, plain_requests, sources_of
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Failure
 from truetick.results.measurement import Measurement

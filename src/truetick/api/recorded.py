@@ -7,9 +7,9 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from truetick.analysis.unpaired import FEWEST_BLOCKS, Evidence, compare_unpaired, in_blocks
+from truetick.analysis.compare.unpaired import FEWEST_BLOCKS, Evidence, compare_unpaired, in_blocks
 from truetick.api.files import load
-from truetick.importers.recording import level_stated, require_measured, run_times
+from truetick.importers.detect import level_stated, require_measured, run_times
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError

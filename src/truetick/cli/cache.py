@@ -18,7 +18,7 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_root
-    from truetick.report.screen import Screen
+    from truetick.report.render.screen import Screen
     from truetick.results.errors import unknown
     from truetick.results.quantities import counted, format_bytes
 

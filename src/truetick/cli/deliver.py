@@ -97,7 +97,7 @@ def _saved_somewhere(result: "Document") -> str | None:
 
 def _print(result: "Document", format: "Format | None") -> None:
     if format is None:
-        from truetick.report.terminal import print_result
+        from truetick.report.render.terminal import print_result
 
         print_result(result)
     else:

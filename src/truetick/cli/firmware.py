@@ -28,7 +28,7 @@ def firmware(model: str | None, output: str, **given: Any) -> None:
       truetick firmware model.onnx -o project --board mps2-an386
     """
     from truetick.api.firmware import write_firmware
-    from truetick.builds.boards import DEFAULT_BOARD
+    from truetick.builds.compilers.boards import DEFAULT_BOARD
 
     names = write_firmware(Path(output), model, **given)
     say(f"Wrote to {output}: {', '.join(names)}")

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from truetick.report.text import printable, shortened
+from truetick.report.render.text import printable, shortened
 
 _USUAL_COLUMNS = 80
 

@@ -10,11 +10,11 @@ from typing import NamedTuple, cast
 
 import msgspec
 
-from truetick.importers.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
-from truetick.importers.event_stream import EventStream
-from truetick.importers.hints import Hints
-from truetick.importers.recorded import Operators, Recorded
-from truetick.importers.source import Source
+from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
+from truetick.importers.common.event_stream import EventStream
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.records import Operators, Recorded
+from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError

@@ -6,11 +6,11 @@ from itertools import filterfalse
 
 import msgspec
 
-from truetick.importers.hints import Hints
-from truetick.importers.numerals import ungrouped_floats
-from truetick.importers.recorded import Recorded, Statistics, Times, damaged
-from truetick.importers.source import Source
-from truetick.importers.tables import find_table, whole_rows
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.numerals import ungrouped_floats
+from truetick.importers.common.records import Recorded, Statistics, Times, damaged
+from truetick.importers.common.source import Source
+from truetick.importers.common.tables import find_table, whole_rows
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError

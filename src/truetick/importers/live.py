@@ -6,10 +6,10 @@ from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import ForeignTrace, Trace
 
 _READERS = {
-    "onnxruntime": "truetick.importers.onnxruntime:read_live",
+    "onnxruntime": "truetick.importers.onnx.profile:read_live",
     "events": "truetick.importers.live_events:read_live",
     "etdump": "truetick.importers.live:_read_etdump",
-    "openvino": "truetick.importers.openvino_means:read_live",
+    "openvino": "truetick.importers.openvino.counters:read_live",
     "torch": "truetick.importers.live:_read_torch",
     "spans": "truetick.importers.spans:read_live",
 }
@@ -23,7 +23,7 @@ def import_trace(profile: Trace | ForeignTrace) -> Trace:
 
 
 def _read_etdump(profile: ForeignTrace) -> Trace:
-    trace = _read_as_file("etdump", profile.content, "ExecuTorch's profile")
+    trace = _read_as_file("executorch.etdump", profile.content, "ExecuTorch's profile")
     for operator in trace.operators:
         operator.provider = "delegate" if operator.parent or operator.wrapper else "not delegated"
     return trace
@@ -34,8 +34,8 @@ def _read_torch(profile: ForeignTrace) -> Trace:
 
 
 def _read_as_file(importer: str, content: bytes, name: str) -> Trace:
-    from truetick.importers.hints import Hints
-    from truetick.importers.source import Source
+    from truetick.importers.common.hints import Hints
+    from truetick.importers.common.source import Source
 
     try:
         (found,) = resolve_name(f"truetick.importers.{importer}:read")(Source.of(content, name), Hints())

@@ -6,7 +6,7 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
-from truetick.importers.assembly import LooseEvent, assemble
+from truetick.importers.common.assembly import LooseEvent, assemble
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-from truetick.importers.hints import Hints
-from truetick.importers.recorded import Recorded, Times, damaged
-from truetick.importers.source import Source
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.records import Recorded, Times, damaged
+from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
 from truetick.results.errors import UsageError
 

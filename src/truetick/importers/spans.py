@@ -8,7 +8,7 @@ from typing import cast
 
 import msgspec
 
-from truetick.importers.assembly import LooseEvent, assemble
+from truetick.importers.common.assembly import LooseEvent, assemble
 from truetick.results.clock import Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
 

@@ -5,11 +5,11 @@ from decimal import Decimal
 
 import msgspec
 
-from truetick.importers.event_stream import EventStream
-from truetick.importers.hints import Hints
-from truetick.importers.recorded import Recorded, Times, damaged
-from truetick.importers.rows import Row, from_rows, totals_disagree
-from truetick.importers.source import Source
+from truetick.importers.common.event_stream import EventStream
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.records import Recorded, Times, damaged
+from truetick.importers.common.rows import Row, from_rows, totals_disagree
+from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import counted, format_time

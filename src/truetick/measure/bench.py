@@ -2,17 +2,17 @@
 
 import math
 
-from truetick.analysis.health import audit_machine
-from truetick.analysis.latency import median_interval, summarise_latency
-from truetick.analysis.steadiness import Drift, drift_finding
-from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.analysis.samples.health import audit_machine
+from truetick.analysis.samples.latency import median_interval, summarise_latency
+from truetick.analysis.samples.steadiness import Drift, drift_finding
+from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
 from truetick.measure.progress import report_status
 from truetick.measure.side import Contender, Launch
 from truetick.measure.warmup import DeadClock
 from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.measurement import Measurement
 from truetick.results.quantities import counted
-from truetick.targets.seam import Launcher, Turn
+from truetick.targets.interfaces import Launcher, Turn
 
 _PROCESSES = 5
 _FEWEST_PROCESSES = 3

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 
-from truetick.analysis.verdict import Judgement
-from truetick.measure.effort import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.analysis.compare.verdict import Judgement
+from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.gate import Gate
 from truetick.results.quantities import counted
-from truetick.targets.seam import Launcher
+from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.
 _PAIRS_IN_A_DEFAULT_BUDGET = 8

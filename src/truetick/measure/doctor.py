@@ -3,14 +3,14 @@
 from contextlib import closing
 from dataclasses import replace
 
-from truetick.analysis.fitness import assess, noise_findings
 from truetick.analysis.intervals import FEWEST_PAIRS
-from truetick.measure.effort import Effort
+from truetick.analysis.samples.fitness import assess, noise_findings
+from truetick.measure.limits import Effort
 from truetick.measure.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.results.checkup import Checkup
 from truetick.results.quantities import counted
-from truetick.targets.seam import Launcher
+from truetick.targets.interfaces import Launcher
 
 _SECONDS = 5.0
 

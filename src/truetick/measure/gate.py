@@ -1,13 +1,13 @@
 """Adds pairs until a change is shown to be under its limit or past it, or the time is spent."""
 
-from truetick.analysis.gate import judge_gate
-from truetick.analysis.verdict import Judgement
+from truetick.analysis.compare.gate import judge_gate
+from truetick.analysis.compare.verdict import Judgement
 from truetick.measure.compare import conduct
-from truetick.measure.effort import Effort
+from truetick.measure.limits import Effort
 from truetick.measure.pairing import Pairing
 from truetick.results.comparison import Comparison
 from truetick.results.gate import Gate
-from truetick.targets.seam import Launcher
+from truetick.targets.interfaces import Launcher
 
 
 def gate(baseline: Launcher, candidate: Launcher, effort: Effort, limit: float) -> Comparison:

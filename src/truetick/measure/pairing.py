@@ -6,22 +6,22 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from truetick.analysis.change import describe_change
-from truetick.analysis.health import audit_machine
-from truetick.analysis.logs import one_sided_messages
-from truetick.analysis.outputs import compare_outputs, not_compared
-from truetick.analysis.pair_lengths import PairLengths
-from truetick.analysis.ranking import crosses_runtimes
-from truetick.analysis.steadiness import drift_finding
-from truetick.analysis.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
-from truetick.measure.effort import DEFAULT_SECONDS, Effort
+from truetick.analysis.compare.change import describe_change
+from truetick.analysis.compare.logs import one_sided_messages
+from truetick.analysis.compare.outputs import compare_outputs, not_compared
+from truetick.analysis.compare.pair_lengths import PairLengths
+from truetick.analysis.compare.ranking import crosses_runtimes
+from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
+from truetick.analysis.samples.health import audit_machine
+from truetick.analysis.samples.steadiness import drift_finding
+from truetick.measure.limits import DEFAULT_SECONDS, Effort
 from truetick.measure.side import Contender, Launch
 from truetick.measure.turns import Quota, match_batches, round_seconds, share_a_core, take_turns
 from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.targets.seam import Launcher
+from truetick.targets.interfaces import Launcher
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
 USUAL_PAIRS = 5

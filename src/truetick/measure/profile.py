@@ -4,17 +4,17 @@ import math
 from contextlib import ExitStack
 from statistics import median
 
-from truetick.analysis.accounting import audit_breakdown, break_down, used_runs
-from truetick.analysis.health import audit_machine
-from truetick.analysis.latency import level_of
-from truetick.measure.effort import DEFAULT_SECONDS, Effort
+from truetick.analysis.operators.accounting import audit_breakdown, break_down, used_runs
+from truetick.analysis.samples.health import audit_machine
+from truetick.analysis.samples.latency import level_of
+from truetick.measure.limits import DEFAULT_SECONDS, Effort
 from truetick.measure.progress import report_status
 from truetick.measure.side import Contender, Launch
 from truetick.measure.turns import Quota, take_turns
 from truetick.results.errors import Interrupted, UsageError, WorkloadError
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
-from truetick.targets.seam import Launcher
+from truetick.targets.interfaces import Launcher
 
 _SECONDS = 1.5
 _MOST_ROUNDS = 60

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from truetick.analysis.logs import Log
-from truetick.analysis.steadiness import Drift, find_drift
+from truetick.analysis.compare.logs import Log
+from truetick.analysis.samples.steadiness import Drift, find_drift
 from truetick.importers.live import import_trace
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
 from truetick.results.comparison import Side
@@ -15,7 +15,7 @@ from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
-from truetick.targets.seam import Launcher, Loaded, Runner, Turn
+from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
 
 #: Waking up costs a run longer than this nothing worth a whole untimed run.
 _NO_LEAD_IN_SECONDS = 0.02

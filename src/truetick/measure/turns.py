@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from truetick.measure.side import Launch
 from truetick.measure.warmup import Pace
-from truetick.targets.seam import Turn
+from truetick.targets.interfaces import Turn
 
 #: Short enough that neighbouring turns meet the same machine.
 _TURN_SECONDS = 0.004

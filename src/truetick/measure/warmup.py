@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from truetick.analysis.steadiness import has_settled
+from truetick.analysis.samples.steadiness import has_settled
 from truetick.results.clock import Clock
 from truetick.results.errors import WorkloadError
 from truetick.results.readings import Series, samples
-from truetick.targets.seam import Launcher, Loaded, Runner, Turn
+from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
 
 #: A sample lasts at least this many steps of the clock, which then costs it under 0.5%.
 _STEPS_IN_A_SAMPLE = 200

@@ -7,10 +7,10 @@ from truetick.results.errors import unknown
 
 _WRITERS = {
     "json": "truetick.report.formats:as_json",
-    "html": "truetick.report.html.page:as_html",
-    "markdown": "truetick.report.markdown:as_markdown",
-    "csv": "truetick.report.sheet:as_csv",
-    "trace": "truetick.report.trace_events:as_trace",
+    "html": "truetick.report.render.html.page:as_html",
+    "markdown": "truetick.report.render.markdown:as_markdown",
+    "csv": "truetick.report.export.csv:as_csv",
+    "trace": "truetick.report.export.trace_events:as_trace",
 }
 
 

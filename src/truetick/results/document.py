@@ -65,7 +65,7 @@ class Document(Struct, kw_only=True, tag_field="kind"):
         write_atomically(Path(path), render(self, format or format_of(Path(path))))
 
     def _repr_html_(self) -> str:
-        return str(resolve_name("truetick.report.html.page:as_frame")(self))
+        return str(resolve_name("truetick.report.render.html.page:as_frame")(self))
 
     def __repr__(self) -> str:
         # The raw readings would fill a notebook.

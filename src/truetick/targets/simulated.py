@@ -9,7 +9,7 @@ from truetick.results.readings import Series
 from truetick.results.subject import Subject, Workload
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.results.values import Outputs
-from truetick.targets.seam import Launcher, Loaded, Runner, Turn, Usage
+from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
 
 _ROUND_TRIP_SECONDS = 1e-4
 _TIME_SLICE_NS = 4_000_000

@@ -8,8 +8,8 @@ from time import perf_counter_ns
 
 from . import spans
 from .device_spans import DeviceSpans
+from .errors import BadInput, Problem
 from .frames import Message
-from .problems import BadInput, Problem
 from .runtimes.base import Runtime
 from .timers import open_device
 from .timers.base import Device, Marks

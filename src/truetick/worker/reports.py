@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .problems import Problem
+from .errors import Problem
 
 _STREAMS = {"stdout": 1, "stderr": 2}
 #: A file's time of change can be this coarse.

@@ -6,8 +6,8 @@ import os
 import resource
 import time
 
+from .errors import BadInput
 from .machine import Machine, allowed_cpus
-from .problems import BadInput
 
 
 def restrict_to(cpus: list[int]) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, scheduling, tensors
+from .errors import BadInput, Problem, describe
 from .frames import Message
 from .loop import clock_step, time_runs
 from .machine import Machine, allowed_cpus, installed_packages
-from .problems import BadInput, Problem, describe
 from .runtimes.base import Runtime
 
 if TYPE_CHECKING:

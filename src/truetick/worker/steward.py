@@ -19,8 +19,8 @@ import time
 from typing import Any
 
 from . import frames
+from .errors import BadInput, Problem
 from .frames import Message
-from .problems import BadInput, Problem
 from .store import Store
 from .supervisor import Supervisor
 

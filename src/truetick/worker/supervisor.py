@@ -17,8 +17,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from . import frames
 from .child import Child
+from .errors import BadInput, Problem
 from .frames import Message
-from .problems import BadInput, Problem
 
 _MOST_LOG_BYTES = 2**20
 _LAST_WORDS_BYTES = 8192

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .errors import Problem
 from .frames import Message
-from .problems import Problem
 
 #: `dtype` is numpy's code for the type, or "text" for anything compared as JSON.
 Packed = tuple[Message, bytes]

@@ -13,8 +13,8 @@ from importlib import import_module
 from typing import Any
 
 from . import tensors
+from .errors import BadInput, Problem, suggestion
 from .frames import Message
-from .problems import BadInput, Problem, suggestion
 from .runtimes import tvm_program
 from .runtimes.base import brief, hidden, import_runtime
 

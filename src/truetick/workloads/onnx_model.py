@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from truetick.importers.onnx_proto import parse_graph, tensors_in
+from truetick.importers.onnx.proto import parse_graph, tensors_in
 from truetick.results.errors import UsageError
 from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.model_facts import ModelFacts

@@ -7,8 +7,9 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from truetick.analysis.sample_audit import audit_samples
-from truetick.importers.hints import parse_hints
+from truetick.analysis.samples.audit import audit_samples
+from truetick.importers.common.hints import parse_hints
+from truetick.importers.times.matched import compiled, matched_times
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
@@ -18,7 +19,6 @@ from truetick.results.quantities import format_time
 from truetick.results.readings import Correction
 from truetick.results.subject import Settings
 from truetick.results.trace import Trace
-from truetick.workloads.matched_times import compiled, matched_times
 from truetick.workloads.request import Artifact, Command, Request, name_of
 
 CLOCK = Clock(name="reported")
@@ -85,8 +85,8 @@ class ReportReader:
 
     def _imported(self, content: bytes) -> Report:
         # These are slow to import, and every command comes through this module.
-        from truetick.importers.recording import level_stated, read_recording, require_measured, run_times
-        from truetick.importers.source import Source
+        from truetick.importers.common.source import Source
+        from truetick.importers.detect import level_stated, read_recording, require_measured, run_times
 
         try:
             result = read_recording(Source.of(content, self._source), self._hints)

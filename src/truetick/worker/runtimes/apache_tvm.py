@@ -11,8 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..errors import BadInput, Problem
 from ..frames import Message
-from ..problems import BadInput, Problem
 from . import tvm_program
 from .base import Model, brief, hidden, import_runtime
 

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
+from ..errors import BadInput, Problem, describe, suggestion
 from ..frames import Message
 from ..machine import allowed_cpus
-from ..problems import BadInput, Problem, describe, suggestion
 
 
 class Runtime:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..problems import BadInput, Problem
+from ..errors import BadInput, Problem
 from .base import Runtime
 
 _SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")

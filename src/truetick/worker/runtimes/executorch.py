@@ -10,9 +10,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..errors import BadInput, Problem
 from ..frames import Message
 from ..machine import installed_packages
-from ..problems import BadInput, Problem
 from .base import Model, brief, import_runtime, take_file
 
 _DTYPES = {

@@ -14,9 +14,9 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 from .. import spans
+from ..errors import BadInput, Problem, describe, suggestion
 from ..frames import Message
 from ..literals import parse_literal
-from ..problems import BadInput, Problem, describe, suggestion
 from .base import Runtime
 
 _modules: dict[str, types.ModuleType] = {}

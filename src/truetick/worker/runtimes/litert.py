@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from ..errors import BadInput
 from ..frames import Message
-from ..problems import BadInput
 from . import litert_profiler
 from .base import Model, brief, coarsest, import_runtime
 from .litert_events import Recording

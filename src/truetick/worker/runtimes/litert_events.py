@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from ..errors import Problem
 from ..frames import Message
-from ..problems import Problem
 
 GRAPH, OPERATOR, DELEGATED, RUN, GRAPH_ENDED = 1, 2, 8, 16, 32
 

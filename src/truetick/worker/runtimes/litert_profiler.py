@@ -10,8 +10,8 @@ from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
+from ..errors import Problem
 from ..frames import Message
-from ..problems import Problem
 from .litert_events import Event
 
 #: The major version of the interface that this was written for, and its oldest minor one.

@@ -6,9 +6,9 @@ import mmap
 import os
 from typing import Any
 
+from ..errors import BadInput, Problem, suggestion
 from ..frames import Message
 from ..machine import allowed_cpus
-from ..problems import BadInput, Problem, suggestion
 from .base import physical_cores
 
 CPU = "CPUExecutionProvider"

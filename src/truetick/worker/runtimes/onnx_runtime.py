@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..errors import BadInput, Problem
 from ..frames import Message
-from ..problems import BadInput, Problem
 from . import onnx_options
 from .base import Runtime, import_runtime, physical_cores, take_file
 

@@ -11,8 +11,8 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from ..errors import BadInput, Problem, suggestion
 from ..frames import Message
-from ..problems import BadInput, Problem, suggestion
 from .base import Model, brief, coarsest, hidden, import_runtime, physical_cores
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ..errors import BadInput, Problem
 from ..frames import Message
 from ..literals import parse_literal
-from ..problems import BadInput, Problem
 from .base import Model, brief, coarsest, import_runtime
 from .function import Function, find_function
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..errors import BadInput, Problem
 from ..frames import Message
-from ..problems import BadInput, Problem
 
 
 class DeviceError(Problem, RuntimeError):

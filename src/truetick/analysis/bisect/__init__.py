@@ -1,0 +1,1 @@
+"""What a bisection's comparisons say together, and which to make next."""

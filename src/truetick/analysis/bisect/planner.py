@@ -1,0 +1,196 @@
+"""Chooses the next comparison of a bisection, from all the evidence so far.
+
+No answer is final. The measured revisions cut the history into stretches, and every new pair of processes
+revises the estimate of each. A stretch is halved only while it clearly holds a change, so a misleading
+comparison is contradicted by the next ones, and the change turns up where it really is.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from msgspec import Struct, field
+
+from truetick.analysis.bisect.segments import Reading, Rise, Span, Stretches
+from truetick.analysis.intervals import FEWEST_PAIRS
+from truetick.results.comparison import Verdict
+
+#: Standard errors by which a change must clear zero to be worth a build, and a limit to be ruled out.
+_CLEAR, _RULED_OUT = 3.0, 2.5
+#: A scan picks its steepest part among many, which takes more to be more than chance.
+_CLEAR_IN_A_SCAN = 4.0
+#: A stretch with less than this share of what is unexplained is part of a slope, and no step.
+_MINOR = 0.1
+#: Beside a large change, no time is spent on ruling out steps smaller than this.
+_COARSEST = math.log(1.1)
+_MOST_PAIRS = 40
+#: Beside a large step, a stretch that reads as minor gets this many, and one that reads half of that, half
+#: as many. Noise then widens the bound that is reported, and not the wait.
+_PAIRS_WHERE_MINOR = 10
+_MOST_SCANNED = 33
+#: After this many failures in one stretch, only the edges of the broken part are sought.
+_MOST_BROKEN = 12
+
+
+class Evidence(Struct):
+    """All that is known of one span."""
+
+    span: Span
+    readings: list[Reading] = field(default_factory=list)
+    #: Its time is spent.
+    exhausted: bool = False
+    #: Of the fresh comparison that neighbours get.
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    span: Span
+    #: They are neighbours that seem to differ, and fresh evidence is to decide.
+    confirm: bool = False
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    gradual: Rise | None
+    largest_step: float
+    suspects: list[Rise]
+    levels: list[Rise]
+
+
+class Search:
+    """Over places 0 to `count` - 1. It needs evidence on the two ends before it is asked anything."""
+
+    def __init__(self, count: int, threshold: float, scan: bool = False) -> None:
+        self.evidence: dict[Span, Evidence] = {}
+        #: Places that cannot be measured.
+        self.broken: set[int] = set()
+        self.ends = (0, count - 1)
+        self._limit = math.log1p(threshold)
+        self._scan = scan
+
+    def on(self, span: Span) -> Evidence:
+        return self.evidence.setdefault(span, Evidence(span))
+
+    def next_step(self) -> Step | None:
+        """None when more measuring would not change the conclusion."""
+        fit = self._fit()
+        if unscanned := self.unscanned():
+            return Step((max(place for place in fit.places if place < unscanned[0]), unscanned[0]))
+        floor, resolution = self._scales(fit)
+        rises = sorted((rise for rise in fit.each() if self._verdict(rise) is None), key=self._size)
+        for rise in reversed(rises):
+            if self._size(rise) > max(floor, _CLEAR * rise.error):
+                return self._narrow(rise.span)
+        minor = self.minor_size()
+        doubts = [rise for rise in rises if self._in_doubt(rise, resolution, minor)]
+        if doubts := [rise for rise in doubts if self._can_add(rise.span)]:
+            # A comparison's first pair costs the most. So with nothing left to find, each is seen through.
+            is_tidying = self._explained() and not self._slope(fit)
+            return Step(min(r.span for r in doubts) if is_tidying else max(doubts, key=self._reach).span)
+        # One stray pair, and a step looks like a slope. So none is believed alone.
+        thin = [e for e in self._measured() if len(e.readings) < FEWEST_PAIRS and not e.exhausted]
+        if thin and self._slope(fit):
+            return Step(max(thin, key=lambda e: max(abs(value) for value, _ in e.readings)).span)
+        return None
+
+    def conclude(self) -> Conclusion:
+        fit = self._fit()
+        (_, resolution), minor = self._scales(fit), self.minor_size()
+        rest = [rise for rise in fit.each() if rise.span not in self._explained()]
+        undecided = [rise for rise in rest if self._verdict(rise) == "undecided"]
+        suspects = [
+            rise
+            for rise in rest
+            if (rise in undecided and abs(rise.size) >= minor)
+            or (self._verdict(rise) is None and self._in_doubt(rise, resolution, minor))
+        ]
+        return Conclusion(
+            gradual=None if suspects or undecided else self._slope(fit),
+            largest_step=max([0, *(self._reach(rise) for rise in rest if rise not in suspects)]),
+            suspects=suspects,
+            levels=[fit.over((0, place)) for place in fit.places[1:]],
+        )
+
+    def minor_size(self) -> float:
+        """Beside the steps that are named, a change below this is not worth a whole time limit."""
+        floor, resolution = self._scales(self._fit())
+        return resolution if resolution > 2 * floor and self._explained() else 0
+
+    def stretches(self) -> list[Span]:
+        return self._fit().spans
+
+    def unscanned(self) -> list[int]:
+        if not self._scan:
+            return []
+        last = self.ends[1]
+        parts = min(last, _MOST_SCANNED - 1)
+        tried = self.broken.union(*(e.span for e in self._measured()))
+        return [place for part in range(parts) if (place := part * last // parts) not in tried]
+
+    def _measured(self) -> list[Evidence]:
+        return [evidence for evidence in self.evidence.values() if evidence.readings]
+
+    def _fit(self) -> Stretches:
+        return Stretches({e.span: e.readings for e in self._measured()}, self._limit / 4)
+
+    def _verdict(self, rise: Rise) -> Verdict | None:
+        return self.evidence[rise.span].verdict if rise.span in self.evidence else None
+
+    def _explained(self) -> list[Span]:
+        return [span for span, e in self.evidence.items() if e.verdict in ("slower", "faster")]
+
+    def _size(self, rise: Rise) -> float:
+        return abs(rise.size) if self._scan else rise.size
+
+    def _reach(self, rise: Rise) -> float:
+        return self._size(rise) + _RULED_OUT * rise.error
+
+    def _in_doubt(self, rise: Rise, resolution: float, minor: float) -> bool:
+        pairs = len(self.evidence[rise.span].readings) if rise.span in self.evidence else 0
+        share = min(1, pairs / _PAIRS_WHERE_MINOR)
+        is_let_go = minor > 0 and share >= 0.5 and self._size(rise) < share * minor
+        return self._reach(rise) > resolution and not is_let_go
+
+    def _can_add(self, span: Span) -> bool:
+        evidence = self.evidence.get(span)
+        return evidence is None or (not evidence.exhausted and len(evidence.readings) < _MOST_PAIRS)
+
+    def _scales(self, fit: Stretches) -> tuple[float, float]:
+        """The smallest change that is followed up, and the largest that may be left in doubt."""
+        total = max(fit.over(self.ends).size, *map(self._size, fit.each()))
+        # A total near the threshold must not slip through as two halves that are both below it.
+        least = self._limit if self._scan else min(self._limit, max(total, self._limit) / 3)
+        floor = max(least, _MINOR * self._unexplained(fit).size)
+        return floor, max(2 * floor, min(_MINOR * total, _COARSEST))
+
+    def _unexplained(self, fit: Stretches) -> Rise:
+        explained, span = self._explained(), self.ends
+        if self._scan:
+            # From the lowest level so far to the highest one after it.
+            level, lowest, best = 0.0, (0.0, 0), 0.0
+            for rise in fit.each():
+                level += 0 if rise.span in explained else rise.size
+                lowest = min(lowest, (level, rise.span[1]))
+                if level - lowest[0] > best:
+                    best, span = level - lowest[0], (lowest[1], rise.span[1])
+        return fit.over(span, without=explained)
+
+    def _slope(self, fit: Stretches) -> Rise | None:
+        rest = self._unexplained(fit)
+        clear = _CLEAR_IN_A_SCAN if self._scan else _CLEAR
+        return rest if rest.size > max(self._limit, clear * rest.error) else None
+
+    def _narrow(self, span: Span) -> Step:
+        older, newer = span
+        tried = [older, *sorted(place for place in self.broken if older < place < newer), newer]
+        # Broken revisions come in runs, so the next try keeps as far from them as it can.
+        gaps = list(pairwise(tried))
+        gaps = gaps if len(tried) - 2 < _MOST_BROKEN else [gaps[0], gaps[-1]]
+        low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
+        if high - low == 1:
+            return Step(span, confirm=True)
+        # A change that is known only by subtraction is looked at before a build is spent on it.
+        if span not in self.evidence or not self.evidence[span].readings:
+            return Step(span)
+        return Step((older, (low + high) // 2))

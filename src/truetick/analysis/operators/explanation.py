@@ -1,0 +1,105 @@
+"""Says which operators are to blame, or that none is."""
+
+from collections.abc import Sequence
+
+from truetick.analysis.operators.attribution import Attribution
+from truetick.results.comparison import Difference, Explanation, OperatorChange, Verdict
+from truetick.results.document import Finding
+from truetick.results.quantities import counted, joined
+
+#: Culprits are named when at most `_MOST_CULPRITS` of them make up this much of the change.
+_ENOUGH = 0.6
+_MOST_CULPRITS = 3
+#: An operator with less of the change than this is not worth naming.
+_MINOR = 0.1
+_DESCRIPTIONS = {"kernel": "kernel", "provider": "provider", "dtype": "data type"}
+
+
+def is_clear(change: OperatorChange) -> bool:
+    """Its interval excludes zero."""
+    return change.low is not None and change.high is not None and (change.low > 0 or change.high < 0)
+
+
+def explain(attribution: Attribution, verdict: Verdict) -> Explanation:
+    text, spread = _account(attribution, verdict)
+    return Explanation(
+        text=text,
+        spread=spread,
+        types=attribution.types,
+        remainder=attribution.remainder,
+        total=attribution.total,
+    )
+
+
+def _account(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
+    total, operators = attribution.total, attribution.operators
+    if verdict == "same":
+        return "There is no overall change to explain.", False
+    if verdict == "undecided":
+        return "No overall change is established, so no operator is named.", False
+    if (total.delta > 0) != (verdict == "slower") or total.delta == 0:
+        return "The profiled runs do not show the change, so no operator can be named.", False
+    if total.low is None:
+        return "One profile a side cannot show which of these changes are more than noise.", False
+    if _culprits([attribution.remainder], total):
+        return f"{_share([attribution.remainder], total).capitalize()} is outside the operators.", False
+    if nodes := _culprits(operators, total):
+        verb = "accounts" if len(nodes) == 1 else "account"
+        return f"{_names(nodes)} {verb} for {_share(nodes, total)}.", False
+    if not is_clear(total):
+        return "The change is too small for these profiled runs to place it in an operator.", False
+    moved = [row for row in operators if row.delta / total.delta > 0]
+    largest = max((row.delta / total.delta for row in moved), default=0)
+    if largest >= _ENOUGH or len(moved) < 2:
+        return "The operators' times vary too much between processes to name one.", False
+    text = (
+        f"The change is spread over {counted(len(moved), 'operator')}, the largest with {largest:.0%} of it."
+    )
+    if types := _culprits(attribution.types, total):
+        text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
+    return text, True
+
+
+def _culprits(rows: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:
+    major = [row for row in rows if is_clear(row) and row.delta / total.delta >= _MINOR]
+    named = major[:_MOST_CULPRITS]
+    # The first three of five equal operators are no more to blame than the other two.
+    stands_out = len(major) <= _MOST_CULPRITS or abs(major[_MOST_CULPRITS].delta) < abs(named[0].delta) / 2
+    return named if stands_out and sum(row.delta for row in named) / total.delta >= _ENOUGH else []
+
+
+def _share(rows: Sequence[OperatorChange], total: OperatorChange) -> str:
+    share = sum(row.delta for row in rows) / total.delta
+    return "all of the change" if share >= 0.995 else f"{share:.0%} of the change"
+
+
+def _names(rows: Sequence[OperatorChange]) -> str:
+    by_type: dict[str, list[str]] = {}
+    for row in rows:
+        by_type.setdefault(row.type, []).append(row.name)
+    return joined(
+        [kind if names == [kind] else f"{kind} ({', '.join(names)})" for kind, names in by_type.items()]
+    )
+
+
+def kernel_findings(operators: Sequence[OperatorChange]) -> list[Finding]:
+    """One finding, about the largest clear change that came with another kernel, provider or data type."""
+    changed = [row for row in operators if is_clear(row) and _implementation(row)]
+    if not changed or abs(changed[0].delta) < _MINOR * abs(operators[0].delta):
+        return []
+    row = changed[0]
+    what = joined(
+        [f"{_DESCRIPTIONS[d.what]} from {d.baseline} to {d.candidate}" for d in _implementation(row)]
+    )
+    more = counted(len(changed) - 1, "other operator")
+    others = f" The kernel, provider or data type of {more} changed too." if changed[1:] else ""
+    message = (
+        f"{row.name} ({row.type}) changed its {what}, which is the likely cause of its change "
+        f"in time.{others} "
+        "Look at how the runtime chooses for it."
+    )
+    return [Finding("kernel-changed", "info", message)]
+
+
+def _implementation(row: OperatorChange) -> list[Difference]:
+    return [difference for difference in row.differences if difference.what in _DESCRIPTIONS]

@@ -1,0 +1,1 @@
+"""One workload's samples: their statistics, and what puts them in doubt."""

@@ -1,0 +1,126 @@
+"""Findings about the machine that a workload ran on. A healthy machine gives none."""
+
+from collections.abc import Sequence
+
+from truetick.analysis.samples.device import audit_device
+from truetick.results.document import Finding
+from truetick.results.quantities import format_time
+from truetick.results.readings import Process, clock_named, samples
+from truetick.results.subject import Machine, Subject
+
+_BUSY = 0.15
+_THROTTLED = 0.05
+_HOT_CELSIUS = 85
+#: Cores of one kind differ by a few percent in their highest clock.
+_UNEQUAL_CORES = 0.8
+_SLOW_GOVERNORS = {"powersave", "conservative"}
+_FEWEST_STEPS = 20
+
+
+def audit_machine(subject: Subject, processes: Sequence[Process]) -> list[Finding]:
+    machine = subject.environment.machine
+    counters = [process.machine for process in processes if process.machine]
+    steals = [counter.steal for counter in counters if counter.steal is not None]
+    findings = [
+        _quota(
+            machine,
+            subject.settings.threads,
+            sum(counter.throttled_periods or 0 for counter in counters),
+            sum(counter.periods or 0 for counter in counters),
+        ),
+        _busy(_waited_share(subject, processes), sum(steals) / len(steals) if steals else 0),
+        _governor(machine),
+        _unequal_cores(machine) if subject.settings.threads != 1 else None,
+        _heat(max((counter.celsius or 0 for counter in counters), default=0)),
+        _coarse_clock(subject, processes),
+        *audit_device(subject, processes),
+    ]
+    return [finding for finding in findings if finding]
+
+
+def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) -> Finding | None:
+    quota = machine.quota
+    was_throttled = throttled > _THROTTLED * periods
+    if quota is None or not (was_throttled or (threads or 0) > quota):
+        return None
+    asked = f" for {threads} threads" if threads else f" on a machine with {len(machine.cpus)}"
+    seen = f"throttled in {throttled} of {periods} periods" if was_throttled else "not yet throttled"
+    plural = "" if quota == 1 else "s"
+    advice = f"Use --threads {int(quota)} or raise" if quota >= 1 else "Raise"
+    message = (
+        f"The cgroup allows {quota:g} core{plural}{asked}, and the work was {seen}. {advice} the CPU limit."
+    )
+    return Finding("cpu-quota", "warning", message)
+
+
+def _waited_share(subject: Subject, processes: Sequence[Process]) -> float:
+    turns = [turn for process in processes for turn in process.turns if turn.waited_ns is not None]
+    total = sum(sum(samples(turn, subject.clocks)) * turn.batch for turn in turns)
+    throttled = any(process.machine and process.machine.throttled_periods for process in processes)
+    # Throttling counts as waiting too, and has a finding of its own.
+    return min(1, sum(turn.waited_ns or 0 for turn in turns) / total) if total and not throttled else 0
+
+
+def _busy(waited: float, steal: float) -> Finding | None:
+    if max(waited, steal) < _BUSY:
+        return None
+    evidence = (
+        f"The runs spent {waited:.0%} of their time waiting for a core that other programs held"
+        if waited >= steal
+        else f"The hypervisor gave {steal:.0%} of this machine's CPU time to others"
+    )
+    message = f"{evidence}. Times read high, and a ratio may shift. End the other work if you can."
+    return Finding("busy-machine", "warning", message)
+
+
+def _governor(machine: Machine) -> Finding | None:
+    slow = sorted(_SLOW_GOVERNORS.intersection(machine.governors))
+    if not slow:
+        return None
+    message = (
+        f"The CPU governor is {slow[0]}, which holds the clock low. Unless production does the same, "
+        "run `sudo cpupower frequency-set -g performance`."
+    )
+    return Finding("cpu-governor", "warning", message)
+
+
+def _unequal_cores(machine: Machine) -> Finding | None:
+    best = max(machine.capacities, default=0)
+    fast = [
+        c
+        for c, capacity in zip(machine.cpus, machine.capacities, strict=False)
+        if capacity >= _UNEQUAL_CORES * best
+    ]
+    if not best or len(fast) == len(machine.cpus):
+        return None
+    message = (
+        f"The slowest core has {min(machine.capacities) / best:.0%} of the fastest one's capacity, so times "
+        f"depend on where threads land. Keep to the fast ones with --cpus {','.join(map(str, fast))}."
+    )
+    return Finding("unequal-cores", "info", message)
+
+
+def _heat(celsius: float) -> Finding | None:
+    if celsius < _HOT_CELSIUS:
+        return None
+    message = (
+        f"The machine reached {celsius:.0f} °C, where many CPUs lower their clock. Cool it, or add --pause."
+    )
+    return Finding("hot-machine", "warning", message)
+
+
+def _coarse_clock(subject: Subject, processes: Sequence[Process]) -> Finding | None:
+    turn = next((turn for process in processes for turn in process.turns), None)
+    times = sorted(samples(turn, subject.clocks)) if turn else []
+    if turn is None or not times:
+        return None
+    clock = clock_named(subject.clocks, turn.clock)
+    step, sample = clock.to_unit(clock.step), times[len(times) // 2] * turn.batch
+    if sample >= _FEWEST_STEPS * step:
+        return None
+    message = (
+        f"A sample lasts {format_time(sample, clock.unit)}, and the clock's step is "
+        f"{format_time(step, clock.unit)}, so much of it is the clock's own. Work with --device, "
+        "--before-each, --pause or --cold cannot be batched: do more in each run."
+    )
+    return Finding("coarse-clock", "warning", message)

@@ -1,0 +1,1 @@
+"""Interpreters, releases of packages, and the cached environments that hold them."""

@@ -1,0 +1,1 @@
+"""Git commits, and the cached worktrees that they are built in."""

@@ -1,0 +1,123 @@
+"""Turns a commit into a built copy of its files, in the cache."""
+
+import logging
+import math
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from truetick.builds.cache import BuildFailed, cached
+from truetick.builds.placeholders import in_shell, words_of
+from truetick.builds.revisions.git import GitError, Repository, ask_git, git, listed
+from truetick.builds.revisions.untracked_files import is_model, lend
+
+log = logging.getLogger(__name__)
+
+_GITLINK = "160000"
+#: With other values of these, the same command builds something else.
+_BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "RUSTFLAGS")
+
+
+@dataclass(frozen=True)
+class Build:
+    repository: Repository
+    command: str | None
+    #: Takes a command, its folder, its log and the commit's label, and raises `BuildFailed`.
+    run: Callable[[list[str], Path, Path, str], None]
+    #: Where in the tree the command runs.
+    subfolder: Path
+    #: What it is meant to make, and so must never be taken from the checkout.
+    artifacts: Sequence[str] = ()
+
+
+def worktree_for(commit: str, build: Build) -> Path:
+    root = build.repository.root
+    named = [os.path.normpath(build.subfolder / word) for word in words_of(build.command or "")]
+    made = {os.path.normpath(build.subfolder / artifact) for artifact in build.artifacts}
+    models = [
+        name
+        for name in named
+        if is_model(name)
+        and name not in made
+        and not name.startswith(("/", ".."))
+        and (root / name).is_file()
+        if ask_git(root, "cat-file", "-e", f"{commit}:{name}") is None
+    ]
+    recipe: dict[str, object] = {"repository": str(build.repository.storage), "commit": commit}
+    if build.command:
+        recipe |= {
+            "build": build.command,
+            "in": str(build.subfolder),
+            "variables": {name: os.environ[name] for name in _BUILD_VARIABLES if name in os.environ},
+            "tools": [_stamp(shutil.which(tool)) for tool in ("cc", "c++", "python3")],
+            "models": [_stamp(root / name) for name in models],
+        }
+
+    def make(folder: Path) -> None:
+        # Without a build it is quick, and worth no more than a passing status.
+        log.log(logging.INFO if build.command else logging.DEBUG, "Building %s", commit[:10])
+        tree, build_log = folder / "tree", folder / "build.log"
+
+        def run(command: list[str], cwd: Path) -> None:
+            build.run(command, cwd, build_log, commit[:10])
+
+        try:
+            _check_out(build.repository, commit, tree, run)
+        except GitError as error:
+            with build_log.open("a", errors="replace") as file:
+                print(error, file=file)
+            raise BuildFailed(f"{commit[:10]} cannot be checked out: {error}.", build_log) from None
+        if build.command:
+            # Never links: the build may write the model anew, which must not reach the checkout.
+            lend(root, tree, models, copy_bytes=math.inf)
+            (tree / build.subfolder).mkdir(parents=True, exist_ok=True)
+            run(["sh", "-c", in_shell(build.command, tree)], tree / build.subfolder)
+
+    return cached("revisions", recipe, make, lambda folder: (folder / "tree").is_dir()) / "tree"
+
+
+def _stamp(path: str | Path | None) -> str | None:
+    if path is None:
+        return None
+    status = os.stat(path)
+    return f"{os.path.realpath(path)} {status.st_size} {status.st_mtime_ns}"
+
+
+def _check_out(source: Repository, commit: str, tree: Path, run: Callable[[list[str], Path], None]) -> None:
+    """A repository of its own that reads the source's objects. `git worktree` would write to the source."""
+    tree.mkdir(parents=True, exist_ok=True)
+    git(tree, "init", "--quiet", "--template=", *(["--object-format=sha256"] if len(commit) > 40 else []))
+    (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(source.storage / "objects") + b"\n")
+    if source.is_shallow:
+        shutil.copy(source.storage / "shallow", tree / ".git")
+    if ask_git(source.root, "config", "--get-regexp", r"remote\..*\.promisor"):
+        # A partial clone fetches what it lacks when it is asked for the contents.
+        nothing = git(source.root, "hash-object", "-t", "tree", os.devnull)
+        run(["git", "diff", "--shortstat", nothing, commit], source.root)
+    # Builds ask `git describe` for their version, and submodules' addresses may be relative to the origin.
+    tags = git(source.root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (tree / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n" if tags else ""))
+    origin = ask_git(source.root, "config", "remote.origin.url") or str(source.root)
+    git(tree, "config", "remote.origin.url", origin)
+    run(["git", "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", "--detach", commit], tree)
+    declared = listed(ask_git(tree, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"))
+    names = {
+        path: key[len("submodule.") : -len(".path")] for key, _, path in (e.partition("\n") for e in declared)
+    }
+    for entry in listed(git(tree, "ls-files", "-z", "--stage", "--", *names)) if names else ():
+        details, _, path = entry.partition("\t")
+        mode, pinned, _ = details.split()
+        if mode != _GITLINK or path not in names:
+            continue
+        if local := _holding(pinned, [source.root / path, source.storage / "modules" / names[path]]):
+            _check_out(local, pinned, tree / path, run)
+        else:
+            run(["git", "submodule", "update", "--init", "--recursive", "--", path], tree)
+
+
+def _holding(commit: str, folders: Sequence[Path]) -> Repository | None:
+    """The user's own copy of a submodule spares a download for every revision."""
+    found = (f for f in folders if f.is_dir() and ask_git(f, "cat-file", "-e", commit) is not None)
+    return next(map(Repository.at, found), None)

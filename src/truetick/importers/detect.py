@@ -1,0 +1,141 @@
+"""Tells a file's format by its content, and turns it into a result."""
+
+import re
+from collections import Counter
+from pkgutil import resolve_name
+
+from msgspec.structs import replace
+
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.records import Recorded
+from truetick.importers.common.source import Source
+from truetick.importers.common.summaries import summarise
+from truetick.results.errors import UsageError
+from truetick.results.file import Result, decode_result
+from truetick.results.measurement import Measurement
+from truetick.results.profile import Profile
+from truetick.results.readings import timed_samples
+from truetick.results.suite import Suite, SuiteSummary
+
+
+def _headings(*words: str) -> str:
+    """A pattern for a CSV row with cells that start with each of `words`, in any order."""
+    return "^(?i:" + "".join(rf'(?=(?:.*[,;\t])?[ "]{{0,9}}{word}\b)' for word in words) + ")"
+
+
+#: Tried in order on a file's first bytes. Each reader takes the source and the hints.
+_BY_START = {
+    "executorch.etdump:read": rb"(?s)\A(?=.{0,7}\x00)(?:.{4}){1,2}ED\d\d",
+    "onnx.profile:read": rb'\A\s*\[\s*\{[^{}]{0,400}"cat"\s*:\s*"(?:Session|Node)"'
+    rb'|\A\s*\[\s*\{(?s:.{0,2000})"(?:model_run|model_loading_\w+|session_initialization)"',
+    "chrome_trace:read": rb'\A\s*\{(?s:.*)"traceEvents"\s*:|\A\s*\[\s*\{(?s:.{0,9000})"ph"\s*:'
+    rb'|\A\s*\{\s*"schemaVersion"',
+    "trtexec:read_profile": rb'\A\s*\[\s*\{(?s:.{0,9000})"averageMs"\s*:',
+    "trtexec:read_times": rb'\A\s*\[\s*\{[^{}]*"(?:computeMs|latencyMs)"\s*:',
+}
+#: Then on its whole text, once log prefixes are off. What is left is read as plain times.
+_BY_TEXT = {
+    "hyperfine:read": r'\A\s*\{(?=(?s:.*)"results"\s*:)(?s:.*)"command"\s*:',
+    "pyperf:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"runs"\s*:',
+    "tvm.report:read_json": r'\A\s*\{(?=(?s:.*)"calls"\s*:)(?s:.*)"(?:device_metrics|Duration .us.)"',
+    "hyperfine:read_csv": _headings("command", "mean", "stddev", "median"),
+    "executorch.etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
+    "litert.benchmark_model:read": r"Operator-wise Profiling Info|=+ Run Order =|[Ii]nference timings in us"
+    r"|^count=\d+ (?:first|curr)=",
+    "litert.tflm:read": "|".join(
+        [
+            r" took -?\d+ ticks(?: \(|\W*$)",
+            _headings("event", "tag", "ticks"),
+            _headings("unique tag", "total ticks"),
+        ]
+    ),
+    "openvino.benchmark_app:read": _headings("layer.?name", "exec.?status"),
+    "tvm.report:read_table": r"^Name  .*(?:Duration \(us\)|::)",
+    "tvm.report:read_csv": _headings("name", r"duration \(us", "percent"),
+    "tvm.debug:read": r"^Node Name\s+Ops\s+Time\(us\)",
+    "tvm.benchmark:read": r"BenchmarkResult\(|mean \(ms\)\s+median \(ms\)",
+}
+_OWN = re.compile(rb'\A\s*\{(?s:.*)"format"\s*:\s*"truetick"|\A\s*\{\s*"(?:created|findings)"')
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive. If it is an ETRecord, give it as --etrecord beside its ETDump",
+    b"\x80": "a pickle, which truetick never loads. Save the times as JSON or text",
+    b"\x93NUMPY": "a NumPy array. Save the times with numpy.savetxt",
+}
+
+
+def read_recording(source: Source, hints: Hints) -> Result:
+    try:
+        if _OWN.match(source.head):
+            saved = decode_result(source.content(), source.name)
+            found = []
+        else:
+            found = resolve_name(f"truetick.importers.{_reader_for(source)}")(source, hints)
+    except RecursionError as error:
+        raise UsageError(f"{source.name} nests too deeply for a profile. Check that it is one.") from error
+    if hints.etrecord and not (found and "ETDump" in (found[0].tool or "")):
+        raise UsageError(f"--etrecord goes with an ETDump, and {source.name} is not one. Leave it out.")
+    return _combine(found, source.name, hints) if found else saved
+
+
+def run_times(result: Measurement | Profile) -> list[float]:
+    """Empty where the file gave only a summary."""
+    if isinstance(result, Measurement):
+        return timed_samples(result.processes, result.subject.clocks)
+    trace = result.trace
+    runs = [] if (trace.mean_of or 1) > 1 else [run for run in trace.runs if not run.warmup]
+    return [float(trace.clock.to_unit(run.end - run.start)) for run in runs]
+
+
+def level_stated(result: Measurement | Profile) -> float:
+    return result.summary.median if isinstance(result, Measurement) else result.summary.total
+
+
+def require_measured(result: Measurement | Profile, name: str) -> None:
+    for finding in result.findings:
+        if finding.code == "dead-clock":
+            raise UsageError(f"{name} has no usable time (dead-clock). {finding.message}")
+
+
+def _reader_for(source: Source) -> str:
+    head, name = source.head, source.name
+    for reader, start in _BY_START.items():
+        if re.match(start, head):
+            return reader
+    for mark, what in _FOREIGN.items():
+        if head.startswith(mark):
+            raise UsageError(f"{name} is {what}.")
+    # A board's log may start with line noise.
+    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > 16 + len(head) // 50:
+        raise UsageError(
+            f"{name} is a binary file of no format that truetick reads. To time a model, use `truetick "
+            "bench`."
+        )
+    if not source.text.strip():
+        raise UsageError(f"{name} is empty. Check that the tool finished writing it.")
+    # A long list of times is then nothing to search.
+    text = re.sub(r"\n[-\d.,; ]*+[a-z]{0,2}(?=\n)", "", source.text)
+    found = (reader for reader, sign in _BY_TEXT.items() if re.search(sign, text, re.MULTILINE))
+    return next(found, "times.plain:read")
+
+
+def _combine(found: list[Recorded], name: str, hints: Hints) -> Result:
+    uses: Counter[str | None] = Counter()
+    for recorded in found:
+        # Files are compared by label, and one command is often timed twice.
+        uses[recorded.label] += 1
+        if uses[recorded.label] > 1:
+            recorded.label = f"{recorded.label} ({uses[recorded.label]})"
+        if recorded.hinted:
+            recorded.notes += hints.notes()
+        elif hints.given:
+            recorded.notes.append(
+                f"{name} states its own unit, so --unit and --tick-rate do not apply to it."
+            )
+        if len(found) == 1:
+            recorded.label = None
+    results = [summarise(recorded, name) for recorded in found]
+    if len(results) == 1:
+        return results[0]
+    measurements = [result for result in results if isinstance(result, Measurement)]
+    findings = [replace(f, about=result.subject.label) for result in measurements for f in result.findings]
+    return Suite(summary=SuiteSummary(len(measurements), 0), results=[*measurements], findings=findings)

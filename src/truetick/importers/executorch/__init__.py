@@ -1,0 +1,1 @@
+"""ExecuTorch's ETDump and ETRecord."""

@@ -1,0 +1,1 @@
+"""What LiteRT's and TFLite Micro's profilers print."""

@@ -1,0 +1,61 @@
+"""Adds to profiled operators what only ONNX Runtime's optimised graph tells: their kernels and tensors."""
+
+import re
+from collections import defaultdict, deque
+from typing import Any
+
+from truetick.analysis.operators.naming import stable_names
+from truetick.importers.onnx.proto import parse_graph
+from truetick.results.trace import Operator
+
+_GENERATED_TENSOR = re.compile(r"reorder|.*_token_\d+")
+_CAST_PREFIX = re.compile(r"^Inserted(PrecisionFree)?Cast_")
+# A node in the blocked layout is named after the tensor that it stands for.
+_BLOCKED_NODE = re.compile(r"(.+?)(?:_bn|_mul)?_nchwc(?:_token_\d+)?")
+
+
+def add_graph(operators: list[Operator], content: bytes) -> None:
+    graph = parse_graph(content)
+    if graph is None:
+        return
+    pairs = _pair_with_nodes(
+        [operator for operator in operators if operator.parent is None], list(graph.node)
+    )
+    # The graph comes from another session, in which generated names are numbered differently.
+    renamed = {
+        tensor: f"{stable}:{position}"
+        for _, node, stable in pairs
+        for position, tensor in enumerate(node.output)
+        if _GENERATED_TENSOR.fullmatch(tensor)
+    }
+    writers = {}
+    for operator, node, _ in pairs:
+        operator.kernel = f"{node.domain or 'ai.onnx'}.{node.op_type}"
+        operator.reads = [renamed.get(tensor, tensor) for tensor in node.input if tensor]
+        operator.writes = [renamed.get(tensor, tensor) for tensor in node.output if tensor]
+        writers.update(dict.fromkeys(operator.writes, operator))
+        if node.op_type != "Cast":
+            operator.writes += [_CAST_PREFIX.sub("", t) for t in node.output if _CAST_PREFIX.match(t)]
+        if blocked := _BLOCKED_NODE.fullmatch(operator.name):
+            operator.writes.append(blocked[1])
+            operator.may_include_epilogue = node.op_type == "Conv"
+        if node.op_type == "ReorderOutput" and (source := writers.get(operator.reads[0])):
+            source.writes += [tensor for tensor in operator.writes if tensor not in source.writes]
+
+
+def _pair_with_nodes(operators: list[Operator], nodes: list[Any]) -> list[tuple[Operator, Any, str]]:
+    named = dict(zip(stable_names([node.name for node in nodes]), nodes, strict=True))
+    # The profile calls an unnamed node <type>_<index>. Both list nodes in the order in which they run.
+    unnamed: defaultdict[str, deque[Any]] = defaultdict(deque)
+    for node in nodes:
+        if not node.name:
+            unnamed[node.op_type].append(node)
+    pairs = []
+    for operator, stable in zip(
+        operators, stable_names([operator.name for operator in operators]), strict=True
+    ):
+        if stable in named and named[stable].op_type == operator.type:
+            pairs.append((operator, named[stable], stable))
+        elif unnamed[operator.type]:
+            pairs.append((operator, unnamed[operator.type].popleft(), stable))
+    return pairs

@@ -1,0 +1,179 @@
+"""ONNX Runtime's profile: an array of Chrome trace events, in whole microseconds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from itertools import pairwise
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
+from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
+from truetick.importers.common.event_stream import EventStream
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.records import Operators, Recorded
+from truetick.importers.common.source import Source
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.quantities import format_time
+from truetick.results.trace import ForeignTrace, Operator, Trace
+
+CLOCK = Clock(name="onnxruntime profiler", rate=(1_000_000, 1))
+_KERNEL_SUFFIX = "_kernel_time"
+_HAS_SUBGRAPH = {
+    "Loop",
+    "If",
+    "Scan",
+    "SequenceMap",
+    "BeamSearch",
+    "GreedySearch",
+    "Sampling",
+    "WhisperBeamSearch",
+}
+_DTYPES = {"float": "float32", "double": "float64"}
+_EVENT_CAP = 1_000_000
+_LEFT_OUT = {"Node": "around nodes, such as fences", "Kernel": "of GPU kernels"}
+
+
+class _Arguments(msgspec.Struct, gc=False):
+    op_name: str = ""
+    provider: str | None = None
+    node_index: str | int = ""
+    input_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
+    output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
+
+
+class _Event(msgspec.Struct, gc=False):
+    cat: str
+    name: str
+    ts: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+    dur: Annotated[int, msgspec.Meta(ge=0, lt=2**52)]
+    tid: int = 0
+    args: _Arguments = msgspec.field(default_factory=_Arguments)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    return [_read(source.chunks(), source.name)]
+
+
+def read_live(profile: ForeignTrace) -> Trace:
+    trace = read_profile(profile.content)
+    if profile.graph:
+        from truetick.importers.onnx.graph import add_graph
+
+        add_graph(trace.operators, profile.graph)
+    return trace
+
+
+def read_profile(content: bytes) -> Trace:
+    try:
+        trace = _read(Source.of(content, "It").chunks(), "It").trace
+    except UsageError as error:
+        raise WorkloadError(f"ONNX Runtime's profile cannot be read. {error}") from error
+    if trace.truncated and not trace.runs and len(content) < _EVENT_CAP:
+        raise WorkloadError("ONNX Runtime's profile cannot be read: it is cut off. Is the disk full?")
+    return trace
+
+
+def _read(chunks: Iterable[bytes], name: str) -> Operators:
+    stream = EventStream(chunks, _Event, name)
+    runs: list[LooseEvent] = []
+    loose = []
+    #: An operator's index, and whether it can hold others.
+    known: dict[Hashable, tuple[int, bool]] = {}
+    operators: dict[Hashable, Operator] = {}
+    skipped: Counter[str] = Counter()
+    from_load = capped = by_start = False
+    for batch in stream.batches():
+        for event in batch:
+            key = event.name, event.args.op_name, event.args.node_index
+            node = known.get(key)
+            if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
+                node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
+                operators[node[0]] = _operator(event)
+            if node:
+                loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
+            elif event.name == "model_run":
+                by_start |= not loose
+                runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
+            elif event.cat == "Session":
+                from_load |= event.name.startswith(("model_loading", "session_initialization"))
+                capped |= event.name == "profile_truncated"
+            else:
+                skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1
+    grouped, skipped["outside any run"] = _group(runs, loose)
+    skipped["that could not be read"] = stream.damaged
+    truncated = capped or not stream.closed or stream.count in (_EVENT_CAP, _EVENT_CAP + 1)
+    # Where a run is listed before its nodes, being there does not show that it is whole.
+    if truncated and by_start and grouped:
+        skipped["outside any run"] += len(grouped.pop().events)
+    findings = stream.findings() + _fit_nodes(grouped)
+    trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
+    trace.truncated = truncated
+    trace.skipped = dict(+skipped)
+    return Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)
+
+
+def _fit_nodes(runs: list[LooseRun]) -> list[Finding]:
+    """A provider may report its nodes in another unit. Whatever still outlasts its run is cut to fit."""
+    findings: dict[str, Finding] = {}
+    for run in runs:
+        length = run.end - run.start
+        if max([event.end for event in run.events], default=0) <= run.start + SLACK * length + 2:
+            continue
+        summed = sum(event.end - event.start for event in run.events)
+        if factor := unit_factor(summed, length):
+            for event in run.events:
+                event.end = event.start + round((event.end - event.start) * factor)
+            finding = unit_mismatch(CLOCK.to_unit(summed), CLOCK.to_unit(length), factor, "a run", "ns")
+        else:
+            message = (
+                f"Nodes outlast a run of {format_time(CLOCK.to_unit(length))} that holds them, and come to "
+                f"{format_time(CLOCK.to_unit(summed))}. They are cut to fit, so their rows are in doubt. "
+                "The clock jumped, or the file was edited: record it again."
+            )
+            finding = Finding("totals-disagree", "warning", message)
+        findings.setdefault(finding.code, finding)
+    return list(findings.values())
+
+
+def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[LooseRun], int]:
+    """Runs that several threads made at once are told apart by thread, and others by time alone."""
+    runs.sort(key=lambda run: run.start)
+    if all(earlier.end <= later.start + 1 for earlier, later in pairwise(runs)):
+        return group_by_time([(run.start, run.end) for run in runs], events)
+    threads: defaultdict[Hashable, tuple[list[tuple[int, int]], list[LooseEvent]]]
+    threads = defaultdict(lambda: ([], []))
+    for run in runs:
+        threads[run.lane][0].append((run.start, run.end))
+    for event in events:
+        threads[event.lane][1].append(event)
+    parts = [group_by_time(*thread) for thread in threads.values()]
+    grouped = sorted((run for found, _ in parts for run in found), key=lambda run: run.start)
+    return grouped, sum(outside for _, outside in parts)
+
+
+def _operator(event: _Event) -> Operator:
+    inputs, outputs = (_tensors(raw) for raw in (event.args.input_type_shape, event.args.output_type_shape))
+    dtype = next((dtype for dtype, _ in inputs + outputs), None)
+    return Operator(
+        name=event.name.removesuffix(_KERNEL_SUFFIX),
+        type=event.args.op_name,
+        provider=event.args.provider,
+        dtype=dtype and _DTYPES.get(dtype, dtype),
+        input_shapes=[shape for _, shape in inputs],
+        output_shapes=[shape for _, shape in outputs],
+    )
+
+
+def _tensors(raw: msgspec.Raw) -> list[tuple[str, list[int]]]:
+    try:
+        return [
+            item
+            for tensor in msgspec.json.decode(raw, type=list[dict[str, list[int]]])
+            for item in tensor.items()
+        ]
+    except (msgspec.DecodeError, UnicodeError):
+        return []

@@ -1,0 +1,58 @@
+"""The times that were found in a list, table or log, and whether they are runs of one workload."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from statistics import median, quantiles
+
+from truetick.importers.common.numerals import unit_in, unit_in_title
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+
+SUMMARY_WORD = re.compile(
+    r"(?i)\b(?:total|sum|mean|geomean|average|avg|median|min|minimum|max|maximum|std|stdev|stddev"
+    r"|p(?:25|50|75|9[059])\d?|(?:\d\d(?:th)? )?percentile)\b"
+)
+_APART = 1.1
+
+
+@dataclass
+class Column:
+    heading: str
+    cells: list[str]
+    decimal_mark: str | None = None
+    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    #: The other columns of its table.
+    beside: "list[Column]" = field(default_factory=list)
+
+
+def add_titles(column: Column, titles: list[str], name: str) -> None:
+    """`titles` has for each cell the last text that came between the times, as a second list has above it."""
+    unit = unit_in(column.heading)
+    for title in dict.fromkeys(titles):
+        if unit_in_title(title) not in (None, unit):
+            raise UsageError(
+                f"{name} goes on under a second heading, {title[:40]!r}, with a unit of its own. Keep one "
+                "of its lists."
+            )
+    column.beside.append(Column("the title", [title or column.heading for title in titles]))
+
+
+def mixed_conditions(column: Column, times: list[float]) -> list[Finding]:
+    """Where another column, such as a batch size, sorts the times into groups that are clearly apart."""
+    for other in column.beside:
+        groups: defaultdict[str, list[float]] = defaultdict(list)
+        for cell, time in zip(other.cells, times, strict=False):
+            groups[cell].append(time)
+        if len(other.cells) != len(times) or len(groups) < 2 or min(map(len, groups.values())) < 3:
+            continue
+        fast, *_, slow = sorted(groups, key=lambda cell: median(groups[cell]))
+        if quantiles(groups[slow])[0] > _APART * quantiles(groups[fast])[2] > 0:
+            message = (
+                f"Rows where {other.heading[:30]!r} is {slow[:30]!r} take "
+                f"{median(groups[slow]) / median(groups[fast]):.1f}x as long as those where it is "
+                f"{fast[:30]!r}, and these figures mix them. Keep the rows of one."
+            )
+            return [Finding("mixed-runs", "warning", message)]
+    return []

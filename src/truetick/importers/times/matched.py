@@ -1,0 +1,127 @@
+"""Finds times in text with the user's --match. A unit is in the text or given, and never guessed."""
+
+import re
+from decimal import Decimal
+
+from truetick.importers.common.hints import Hints
+from truetick.results.clock import NS_PER_SECOND
+from truetick.results.errors import UsageError
+from truetick.results.quantities import NS_IN
+
+_SPELLINGS = {
+    "ns": r"ns|nsecs?|nanos(?:econds?)?",
+    "us": r"[uµμ]s|[uµμ]secs?|micros(?:econds?)?",
+    "ms": r"ms|msecs?|millis(?:econds?)?",
+    "s": r"s|secs?|seconds?",
+    "ticks": r"ticks?|cycles?",
+    # Only so that they are not taken for the unit that --unit gives.
+    "other": r"ps|min|mins|minutes?|h|hours?|fps|hz|it/s|%",
+}
+_UNIT = "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items())
+_UNIT_AFTER = re.compile(rf"""[^\S\n]*["']?[(\[]?(?:{_UNIT})(?![^\W_])(?![_=:])""", re.IGNORECASE)
+#: As in "latency (ms): 3.2", "time_ms=3.2" or "time in ms: 3.2", but not "frames_per_s=30".
+_UNIT_BEFORE = re.compile(
+    rf"""(?:[(\[]|(?<!per)_|\bin )(?:{_UNIT})[)\]"']*[^\S\n]*[:=,]?[^\S\n]*["']?$""", re.IGNORECASE
+)
+_NUMBER = re.compile(r"[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,9})?")
+_CUT_BEFORE = re.compile(r"(?:\d[.,:']?|[^\w.]\.|[1-9]\d*\s?(?:m|min|h) ?|\d[eE][-+]?|(?:^|[\s=:])-)$")
+_CUT_AFTER = re.compile(r"[.,:']?\d|[eE][-+]?\d")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+#: Beyond any counter's range, in any unit.
+_LARGEST = Decimal(10) ** 36
+
+
+def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> list[tuple[Decimal, Decimal]]:
+    """Each time, and what its last digit is worth, in ns. There is at least one."""
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        text = content.decode("latin-1")
+    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text))
+    times = [_time(match, hints) for match in compiled(pattern).finditer(text)]
+    if not times:
+        last = "".join(f"\n  | {line[:200]}" for line in text.strip().splitlines()[-3:])
+        raise UsageError(
+            f"--match '{pattern}' finds nothing in {source}, which "
+            + (f"ends with:{last}" if last else "is empty. Check --times-from.")
+        )
+    return times
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        expression = re.compile(pattern, re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise UsageError(f"--match '{pattern}' is not a regular expression: {error}.") from None
+    if expression.groups == 0:
+        raise UsageError(f"--match '{pattern}' has no group. Put the number in one, as in 'took ([0-9.]+)'.")
+    return expression
+
+
+def _time(match: re.Match[str], hints: Hints) -> tuple[Decimal, Decimal]:
+    text = match.string
+    start, end = _number_span(match)
+    line_start = text.rfind("\n", 0, start) + 1
+    before, after = text[line_start:start][-200:], text[end : end + 200].partition("\n")[0]
+    quoted = repr((before + text[start:end] + after).strip())
+    # What the pattern itself spells out around the number is a separator that the user knows of.
+    if (start <= match.start() and _CUT_BEFORE.search(before)) or (
+        end >= match.end() and _CUT_AFTER.match(after)
+    ):
+        raise UsageError(f"--match takes only {text[start:end]!r} of the time in {quoted}. Widen its group.")
+    value = _value(text[start:end], quoted)
+    if "unit" in match.re.groupindex and match["unit"]:
+        named = _UNIT_AFTER.fullmatch(match["unit"])
+        unit = named.lastgroup if named else "other"
+    else:
+        named = _UNIT_AFTER.match(after) or _UNIT_BEFORE.search(before)
+        unit = named and named.lastgroup
+    scale, exponent = _ns_in(unit, hints, quoted), int(value.as_tuple().exponent)
+    if abs(exponent) > 100 or abs(value) >= _LARGEST:
+        raise UsageError(f"{quoted} is not a possible time. Check --match, and the command's timer.")
+    return value * scale, scale.scaleb(exponent)
+
+
+def _number_span(match: re.Match[str]) -> tuple[int, int]:
+    """In the group named `time`, or else in the only group that holds a number."""
+    groups = [match.re.groupindex["time"]] if "time" in match.re.groupindex else range(1, match.re.groups + 1)
+    spans = set()
+    for group in (group for group in groups if match[group]):
+        start = match.start(group) + len(match[group]) - len(match[group].lstrip())
+        if number := _NUMBER.match(match.string, start, match.end(group)):
+            rest = match.string[number.end() : match.end(group)]
+            if not any(map(str.isdigit, rest)):
+                spans.add((start, start + len(number[0].rstrip(",."))))
+    # A group within the number, such as that of its decimals, is no second number.
+    outer = [a for a in spans if not any(b != a and b[0] <= a[0] and a[1] <= b[1] for b in spans)]
+    if len(outer) != 1:
+        raise UsageError(
+            f"--match finds {'several numbers' if outer else 'no plain number'} in {match[0][:200]!r}. "
+            "Put the time alone in a group, as in (?P<time>[0-9.]+)."
+        )
+    return outer[0]
+
+
+def _value(number: str, quoted: str) -> Decimal:
+    if re.fullmatch(r"[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})", number):
+        return Decimal(number.replace(",", ""))
+    if "," in number and (
+        re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) or not re.fullmatch(r"\d+,\d+", number)
+    ):
+        raise UsageError(f"The comma in {quoted} can be read in two ways. Run the command with LC_ALL=C.")
+    return Decimal(number.replace(",", "."))
+
+
+def _ns_in(unit: str | None, hints: Hints, quoted: str) -> Decimal:
+    if unit == "other":
+        raise UsageError(f"{quoted} is not in s, ms, us or ns. Have --match find a time in one of them.")
+    if unit and hints.unit not in (None, unit):
+        raise UsageError(f"--unit is {hints.unit}, but the command says {quoted}. Leave --unit out.")
+    if (unit := unit or hints.unit) in NS_IN:
+        return Decimal(NS_IN[str(unit)]).normalize()
+    if rate := hints.tick_rate:
+        return Decimal(NS_PER_SECOND * rate.denominator) / rate.numerator
+    if unit == "ticks":
+        raise UsageError(f"{quoted} is in ticks. Give their rate, as in --tick-rate 80MHz.")
+    raise UsageError(f"{quoted} does not say its unit. Give it with --unit s, ms, us or ns.")

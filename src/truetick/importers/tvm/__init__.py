@@ -1,0 +1,1 @@
+"""What TVM's profiler, debug executor and benchmark print."""

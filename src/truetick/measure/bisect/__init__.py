@@ -1,0 +1,1 @@
+"""Finds the revision that made a workload slower, and can resume."""

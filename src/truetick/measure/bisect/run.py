@@ -1,0 +1,218 @@
+"""Makes the comparisons that a search asks for, for one workload along one line of revisions."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+
+from truetick.analysis.bisect.planner import Search, Step
+from truetick.analysis.bisect.segments import Span
+from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
+from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.compare import as_comparison, gather
+from truetick.measure.limits import Effort
+from truetick.measure.pairing import USUAL_PAIRS, Pairing
+from truetick.measure.progress import report_status
+from truetick.results.bisection import Revision, Skip
+from truetick.results.errors import Error, TargetError
+from truetick.results.quantities import counted
+from truetick.targets.interfaces import Launcher
+
+log = logging.getLogger(__name__)
+
+#: Of two revisions that have both run before, in a row.
+_MOST_FAILURES = 3
+
+
+@dataclass(frozen=True)
+class Quarry:
+    """A workload that can be had at any revision."""
+
+    name: str
+    #: Builds or installs first, where that is needed.
+    launcher_at: Callable[[Revision], Launcher]
+
+
+class Walk:
+    def __init__(
+        self, quarry: Quarry, line: Sequence[Revision], effort: Effort, scan: bool, journal: Journal
+    ) -> None:
+        self.line = line
+        self.trail = journal.trail(f"{line[0].id}..{line[-1].id} {quarry.name}")
+        self.search = Search(len(line), effort.threshold, scan)
+        self.search.evidence = {evidence.span: evidence for evidence in self.trail.evidence}
+        self.search.broken = set(self.trail.skipped)
+        self._quarry, self._effort, self._scan, self._journal = quarry, effort, scan, journal
+        self._random = effort.new_random()
+        self._began, self._tried = time.monotonic(), 0
+
+    @property
+    def is_worth_searching(self) -> bool:
+        ends = self.trail.ends
+        return ends is not None and (self._scan or ends.summary.comparisons[0].verdict == "slower")
+
+    def run(self) -> None:
+        """An end that cannot be measured is an error. Any other revision is skipped."""
+        if self.trail.ends is None:
+            self._compare_ends()
+        failures = 0
+        while self.is_worth_searching and (step := self.search.next_step()):
+            is_new = not any(step.span[1] in e.span and e.readings for e in self.search.evidence.values())
+            if is_new:
+                self._announce(step.span[1])
+            elif not step.confirm:
+                report_status(f"{self._quarry.name}: checking {self._named(step.span)}")
+            try:
+                self._confirm(step.span) if step.confirm else self._probe(step)
+                failures = 0
+            except Error as error:
+                failures += 1
+                # One that has run even once is not broken, and the other side may be the one that failed.
+                never_ran = is_new and not self.search.on(step.span).readings
+                if never_ran and not isinstance(error, TargetError) and self._still_runs(step.span[0]):
+                    self._skip(step.span[1], error)
+                    failures = 0
+                elif failures == _MOST_FAILURES:
+                    raise
+            finally:
+                self._save()
+
+    def _compare_ends(self) -> None:
+        log.info("%s: comparing the ends, %s", self._quarry.name, self._named(self.search.ends))
+        limit = math.log1p(self._effort.threshold)
+        with self._pairing(self.search.ends, self._effort) as pairing:
+
+            def is_known(judgement: Judgement) -> bool:
+                if self._scan and len(pairing.pairs) >= USUAL_PAIRS:
+                    return True
+                # Its size matters only if there is nothing in between.
+                if len(self.line) > 2 and judgement.interval.low > max(limit, judgement.interval.centre / 2):
+                    return True
+                # A slowdown that reads less than the threshold may yet prove not to matter.
+                slight = judgement.verdict == "slower" and judgement.interval.centre < limit
+                return judgement.settled and not slight
+
+            gather(pairing, is_known)
+        self.trail.ends = as_comparison(pairing)
+        judgement, runs = pairing.judge(), sum(pair.runs for pair in pairing.pairs)
+        highest = max(judgement.typical.high, judgement.mean.high)
+        self.trail.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME
+        self._record(self.search.ends, pairing)
+        self._tried += 2
+        self._save()
+
+    def _probe(self, step: Step) -> None:
+        recorded, told = 0, False
+        with self._pairing(step.span, replace(self._effort, explain=False, tolerance="off")) as pairing:
+
+            def is_known(_: Judgement) -> bool:
+                nonlocal recorded, told
+                recorded = self._record(step.span, pairing, recorded)
+                told = self.search.next_step() != step
+                return told
+
+            gather(pairing, is_known)
+        self._record(step.span, pairing, recorded)
+        self.search.on(step.span).exhausted = not told and not self._effort.runs
+
+    def _confirm(self, span: Span) -> None:
+        if span == self.search.ends and not self._scan:
+            # Nothing was chosen by looking at the evidence, so it is as good as fresh.
+            assert self.trail.ends
+            result = self.trail.ends
+        else:
+            log.info("%s: confirming %s", self._quarry.name, self._named(span))
+            minor = self.search.minor_size()
+            with self._pairing(span, self._effort) as pairing:
+                gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
+            result = as_comparison(pairing)
+            self._record(span, pairing)
+        self.trail.confirmations[span[1]] = result
+        self.search.on(span).verdict = result.summary.comparisons[0].verdict
+
+    @contextmanager
+    def _pairing(self, span: Span, effort: Effort) -> Iterator[Pairing]:
+        seed = None if self._effort.seed is None else self._random.getrandbits(32)
+        effort = replace(effort, seed=seed)
+        with (
+            closing(self._quarry.launcher_at(self.line[span[0]])) as older,
+            closing(self._quarry.launcher_at(self.line[span[1]])) as newer,
+            closing(Pairing(older, newer, effort)) as pairing,
+        ):
+            yield pairing
+
+    def _record(self, span: Span, pairing: Pairing, start: int = 0) -> int:
+        assert self.trail.ends
+        # Where only the slow runs changed between the ends, only the mean can lead to the cause.
+        by_mean = self.trail.ends.summary.comparisons[0].basis == "mean"
+        pairs = pairing.pairs[start:]
+        self.search.on(span).readings += [(p.mean if by_mean else p.typical, p.error) for p in pairs]
+        return len(pairing.pairs)
+
+    def _still_runs(self, place: int) -> bool:
+        """If not, the fault is in the machine or the set-up, and skipping would run through the range."""
+        try:
+            with (
+                closing(self._quarry.launcher_at(self.line[place])) as launcher,
+                closing(launcher.open(0)) as runner,
+            ):
+                runner.wait()
+                runner.first_run(keep_outputs=False)
+        except Error:
+            return False
+        return True
+
+    def _skip(self, place: int, error: Error) -> None:
+        revision, reason = self.line[place], str(error).partition("\n")[0]
+        name = f"{revision.id}-{''.join(filter(str.isalnum, self._quarry.name))[-40:]}"
+        kept = getattr(error, "log", None) or self._journal.keep_log(name, str(error))
+        log.info("Skipping %s: %s", revision.label, reason)
+        self.trail.skipped[place] = Skip(revision.id, reason, kept)
+        self.search.broken.add(place)
+
+    def _save(self) -> None:
+        self.trail.evidence = list(self.search.evidence.values())
+        self._journal.save()
+
+    def _announce(self, place: int) -> None:
+        if unscanned := self.search.unscanned():
+            steps = len(unscanned)
+            left = f"{counted(steps, 'revision')} left to scan"
+        else:
+            span = next(s for s in self.search.stretches() if s[0] < place < s[1])
+            steps = math.ceil(math.log2(span[1] - span[0]))
+            left = f"{counted(span[1] - span[0], 'revision')} left, {self._named(span)}"
+        # The confirmation takes about as long as one more.
+        seconds = (time.monotonic() - self._began) / self._tried * (steps + 1) if self._tried else None
+        self._tried += 1
+        log.info(
+            "%s: %s; about %s to go. Trying %s",
+            self._quarry.name,
+            left,
+            counted(steps, "step") + ("" if seconds is None else f" and {_roughly(seconds)}"),
+            self.line[place].label,
+        )
+
+    def _named(self, span: Span) -> str:
+        # A package's name is said once.
+        return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
+
+
+def _is_enough(judgement: Judgement, pairing: Pairing, minor: float) -> bool:
+    """On a noisy machine, neither a large step's last digit nor a minor step is worth the time limit."""
+    interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
+    # A search makes many confirmations, so one that is under the threshold must more than just exclude zero.
+    limit = math.log1p(pairing.effort.threshold)
+    is_slight = is_step and abs(interval.centre) < min(limit, 2 * interval.half_width)
+    is_beyond_doubt = is_step and interval.half_width < abs(interval.centre) / 4
+    return (judgement.settled and not is_slight) or (
+        len(pairing.pairs) >= 2 * USUAL_PAIRS and (is_beyond_doubt or abs(interval.centre) < minor)
+    )
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,102 @@
+"""What a bisection has learned so far, kept so that the same command resumes."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from truetick.analysis.bisect.planner import Evidence
+from truetick.results.atomic import write_atomically
+from truetick.results.bisection import Skip
+from truetick.results.comparison import Comparison
+
+log = logging.getLogger(__name__)
+
+_FORMAT = "truetick-bisect"
+#: Raise it whenever `Trail`, or the meaning of a reading, changes.
+_VERSION = 1
+
+
+class Trail(Struct):
+    """One workload along one line of revisions. Places count from its oldest."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    skipped: dict[int, Skip] = field(default_factory=dict)
+    ends: Comparison | None = None
+    #: The ends may not show whether it is the same or faster, and still rule out a slowdown.
+    ruled_out: bool = False
+    #: By the newer one's place.
+    confirmations: dict[int, Comparison] = field(default_factory=dict)
+
+    def forgive(self) -> None:
+        """Forgets each outcome that may have come of a time limit, and keeps the readings."""
+        self.skipped.clear()
+        if self.ends and self.ends.summary.comparisons[0].verdict == "undecided":
+            self.ends = None
+        for evidence in self.evidence:
+            evidence.exhausted = False
+            if evidence.verdict == "undecided" or evidence.span[1] - evidence.span[0] > 1:
+                evidence.verdict = None
+
+
+class _Header(Struct):
+    format: str
+    version: int
+
+
+class _State(_Header):
+    #: The time limits that it was gathered under.
+    limits: list[float | None]
+    trails: dict[str, Trail]
+
+
+class Journal:
+    """Without a folder, it keeps nothing."""
+
+    def __init__(
+        self, folder: Path | None = None, restart: bool = False, limits: Sequence[float | None] = ()
+    ) -> None:
+        self._folder = folder
+        saved = None if folder is None or restart else _read(folder / "state.json")
+        self._state = _State(_FORMAT, _VERSION, list(limits), saved.trails if saved else {})
+        if saved and saved.trails:
+            log.info("Resuming the search that was interrupted (--restart begins it again)")
+        for trail in saved.trails.values() if saved and saved.limits != self._state.limits else ():
+            trail.forgive()
+
+    def trail(self, key: str) -> Trail:
+        return self._state.trails.setdefault(key, Trail())
+
+    def save(self) -> None:
+        if self._folder:
+            write_atomically(self._folder / "state.json", msgspec.json.encode(self._state))
+
+    def keep_log(self, name: str, text: str) -> str | None:
+        if self._folder is None:
+            return None
+        path = self._folder / f"{name}.log"
+        write_atomically(path, text.encode(errors="replace") + b"\n")
+        return str(path)
+
+    def forget(self) -> None:
+        """The logs stay."""
+        self._state.trails.clear()
+        if self._folder:
+            (self._folder / "state.json").unlink(missing_ok=True)
+
+
+def _read(path: Path) -> _State | None:
+    try:
+        content = path.read_bytes()
+        header = msgspec.json.decode(content, type=_Header)
+        if (header.format, header.version) == (_FORMAT, _VERSION):
+            return msgspec.json.decode(content, type=_State)
+        reason = f"has format {header.version}, and this truetick reads {_VERSION}"
+    except FileNotFoundError:
+        return None
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        reason = "is damaged"
+    log.info("The saved search %s, so it begins again. Its builds are kept", reason)
+    return None

@@ -1,0 +1,238 @@
+"""Searches a history for each workload, into merged branches too, and puts the result together."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from truetick.analysis.bisect.segments import Rise
+from truetick.measure.bisect.run import Quarry, Walk
+from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.limits import Effort
+from truetick.results.bisection import (
+    Bisection,
+    BisectionSummary,
+    Culprit,
+    Outcome,
+    Probe,
+    Revision,
+    Search,
+    Stretch,
+)
+from truetick.results.document import Failure, Finding
+from truetick.results.errors import Error, Interrupted, TargetError
+
+log = logging.getLogger(__name__)
+
+#: Of several workloads, the first of these that any has is the outcome.
+_PRECEDENCE: tuple[Outcome, ...] = ("found", "gradual", "undecided", "none")
+
+
+class History(Protocol):
+    #: Oldest first, from the good end to the bad one.
+    line: list[Revision]
+    package: str | None
+    findings: list[Finding]
+
+    def branches(self, older: Revision, newer: Revision) -> list[list[Revision]]:
+        """If `newer` is a merge, each line that it brought in, from where that left `older`'s."""
+
+    def describe(self, older: Revision, newer: Revision) -> tuple[str | None, list[str]]:
+        """The subject of `newer`, and the files that differ."""
+
+
+def bisect(
+    quarries: Sequence[Quarry], history: History, effort: Effort, scan: bool, journal: Journal
+) -> Bisection:
+    """The others go on after one workload fails, and the error then holds them."""
+    hunt = _Hunt(history, effort, scan, journal)
+    errors: list[Error] = []
+    try:
+        for quarry in quarries:
+            try:
+                hunt.pursue(quarry)
+            except Error as error:
+                errors.append(error)
+                hunt.result.failures.append(Failure(quarry.name, str(error)))
+    except KeyboardInterrupt:
+        log.info("Run the same command again to resume")
+        hunt.result.interrupted = True
+        raise Interrupted(hunt.finish()) from None
+    result = hunt.finish()
+    # A search that a failure cut short is counted twice, and is worth resuming.
+    if len(hunt.result.searches) + len(errors) == len(quarries):
+        journal.forget()
+    if errors:
+        errors[0].args = ("\n".join(dict.fromkeys(map(str, errors))),)
+        errors[0].result = result
+        raise errors[0]
+    assert result
+    return result
+
+
+class _Hunt:
+    def __init__(self, history: History, effort: Effort, scan: bool, journal: Journal) -> None:
+        self._history, self._effort, self._scan, self._journal = history, effort, scan, journal
+        line = history.line
+        summary = BisectionSummary(
+            outcome="undecided",
+            culprits=[],
+            good=line[0].id,
+            bad=line[-1].id,
+            package=history.package,
+            revisions=len(line),
+            scan=scan,
+        )
+        self.result = Bisection(summary=summary, searches=[], comparisons=[], findings=[*history.findings])
+        #: With the place in the main line that each came in at.
+        self._steps: list[tuple[int, Culprit]] = []
+
+    def pursue(self, quarry: Quarry) -> None:
+        walk = Walk(quarry, self._history.line, self._effort, self._scan, self._journal)
+        walks, steps, finished = [walk], [], False
+        try:
+            walk.run()
+            for place in _confirmed(walk):
+                steps += [(place, step) for step in self._steps_at(quarry, walk, place, walks)]
+            finished = True
+        finally:
+            if walk.trail.ends:
+                self.result.comparisons.append(walk.trail.ends)
+                if not finished:
+                    steps = [(place, self._culprit(quarry, walk, place)) for place in _confirmed(walk)]
+                found = any(step.ratio > 1 for _, step in steps)
+                self.result.searches.append(_record(quarry, walks, found, finished))
+                self._steps += steps
+
+    def finish(self) -> Bisection | None:
+        result = self.result
+        if not result.searches:
+            return None
+        steps = [step for _, step in sorted(self._steps, key=lambda entry: entry[0])]
+        result.summary.culprits = [step for step in steps if step.ratio > 1]
+        result.summary.fixes = [step for step in steps if step.ratio < 1]
+        outcomes = {search.outcome for search in result.searches}
+        if result.failures or result.interrupted:
+            outcomes.add("undecided")
+        result.summary.outcome = next(outcome for outcome in _PRECEDENCE if outcome in outcomes)
+        # Where no step is named, what the ends showed is all that there is to say.
+        shown = [result.comparisons[step.comparison] for step in steps] + [
+            comparison
+            for comparison in result.comparisons
+            for search in result.searches
+            if search.outcome != "found" and comparison.summary.comparisons[0] is search.ends
+        ]
+        findings = (replace(f, about=c.summary.comparisons[0].title) for c in shown for f in c.findings)
+        result.findings += dict.fromkeys(findings)
+        return result
+
+    def _steps_at(self, quarry: Quarry, walk: Walk, place: int, walks: list[Walk]) -> list[Culprit]:
+        """The step at `place`, or if that is a merge, the commits in its branch that account for it."""
+        step = self._culprit(quarry, walk, place)
+        if step.skipped or step.ratio < 1:
+            return [step]
+        inner: list[Culprit] = []
+        absent: list[Culprit] = []
+        branches = self._history.branches(walk.line[place - 1], walk.line[place])
+        for line in branches:
+            log.info("%s is a merge: looking into its branch", walk.line[place].label)
+            branch = Walk(quarry, line, self._effort, False, self._journal)
+            try:
+                branch.run()
+            except TargetError:
+                raise
+            except Error as error:
+                message = f"The branch that {walk.line[place].label} merged was not searched: {error}"
+                self.result.findings.append(Finding("branch-not-searched", "warning", message))
+                continue
+            walks.append(branch)
+            found = [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
+            for culprit in (culprit for culprit in found if culprit.ratio > 1):
+                (inner if _arrived(culprit, branch, step) else absent).append(culprit)
+        inner = [replace(culprit, merge=step.bad) for culprit in inner]
+        if sum(math.log(culprit.ratio) for culprit in inner) > math.log(step.ratio) / 2:
+            return inner
+        if branches:
+            message = (
+                f"{walk.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
+                "the slowdown. It may be spread over the branch, or come of the two lines meeting: "
+                f"`git show --remerge-diff {walk.line[place].label}` shows what the merge itself changed."
+            )
+            message += "".join(
+                f" {culprit.bad[:10]} is {culprit.ratio:.2f}x slower in the branch, but the merge does not "
+                "seem to bring that in, as when both lines already have it."
+                for culprit in absent
+            )
+            self.result.findings.append(Finding("slow-merge", "info", message))
+        return [step]
+
+    def _culprit(self, quarry: Quarry, walk: Walk, place: int) -> Culprit:
+        older = next(span[0] for span in walk.search.stretches() if span[1] == place)
+        comparison = walk.trail.confirmations[place]
+        (change,) = comparison.summary.comparisons
+        subject, files = self._history.describe(walk.line[older], walk.line[place])
+        self.result.comparisons.append(comparison)
+        return Culprit(
+            workload=quarry.name,
+            good=walk.line[older].id,
+            bad=walk.line[place].id,
+            skipped=[revision.id for revision in walk.line[older + 1 : place]],
+            ratio=change.ratio,
+            low=change.low,
+            high=change.high,
+            operators=change.operators,
+            subject=subject,
+            files=files,
+            comparison=len(self.result.comparisons) - 1,
+        )
+
+
+def _arrived(culprit: Culprit, branch: Walk, merge: Culprit) -> bool:
+    """Not if the merge changes none of its files, or slows the work far less than the branch does."""
+    assert branch.trail.ends
+    least = branch.trail.ends.summary.comparisons[0].low or 1
+    is_diluted = math.log(least) > 2 * math.log(merge.high or merge.ratio)
+    return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
+
+
+def _confirmed(walk: Walk) -> list[int]:
+    return sorted(e.span[1] for e in walk.search.evidence.values() if e.verdict in ("slower", "faster"))
+
+
+def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) -> Search:
+    """`walks` has the main line first."""
+    main = walks[0]
+    assert main.trail.ends
+    (ends,) = main.trail.ends.summary.comparisons
+    search = Search(
+        workload=quarry.name,
+        outcome="undecided" if ends.verdict == "undecided" and not main.trail.ruled_out else "none",
+        finished=finished,
+        ends=ends,
+        skipped=[skip for walk in walks for _, skip in sorted(walk.trail.skipped.items())],
+        probes=[
+            Probe(walk.line[older].id, walk.line[newer].id, [math.exp(value) for value, _ in e.readings])
+            for walk in walks
+            for (older, newer), e in walk.search.evidence.items()
+            if e.readings
+        ],
+    )
+    if not main.is_worth_searching:
+        return search
+
+    def stretch(rise: Rise) -> Stretch:
+        return Stretch(main.line[rise.span[0]].id, main.line[rise.span[1]].id, math.exp(rise.size))
+
+    conclusion = main.search.conclude()
+    search.suspects = list(map(stretch, conclusion.suspects))
+    search.levels = list(map(stretch, conclusion.levels))
+    if finished:
+        search.gradual = stretch(conclusion.gradual) if conclusion.gradual else None
+        search.largest_step = math.exp(conclusion.largest_step)
+    in_doubt = not finished or search.suspects or ends.verdict == "slower"
+    search.outcome = (
+        "found" if found else "gradual" if search.gradual else "undecided" if in_doubt else "none"
+    )
+    return search

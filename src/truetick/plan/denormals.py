@@ -1,0 +1,47 @@
+"""Tests whether a model's subnormal weights are what makes it slow."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import msgspec
+
+from truetick.measure.compare import compare
+from truetick.measure.limits import Effort
+from truetick.results.document import Finding
+from truetick.results.errors import Error
+from truetick.targets.registry import launcher_for
+from truetick.workloads.job import Job
+
+#: By runtime, the option that flushes subnormals to zero.
+_FLUSH_OPTIONS = {"onnxruntime": "session.set_denormal_as_zero"}
+#: Fewer than this share of the weights cannot cost enough to be worth a second measurement.
+_FEWEST = 1e-4
+_EFFORT = Effort(max_time=10, threshold=0.1, tolerance="off", explain=False)
+
+
+def denormal_findings(job: Job) -> list[Finding]:
+    """Nothing unless flushing them helps: many CPUs handle subnormals at full speed."""
+    count, weights = job.subnormal_weights
+    option = _FLUSH_OPTIONS.get(job.runtime)
+    if option is None or option in job.settings.option or count <= _FEWEST * weights:
+        return []
+    flushed = replace(
+        job, settings=msgspec.structs.replace(job.settings, option=job.settings.option | {option: "1"})
+    )
+    evidence = f"{count:,} of the model's {weights:,} float32 weights are subnormal"
+    try:
+        with closing(launcher_for(job)) as plain, closing(launcher_for(flushed)) as other:
+            (change,) = compare(plain, other, _EFFORT).summary.comparisons
+    except Error:
+        return []  # The target has no such option, and the measurement itself stands.
+    if change.verdict == "undecided":
+        message = f"{evidence}, which slows some CPUs. To find out, compare with --vary option.{option}=0,1."
+        return [Finding("denormals", "info", message)]
+    if change.verdict != "faster" or change.low is None or change.high is None:
+        return []
+    message = (
+        f"{evidence}, and flushing them to zero made it {1 / change.ratio:.2f}x faster "
+        f"({1 / change.high:.2f}x to {1 / change.low:.2f}x). Add --option {option}=1, or zero "
+        "them in the model."
+    )
+    return [Finding("denormals", "warning", message)]

@@ -1,0 +1,80 @@
+"""Reads the options that say how much measuring to do."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from truetick.measure.limits import DEFAULT_SECONDS, Effort
+from truetick.plan.choices import whole_number
+from truetick.results.errors import UsageError
+from truetick.results.quantities import parse_seconds, parse_share
+
+_SHORTEST_DEFAULT_TIMEOUT = 20.0
+
+
+def parse_effort(
+    max_time: Any = None,
+    min_time: Any = None,
+    runs: Any = None,
+    threshold: Any = None,
+    tolerance: Any = None,
+    explain: bool = True,
+    limit: float | None = None,
+) -> Effort:
+    """Under a gate's `limit`, no change that is past it may count as too small to matter."""
+    usual = min(Effort.threshold, limit or Effort.threshold)
+    effort = Effort(
+        max_time=None if max_time is None else positive_seconds(max_time, "--max-time"),
+        min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
+        runs=None if runs is None else whole_number(runs, "--runs"),
+        threshold=usual if threshold is None else parse_share(threshold, "--threshold"),
+        tolerance=_tolerance(tolerance),
+        explain=explain,
+    )
+    if effort.threshold == 0:
+        raise UsageError(
+            "--threshold must be above zero: no measurement can show that nothing changed at all."
+        )
+    if effort.runs and (effort.max_time or effort.min_time):
+        raise UsageError("--runs fixes the number of runs, so a time cannot be set too. Give one of them.")
+    if effort.max_time and effort.min_time > effort.max_time:
+        raise UsageError("--min-time is longer than --max-time. Change one of them.")
+    return effort
+
+
+def parse_limit(value: Any) -> float:
+    return parse_share(value, "--fail-above")
+
+
+def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()) -> float:
+    if timeout is not None:
+        if any(map(callable, workloads)):
+            raise UsageError(
+                "timeout cannot stop a callable, which runs in this process. "
+                "Give it as 'file.py:function' for a process of its own."
+            )
+        return positive_seconds(timeout, "--timeout")
+    return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (effort.max_time or DEFAULT_SECONDS))
+
+
+def positive_seconds(value: Any, flag: str) -> float:
+    seconds = parse_seconds(value, flag)
+    if seconds == 0:
+        raise UsageError(f"{flag} must be above zero.")
+    return seconds
+
+
+def _tolerance(value: Any) -> float | Literal["off"] | None:
+    if value is None:
+        return None
+    if value == "off":
+        return "off"
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        number = -1
+    if not 0 <= number < float("inf"):
+        raise UsageError(
+            f"--tolerance takes a share of the largest value, such as 1e-3, or off; not {value!r}."
+        )
+    return number

@@ -1,0 +1,1 @@
+"""Raw readings in the formats that other tools open."""

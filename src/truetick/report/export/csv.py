@@ -1,0 +1,161 @@
+"""Any result as one table of CSV, with its numbers unrounded."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from truetick.report.readings import COUNTED, readings_of
+from truetick.report.render.text import printable
+from truetick.results.bisection import Bisection
+from truetick.results.checkup import Checkup
+from truetick.results.comparison import Change, Comparison
+from truetick.results.document import Document
+from truetick.results.measurement import Measurement
+from truetick.results.profile import Profile
+from truetick.results.quantities import format_shape
+from truetick.results.suite import Suite
+
+_Row = dict[str, object]
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
+_ESTIMATE = "ratio low high"
+_CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
+
+
+def as_csv(result: Document) -> str:
+    columns, rows_of = _SHEETS["check" if isinstance(result, Suite) and result.summary.check else result.kind]
+    sheet = io.StringIO()
+    writer = csv.DictWriter(sheet, columns.split(), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows_of(result))
+    text = sheet.getvalue()
+    # Excel reads UTF-8 only after this mark, and some scripts trip on it.
+    return text if text.isascii() else "\ufeff" + text
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+
+
+def _fields(record: object, names: str) -> _Row:
+    return {name: getattr(record, name) for name in names.split()}
+
+
+def _readings(result: Measurement) -> Iterator[_Row]:
+    common: _Row = {"workload": result.subject.label, "unit": result.summary.unit}
+    for reading in readings_of(result.processes, result.subject.clocks):
+        # In a column of their own, so that a plain mean of `time` is right.
+        column = "time" if reading.phase in COUNTED else "excluded_time"
+        device = _fields(reading, "wall device enqueue") if column == "time" else {}
+        yield common | _fields(reading, "process phase batch reason") | {column: reading.time} | device
+    if not result.processes:
+        yield common | {"phase": "stated-mean", "time": result.summary.mean}
+
+
+def _operators(result: Profile) -> Iterator[_Row]:
+    summary = result.summary
+
+    def timed(row: str, time: float) -> _Row:
+        share = summary.share(time) if summary.total else None
+        return {"row": row, "time": time, "unit": summary.unit, "share": share}
+
+    for operator in summary.operators:
+        yield (
+            timed("operator", operator.time)
+            | _fields(operator, "name type calls kernel provider dtype parent source")
+            | {"inputs": " ".join(map(format_shape, operator.input_shapes))}
+        )
+    yield timed("unattributed", summary.unattributed)
+    if summary.overlap:
+        yield timed("overlap", -summary.overlap) | {"share": None}
+
+
+def _changes(result: Comparison) -> Iterator[_Row]:
+    for change in result.summary.comparisons:
+        yield {"row": "latency", "workload": change.workload} | _change(change)
+        rows = [("operator", operator) for operator in change.operators]
+        if change.explanation:
+            rows.append(("remainder", change.explanation.remainder))
+        for row, part in rows:
+            yield (
+                _fields(change, "workload baseline candidate unit")
+                | _fields(part, "name type delta")
+                | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
+                | {"delta_low": part.low, "delta_high": part.high}
+            )
+    for failure in result.failures:
+        yield {"row": "failure", "workload": failure.workload, "reason": failure.message}
+
+
+def _change(change: Change) -> _Row:
+    medians: _Row = {"baseline_time": change.baseline_median, "candidate_time": change.candidate_median}
+    means = (
+        {f"mean_{name}": value for name, value in _fields(change.mean, _ESTIMATE).items()}
+        if change.mean
+        else {}
+    )
+    gate = {"outcome": change.gate.outcome, "limit": change.gate.limit} if change.gate else {}
+    return _fields(change, _CHANGE) | medians | means | gate
+
+
+def _workloads(suite: Suite) -> Iterator[_Row]:
+    for result in suite.results:
+        assert isinstance(result, Measurement)
+        yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY)
+    for failure in suite.failures:
+        yield {"workload": failure.workload, "reason": failure.message}
+
+
+def _entries(suite: Suite) -> Iterator[_Row]:
+    assert suite.summary.check
+    for entry in suite.summary.check.entries:
+        row = {"workload": entry.name} | _fields(entry, "outcome reason")
+        result = None if entry.result is None else suite.results[entry.result]
+        if isinstance(result, Measurement):
+            row |= {"unit": result.summary.unit, "candidate_time": result.summary.median}
+        elif result:
+            row = _change(result.summary.comparisons[0]) | row
+        yield row | (_fields(entry.gate, "limit basis ratio low high confidence") if entry.gate else {})
+
+
+def _revisions(result: Bisection) -> Iterator[_Row]:
+    summary = result.summary
+    for search in result.searches:
+        levels = {level.bad: level.ratio for level in search.levels} or {summary.bad: search.ends.ratio}
+        rows: dict[str, _Row] = {summary.good: {"role": "good", "level": 1.0}}
+        rows |= {revision: {"role": "measured", "level": ratio} for revision, ratio in levels.items()}
+        for role, steps in (("culprit", summary.culprits), ("fix", summary.fixes)):
+            for step in (step for step in steps if step.workload == search.workload):
+                found = _fields(step, "ratio low high subject") | {"skipped": " ".join(step.skipped)}
+                rows[step.bad] = rows.get(step.bad, {}) | found | {"role": role}
+        rows |= {skip.revision: {"role": "skipped", "reason": skip.reason} for skip in search.skipped}
+        for revision, row in rows.items():
+            yield {"workload": search.workload, "outcome": search.outcome, "revision": revision} | row
+    for failure in result.failures:
+        yield {"workload": failure.workload, "outcome": "failed", "reason": failure.message}
+
+
+_FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
+
+
+def _fitness(result: Checkup) -> Iterator[_Row]:
+    yield _fields(result.summary, _FITNESS)
+
+
+_FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
+_SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_Row]]]] = {
+    "measurement": (
+        "workload process phase time excluded_time unit batch wall device enqueue reason",
+        _readings,
+    ),
+    "profile": ("row name type time unit share calls kernel provider dtype inputs parent source", _operators),
+    "comparison": (f"row workload {_FIGURES} name type delta delta_low delta_high reason", _changes),
+    "suite": (f"workload {_LATENCY} reason", _workloads),
+    "check": (f"workload {_FIGURES} reason", _entries),
+    "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
+    "checkup": (_FITNESS, _fitness),
+}

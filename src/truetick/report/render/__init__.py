@@ -1,0 +1,1 @@
+"""Draws a report in a terminal, as Markdown or as a page."""

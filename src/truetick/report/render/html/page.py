@@ -1,0 +1,84 @@
+"""Fills the page's template."""
+
+import base64
+import gzip
+import hashlib
+import html
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from truetick.report.blocks import Outline, Table
+from truetick.report.render.html.conditions import conditions
+from truetick.report.render.html.pictures import illustrate
+from truetick.report.render.text import printable
+from truetick.report.views.outline import outline
+from truetick.results.document import Document
+
+#: A longer paged table has only these rows in the page. The script takes the rest from its data.
+_FIRST_ROWS = 15
+
+
+def as_html(result: Document) -> str:
+    return _page(result, outline(result, illustrate))
+
+
+def as_frame(result: Document) -> str:
+    """For a notebook. In a frame of its own, no style or script of it meets another's."""
+    report = outline(result, illustrate)
+    headline, page = html.escape(printable(report.headline.text)), html.escape(_page(result, report))
+    style = "width: 100%; height: 640px; border: 0"
+    frame = f'<iframe title="truetick report" style="{style}" srcdoc="{page}"></iframe>'
+    # A viewer that drops frames still shows the answer. The frame's script removes it.
+    return f'<div><p class="truetick-answer">{headline}</p>{frame}</div>'
+
+
+def _page(result: Document, report: Outline) -> str:
+    script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "page.js"))
+    return (
+        _template()
+        .render(
+            result=result,
+            headline=report.headline,
+            blocks=[*report.blocks, *conditions(result)],
+            style=Markup(_asset("page.css")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            first_rows=_FIRST_ROWS,
+        )
+        .lstrip()
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"kind": lambda block: type(block).__name__, "packed": _packed, "rows": _rows}
+    return environment.from_string(_asset("page.html"))
+
+
+def _packed(data: object) -> str:
+    """Small, and free of any character that means something in HTML."""
+    return base64.b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode()
+
+
+def _rows(table: Table) -> dict[str, object]:
+    """What the script needs to sort and search all of a table."""
+    count = len(table.rows) if table.dim_from is None else table.dim_from
+    return {
+        "rows": [[printable(cell) for cell in row] for row in table.rows[:count]],
+        "bars": [mark and round(mark.end, 3) for mark in table.marks[:count]],
+    }

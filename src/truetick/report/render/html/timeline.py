@@ -1,0 +1,80 @@
+"""A profile's runs, in the form that the page's script draws."""
+
+from truetick.report.blocks import Timeline
+from truetick.report.nesting import placed_events
+from truetick.report.render.text import printable
+from truetick.results.profile import Profile
+from truetick.results.quantities import counted
+from truetick.results.trace import TracedRun
+
+#: Beyond these, later runs are left to `--trace`.
+_MOST_EVENTS, _MOST_RUNS = 200_000, 500
+_HUES = 6
+
+
+def timeline(result: Profile) -> Timeline:
+    trace, summary = result.trace, result.summary
+    used = [number for number, run in enumerate(trace.runs) if not run.warmup] or [0]
+    typical = sorted(used, key=lambda n: trace.runs[n].end - trace.runs[n].start)[(len(used) - 1) // 2]
+    kept, room = {typical}, _MOST_EVENTS - len(trace.runs[typical].events)
+    for number, run in enumerate(trace.runs):
+        room -= 0 if number == typical else len(run.events) + 1
+        if room < 0 or len(kept) == _MOST_RUNS:
+            break
+        kept.add(number)
+    hues = {row.type: hue for hue, row in enumerate(summary.types[:_HUES])}
+    count, seconds = trace.clock.rate or (10**9, 1)
+
+    def name(number: int) -> str:
+        if trace.mean_of:
+            return f"mean of {counted(trace.mean_of, 'run')}"
+        warmup, median = trace.runs[number].warmup, number == typical and len(used) > 1
+        return f"run {number + 1:,}" + (" (warm-up)" if warmup else " (median)" if median else "")
+
+    runs = {number: trace.runs[number] for number in sorted(kept)}
+    kinds: dict[tuple[str, int, bool], int] = {}
+    kind_of = [
+        kinds.setdefault(("" if o.type == o.name else o.type, hues.get(o.type, _HUES), o.wrapper), len(kinds))
+        for o in trace.operators
+    ]
+    data: dict[str, object] = {
+        "unit": summary.unit,
+        "tick": seconds * 10**9 / count,
+        "operators": {
+            "names": [printable(operator.name) for operator in trace.operators],
+            "kindOf": kind_of,
+            "kinds": [[printable(kind), hue, wrapper] for kind, hue, wrapper in kinds],
+        },
+        "runs": [
+            {
+                "name": name(number),
+                "length": run.end - run.start,
+                **(_laid_out(run) if number == typical else {}),
+            }
+            for number, run in runs.items()
+        ],
+        "first": list(runs).index(typical),
+    }
+    others = [None if number == typical else _laid_out(run) for number, run in runs.items()]
+    legend = [(f"hue{hue}", kind) for kind, hue in hues.items()]
+    legend += [(f"hue{_HUES}", "other")] if any(o.type not in hues for o in trace.operators) else []
+    notes = [
+        "" if trace.timeline else "The source gives only durations, so the operators are laid end to end.",
+        f"It holds {len(kept):,} of {len(trace.runs):,} runs; --trace has all."
+        * (len(kept) < len(trace.runs)),
+    ]
+    return Timeline("Timeline", data, others, [*legend, ("idle", "in no operator")], " ".join(notes).strip())
+
+
+def _laid_out(run: TracedRun) -> dict[str, object]:
+    """Four numbers an event: its operator, its row, ticks since the last one's start, and its length."""
+    placed = list(placed_events(run.events))
+    rows = sorted({(event.lane, track, depth) for event, track, depth in placed})
+    row_numbers = {row: number for number, row in enumerate(rows)}
+    events: list[int] = []
+    last = run.start
+    for event, track, depth in placed:
+        events += event.operator, row_numbers[event.lane, track, depth], event.start - last
+        events.append(max(0, event.end - event.start))
+        last = event.start
+    return {"depths": [depth for *_, depth in rows], "events": events}

@@ -1,0 +1,55 @@
+"""A checkup, in a terminal."""
+
+from truetick.report.render.screen import Screen
+from truetick.results.checkup import Checkup
+from truetick.results.quantities import counted, format_time
+from truetick.results.subject import Machine
+
+_NOT_TOLD = "not reported by this system"
+
+
+def draw_checkup(screen: Screen, result: Checkup) -> None:
+    fitness, subject = result.summary, result.sides.baseline.subject
+    machine, target = subject.environment.machine, subject.settings.on
+    warnings = sum(finding.severity != "info" for finding in result.findings)
+    verdict = f"has {counted(warnings, 'problem')} for measuring" if warnings else "is fit to measure on"
+    screen.line(f"{'This machine' if target == 'local' else target} {verdict}.", "bold")
+    reach = [f"{change:.1%} in {seconds} s" for seconds, change in fitness.smallest_change.items()]
+    if reach:
+        screen.line(f"A comparison can find a change of about {', or '.join(reach)}.")
+    screen.line()
+    counters = fitness.machine
+    resolution = (
+        f", resolves {format_time(fitness.clock_resolution, fitness.unit, 2)}"
+        if fitness.clock_resolution
+        else ""
+    )
+    throttling = f", throttled in {counters.throttled_periods} of {counters.periods} periods"
+    rows = {
+        "system": ", ".join(filter(None, (machine.system, machine.architecture, machine.cpu))),
+        "cores": _cores(machine),
+        "clock": f"a reading costs {format_time(fitness.clock_step, fitness.unit, 2)}{resolution}",
+        "noise": f"{fitness.run_noise:.1%} from run to run, {fitness.drift:.1%} over seconds",
+        "after pairing": f"{fitness.pair_noise:.2%} between pairs of processes",
+        "governor": ", ".join(machine.governors) or _NOT_TOLD,
+        "turbo": {True: "on", False: "off", None: _NOT_TOLD}[machine.turbo],
+        "steal time": _NOT_TOLD if counters.steal is None else f"{counters.steal:.1%}",
+        "CPU quota": "none" if machine.quota is None else f"{machine.quota:g} cores{throttling}",
+        "temperature": _NOT_TOLD if counters.celsius is None else f"{counters.celsius:.0f} °C",
+    }
+    if subject.environment.python is None:  # Only the worker reads these.
+        del rows["clock"], rows["CPU quota"]
+    screen.table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
+    if subject.label == "probe":
+        screen.line()
+        screen.line("Noise is that of a small probe. A model's own processes may differ by more.", "dim")
+    screen.findings(result.findings)
+
+
+def _cores(machine: Machine) -> str:
+    cores = counted(len(machine.cpus), "core")
+    if not machine.cpus:
+        return ""
+    if not machine.capacities:
+        return f"{cores}, with no difference reported"
+    return f"{cores}, the slowest at {min(machine.capacities) / max(machine.capacities):.0%} of the fastest"

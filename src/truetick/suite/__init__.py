@@ -1,0 +1,1 @@
+"""`truetick check`: reads truetick.toml, plans each entry, and runs it here or on a fleet."""

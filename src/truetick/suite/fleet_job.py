@@ -1,0 +1,116 @@
+"""What a Dask worker does with one entry.
+
+The entry runs in a process of its own: that has its own current folder, takes the machine's lock as any
+command does, and dies with the worker.
+"""
+
+import hashlib
+import logging
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from truetick import __version__
+from truetick.builds.revisions.git import ask_git
+from truetick.plan.revisions import named_files
+from truetick.results.errors import UsageError
+from truetick.suite.task import Allowance, Done, Task, request_for, run_task, unmeasured
+from truetick.worker.child import Child
+
+_POLL_SECONDS = 0.5
+#: For a cancelled entry to end what it started on its board.
+_CLEANUP_SECONDS = 20.0
+
+
+class Order(msgspec.Struct):
+    truetick: str
+    #: The folder of truetick.toml, which the worker must have at the same path.
+    folder: str
+    fingerprint: str
+    task: Task
+    allowance: Allowance
+
+
+def fingerprint(task: Task) -> str:
+    """Of what the task takes from the current folder, so that a worker's stale copy is never timed."""
+    request = request_for(task, task.candidate)
+    digest = hashlib.sha256()
+    if "git" not in task.candidate.choices and task.baseline is None:
+        for arguments in (("rev-parse", "HEAD"), ("diff", "--no-ext-diff", "--full-index", "HEAD", "--")):
+            with suppress(UsageError):  # A suite needs no git.
+                digest.update(os.fsencode(ask_git(Path(), *arguments) or ""))
+    for name in (*named_files(request), *request.settings.input.values()):
+        if not os.path.isabs(name) or name == task.source:
+            with suppress(OSError, ValueError), open(name, "rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def fill_order(encoded: bytes) -> bytes:
+    """Takes an `Order` and gives a `Done`, both as JSON."""
+    from distributed import get_worker
+    from distributed.worker import thread_state
+
+    worker, key = get_worker(), thread_state.key
+    order = msgspec.json.decode(encoded, type=Order)
+
+    def is_wanted() -> bool:
+        # Dask cannot stop a thread. It only marks the task, and a worker that closes hands in no result.
+        task = worker.state.tasks.get(key)
+        return task is not None and task.state != "cancelled" and worker.status.name != "closing"
+
+    if order.truetick != __version__:
+        reason = f"Worker {worker.name} has truetick {__version__}. Install {order.truetick} there."
+        done = unmeasured(order.task, "failed", reason)
+    else:
+        done = _in_own_process(order, is_wanted)
+    done.entry.worker = str(worker.name)
+    return msgspec.json.encode(done)
+
+
+def _in_own_process(order: Order, is_wanted: Callable[[], bool]) -> Done:
+    child = Child([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    answer, message = b"", msgspec.json.encode(order)
+    try:
+        while child.process.returncode is None and is_wanted():
+            with suppress(subprocess.TimeoutExpired):
+                sent, message = message, b""
+                answer, _ = child.process.communicate(sent or None, _POLL_SECONDS)
+        child.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            answer = answer or child.process.communicate(timeout=_CLEANUP_SECONDS)[0]
+    finally:
+        child.end()
+    with suppress(msgspec.DecodeError):
+        done = msgspec.json.decode(answer, type=Done)
+        if not done.interrupted:
+            return done
+    reason = (
+        f"Its process on the worker was stopped (status {child.process.returncode}). See the worker's log."
+    )
+    return unmeasured(order.task, "failed", reason)
+
+
+def fill_here(order: Order) -> Done:
+    share = "Share the checkout with it, or clone the same revision at that path."
+    try:
+        os.chdir(order.folder)
+    except OSError as error:
+        return unmeasured(
+            order.task, "failed", f"The worker cannot enter {order.folder}: {error.strerror}. {share}"
+        )
+    if fingerprint(order.task) != order.fingerprint:
+        return unmeasured(order.task, "failed", f"The worker's {order.folder} differs from this one. {share}")
+    return run_task(order.task, order.allowance, {})
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="truetick: %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.buffer.write(msgspec.json.encode(fill_here(msgspec.json.decode(sys.stdin.read(), type=Order))))

@@ -1,0 +1,193 @@
+"""Runs one entry of a check, here or on a fleet's worker. Whatever happens, it has an outcome."""
+
+import errno
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Struct
+
+from truetick.builds.cache import BuildFailed
+from truetick.measure.bench import bench
+from truetick.measure.gate import gate
+from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Effort
+from truetick.plan.batch import stamped
+from truetick.plan.choices import Choices, make_request
+from truetick.plan.jobs import bench_job, launchers_for
+from truetick.plan.limits import parse_effort, parse_timeout
+from truetick.plan.revisions import job_for
+from truetick.results.bugs import describe_bug
+from truetick.results.comparison import Comparison
+from truetick.results.errors import Error, Interrupted, TargetError
+from truetick.results.measurement import Measurement
+from truetick.results.suite import Entry, Outcome
+from truetick.suite.file import Kind
+from truetick.workloads.job import Job
+from truetick.workloads.request import Artifact, Command, Request
+
+OUT_OF_TIME = "--total-time ran out."
+INTERRUPTED = "The check was interrupted."
+#: Of the time that is left. The rest is for a last pair that runs over.
+_PLANNED_SHARE = 0.9
+
+
+class Version(Struct):
+    label: str
+    choices: Choices
+
+
+class Task(Struct, kw_only=True):
+    name: str
+    kind: Kind
+    source: str
+    candidate: Version
+    baseline: Version | None = None
+    #: The baseline's file does not list it, so it is no failure if the baseline cannot run it.
+    may_be_new: bool = False
+    new_because: str | None = None
+    effort: dict[str, Any]
+    timeout: Any
+    limit: float
+    alpha: float = 0.05
+    #: The resource that a fleet's worker must have.
+    board: str
+
+
+class Allowance(Struct):
+    """What is left of `--total-time`, and how many entries must share it, this one included."""
+
+    seconds: float | None = None
+    entries: int = 1
+
+
+class Done(Struct):
+    entry: Entry
+    result: Measurement | Comparison | None = None
+    interrupted: bool = False
+    is_our_bug: bool = False
+
+
+def unmeasured(task: Task, outcome: Outcome, reason: str) -> Done:
+    return Done(Entry(name=task.name, outcome=outcome, reason=reason))
+
+
+def request_for(task: Task, version: Version) -> Request:
+    source = {"workload": str, "cmd": Command, "artifact": Artifact}[task.kind](task.source)
+    return make_request(source, version.choices, version.label)
+
+
+def run_task(task: Task, allowance: Allowance, broken_builds: dict[str, BuildFailed]) -> Done:
+    """`broken_builds` spares later entries the wait for a build that is known to fail."""
+    if allowance.seconds is not None and allowance.seconds <= 0:
+        return unmeasured(task, "skipped", OUT_OF_TIME)
+    run = _Run(task, allowance, broken_builds)
+    try:
+        with _interrupted_after(allowance.seconds):
+            return run.concluded(run.measure())
+    except Error as error:
+        return Done(Entry(name=task.name, outcome="failed", reason=str(error)), _kept(error.result))
+    except KeyboardInterrupt as interrupt:
+        by_user = time.monotonic() < run.deadline
+        result = _kept(interrupt.result if isinstance(interrupt, Interrupted) else None)
+        reason = INTERRUPTED if by_user else OUT_OF_TIME
+        done = run.concluded(result) if result else unmeasured(task, "skipped", reason)
+        done.interrupted = by_user
+        return done
+    except Exception as error:  # Even a full disk or a bug must not lose the entries before it.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return unmeasured(
+                task, "failed", f"{error.strerror}. Free some: `truetick cache` lists the builds."
+            )
+        if os.environ.get("TRUETICK_DEBUG"):
+            raise
+        done = unmeasured(task, "failed", describe_bug(error))
+        done.is_our_bug = True
+        return done
+
+
+def _kept(result: object) -> Measurement | Comparison | None:
+    return stamped(result) if isinstance(result, Measurement | Comparison) else None
+
+
+class _Run:
+    def __init__(self, task: Task, allowance: Allowance, broken_builds: dict[str, BuildFailed]) -> None:
+        self.deadline = time.monotonic() + (allowance.seconds or math.inf)
+        self._task, self._sharers, self._broken_builds = task, allowance.entries, broken_builds
+        self._new_because = task.new_because
+        self._effort = parse_effort(**task.effort, limit=task.limit if task.baseline else None)
+
+    def measure(self) -> Measurement | Comparison:
+        task = self._task
+        candidate = self._job(task.candidate)
+        if task.baseline is None:
+            return bench_job(replace(candidate, label=task.name), self._fitted())
+        try:
+            with launchers_for(self._job(task.baseline), candidate) as (old, new):
+                return gate(old, new, replace(self._fitted(), alpha=task.alpha), task.limit)
+        except (BuildFailed, TargetError):
+            raise
+        except Error as error:
+            if error.result or not task.may_be_new or self._can_run(task.baseline):
+                raise
+            self._new_because = f"The baseline does not list it, and cannot run it: {error}"
+        return bench_job(replace(candidate, label=task.name), self._fitted())
+
+    def concluded(self, result: Measurement | Comparison) -> Done:
+        entry = Entry(name=self._task.name, outcome="measured")
+        if isinstance(result, Comparison):
+            (change,) = result.summary.comparisons
+            assert change.gate
+            change.workload, entry.gate, entry.outcome = entry.name, change.gate, change.gate.outcome
+        elif self._new_because:
+            entry.outcome, entry.reason = "new", self._new_because
+        return Done(entry, stamped(result))
+
+    def _job(self, version: Version) -> Job:
+        build = repr((version.choices.get("git"), version.choices.get("build")))
+        if build in self._broken_builds:
+            raise self._broken_builds[build]
+        try:
+            return job_for(request_for(self._task, version), parse_timeout(self._task.timeout, self._effort))
+        except BuildFailed as error:
+            self._broken_builds[build] = error
+            raise
+
+    def _can_run(self, version: Version) -> bool:
+        try:
+            with launchers_for(self._job(version)) as (launcher,):
+                bench(launcher, Effort(runs=1))
+        except TargetError:
+            raise  # A link that fails says nothing of the baseline.
+        except Error:
+            return False
+        except Interrupted:
+            raise Interrupted from None  # That was no measurement of the entry.
+        return True
+
+    def _fitted(self) -> Effort:
+        """Asked for after building, so that every entry bears the cost of a build that all use."""
+        effort, share = self._effort, _PLANNED_SHARE * (self.deadline - time.monotonic()) / self._sharers
+        if effort.runs or math.isinf(share):
+            return effort
+        return replace(effort, max_time=min(effort.max_time or LONGEST_DEFAULT_SECONDS, max(share, 1e-3)))
+
+
+@contextmanager
+def _interrupted_after(seconds: float | None) -> Iterator[None]:
+    """Budgets are plans. This also ends a long build or a hung board, just as Ctrl-C would."""
+    if seconds is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

@@ -1,0 +1,1 @@
+"""`adb:`: a benchmark program on an Android device."""

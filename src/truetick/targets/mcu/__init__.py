@@ -1,0 +1,1 @@
+"""`serial:` and `qemu:`: a microcontroller that runs the C agent."""

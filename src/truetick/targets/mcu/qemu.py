@@ -1,0 +1,70 @@
+"""Runs a model or an ELF image on an emulated board."""
+
+from pathlib import Path
+
+from truetick.builds.compilers.boards import Board
+from truetick.builds.compilers.elf import is_elf_name, read_elf
+from truetick.builds.compilers.firmware import (
+    BUILD_OPTIONS,
+    COMPILER,
+    build_image,
+    check_weights_fit,
+    compiler_flags,
+    find_compiler,
+)
+from truetick.builds.compilers.model_source import model_source
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError
+from truetick.targets.interfaces import Launcher, Runner
+from truetick.targets.mcu.emulator import NS_AN_INSTRUCTION, QEMU, Emulator, find_qemu, qemu_version
+from truetick.targets.mcu.reference import Reference
+from truetick.targets.mcu.runner import BoardRunner, Firmware
+from truetick.targets.mcu.settings import boot_seconds, check_board_job
+from truetick.workloads.job import Job
+
+_EMULATED = Finding(
+    "emulated",
+    "warning",
+    f"These times are emulated: every instruction counts as {NS_AN_INSTRUCTION} ns, with no wait states, "
+    "caches or pipeline. They follow the instruction count, not silicon. For a board's own times, use "
+    "--on serial:PORT.",
+)
+
+
+class QemuLauncher(Launcher):
+    def __init__(self, job: Job) -> None:
+        is_model, path = job.workload.kind == "model", Path(str(job.source))
+        self._job, self._board = job, Board(job.settings.on.partition(":")[2])
+        check_board_job(job, BUILD_OPTIONS if is_model else ())
+        if job.settings.flash:
+            raise UsageError("--flash is for a board on serial:PORT. QEMU loads the image itself.")
+        if not (path.suffix.lower() == ".onnx" if is_model else is_elf_name(path)):
+            raise UsageError(f"{job.workload.name} cannot run in QEMU. Give an .onnx model or an .elf image.")
+        self._qemu = find_qemu()
+        self._firmware = Firmware(boot_seconds(job), findings=[_EMULATED])
+        self._image = self._build(path) if is_model else path
+        # Firmware that polls its UART keeps a core of the host busy. Ours sleeps.
+        self.can_coexist = is_model
+        elf = read_elf(self._image)
+        if not elf.is_arm:
+            raise UsageError(
+                f"{job.workload.name} is not built for Arm. Build it for the {self._board.core}."
+            )
+        self._firmware.footprint = elf.footprint
+        self._firmware.environment.machine.cpu = f"{self._board.core} (emulated)"
+        self._firmware.environment.packages[QEMU] = qemu_version(self._qemu)
+
+    def open(self, seed: int) -> Runner:
+        return BoardRunner(Emulator(self._qemu, self._board.name, self._image), self._job, self._firmware)
+
+    def _build(self, model: Path) -> Path:
+        job, firmware = self._job, self._firmware
+        flags, compiler = compiler_flags(self._board, job.settings.option), find_compiler()
+        title = f"{model.name} for {self._board.name}"
+        check_weights_fit(model, title)
+        firmware.reference = Reference(job)
+        source = model_source(model, job.workload.sha256, firmware.reference.shapes, job.settings.with_)
+        firmware.operators = source.operators
+        firmware.environment.packages = source.packages | {COMPILER: compiler.version}
+        firmware.counter.trusted = True
+        return build_image(source.files, flags, compiler, title)

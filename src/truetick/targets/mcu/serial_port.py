@@ -1,0 +1,134 @@
+"""Measures a board on a serial port: what it already holds, or an image that is flashed first."""
+
+import errno
+import re
+import select
+import termios
+import time
+from pathlib import Path
+
+import serial
+from serial.tools.list_ports import comports
+
+from truetick.builds.compilers.elf import is_elf_name, read_elf
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.targets.interfaces import Launcher, Runner
+from truetick.targets.mcu.flashing import flash, flash_command
+from truetick.targets.mcu.link import Link
+from truetick.targets.mcu.runner import BoardRunner, Firmware
+from truetick.targets.mcu.settings import boot_seconds, check_board_job
+from truetick.workloads.job import Job
+
+_ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
+_DEFAULT_BAUD = 115200
+_BITS_A_BYTE = 10
+_RETRY_SECONDS = 0.1
+
+
+class SerialLauncher(Launcher):
+    can_coexist = False
+
+    def __init__(self, job: Job) -> None:
+        address = _ADDRESS.fullmatch(job.settings.on)
+        if not address:
+            raise UsageError(
+                f"--on {job.settings.on} names no port. Write it like serial:/dev/ttyACM0 or "
+                "'serial:/dev/ttyACM0?baud=9600'."
+            )
+        self._job, self._port, self._baud = job, address[1], int(address[2] or _DEFAULT_BAUD)
+        check_board_job(job)
+        _check_image(job)
+        image = Path(str(job.source))
+        self._flash = flash_command(job.settings.flash, image) if job.settings.flash else None
+        self.can_restart = self._flash is not None
+        self._firmware = Firmware(boot_seconds(job), flashed=self.can_restart)
+        if is_elf_name(image):
+            self._firmware.footprint = read_elf(image).footprint
+
+    def open(self, seed: int) -> Runner:
+        if self._flash:
+            flash(self._flash, self._job.directory, self._job.timeout)
+        link = SerialLink(self._port, self._baud, self._firmware.boot_seconds, self._firmware.flashed)
+        return BoardRunner(link, self._job, self._firmware)
+
+
+def _check_image(job: Job) -> None:
+    name = job.workload.name
+    if job.workload.kind == "model":
+        raise UsageError(
+            f"truetick cannot build {name} for the board on {job.settings.on}. Run `truetick firmware {name} "
+            "-o DIR`, build that for your board, and give the image with --flash 'CMD {image}'."
+        )
+    if job.source and not job.settings.flash:
+        raise UsageError(
+            f"Nothing would put {name} on the board. Add --flash 'CMD {{image}}', or leave {name} out to "
+            "measure what the board holds."
+        )
+    if job.settings.flash and not job.source:
+        raise UsageError("--flash needs an image to write. Give the firmware file as the workload.")
+
+
+class SerialLink(Link):
+    """A USB port goes away while its board restarts, and is given `boot_seconds` to come back."""
+
+    def __init__(self, port: str, baud: int, boot_seconds: float, is_booting: bool) -> None:
+        self._name, self._baud, self._boot_seconds = port, baud, boot_seconds
+        self.seconds_a_byte = _BITS_A_BYTE / baud
+        self.advice = (
+            f"Check that the firmware calls truetick_poll, that it uses {baud} baud (or add ?baud=N to the "
+            "port), and that no terminal has the port open."
+        )
+        self._port = self._open(boot_seconds if is_booting else 0)
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._port.write(data)
+        except serial.SerialTimeoutException:
+            pass  # To the protocol, these are lost bytes.
+        except OSError:
+            self._reopen()
+
+    def read(self, timeout: float) -> bytes:
+        try:
+            return self._port.read(4096) if select.select([self._port], [], [], timeout)[0] else b""
+        except OSError:
+            self._reopen()
+            return b""
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _open(self, patience: float) -> serial.Serial:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return serial.Serial(self._name, self._baud, timeout=0, write_timeout=1, exclusive=True)
+            except (OSError, ValueError, termios.error) as error:
+                if time.monotonic() >= deadline:
+                    raise _cannot_open(self._name, self._baud, error) from None
+            time.sleep(_RETRY_SECONDS)
+
+    def _reopen(self) -> None:
+        self._port.close()
+        time.sleep(_RETRY_SECONDS)
+        try:
+            self._port = self._open(self._boot_seconds)
+        except UsageError:
+            raise WorkloadError(
+                f"{self._name} went away, and was not back within {self._boot_seconds:g} s. Check the cable "
+                "and the board's power. A name under /dev/serial/by-id stays the same across restarts."
+            ) from None
+
+
+def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:
+    code = getattr(error, "errno", None)
+    if code == errno.ENOENT:
+        found = ", ".join(sorted(entry.device for entry in comports())) or "none"
+        return UsageError(f"There is no serial port {port}. Plug the board in. Ports found: {found}.")
+    if code in (errno.EBUSY, errno.EAGAIN):
+        return UsageError(f"{port} is in use. Close the terminal, debugger or other truetick that has it.")
+    if code == errno.EACCES:
+        return UsageError(f"No permission for {port}. Join the group that owns it, often dialout.")
+    return UsageError(
+        f"{port} does not open as a serial port at {baud} baud ({error}). Check the name and rate."
+    )

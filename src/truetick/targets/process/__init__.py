@@ -1,0 +1,1 @@
+"""Workloads that run in a worker process, or in the caller's own."""

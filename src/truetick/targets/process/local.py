@@ -1,0 +1,63 @@
+"""Runs a workload in a fresh process on this machine."""
+
+import os
+from pathlib import Path
+
+from truetick import worker
+from truetick.builds.python.environments import interpreter_for
+from truetick.builds.python.interpreters import TELEMETRY_OFF
+from truetick.results.errors import UsageError
+from truetick.targets.interfaces import Launcher, Runner
+from truetick.targets.process.compiled import compiled
+from truetick.targets.process.self_timed import SelfTimedRunner
+from truetick.targets.process.worker_process import WorkerProcess
+from truetick.targets.process.worker_runner import WorkerRunner
+from truetick.workloads.job import Job
+
+_BOOT = str(Path(worker.__file__).with_name("boot.py"))
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+
+
+def worker_variables(job: Job) -> dict[str, str]:
+    """What a worker's environment needs on any target."""
+    variables = dict(TELEMETRY_OFF)
+    if job.workload.kind == "model":
+        # numpy only carries a model's inputs, and its thread pool would spin beside the runtime's.
+        variables["OPENBLAS_NUM_THREADS"] = "1"
+    elif job.settings.threads:
+        variables |= dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads))
+    return variables | job.settings.env
+
+
+class LocalLauncher(Launcher):
+    def __init__(self, job: Job) -> None:
+        if job.settings.on != "local":
+            raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")
+        if job.workload.kind == "firmware" or job.settings.flash:
+            raise UsageError("Firmware and --flash need a board. Add --on qemu:BOARD or --on serial:PORT.")
+        helpers = ["onnx"] if job.needs_compiling else []
+        self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package, helpers)
+        self._env = dict(os.environ)
+        if job.directory:
+            self._env["PWD"] = str(job.directory)
+        if job.workload.kind == "command" and (job.settings.with_ or job.settings.python):
+            # So that `python` in the command is the one that was asked for.
+            self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path()])
+        self._env |= worker_variables(job)
+        self._job = compiled(job, self._python, self._env)
+        self._opened = False
+
+    def open(self, seed: int) -> Runner:
+        env = {"PYTHONHASHSEED": str(seed % 2**32), **self._env}
+        channel = WorkerProcess([self._python, _BOOT], env, self._job.directory)
+        if self._job.settings.times_from is None:
+            return WorkerRunner(channel, self._job, seed)
+        is_first, self._opened = not self._opened, True
+        return SelfTimedRunner(channel, self._job, seed, is_first)

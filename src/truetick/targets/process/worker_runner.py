@@ -1,0 +1,188 @@
+"""A `Runner` whose far end is the worker, over any channel."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.errors import UsageError, WorkloadError
+from truetick.results.readings import MachineCounters, Series
+from truetick.results.subject import Environment, Subject
+from truetick.results.trace import ForeignTrace, Trace
+from truetick.results.values import Array, Outputs
+from truetick.targets.interfaces import Loaded, Runner, Turn, Usage
+from truetick.targets.process.device_turns import DeviceTurns
+from truetick.worker.frames import Message
+from truetick.workloads.inputs import TensorSpec
+from truetick.workloads.job import Job
+
+_CLOCK = "perf_counter_ns"
+
+
+class Channel(ABC):
+    #: A folder at the worker's end, which goes when the channel closes.
+    scratch = ""
+    #: The exception behind the latest error, where it was raised in this process.
+    cause: BaseException | None = None
+
+    @abstractmethod
+    def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None: ...
+
+    @abstractmethod
+    def receive(self, timeout: float) -> tuple[Message, list[bytes]]: ...
+
+    @abstractmethod
+    def close(self, gently: bool) -> None:
+        """`gently` lets the user's code run its exit handlers."""
+
+    def take_log(self) -> str:
+        return ""
+
+    def last_words(self) -> str:
+        """The last lines printed, ready to follow an error message."""
+        return ""
+
+
+class WorkerRunner(Runner):
+    def __init__(self, channel: Channel, job: Job, seed: int) -> None:
+        self._channel = channel
+        self._job = job
+        self._findings: list[Finding] = []
+        self._device: DeviceTurns | None = None
+        settings = job.settings
+        sizes = random.Random(seed)
+        channel.send(
+            {
+                "verb": "load",
+                "runtime": job.runtime,
+                "source": job.source,
+                "arg": job.arguments,
+                "before_each": job.before_each,
+                "threads": settings.threads,
+                "device": settings.device,
+                "metric": settings.metric,
+                "keep_on_device": settings.keep_on_device,
+                "option": settings.option,
+                "pause": settings.pause,
+                "cold": settings.cold,
+                "cpus": settings.cpus,
+                "scratch": channel.scratch,
+                "times_from": settings.times_from,
+                "origin": job.origin and vars(job.origin),
+                "ballast": [
+                    sizes.randrange(2**bits) for bits in range(4, 15) for _ in range(sizes.randrange(9))
+                ],
+            }
+        )
+
+    def wait(self) -> Loaded:
+        loaded, _ = self._receive()
+        self._feed = self._job.inputs.feed(msgspec.convert(loaded["signature"], list[TensorSpec] | None))
+        headers = [
+            [{"name": name, "dtype": array.dtype.str, "shape": array.shape} for name, array in inputs.items()]
+            for inputs in self._feed.sets
+        ]
+        blobs = [array.tobytes() for inputs in self._feed.sets for array in inputs.values()]
+        self._ask("feed", blobs, sets=headers)
+        self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
+        return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], len(self._feed.sets))
+
+    def first_run(self, keep_outputs: bool) -> Series:
+        reply, _ = self._ask("first_run", keep_outputs=keep_outputs)
+        self.can_trace = reply["can_trace"]
+        if timer := reply["timer"]:
+            self._device = DeviceTurns(self._job, timer, self._clocks)
+            self._findings += self._device.findings
+        return Series(clock=_CLOCK, starts=reply["starts"], ends=reply["ends"])
+
+    def time(self, turn: Turn) -> Series:
+        self._channel.send({"verb": "time", **vars(turn)})
+        reply, _ = self._receive(extra_seconds=self._job.settings.pause * (turn.lead_in + turn.runs))
+        self.single_threaded = reply["single_threaded"]
+        series = Series(
+            clock=_CLOCK,
+            starts=reply["starts"],
+            ends=reply["ends"],
+            batch=turn.batch,
+            lead_in=turn.lead_in,
+            waited_ns=reply["waited_ns"],
+        )
+        return self._device.complete(series, reply["device"]) if self._device else series
+
+    def describe(self) -> Subject:
+        reply, _ = self._ask("describe")
+        if reply["fallback"]:
+            message = (
+                f"{reply['fallback']}, and fell back to another provider. "
+                "`truetick profile` shows which, and what they cost."
+            )
+            self._findings.append(Finding("provider-fallback", "warning", message))
+        return Subject(
+            workload=self._job.workload,
+            label=self._job.label,
+            settings=self._job.settings,
+            runtime=reply["runtime"],
+            environment=msgspec.convert(reply["environment"], Environment),
+            inputs=self._feed.inputs,
+            clocks=self._clocks,
+            threads=1 if self._job.is_serial else reply["threads"],
+            precision=reply["precision"] or self._job.precision,
+            notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
+        )
+
+    def outputs(self) -> Outputs:
+        if self._job.workload.kind == "command":
+            return Outputs(reason="a command returns none")
+        return outputs_in(*self._ask("outputs"))
+
+    def usage(self) -> Usage:
+        if self._device:
+            self._device.check_coverage()
+        reply, _ = self._ask("usage")
+        machine = msgspec.convert(reply["machine"], MachineCounters)
+        return Usage(reply["peak_memory"], machine, self._channel.take_log(), self._findings)
+
+    def pin(self, cpu: int | None) -> int | None:
+        pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]
+        return pinned
+
+    def start_trace(self) -> None:
+        self._ask("start_trace")
+
+    def finish_trace(self, with_graph: bool) -> Trace | ForeignTrace:
+        reply, blobs = self._ask("finish_trace", with_graph=with_graph)
+        return ForeignTrace(reply["format"], *blobs)
+
+    def close(self) -> None:
+        self._channel.close(gently=self._job.workload.kind == "function")
+
+    def _ask(self, verb: str, blobs: Sequence[bytes] = (), **fields: Any) -> tuple[Message, list[bytes]]:
+        self._channel.send({"verb": verb, **fields}, blobs)
+        return self._receive()
+
+    def _receive(self, extra_seconds: float = 0) -> tuple[Message, list[bytes]]:
+        try:
+            reply, blobs = self._channel.receive(self._job.timeout + extra_seconds)
+        except WorkloadError as error:
+            raise WorkloadError(f"{self._job.title}: {error}") from None
+        if "error" in reply:
+            # A runtime's log repeats its exception, while a command's is all that it has to say.
+            printed = self._channel.last_words() if self._job.workload.kind != "model" else ""
+            kind = UsageError if reply["bad_input"] else WorkloadError
+            raise kind(f"{self._job.title}: {reply['error']}{printed}") from self._channel.cause
+        return reply, blobs
+
+
+def outputs_in(reply: Message, blobs: Sequence[bytes]) -> Outputs:
+    values: dict[str, Array | bytes] = {
+        header["name"]: blob
+        if header["dtype"] == "text"
+        else np.frombuffer(blob, header["dtype"]).reshape(header["shape"])
+        for header, blob in zip(reply["tensors"], blobs, strict=True)
+    }
+    return Outputs(values, reply.get("reason", Outputs.reason))

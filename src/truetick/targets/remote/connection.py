@@ -1,0 +1,244 @@
+"""One connection to a board, with the steward at its far end. Every side on that board shares it."""
+
+import atexit
+import contextlib
+import itertools
+import json
+import os
+import selectors
+import shlex
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from truetick import worker
+from truetick.results.errors import TargetError, UsageError, WorkloadError
+from truetick.targets.remote.shells import advice_on, shell_command
+from truetick.worker import frames
+from truetick.worker.frames import Message
+from truetick.worker.supervisor import quoted_tail
+
+#: How long the host waits for a sign of life. At a terminal, ssh may be asking for a password.
+SILENCE_SECONDS, _PROMPT_SECONDS = 30.0, 120.0
+#: How long the board waits for one, before it ends everything.
+LEASE_SECONDS = 60.0
+#: A connection is kept for the next workload or revision, so that it is not logged into again.
+_LINGER_SECONDS = 300.0
+_EXIT_SECONDS = 3
+_NO_PYTHON = b"truetick: no python"
+
+#: Each after those that it imports. They are run from memory, so that even a full disk can be reported.
+_STEWARD = ("frames", "errors", "keeper", "child", "supervisor", "store", "steward")
+_LOADER = f"""
+import json, os, sys
+sys.path[:] = filter(None, sys.path)
+os.write(1, {frames.GREETING!r})
+sys.modules["steward"] = type(sys)("steward")
+sys.modules["steward"].__path__ = []
+for name, source in json.loads(sys.stdin.buffer.readline()):
+    module = sys.modules["steward." + name] = type(sys)("steward." + name)
+    module.__package__, module.__file__ = "steward", name + ".py"
+    exec(compile(source, name, "exec"), vars(module))
+os.write(1, {frames.GREETING!r})
+module.main()
+"""
+# One compound command, so that the shell has read all of it before Python takes over its input.
+_SCRIPT = """{{ for python in {pythons}; do
+if "$python" -S -c 'import sys; sys.exit(sys.version_info < (3, 9))' </dev/null >/dev/null 2>&1
+then exec "$python" -c {loader}; fi; done; echo {missing}; exit; }}
+"""
+
+_open: dict[str, "Connection"] = {}
+_opening = threading.Lock()
+
+
+def connect(target: str, python: str | None) -> "Connection":
+    """The caller must `release` it. `python` serves on a board that has no other."""
+    with _opening:
+        if (kept := _open.get(target)) and kept.claim():
+            return kept
+        _open[target] = Connection(target, python)
+        return _open[target]
+
+
+@atexit.register
+def disconnect_all() -> None:
+    while _open:
+        _open.popitem()[1].close()
+
+
+class Connection:
+    def __init__(self, target: str, python: str | None) -> None:
+        self.target = target
+        #: Seconds that requests have spent on the way, rather than being served.
+        self.delay = 0.0
+        #: What has been learned of the board, which holds for as long as the connection does.
+        self.known: dict[object, Any] = {}
+        self.serials = itertools.count()
+        self._users = 1
+        self._released = self._spoke = time.monotonic()
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._lost: str | None = None
+        self._greeted = False
+        self._incoming, self._outgoing = bytearray(), bytearray()
+        command = shell_command(target)
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        # It keeps the terminal, for ssh's questions. Ctrl-C must not cut the link before we have cleared up.
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+        )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
+        try:
+            self._start_steward(python)
+            hello, _ = self.ask("hello", lease=LEASE_SECONDS)
+            self.root, self.session = hello["root"], hello["session"]
+        except BaseException:
+            self.close()
+            raise
+        threading.Thread(target=self._keep_alive, daemon=True).start()
+
+    def post(self, verb: str, blobs: Sequence[bytes] = (), flush: bool = True, **fields: Any) -> None:
+        """A request that gets no reply. If it fails, the next `ask` does."""
+        with self._lock:
+            self._outgoing += frames.encode({"verb": verb, **fields}, blobs)
+            while flush and self._outgoing:
+                self._exchange(SILENCE_SECONDS)
+
+    def ask(self, verb: str, **fields: Any) -> tuple[Message, list[bytes]]:
+        with self._lock:
+            began, serial = time.monotonic(), next(self.serials)
+            self.post(verb, flush=False, serial=serial, **fields)
+            # Other frames are pulses, or replies to requests that were interrupted.
+            while (frame := frames.take(self._incoming)) is None or frame[0].get("serial") != serial:
+                if frame is None:
+                    self._exchange(SILENCE_SECONDS)
+            reply = frame[0]
+            self.delay += max(0, time.monotonic() - began - reply["busy"])
+        if reply.get("of_target"):
+            raise TargetError(f"{self.target}: {reply['error']}")
+        if "error" in reply:
+            raise (UsageError if reply["bad_input"] else WorkloadError)(reply["error"])
+        return frame
+
+    def claim(self) -> bool:
+        """False if it has gone, as when the board was restarted between two workloads."""
+        with self._lock:
+            try:
+                self.ask("ping")
+            except (WorkloadError, UsageError):
+                self.close()
+                return False
+            self._users += 1
+            return True
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            self._released = time.monotonic()
+
+    def close(self) -> None:
+        """The end of its input tells the steward to end every worker."""
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        self._lost = self._lost or f"The connection to {self.target} is closed."
+        self._requests.close()
+        try:
+            for stop in (self._process.terminate, self._process.kill):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_EXIT_SECONDS)
+                stop()
+        finally:
+            self._process.kill()
+            self._process.wait()
+            self._replies.close()
+            self._errors.close()
+
+    def _start_steward(self, python: str | None) -> None:
+        given = [python, f"{python}/bin/python"] if python else []
+        spelled = ['"$HOME"' + shlex.quote(p[1:]) if p.startswith("~/") else shlex.quote(p) for p in given]
+        self._outgoing += _SCRIPT.format(
+            pythons=" ".join(["python3", "python", *spelled]),
+            loader=shlex.quote(_LOADER),
+            missing=_NO_PYTHON.decode(),
+        ).encode(errors="surrogateescape")
+        self._await_greeting(_PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS)
+        self._greeted = True
+        folder = Path(worker.__file__).parent
+        sources = [(name, (folder / f"{name}.py").read_text()) for name in _STEWARD]
+        self._outgoing += json.dumps(sources).encode() + b"\n"
+        self._await_greeting(SILENCE_SECONDS)
+
+    def _await_greeting(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while frames.GREETING not in self._incoming:
+            if _NO_PYTHON in self._incoming.splitlines():
+                raise TargetError(
+                    f"{self.target} has no Python 3.9 or newer on its PATH. "
+                    "Install one, or name it with --python."
+                )
+            self._exchange(seconds, deadline)
+        self._incoming = self._incoming.partition(frames.GREETING)[2]
+
+    def _exchange(self, patience: float, deadline: float | None = None) -> None:
+        """Move some bytes, either way."""
+        if self._lost:
+            raise TargetError(self._lost)
+        with selectors.PollSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            if self._outgoing:
+                selector.register(self._requests, selectors.EVENT_WRITE)
+            left = patience if deadline is None else deadline - time.monotonic()
+            ready = [key.fileobj for key, _ in selector.select(left)] if left > 0 else []
+        if not ready:
+            raise self._fail(silent_for=patience)
+        if self._replies in ready:
+            data = os.read(self._replies.fileno(), 2**20)
+            if not data:
+                raise self._fail()
+            self._incoming += data
+            return
+        try:
+            del self._outgoing[: os.write(self._requests.fileno(), self._outgoing[: 2**16])]
+        except BrokenPipeError:
+            self._outgoing.clear()  # The end of the replies follows, after whatever it still had to say.
+        self._spoke = time.monotonic()
+
+    def _fail(self, silent_for: float | None = None) -> TargetError:
+        if silent_for:
+            self._process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        printed = os.pread(self._errors.fileno(), 2**16, 0).decode(errors="replace")
+        if not self._greeted:
+            said = f"No shell answered in {silent_for:.0f} s. " if silent_for else ""
+            text = f"Cannot connect to {self.target}. {said}{advice_on(self.target, printed)}"
+        else:
+            what = f"has been silent for {silent_for:.0f} s" if silent_for else "closed the connection"
+            text = (
+                f"{self.target} {what}. The link dropped, or the board hung or restarted. Check both, "
+                "and run the command again."
+            )
+        self._lost = text + quoted_tail(printed)
+        self.close()
+        return TargetError(self._lost)
+
+    def _keep_alive(self) -> None:
+        """Renews the board's lease while the host is busy elsewhere, as with a build."""
+        while not self._closed.wait(LEASE_SECONDS / 6):
+            with self._lock, contextlib.suppress(TargetError):
+                if not self._users and time.monotonic() - self._released > _LINGER_SECONDS:
+                    self.close()
+                elif time.monotonic() - self._spoke > LEASE_SECONDS / 6:
+                    self.post("ping")

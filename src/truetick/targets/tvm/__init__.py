@@ -1,0 +1,1 @@
+"""`tvm-rpc://`: a model on TVM's RPC server."""

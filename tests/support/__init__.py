@@ -1,0 +1,1 @@
+"""Helpers, stand-ins and sample files that several tests share."""

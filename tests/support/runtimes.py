@@ -1,0 +1,45 @@
+"""Finds the runtimes, and writes the example CNN for each."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import exports
+import pytest
+
+_MODULES = {"litert": "ai_edge_litert"}
+_SUFFIXES = {"onnxruntime": "onnx", "tvm": "onnx", "openvino": "xml", "litert": "tflite", "torch": "pt2"}
+#: Written by `python examples/exports.py cnn.pte`, which needs ExecuTorch's large install.
+_PROGRAM = Path(__file__).parents[1] / "data" / "cnn.pte"
+
+
+def require(runtime):
+    """The settings that make `runtime` available."""
+    if runtime == "executorch":
+        folder = Path(os.environ.get("TRUETICK_TEST_EXECUTORCH") or Path(sys.prefix, "executorch"))
+        if not (folder / "bin" / "python").exists():
+            pytest.skip("needs ExecuTorch in an environment of its own: make runtimes")
+        return {"runtime": runtime, "python": str(folder)}
+    if importlib.util.find_spec(_MODULES.get(runtime, runtime)) is None:
+        pytest.skip(f"needs {runtime}: make runtimes")
+    return {"runtime": runtime}
+
+
+def write_cnn(runtime, folder):
+    require(runtime)
+    if runtime == "executorch":
+        return shutil.copy(_PROGRAM, folder)
+    path = Path(folder, f"cnn.{_SUFFIXES[runtime]}")
+    if path.suffix in (".onnx", ".tflite"):
+        exports.WRITERS[path.suffix](path)
+    else:
+        # These runtimes start threads, which the tests' own process is better without.
+        subprocess.run([sys.executable, exports.__file__, path], check=True)
+    return str(path)
+
+
+def flags(settings):
+    return [word for name, value in settings.items() for word in (f"--{name}", value)]
