@@ -21,10 +21,10 @@ from statistics import median
 import truetick
 from table import print_table
 from truetick.builds.python.releases import Releases
-from truetick.measure.bisect.run import Quarry
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.measure.pairing import Pairing
 from truetick.plan.choices import make_request, package_choice
 from truetick.results.bisection import Revision
@@ -68,8 +68,8 @@ class History:
 
 
 def ours(history, seed):
-    effort = Effort(seed=seed, explain=False)
-    result = bisect([Quarry("simulated", history.launcher_at)], history, effort, False, Journal())
+    limits = Limits(seed=seed, explain=False)
+    result = bisect([BisectWorkload("simulated", history.launcher_at)], history, limits, False, SavedSearch())
     return [int(culprit.bad) for culprit in result.summary.culprits]
 
 
@@ -98,7 +98,7 @@ def plain(history, seed):
 def plain_paired(history, seed):
     def against_good(revision):
         sides = history.launcher_at(history.line[0]), history.launcher_at(revision)
-        with closing(Pairing(*sides, Effort(seed=seed, explain=False))) as pairing:
+        with closing(Pairing(*sides, Limits(seed=seed, explain=False))) as pairing:
             pairing.add_pair()
         return pairing.pairs[0].typical
 

@@ -11,7 +11,7 @@ from statistics import fmean
 from table import print_table
 from truetick.analysis.compare.gate import alpha_for
 from truetick.measure.gate import gate
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.results.readings import samples
 from truetick.targets.interfaces import Turn
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
@@ -39,8 +39,8 @@ def one_then_the_other(device, candidate, seed):
 
 
 def in_pairs(device, candidate, seed, alpha=0.05):
-    effort = Effort(seed=seed, alpha=alpha, explain=False)
-    result = gate(device.launcher(SAME), device.launcher(candidate), effort, LIMIT)
+    limits = Limits(seed=seed, alpha=alpha, explain=False)
+    result = gate(device.launcher(SAME), device.launcher(candidate), limits, LIMIT)
     return result.summary.comparisons[0].gate.outcome
 
 

@@ -12,7 +12,7 @@ from statistics import median
 from table import print_table
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 RATIOS = (1.0, 1.01, 1.02, 1.05)
@@ -48,13 +48,13 @@ def comparison_trial(arguments):
     device = SimulatedDevice(seed, scenario.noise)
     baseline = device.launcher(Work.taking(1e6, **scenario.both))
     candidate = device.launcher(Work.taking(1e6 * ratio, **scenario.both, **scenario.candidate))
-    (change,) = compare(baseline, candidate, Effort(seed=seed, explain=False)).summary.comparisons
+    (change,) = compare(baseline, candidate, Limits(seed=seed, explain=False)).summary.comparisons
     return change.low <= ratio * scenario.extra <= change.high, change.verdict, change.pairs
 
 
 def bench_trial(arguments):
     noise, seed = arguments
-    result = bench(SimulatedDevice(seed, noise).launcher(Work.taking(2e7)), Effort(seed=seed))
+    result = bench(SimulatedDevice(seed, noise).launcher(Work.taking(2e7)), Limits(seed=seed))
     return result.summary.low <= 2e7 <= result.summary.high, bool(result.findings)
 
 

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import models
 from truetick.builds.python.interpreters import TELEMETRY_OFF
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 
 os.environ.update(TELEMETRY_OFF)
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -43,7 +43,7 @@ def _seeded_turns(pytestconfig):
     """The public verbs take no seed, and the order of turns decides who meets which simulated noise."""
     default = pytestconfig.getoption("--seed")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Effort, "new_random", lambda e: random.Random(default if e.seed is None else e.seed))
+        patch.setattr(Limits, "new_random", lambda e: random.Random(default if e.seed is None else e.seed))
         yield
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import truetick
 from truetick.cli.main import truetick as command
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.saved_search import SavedSearch
 
 STORED = Path(__file__).parent / "data" / "v1"
 
@@ -41,7 +41,7 @@ def test_a_stored_search_resumes_whole(tmp_path):
     (tmp_path / "state.json").write_bytes(stored("search"))
     state = json.loads(stored("search"))
     ((key, trail),) = state["trails"].items()
-    resumed = Journal(tmp_path, limits=state["limits"]).trail(key)
+    resumed = SavedSearch(tmp_path, limits=state["limits"]).state_of(key)
     assert holds(json.loads(msgspec.json.encode(resumed)), trail)
 
 

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from truetick.analysis.compare.gate import alpha_for, judge_gate
 from truetick.analysis.compare.verdict import Pair, judge
 from truetick.measure.gate import gate
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.report.views.gate_wording import gate_sentence
 from truetick.targets.simulated import SimulatedDevice, Work
 
 
-def gated(candidate, seed=0, baseline=None, **effort):
+def gated(candidate, seed=0, baseline=None, **limits):
     device = SimulatedDevice(seed)
     sides = device.launcher(baseline or Work.taking(5e6)), device.launcher(candidate)
-    return gate(*sides, Effort(seed=seed, explain=False, **effort), 0.05).summary.comparisons[0]
+    return gate(*sides, Limits(seed=seed, explain=False, **limits), 0.05).summary.comparisons[0]
 
 
 def outcome_of(pairs, limit=0.05, alpha=0.05):

@@ -14,7 +14,7 @@ from support.wheels import index, make_wheel  # noqa: F401
 from truetick.builds.cache import cached
 from truetick.builds.python.index import uv_index_settings
 from truetick.builds.python.installer import why_failed
-from truetick.builds.tools import Ran
+from truetick.builds.tools import ToolResult
 
 
 @pytest.mark.usefixtures("index")
@@ -144,7 +144,9 @@ def test_a_built_wheel_works_outside_the_checkout(folder, bare_python):
 
 
 def test_a_long_failure_keeps_what_failed_and_its_cause():
-    said = why_failed(Ran(1, "Failed to build a\n" + "compiling\n" * 500 + "Caused by: no space left."))
+    said = why_failed(
+        ToolResult(1, "Failed to build a\n" + "compiling\n" * 500 + "Caused by: no space left.")
+    )
     assert said.startswith("Failed to build a")
     assert said.endswith("Caused by: no space left")
     assert len(said) < 700

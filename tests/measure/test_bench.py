@@ -4,7 +4,7 @@ import pytest
 
 from support.commands import codes
 from truetick.measure.bench import bench
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.results.clock import Clock
 from truetick.results.errors import WorkloadError
@@ -14,9 +14,9 @@ MS = 1e6
 STILL = Noise(jitter=0, process_bias=0, drift=0)
 
 
-def run(work, noise=None, seed=0, clock=None, counts_wraps=False, **effort):
+def run(work, noise=None, seed=0, clock=None, counts_wraps=False, **limits):
     device = SimulatedDevice(seed, noise, clock, counts_wraps=counts_wraps)
-    return bench(device.launcher(work), Effort(seed=seed, **effort))
+    return bench(device.launcher(work), Limits(seed=seed, **limits))
 
 
 def test_every_figure_of_a_noiseless_device():
@@ -99,7 +99,7 @@ def test_a_real_spike_stays_in_the_statistics():
 @pytest.mark.parametrize(("ns", "max_time", "most"), [(2e9, None, 40), (MS, 1, 1.1), (0.3e9, 5, 5.3)])
 def test_budgets(ns, max_time, most):
     device = SimulatedDevice(0, Noise(process_bias=0.1))
-    summary = bench(device.launcher(Work.taking(ns)), Effort(max_time=max_time, seed=0)).summary
+    summary = bench(device.launcher(Work.taking(ns)), Limits(max_time=max_time, seed=0)).summary
     assert device.seconds <= most
     assert summary.processes >= 3
 
@@ -108,7 +108,7 @@ def test_budgets(ns, max_time, most):
 def test_a_profile_adds_up_and_states_its_own_cost(can_coexist):
     work = Work(operators={"Conv1": 6e5, "Conv2": 3e5, "Relu1": 5e4}, unattributed=5e4, profiler_cost=MS)
     device = SimulatedDevice(0, STILL, can_coexist=can_coexist)
-    result = profile(device.launcher(work), Effort(seed=0, runs=25))
+    result = profile(device.launcher(work), Limits(seed=0, runs=25))
     summary = result.summary
     assert [(row.name, round(row.time, -1)) for row in summary.operators] == list(work.operators.items())
     assert sum(row.time for row in summary.operators) + summary.unattributed == pytest.approx(summary.total)

@@ -11,7 +11,7 @@ from support.commands import codes
 from truetick.analysis.compare.change import compared_times
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.results.clock import Clock
 from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.readings import pooled_samples
@@ -21,9 +21,9 @@ from truetick.targets.simulated import Noise, SimulatedDevice, Work
 MS = 1e6
 
 
-def run(old, new, seed=0, device=None, **effort):
+def run(old, new, seed=0, device=None, **limits):
     device = device or SimulatedDevice(seed)
-    result = compare(device.launcher(old, "old"), device.launcher(new, "new"), Effort(seed=seed, **effort))
+    result = compare(device.launcher(old, "old"), device.launcher(new, "new"), Limits(seed=seed, **limits))
     assert device.open_runners == 0
     return result
 
@@ -144,9 +144,9 @@ def test_waiting_for_a_core_neither_hides_a_small_change_nor_a_slow_tail():
 
 
 def test_a_plain_change_is_sharpened_for_long_only_on_request():
-    def change(**effort):
+    def change(**limits):
         device = SimulatedDevice(0, Noise(process_bias=0.1))
-        return change_of(Work.taking(MS), Work.taking(2 * MS), device=device, **effort)
+        return change_of(Work.taking(MS), Work.taking(2 * MS), device=device, **limits)
 
     soon, patient = change(), change(max_time=30)
     assert soon.low < 2 < soon.high
@@ -293,7 +293,7 @@ def test_ctrl_c_at_any_moment_keeps_what_was_measured(at):
 
 
 def checkup(noise, seconds, seed=0):
-    return check_up(SimulatedDevice(seed, noise).launcher(Work.taking(MS)), Effort(seconds, seed=seed))
+    return check_up(SimulatedDevice(seed, noise).launcher(Work.taking(MS)), Limits(seconds, seed=seed))
 
 
 def test_doctor_measures_the_noise_that_is_there():
@@ -318,6 +318,6 @@ def test_doctor_objects_where_the_default_threshold_is_out_of_reach():
 def test_a_test_that_gives_no_seed_repeats_too():
     def unseeded():
         device = SimulatedDevice()
-        return compare(device.launcher(Work()), device.launcher(Work()), Effort()).summary
+        return compare(device.launcher(Work()), device.launcher(Work()), Limits()).summary
 
     assert unseeded() == unseeded()

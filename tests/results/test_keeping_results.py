@@ -8,7 +8,7 @@ import pytest
 import truetick
 from support.commands import COMMAND, eventually
 from truetick.measure.bench import bench
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.plan.batch import run_all
 from truetick.targets.simulated import SimulatedDevice, Work
 
@@ -18,7 +18,7 @@ SECOND_HANGS = ["bench", "--cmd", "true", "--cmd", "touch began; sleep 600", "--
 def test_a_task_that_fails_late_keeps_what_it_measured():
     def task():
         error = truetick.WorkloadError("The link dropped.")
-        error.result = bench(SimulatedDevice().launcher(Work()), Effort(runs=7))
+        error.result = bench(SimulatedDevice().launcher(Work()), Limits(runs=7))
         raise error
 
     with pytest.raises(truetick.WorkloadError) as caught:

@@ -20,7 +20,7 @@ from truetick.results.errors import TargetError
 from truetick.suite import fleet_job
 from truetick.suite.file import parse_suite
 from truetick.suite.plan import plan_comparisons, plan_measurements
-from truetick.suite.task import Allowance
+from truetick.suite.task import SuiteLimits
 from truetick.targets.simulated import SimulatedDevice, Work
 
 
@@ -292,9 +292,11 @@ def test_a_fleet_worker_refuses_a_copy_that_differs(folder):
     write_suite({"workload": "a.py:run"})
     times(a=10)
     (task,) = plan_measurements(parse_suite(Path("truetick.toml").read_bytes(), ""))
-    order = fleet_job.Order(truetick.__version__, os.getcwd(), fleet_job.fingerprint(task), task, Allowance())
+    order = fleet_job.FleetJob(
+        truetick.__version__, os.getcwd(), fleet_job.fingerprint(task), task, SuiteLimits()
+    )
     times(a=20)
-    assert "differs from this one" in fleet_job.fill_here(order).entry.reason
+    assert "differs from this one" in fleet_job.run_here(order).entry.reason
 
 
 def test_a_broken_build_is_tried_once(cli, folder):

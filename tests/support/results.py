@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from truetick.analysis.operators.accounting import break_down
 from truetick.analysis.samples.latency import summarise_latency
 from truetick.measure.bench import bench
-from truetick.measure.bisect.run import Quarry
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.gate import gate
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.results.bisection import Revision
 from truetick.results.clock import Clock
@@ -42,7 +42,7 @@ def network(name, factor=1, size=4 * MS):
 
 
 def measurement(name="lrn1", size=4 * MS):
-    result = bench(SimulatedDevice(1).launcher(network("lrn1", size=size), name), Effort(seed=1, runs=120))
+    result = bench(SimulatedDevice(1).launcher(network("lrn1", size=size), name), Limits(seed=1, runs=120))
     # A copy of a reading, so that the summary stays true once that is set aside.
     turn = result.processes[1].turns[0]
     turn.starts.append(0)
@@ -65,13 +65,13 @@ def on_a_device(name="lrn1"):
 
 
 def profiled(name="lrn1"):
-    return profile(SimulatedDevice(2).launcher(network(name), name), Effort(seed=2, runs=12))
+    return profile(SimulatedDevice(2).launcher(network(name), name), Limits(seed=2, runs=12))
 
 
 def comparison(name="lrn1", factor=6, label=None):
     device = SimulatedDevice(3)
     sides = device.launcher(network(name), "old"), device.launcher(network(name, factor), label or name)
-    return compare(*sides, Effort(seed=3))
+    return compare(*sides, Limits(seed=3))
 
 
 def comparisons(name="lrn1"):
@@ -99,7 +99,7 @@ def check(name="lrn1", passed=2):
     def gated(factor):
         device = SimulatedDevice(6)
         sides = device.launcher(network(name), "main"), device.launcher(network(name, factor), "HEAD")
-        return gate(*sides, Effort(seed=6, alpha=0.0125), 0.05)
+        return gate(*sides, Limits(seed=6, alpha=0.0125), 0.05)
 
     results = [gated(2), *[gated(1)] * passed]
     names = [name, *(f"model{number}" for number in range(passed))]
@@ -134,12 +134,12 @@ def bisection(
     def launcher_at(revision):
         return device.launcher(network(name, slowdown(int(revision.id[1:]))), revision.label)
 
-    quarries = [Quarry(workload, launcher_at) for workload in workloads]
-    return bisect(quarries, _History(name), Effort(seed=4), scan, Journal())
+    searched = [BisectWorkload(workload, launcher_at) for workload in workloads]
+    return bisect(searched, _History(name), Limits(seed=4), scan, SavedSearch())
 
 
 def checkup(name="lrn1"):
-    result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), Effort(max_time=2, seed=5))
+    result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), Limits(max_time=2, seed=5))
     return replace(result, findings=[Finding("cpu-quota", "warning", f"{name} is throttled.")])
 
 

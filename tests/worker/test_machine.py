@@ -19,7 +19,7 @@ def findings_for(root, before, after=None, threads=None, waited_ns=0, run_ns=10*
             (root / name).write_text(text + "\n")
 
     lay_out(before)
-    machine = reader.Machine(str(root))
+    machine = reader.MachineReader(str(root))
     counters = machine.counters()
     lay_out(after or {})
     subject = Subject(

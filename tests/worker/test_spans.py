@@ -12,7 +12,7 @@ from truetick.analysis.operators.accounting import break_down
 from truetick.importers.spans import read_live
 from truetick.results.trace import ForeignTrace
 from truetick.worker import spans
-from truetick.worker.runtimes.function import Function
+from truetick.worker.runtimes.function import FunctionRuntime
 
 
 class Ticks:
@@ -31,7 +31,7 @@ def clock(monkeypatch):
 
 def traced(clock, function):
     """Each operator's own time, calls and parent, and the breakdown."""
-    runtime = Function({"source": function, "arg": {}})
+    runtime = FunctionRuntime({"source": function, "arg": {}})
     runtime.load()
     runtime.start_trace()
     runtime.trace_turn(True)

@@ -10,17 +10,17 @@ from typing import Any
 import msgspec
 from packaging.requirements import Requirement
 
-from truetick.api.measuring import Duration, Workload
+from truetick.api.measuring import Duration, WorkloadArgument
 from truetick.builds.cache import BuildFailed, folder_for, locked
 from truetick.builds.python.releases import Releases
 from truetick.builds.revisions.commits import Commits
 from truetick.builds.revisions.git import Repository, ask_git
 from truetick.measure.bisect import search as bisecting
-from truetick.measure.bisect.run import Quarry
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.plan.batch import stamped
 from truetick.plan.choices import Choices, flatten, make_request, package_choice
-from truetick.plan.limits import parse_effort, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for, named_files
 from truetick.plan.sides import plain_requests, sources_of
 from truetick.results.bisection import Bisection, Revision
@@ -34,7 +34,7 @@ from truetick.workloads.request import Command, Origin, Request
 
 
 def bisect(
-    *workloads: Workload,
+    *workloads: WorkloadArgument,
     good: str,
     bad: str,
     package: str | None = None,
@@ -57,8 +57,8 @@ def bisect(
     `scan` measures across the whole range, for a regression that was later fixed. `max_time` and `runs` are
     for each comparison. After an interruption the same call resumes, unless `restart` is set.
     """
-    effort = parse_effort(max_time, None, runs, threshold, tolerance, explain)
-    limit = parse_timeout(timeout, effort)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain)
+    limit = parse_timeout(timeout, limits)
     common = flatten({"repo": repo, "build": build, **settings})
     requests = plain_requests(sources_of(workloads, cmd, artifact), common)
     if "git" in common or (package and (repo or build or artifact)):
@@ -79,15 +79,17 @@ def bisect(
             raise UsageError("Say what to bisect: --package NAME for releases, or --repo DIR for commits.")
         history = Commits(Repository.at(repo or "."), str(good), str(bad))
     failed: dict[str, BuildFailed] = {}
-    quarries = [Quarry(r.label, _Jobs(r, common, package, limit, failed).launcher_at) for r in requests]
+    searched = [
+        BisectWorkload(r.label, _Jobs(r, common, package, limit, failed).launcher_at) for r in requests
+    ]
     recipe = [os.getcwd(), history.line[0].label, history.line[-1].label, len(history.line), scan]
-    recipe += [{**asdict(effort), "max_time": None}, *map(_identity, requests)]
+    recipe += [{**asdict(limits), "max_time": None}, *map(_identity, requests)]
     folder = folder_for("searches", recipe)
     with locked(folder, "making the same search"), exclusive(target):
         folder.mkdir(exist_ok=True)
-        journal = Journal(folder, restart, [effort.max_time, limit, requests[0].settings.build_timeout])
+        saved = SavedSearch(folder, restart, [limits.max_time, limit, requests[0].settings.build_timeout])
         try:
-            return stamped(bisecting.bisect(quarries, history, effort, scan, journal))
+            return stamped(bisecting.bisect(searched, history, limits, scan, saved))
         except (Error, Interrupted) as error:
             error.result = error.result and stamped(error.result)
             raise

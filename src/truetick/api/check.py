@@ -20,10 +20,10 @@ from truetick.plan.limits import positive_seconds
 from truetick.results.bugs import BUG_STATUS
 from truetick.results.document import Failure, Finding
 from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
-from truetick.results.suite import Check, Outcome, Suite, SuiteSummary
-from truetick.suite.file import Listed, parse_suite
+from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
+from truetick.suite.file import SuiteEntry, parse_suite
 from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
-from truetick.suite.task import INTERRUPTED, Allowance, Done, Task, run_task, unmeasured
+from truetick.suite.task import INTERRUPTED, EntryResult, SuiteLimits, Task, run_task, unmeasured
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def check(
             from truetick.suite.fleet import run_on_fleet
 
             running = run_on_fleet(tasks, deadline, cluster)
-        finished: dict[str, Done] = {}
+        finished: dict[str, EntryResult] = {}
         interrupted = False
         try:
             with closing(running):
@@ -106,8 +106,8 @@ def _content_of(path: Path) -> bytes:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a truetick.toml.") from None
 
 
-def _chosen(entries: list[Listed], patterns: list[str]) -> list[Listed]:
-    def matches(entry: Listed, pattern: str) -> bool:
+def _chosen(entries: list[SuiteEntry], patterns: list[str]) -> list[SuiteEntry]:
+    def matches(entry: SuiteEntry, pattern: str) -> bool:
         # A name also stands for the entries that its globs and matrix make.
         return f"{entry.name} ".startswith(f"{pattern} ") or fnmatchcase(entry.name, pattern)
 
@@ -117,14 +117,14 @@ def _chosen(entries: list[Listed], patterns: list[str]) -> list[Listed]:
     return [e for e in entries if not patterns or any(matches(e, pattern) for pattern in patterns)]
 
 
-def _run_here(tasks: Sequence[Task], deadline: float | None) -> Generator[Done, None, None]:
+def _run_here(tasks: Sequence[Task], deadline: float | None) -> Generator[EntryResult, None, None]:
     broken_builds: dict[str, BuildFailed] = {}
     for index, task in enumerate(tasks):
         left = None if deadline is None else deadline - time.monotonic()
-        yield run_task(task, Allowance(left, len(tasks) - index), broken_builds)
+        yield run_task(task, SuiteLimits(left, len(tasks) - index), broken_builds)
 
 
-def _as_suite(everything: Sequence[Done], check: Check, findings: list[Finding]) -> Suite:
+def _as_suite(everything: Sequence[EntryResult], check: Check, findings: list[Finding]) -> Suite:
     suite = Suite(summary=SuiteSummary(0, 0, check), results=[], findings=findings)
     for done in everything:
         entry = done.entry
@@ -135,6 +135,6 @@ def _as_suite(everything: Sequence[Done], check: Check, findings: list[Finding])
             suite.findings += [replace(finding, about=entry.name) for finding in done.result.findings]
         if entry.outcome == "failed":
             suite.failures.append(Failure(entry.name, entry.reason or ""))
-    check.outcome = min((entry.outcome for entry in check.entries), key=get_args(Outcome).index)
+    check.outcome = min((entry.outcome for entry in check.entries), key=get_args(EntryOutcome).index)
     suite.summary.measured, suite.summary.failed = len(suite.results), len(suite.failures)
     return suite

@@ -12,11 +12,11 @@ from truetick.analysis.compare.gate import alpha_for, gate_recordings
 from truetick.measure import compare as comparing
 from truetick.measure import profile as profiling
 from truetick.measure.gate import gate
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.plan.batch import run_all
 from truetick.plan.choices import as_list, flatten
 from truetick.plan.jobs import bench_job, launchers_for
-from truetick.plan.limits import parse_effort, parse_limit, parse_timeout
+from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import comparison_groups, plain_requests, sources_of
 from truetick.results.comparison import Comparison, ComparisonSummary
@@ -27,13 +27,13 @@ from truetick.results.suite import Suite, SuiteSummary
 from truetick.workloads.job import Job
 from truetick.workloads.resolve import is_runnable
 
-Workload = str | os.PathLike[str] | Callable[..., object]
+WorkloadArgument = str | os.PathLike[str] | Callable[..., object]
 #: Seconds, or text such as "250ms".
 Duration = float | str | None
 
 
 def bench(
-    *workloads: Workload,
+    *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,
     max_time: Duration = None,
     min_time: Duration = None,
@@ -47,9 +47,9 @@ def bench(
     A workload is a model file, "file.py:function" or a callable. `settings` have the names of the flags,
     as in `threads=1, dim={"batch": 8}, with_="onnxruntime==1.21.0"`.
     """
-    effort = parse_effort(max_time, min_time, runs, threshold)
+    limits = parse_limits(max_time, min_time, runs, threshold)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
-    jobs = [job_for(request, parse_timeout(timeout, effort, workloads)) for request in requests]
+    jobs = [job_for(request, parse_timeout(timeout, limits, workloads)) for request in requests]
 
     def combine(results: Sequence[Measurement], failures: list[Failure]) -> Measurement | Suite:
         if len(jobs) == 1:
@@ -58,11 +58,11 @@ def bench(
         summary = SuiteSummary(len(results), len(failures))
         return Suite(summary=summary, results=list(results), failures=failures, findings=findings)
 
-    return run_all(((job.title, partial(bench_job, job, effort)) for job in jobs), combine)
+    return run_all(((job.title, partial(bench_job, job, limits)) for job in jobs), combine)
 
 
 def profile(
-    workload: Workload | None = None,
+    workload: WorkloadArgument | None = None,
     *,
     max_time: Duration = None,
     runs: int | None = None,
@@ -70,14 +70,14 @@ def profile(
     **settings: Any,
 ) -> Profile:
     """Find where a workload's time goes: by operator, or for a function by `span`."""
-    effort = parse_effort(max_time, runs=runs)
+    limits = parse_limits(max_time, runs=runs)
     (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
-    job = job_for(request, parse_timeout(timeout, effort, [workload]))
-    return run_all([(job.title, partial(_profile, job, effort))], lambda results, _: results[0])
+    job = job_for(request, parse_timeout(timeout, limits, [workload]))
+    return run_all([(job.title, partial(_profile, job, limits))], lambda results, _: results[0])
 
 
 def compare(
-    *workloads: Workload,
+    *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,
     artifact: str | Sequence[str] | None = None,
     vary: str | Sequence[str] | Mapping[str, Sequence[Any]] | None = None,
@@ -99,8 +99,8 @@ def compare(
     workload is compared with itself instead, across those settings and against the first of them.
     With `fail_above` ("5%"), each change gets a `gate`, and sampling ends once that is decided.
     """
-    limit = None if fail_above is None else parse_limit(fail_above)
-    effort = parse_effort(max_time, None, runs, threshold, tolerance, explain, limit)
+    limit = None if fail_above is None else parse_fail_above(fail_above)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, limit)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
@@ -108,19 +108,19 @@ def compare(
     if len(recorded) == len(sources) > 1 and not (common or vary or side):
         from truetick.api.recorded import compare_recorded
 
-        result = compare_recorded(recorded, effort.threshold, unit, tick_rate)
+        result = compare_recorded(recorded, limits.threshold, unit, tick_rate)
         for change, sides in zip(result.summary.comparisons, result.sides, strict=True):
             change.gate = None if limit is None else gate_recordings(change, sides, limit)
         return result
     common |= flatten({"unit": unit, "tick_rate": tick_rate})
     groups = comparison_groups(sources, common, vary, side)
-    patience = parse_timeout(timeout, effort, workloads)
+    patience = parse_timeout(timeout, limits, workloads)
     if limit is not None:
-        effort = replace(effort, alpha=alpha_for(sum(len(group) - 1 for group in groups)))
+        limits = replace(limits, alpha=alpha_for(sum(len(group) - 1 for group in groups)))
     tasks = []
     for group in groups:
         baseline, *candidates = (job_for(request, patience) for request in group)
-        share = replace(effort, max_time=effort.max_time and effort.max_time / len(candidates))
+        share = replace(limits, max_time=limits.max_time and limits.max_time / len(candidates))
         tasks += [(job.title, partial(_compare, baseline, job, share, limit)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))
 
@@ -140,11 +140,11 @@ def merge_comparisons(parts: Sequence[Comparison], failures: list[Failure], seve
     )
 
 
-def _profile(job: Job, effort: Effort) -> Profile:
+def _profile(job: Job, limits: Limits) -> Profile:
     with launchers_for(job) as (launcher,):
-        return profiling.profile(launcher, effort)
+        return profiling.profile(launcher, limits)
 
 
-def _compare(baseline: Job, candidate: Job, effort: Effort, limit: float | None) -> Comparison:
+def _compare(baseline: Job, candidate: Job, limits: Limits, limit: float | None) -> Comparison:
     with launchers_for(baseline, candidate) as (old, new):
-        return comparing.compare(old, new, effort) if limit is None else gate(old, new, effort, limit)
+        return comparing.compare(old, new, limits) if limit is None else gate(old, new, limits, limit)

@@ -7,7 +7,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from truetick.analysis.compare.unpaired import FEWEST_BLOCKS, Evidence, compare_unpaired, in_blocks
+from truetick.analysis.compare.unpaired import FEWEST_BLOCKS, UnpairedSide, compare_unpaired, in_blocks
 from truetick.api.files import load
 from truetick.importers.detect import level_stated, require_measured, run_times
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
@@ -100,7 +100,7 @@ def _counterparts(old: dict[str, _Timed], new: dict[str, _Timed]) -> Iterator[tu
         )
 
 
-def _evidence(result: _Timed, other: _Timed, plain: bool) -> Evidence:
+def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
     subject, summary = result.subject, result.summary
     by_process = [pooled_samples(process.turns, subject.clocks) for process in result.processes if plain]
     by_process = [times for times in by_process if times]
@@ -125,7 +125,7 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> Evidence:
     if is_table or not times:
         figure = "median" if isinstance(result, Measurement) else "total" if is_table else "mean"
         notes.insert(0, f"{subject.label} has a {figure} of {format_time(level, summary.unit)}.")
-    return Evidence(
+    return UnpairedSide(
         side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
         unit=summary.unit,
         level=level,

@@ -11,7 +11,7 @@ from truetick.builds.cache import MARKER, cache_root, locked, remove
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     folder: Path
     description: str
     size: int
@@ -21,7 +21,7 @@ class Entry:
         return self.folder.parent.name
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheEntry]:
     """Only what truetick made, as TRUETICK_CACHE may name a folder that holds other things."""
     locks = sorted(cache_root().glob("*/*.lock"))
     folders = {lock.with_suffix("") for lock in locks} | {
@@ -29,10 +29,12 @@ def entries() -> list[Entry]:
     }
     folders |= set(cache_root().glob("searches/*")) | {f.parent for f in cache_root().glob("*/*/build.log")}
     ours = [f for f in sorted(folders) if re.fullmatch("[0-9a-f]{16}", f.name) and f.is_dir()]
-    return [Entry(folder, _description(folder), _size(folder)) for folder in ours if any(folder.iterdir())]
+    return [
+        CacheEntry(folder, _description(folder), _size(folder)) for folder in ours if any(folder.iterdir())
+    ]
 
 
-def clear(entry: Entry) -> None:
+def clear(entry: CacheEntry) -> None:
     with locked(entry.folder, f"using {entry.folder}"):
         remove(entry.folder)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 
-class Ran(NamedTuple):
+class ToolResult(NamedTuple):
     #: None if it was stopped for taking too long.
     status: int | None
     printed: str
@@ -21,7 +21,7 @@ def run_tool(
     cwd: Path | None = None,
     timeout: float | None = None,
     stdin: str = "",
-) -> Ran:
+) -> ToolResult:
     """The command and its output, with standard error in it, are added to `log`."""
     status: int | None
     try:
@@ -40,4 +40,4 @@ def run_tool(
     if log:
         with log.open("ab") as file:
             file.write(os.fsencode(f"$ {' '.join(command)}\n") + output + b"\n")
-    return Ran(status, output.decode(errors="replace"))
+    return ToolResult(status, output.decode(errors="replace"))

@@ -20,7 +20,7 @@ from truetick.cli.deliver import deliver, output_options
 @options.settings
 @options.self_timed
 @options.recording
-@options.effort
+@options.limits
 @options.threshold
 @options.tolerance
 @click.option("--explain/--no-explain", default=True, help="Profile each culprit to name the operators.")

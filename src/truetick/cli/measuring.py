@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @options.settings
 @options.self_timed
 @options.recording
-@options.effort
+@options.limits
 @click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
 @click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
 @output_options
@@ -39,7 +39,7 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
 @click.command(short_help="Where its time goes, by operator.")
 @click.argument("workload", type=click.Path(), required=False)
 @options.settings
-@options.effort
+@options.limits
 @output_options
 def profile(workload: str | None, **given: Any) -> None:
     """Show where a workload's time goes.
@@ -62,7 +62,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.building
 @options.settings
 @options.self_timed
-@options.effort
+@options.limits
 @options.threshold
 @options.tolerance
 @options.recording

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-Decorator = Callable[[_Command], _Command]
+_Callback = TypeVar("_Callback", bound=Callable[..., Any])
+Decorator = Callable[[_Callback], _Callback]
 
 
 def stacked(*decorators: Any) -> Decorator[Any]:
@@ -53,7 +53,7 @@ settings = stacked(
     click.option("--runner", metavar="FILE", type=click.Path(), help="The benchmark program for adb:SERIAL."),
     click.option("--flash", metavar="'CMD {image}'", help="Writes firmware to the board on serial:PORT."),
 )
-effort = stacked(
+limits = stacked(
     click.option("--max-time", metavar="TIME", help="For each workload. Default: 30s, more for slow ones."),
     click.option("--runs", metavar="N", help="Take just this many samples."),
     click.option(

@@ -31,12 +31,12 @@ _PAIRS_FOR_ORDER = 10_000
 _LATEST = Decimal(2**63 // 1000)
 
 
-class _Arguments(msgspec.Struct, gc=False):
+class _ChromeArguments(msgspec.Struct, gc=False):
     correlation: _Id = None
     external_id: _Id = msgspec.field(default=None, name="External id")
 
 
-class _Event(msgspec.Struct, gc=False):
+class _ChromeEvent(msgspec.Struct, gc=False):
     ph: str = ""
     name: str = ""
     cat: str | None = None
@@ -45,10 +45,10 @@ class _Event(msgspec.Struct, gc=False):
     #: A double cannot hold a date to the nanosecond.
     ts: Decimal | None = None
     dur: Decimal | None = None
-    args: _Arguments | None = None
+    args: _ChromeArguments | None = None
 
 
-class _Key(NamedTuple):
+class _OperatorKey(NamedTuple):
     name: str
     category: str
     #: Of GPU work: the operator that launched it.
@@ -61,8 +61,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         raise UsageError(
             f"{source.name} is a newer kind of trace than this truetick reads. Upgrade truetick."
         )
-    stream = EventStream(source.chunks(), _Event, source.name)
-    timeline = _Timeline()
+    stream = EventStream(source.chunks(), _ChromeEvent, source.name)
+    timeline = _ChromeTimeline()
     for batch in stream.batches():
         for event in batch:
             timeline.add(event)
@@ -104,14 +104,14 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     return [Operators(tool=tool, trace=trace, notes=notes, findings=findings)]
 
 
-class _Timeline:
+class _ChromeTimeline:
     def __init__(self) -> None:
         self.steps: list[tuple[int, int]] = []
         #: The processes that mark steps.
         self.stepping: set[_Id] = set()
-        self.on_gpu: list[tuple[LooseEvent, _Arguments]] = []
+        self.on_gpu: list[tuple[LooseEvent, _ChromeArguments]] = []
         self.by_external_id: dict[_Id, LooseEvent] = {}
-        self.begun: defaultdict[Hashable, list[_Event]] = defaultdict(list)
+        self.begun: defaultdict[Hashable, list[_ChromeEvent]] = defaultdict(list)
         self.skipped: Counter[str] = Counter()
         #: Steps whose GPU work waited for that of earlier ones.
         self.behind = 0
@@ -119,7 +119,7 @@ class _Timeline:
         self._launches: dict[_Id, LooseEvent] = {}
         self._shared: dict[Hashable, Hashable] = {}
 
-    def add(self, event: _Event) -> None:
+    def add(self, event: _ChromeEvent) -> None:
         lane = event.pid, event.tid
         if event.ph == "B":
             self.begun[lane].append(event)
@@ -132,8 +132,8 @@ class _Timeline:
         else:
             self.skipped["that are no spans of a thread, such as marks and links"] += 1
 
-    def _add_span(self, event: _Event, start: int | None, duration: int | None) -> None:
-        category, arguments = (event.cat or "").lower(), event.args or _Arguments()
+    def _add_span(self, event: _ChromeEvent, start: int | None, duration: int | None) -> None:
+        category, arguments = (event.cat or "").lower(), event.args or _ChromeArguments()
         if start is None or duration is None or duration < 0:
             self.skipped["with an impossible time"] += 1
             return
@@ -145,7 +145,7 @@ class _Timeline:
             self.steps.append((start, start + duration))
             return
         # Millions of events share a few keys and lanes.
-        key, lane = _Key(event.name or "unnamed", category), (event.pid, event.tid)
+        key, lane = _OperatorKey(event.name or "unnamed", category), (event.pid, event.tid)
         share = self._shared.setdefault
         loose = LooseEvent(share(key, key), start, start + duration, share(lane, lane))
         if category in _ON_GPU:
@@ -173,8 +173,8 @@ class _Timeline:
             caller = callers.get(id(launch)) or (
                 self.by_external_id.get(arguments.external_id) if arguments.external_id else None
             )
-            name, category, _ = cast(_Key, event.key)
-            event.key = _Key(name, category, cast(_Key, caller.key).name if caller else "")
+            name, category, _ = cast(_OperatorKey, event.key)
+            event.key = _OperatorKey(name, category, cast(_OperatorKey, caller.key).name if caller else "")
             event.can_contain = False
             launched = (launch or caller or event).start
             position = bisect_right(starts, launched) - 1
@@ -212,12 +212,12 @@ class _Timeline:
         """The innermost operator around each launch, by the launch's identity."""
         callers = {}
         stacks: defaultdict[Hashable, list[LooseEvent]] = defaultdict(list)
-        operators = [e for e in self._on_host if cast(_Key, e.key).category in _OPERATORS]
+        operators = [e for e in self._on_host if cast(_OperatorKey, e.key).category in _OPERATORS]
         for event in sorted([*operators, *self._launches.values()], key=lambda e: (e.start, -e.end)):
             stack = stacks[event.lane]
             while stack and event.end > stack[-1].end:
                 stack.pop()
-            if cast(_Key, event.key).category in _OPERATORS:
+            if cast(_OperatorKey, event.key).category in _OPERATORS:
                 stack.append(event)
             elif stack:
                 callers[id(event)] = stack[-1]
@@ -241,7 +241,7 @@ def _ns(microseconds: Decimal | None) -> int | None:
 
 
 def _operator(key: Hashable) -> Operator:
-    name, _, launcher = cast(_Key, key)
+    name, _, launcher = cast(_OperatorKey, key)
     if launcher is None:
         return Operator(name=name, type=name)
     plain = name.removeprefix("void ").replace("(anonymous namespace)::", "")

@@ -20,14 +20,14 @@ _WHAT = "hyperfine's export"
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
 
 
-class _Command(msgspec.Struct):
+class _HyperfineCommand(msgspec.Struct):
     command: str
     times: list[float]
     exit_codes: list[int | None] = []
 
 
 class _Export(msgspec.Struct):
-    results: list[_Command]
+    results: list[_HyperfineCommand]
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:

@@ -11,7 +11,7 @@ from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
 
-class _Recording(msgspec.Struct):
+class _EventFile(msgspec.Struct):
     runs: list[tuple[int, int]]
     operators: list[Operator]
     #: The index of an operator, its start and its end, in the order in which they ended.
@@ -24,7 +24,7 @@ class _Recording(msgspec.Struct):
 
 
 def read_live(profile: ForeignTrace) -> Trace:
-    recording = msgspec.json.decode(profile.content, type=_Recording)
+    recording = msgspec.json.decode(profile.content, type=_EventFile)
 
     def describe(key: Hashable) -> Operator:
         return replace(recording.operators[cast(int, key)])

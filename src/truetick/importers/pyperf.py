@@ -21,17 +21,17 @@ class _Metadata(msgspec.Struct):
     inner_loops: _Loops | None = None
 
 
-class _Run(msgspec.Struct):
+class _PyperfRun(msgspec.Struct):
     values: list[float] = []
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
 class _Benchmark(msgspec.Struct):
-    runs: list[_Run]
+    runs: list[_PyperfRun]
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
-class _Suite(msgspec.Struct):
+class _PyperfSuite(msgspec.Struct):
     version: str | int
     benchmarks: Annotated[list[_Benchmark], msgspec.Meta(min_length=1)]
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
@@ -39,7 +39,7 @@ class _Suite(msgspec.Struct):
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     try:
-        suite = msgspec.json.decode(source.text, type=_Suite, strict=False)
+        suite = msgspec.json.decode(source.text, type=_PyperfSuite, strict=False)
     except msgspec.DecodeError as error:
         raise damaged(source.name, "pyperf's JSON", f"it cannot be read ({error})") from error
     if suite.version not in ("1.0", 6):
@@ -60,7 +60,7 @@ def _times(benchmark: _Benchmark, common: _Metadata, name: str) -> Times:
     # Calibration runs have warm-ups only.
     runs = [run for run in benchmark.runs if run.values]
 
-    def batch(run: _Run) -> int:
+    def batch(run: _PyperfRun) -> int:
         loops = run.metadata.loops or own.loops or common.loops or 1
         return loops * (run.metadata.inner_loops or own.inner_loops or common.inner_loops or 1)
 

@@ -15,7 +15,7 @@ from truetick.results.trace import ForeignTrace, Operator, Trace
 _Key = tuple[str, str, str | None]
 
 
-class _Recording(msgspec.Struct):
+class _SpanFile(msgspec.Struct):
     clock: str
     refused: int
     runs: list[tuple[int, int]]
@@ -24,7 +24,7 @@ class _Recording(msgspec.Struct):
 
 
 @dataclass
-class _Stretch:
+class _SpanPart:
     """An outermost span of one task, with those inside it."""
 
     start: int
@@ -33,7 +33,7 @@ class _Stretch:
 
 
 def read_live(profile: ForeignTrace) -> Trace:
-    recording = msgspec.json.decode(profile.content, type=_Recording)
+    recording = msgspec.json.decode(profile.content, type=_SpanFile)
     events = []
     tasks: defaultdict[int, defaultdict[int, list[LooseEvent]]] = defaultdict(lambda: defaultdict(list))
     for name, kind, kernel, (thread, task), start, end in recording.events:
@@ -49,18 +49,18 @@ def read_live(profile: ForeignTrace) -> Trace:
     return trace
 
 
-def _stretches(events: list[LooseEvent]) -> list[_Stretch]:
-    stretches: list[_Stretch] = []
+def _stretches(events: list[LooseEvent]) -> list[_SpanPart]:
+    stretches: list[_SpanPart] = []
     for event in sorted(events, key=attrgetter("start")):
         if stretches and event.start < stretches[-1].end:
             stretches[-1].end = max(stretches[-1].end, event.end)
             stretches[-1].events.append(event)
         else:
-            stretches.append(_Stretch(event.start, event.end, [event]))
+            stretches.append(_SpanPart(event.start, event.end, [event]))
     return stretches
 
 
-def _separate(thread: int, stretches: list[_Stretch]) -> None:
+def _separate(thread: int, stretches: list[_SpanPart]) -> None:
     """Tasks that run at once get lanes of their own. One that runs alone stays inside its thread's spans."""
     stretches.sort(key=attrgetter("start"))
     busy_until: list[int] = []

@@ -5,9 +5,9 @@ import math
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import median_interval, summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding
-from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.progress import report_status
-from truetick.measure.side import Contender, Launch
+from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.warmup import DeadClock
 from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.measurement import Measurement
@@ -25,8 +25,8 @@ _MOST_SAMPLES_IN_A_PROCESS = 10_000
 _PATIENCE_SECONDS = 10.0
 
 
-def bench(launcher: Launcher, effort: Effort) -> Measurement:
-    run = _Bench(launcher, effort)
+def bench(launcher: Launcher, limits: Limits) -> Measurement:
+    run = _Bench(launcher, limits)
     try:
         run.measure()
     except KeyboardInterrupt:
@@ -35,29 +35,29 @@ def bench(launcher: Launcher, effort: Effort) -> Measurement:
         error.keep(run.result())
         raise
     finally:
-        run.contender.close()
+        run.side.close()
     result = run.result()
     if result is None:
-        raise DeadClock(run.contender.subject.clocks[0])
+        raise DeadClock(run.side.subject.clocks[0])
     return result
 
 
 class _Bench:
-    def __init__(self, launcher: Launcher, effort: Effort) -> None:
-        self.contender = Contender(launcher)
-        self._effort = effort
+    def __init__(self, launcher: Launcher, limits: Limits) -> None:
+        self.side = SideState(launcher)
+        self._limits = limits
         self._now = launcher.now
         self._began = launcher.now()
-        self._random = effort.new_random()
-        self._limit = effort.max_time or max(LONGEST_DEFAULT_SECONDS, 2 * effort.min_time)
-        self._process_seconds = min(max(_PROCESS_SECONDS, effort.min_time / _PROCESSES), self._limit / 12)
+        self._random = limits.new_random()
+        self._limit = limits.max_time or max(LONGEST_DEFAULT_SECONDS, 2 * limits.min_time)
+        self._process_seconds = min(max(_PROCESS_SECONDS, limits.min_time / _PROCESSES), self._limit / 12)
         self._samples = 0
         #: When a drift was first seen. It is reported only if it lasts until twice that time.
         self._drift_seen: float | None = None
 
     def measure(self) -> None:
-        if self._effort.runs:
-            for runs in shares(self._effort.runs, _PROCESSES):
+        if self._limits.runs:
+            for runs in shares(self._limits.runs, _PROCESSES):
                 self._add_process(runs)
             return
         while True:
@@ -67,20 +67,20 @@ class _Bench:
                 return
 
     def result(self, interrupted: bool = False) -> Measurement | None:
-        contender = self.contender
-        if not any(process.turns for process in contender.processes):
+        side = self.side
+        if not any(process.turns for process in side.processes):
             return None
-        subject, processes = contender.subject, contender.processes
+        subject, processes = side.subject, side.processes
         summary = summarise_latency(processes, subject.clocks)
         if summary is None or summary.max <= 0:
             return None
-        findings = [*contender.findings, *audit_machine(subject, processes)]
-        if summary.count < contender.loaded.input_sets:
+        findings = [*side.findings, *audit_machine(subject, processes)]
+        if summary.count < side.loaded.input_sets:
             subject.notes.append(
-                f"Only {summary.count} of the {contender.loaded.input_sets} inputs were timed. "
+                f"Only {summary.count} of the {side.loaded.input_sets} inputs were timed. "
                 "Raise --runs or --max-time to reach them all."
             )
-        if drift := contender.drift():
+        if drift := side.drift():
             celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
             findings.append(drift_finding(drift, summary.unit, celsius))
         return Measurement(
@@ -91,18 +91,18 @@ class _Bench:
         return self._now() - self._began
 
     def _add_process(self, runs: int | None) -> None:
-        with self.contender.launch(self._random.getrandbits(32)) as launch:
-            launch.wait()
-            launch.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
-            self._time(launch, runs)
-            launch.read_usage()
-        done = counted(len(self.contender.processes), "process")
-        report_status(f"{self.contender.subject.label}: {done}, {counted(self._samples, 'sample')}")
+        with self.side.launch(self._random.getrandbits(32)) as live:
+            live.wait()
+            live.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
+            self._time(live, runs)
+            live.read_usage()
+        done = counted(len(self.side.processes), "process")
+        report_status(f"{self.side.subject.label}: {done}, {counted(self._samples, 'sample')}")
 
-    def _time(self, launch: Launch, runs: int | None) -> None:
-        pace, input_sets = self.contender.pace, self.contender.loaded.input_sets
+    def _time(self, live: LiveProcess, runs: int | None) -> None:
+        pace, input_sets = self.side.pace, self.side.loaded.input_sets
         deadline, done = self._elapsed() + self._process_seconds, 0
-        most = math.inf if self._effort.min_time else _MOST_SAMPLES_IN_A_PROCESS
+        most = math.inf if self._limits.min_time else _MOST_SAMPLES_IN_A_PROCESS
 
         def wants_more() -> bool:
             if runs is not None:
@@ -119,26 +119,26 @@ class _Bench:
                 * self._random.uniform(0.8, 1.2)
             )
             count = count if runs is None else min(count, runs - done)
-            lead_in = self.contender.lead_in()
-            launch.take(Turn(count, pace.batch, lead_in, (self._samples - lead_in) % input_sets))
+            lead_in = self.side.lead_in()
+            live.take(Turn(count, pace.batch, lead_in, (self._samples - lead_in) % input_sets))
             done += count
             self._samples += count
 
     def _is_done(self, next_ends: float) -> bool:
-        contender, effort = self.contender, self._effort
-        timed = [process for process in contender.processes if process.turns]
+        side, limits = self.side, self._limits
+        timed = [process for process in side.processes if process.turns]
         if next_ends > self._limit:
             return True
-        if self._elapsed() < effort.min_time:
+        if self._elapsed() < limits.min_time:
             return False
         if len(timed) < _PROCESSES:
-            return len(timed) >= _FEWEST_PROCESSES and next_ends > (effort.max_time or DEFAULT_SECONDS)
-        drift = contender.drift()
-        if drift and self._look_further(drift, effort.max_time or DEFAULT_SECONDS):
+            return len(timed) >= _FEWEST_PROCESSES and next_ends > (limits.max_time or DEFAULT_SECONDS)
+        drift = side.drift()
+        if drift and self._look_further(drift, limits.max_time or DEFAULT_SECONDS):
             return False
-        if next_ends > (effort.max_time or _PATIENCE_SECONDS) or drift:
+        if next_ends > (limits.max_time or _PATIENCE_SECONDS) or drift:
             return True
-        return median_interval(timed, contender.subject.clocks).half_width <= math.log1p(effort.threshold)
+        return median_interval(timed, side.subject.clocks).half_width <= math.log1p(limits.threshold)
 
     def _look_further(self, drift: Drift, budget: float) -> bool:
         if drift.within_process and drift.late < drift.early:
@@ -152,7 +152,7 @@ class _Bench:
 
     def _extend_warmup(self) -> None:
         """Every process got faster after its warm-up seemed over, so all of that was warm-up too."""
-        timed = [process for process in self.contender.processes if process.turns]
-        self.contender.pace.warmup_runs += max(sum(len(t.ends) * t.batch for t in p.turns) for p in timed)
+        timed = [process for process in self.side.processes if process.turns]
+        self.side.pace.warmup_runs += max(sum(len(t.ends) * t.batch for t in p.turns) for p in timed)
         for process in timed:
             process.warmup, process.turns = process.warmup + process.turns, []

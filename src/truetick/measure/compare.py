@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from truetick.analysis.compare.verdict import Judgement
-from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Effort, shares
+from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.comparison import Comparison, ComparisonSummary
@@ -19,8 +19,8 @@ _PAIRS_IN_A_DEFAULT_BUDGET = 8
 _PATIENCE_SECONDS = 7.0
 
 
-def compare(baseline: Launcher, candidate: Launcher, effort: Effort) -> Comparison:
-    pairing = Pairing(baseline, candidate, effort)
+def compare(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparison:
+    pairing = Pairing(baseline, candidate, limits)
     return conduct(pairing, lambda judgement: judgement.settled or _is_plain_enough(judgement, pairing))
 
 
@@ -51,26 +51,26 @@ def conduct(
 def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
     interval = judgement.interval
     is_plain = judgement.verdict in ("slower", "faster") and interval.half_width <= abs(interval.centre) / 3
-    return is_plain and not pairing.effort.max_time and pairing.seconds >= _PATIENCE_SECONDS
+    return is_plain and not pairing.limits.max_time and pairing.seconds >= _PATIENCE_SECONDS
 
 
 def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
     """The interval stays valid however `is_known` looks at it."""
-    effort = pairing.effort
+    limits = pairing.limits
     report_status("timing the first pair")
-    if effort.runs:
-        for runs in shares(effort.runs, USUAL_PAIRS + 1):
+    if limits.runs:
+        for runs in shares(limits.runs, USUAL_PAIRS + 1):
             pairing.add_pair(runs=runs)
             report_status(counted(len(pairing.pairs), "pair"))
         return
     while True:
-        pairing.add_pair((effort.max_time or LONGEST_DEFAULT_SECONDS) - pairing.seconds)
+        pairing.add_pair((limits.max_time or LONGEST_DEFAULT_SECONDS) - pairing.seconds)
         judgement, count = pairing.judge(), len(pairing.pairs)
         report_status(
             f"{counted(count, 'pair')}: {math.exp(judgement.interval.centre):.3f}x, {judgement.verdict}"
         )
         per_pair = pairing.seconds / count
-        budget = effort.max_time or min(
+        budget = limits.max_time or min(
             max(DEFAULT_SECONDS, (_PAIRS_IN_A_DEFAULT_BUDGET + 0.5) * per_pair), LONGEST_DEFAULT_SECONDS
         )
         if is_known(judgement) or pairing.seconds + per_pair > budget:

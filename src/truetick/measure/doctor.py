@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from truetick.analysis.intervals import FEWEST_PAIRS
 from truetick.analysis.samples.fitness import assess, noise_findings
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.measure.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.results.checkup import Checkup
@@ -15,13 +15,13 @@ from truetick.targets.interfaces import Launcher
 _SECONDS = 5.0
 
 
-def check_up(launcher: Launcher, effort: Effort) -> Checkup:
-    budget = effort.max_time or _SECONDS
-    with closing(Pairing(launcher, launcher, replace(effort, tolerance="off", explain=False))) as pairing:
+def check_up(launcher: Launcher, limits: Limits) -> Checkup:
+    budget = limits.max_time or _SECONDS
+    with closing(Pairing(launcher, launcher, replace(limits, tolerance="off", explain=False))) as pairing:
         while len(pairing.pairs) < FEWEST_PAIRS or pairing.seconds * (1 + 1 / len(pairing.pairs)) < budget:
             pairing.add_pair()
             report_status(counted(len(pairing.pairs), "pair"))
     _, sides, findings = pairing.conclude()
     fitness = assess(sides, pairing.pairs, pairing.seconds)
-    findings += noise_findings(fitness, effort.threshold)
+    findings += noise_findings(fitness, limits.threshold)
     return Checkup(summary=fitness, sides=sides, findings=findings)

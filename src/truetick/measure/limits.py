@@ -12,7 +12,7 @@ LONGEST_DEFAULT_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
-class Effort:
+class Limits:
     #: Seconds for each workload. None suits it to the workload.
     max_time: float | None = None
     min_time: float = 0.0

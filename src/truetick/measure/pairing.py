@@ -14,9 +14,9 @@ from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.steadiness import drift_finding
-from truetick.measure.limits import DEFAULT_SECONDS, Effort
-from truetick.measure.side import Contender, Launch
-from truetick.measure.turns import Quota, match_batches, round_seconds, share_a_core, take_turns
+from truetick.measure.limits import DEFAULT_SECONDS, Limits
+from truetick.measure.side import LiveProcess, SideState
+from truetick.measure.turns import TurnLimits, match_batches, round_seconds, share_a_core, take_turns
 from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.document import Finding
@@ -35,16 +35,16 @@ _CLOCK_TOLERANCE = 0.03
 class Pairing:
     """Whoever holds it decides when there are enough pairs, and must close it."""
 
-    def __init__(self, baseline: Launcher, candidate: Launcher, effort: Effort) -> None:
+    def __init__(self, baseline: Launcher, candidate: Launcher, limits: Limits) -> None:
         self.pairs: list[Pair] = []
-        self.effort = effort
-        self._sides = [Contender(launcher, effort.tolerance != "off") for launcher in (baseline, candidate)]
+        self.limits = limits
+        self._sides = [SideState(launcher, limits.tolerance != "off") for launcher in (baseline, candidate)]
         self._together = baseline.can_coexist and candidate.can_coexist
         self._now = baseline.now
-        self._random = effort.new_random()
+        self._random = limits.new_random()
         self._seconds = 0.0
-        self._lengths = PairLengths(self.pairs, effort.threshold)
-        self._traceable = effort.explain
+        self._lengths = PairLengths(self.pairs, limits.threshold)
+        self._traceable = limits.explain
         self._may_pin = True
 
     @property
@@ -53,7 +53,7 @@ class Pairing:
         return self._seconds
 
     def judge(self) -> Judgement:
-        return judge(self.pairs, self.effort.threshold, self.effort.alpha)
+        return judge(self.pairs, self.limits.threshold, self.limits.alpha)
 
     def add_pair(self, seconds_left: float = math.inf, runs: int | None = None) -> None:
         """Cut short to fit `seconds_left`, as far as a pair can be. `runs` fixes each side's count."""
@@ -81,13 +81,13 @@ class Pairing:
         """Needs at least one pair."""
         baseline, candidate = self._sides
         sides = Sides(baseline.record(), candidate.record())
-        old, new, effort = baseline.subject.workload, candidate.subject.workload, self.effort
+        old, new, limits = baseline.subject.workload, candidate.subject.workload, self.limits
         # That two different commands or runtimes print different things is no news.
         are_unlike = (old.kind == "command" and old != new) or crosses_runtimes(sides)
         logs = [] if are_unlike else one_sided_messages(baseline.log, candidate.log)
         outputs = self._check_outputs()
         change, findings = describe_change(
-            sides, self.pairs, effort.threshold, self._seconds, outputs, logs, effort.alpha, bool(effort.runs)
+            sides, self.pairs, limits.threshold, self._seconds, outputs, logs, limits.alpha, bool(limits.runs)
         )
         by_code: dict[str, Finding] = {}
         for side in self._sides:
@@ -106,26 +106,26 @@ class Pairing:
             findings.append(Finding("shared-process", "info", message))
         return change, sides, [*findings, *by_code.values()]
 
-    def _run(self, sides: Sequence[Contender], seed: int, deadline: float, runs: int | None) -> None:
+    def _run(self, sides: Sequence[SideState], seed: int, deadline: float, runs: int | None) -> None:
         start = self._now()
         with ExitStack() as stack:
             # All load at once, and none is timed until all have.
-            launches = [stack.enter_context(side.launch(seed)) for side in sides]
-            for launch in launches:
-                launch.wait()
-            for launch in launches:
-                launch.warm_up(min(deadline - start, DEFAULT_SECONDS) / 12)
+            running = [stack.enter_context(side.launch(seed)) for side in sides]
+            for live in running:
+                live.wait()
+            for live in running:
+                live.warm_up(min(deadline - start, DEFAULT_SECONDS) / 12)
             if self._may_pin:
-                share_a_core(launches)
-            match_batches(launches)
+                share_a_core(running)
+            match_batches(running)
             self._lengths.startups.append(self._now() - start)
             began = self._now()
-            self._time(launches, deadline - began, runs)
+            self._time(running, deadline - began, runs)
             self._lengths.timed.append(self._now() - began)
-            if not any(launch.went_parallel and launch.process.core is not None for launch in launches):
-                for launch in launches:
-                    launch.read_usage()
-                self._trace(launches, deadline)
+            if not any(live.went_parallel and live.record.core is not None for live in running):
+                for live in running:
+                    live.read_usage()
+                self._trace(running, deadline)
                 return
         # Threads that came late were confined to the one core, so this pair is taken again without it.
         self._may_pin = False
@@ -148,38 +148,38 @@ class Pairing:
                 f"compared.{''.join(causes)}"
             )
 
-    def _time(self, launches: Sequence[Launch], seconds_left: float, runs: int | None) -> None:
+    def _time(self, running: Sequence[LiveProcess], seconds_left: float, runs: int | None) -> None:
         began, lengths = self._now(), self._lengths
         # Leaves time for the other pairs that a verdict needs.
         available = seconds_left / max(1, USUAL_PAIRS - len(self.pairs)) - lengths.startups[-1]
         rounds = 3 if lengths.clearly_different() else FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
-        round_cost = round_seconds([launch.contender.pace for launch in launches])
+        round_cost = round_seconds([live.side.pace for live in running])
         rounds = max(1, int(min(rounds, available / round_cost)))
         planned = min(lengths.planned(), available)
-        take_turns(launches, Quota(planned, runs, rounds), self._random)
+        take_turns(running, TurnLimits(planned, runs, rounds), self._random)
         # A pair that met a noisy moment goes on, rather than widen the interval for all the others.
         end, step = began + min(lengths.longest(), available), max(planned / 2, round_cost)
         while runs is None and self._together and self._now() + step < end:
             pair = self._latest()
             if pair is None or lengths.is_sharp(pair):
                 return
-            take_turns(launches, Quota(step), self._random)
+            take_turns(running, TurnLimits(step), self._random)
 
-    def _trace(self, launches: Sequence[Launch], deadline: float) -> None:
-        self._traceable = self._traceable and all(launch.runner.can_trace for launch in launches)
-        cost = sum(launch.contender.pace.cost for launch in launches)
-        traced = len(launches[0].contender.traces)
+    def _trace(self, running: Sequence[LiveProcess], deadline: float) -> None:
+        self._traceable = self._traceable and all(live.runner.can_trace for live in running)
+        cost = sum(live.side.pace.cost for live in running)
+        traced = len(running[0].side.traces)
         wanted = 3 if cost > SLOW_RUN_SECONDS else _TRACED_PAIRS
         if not self._traceable or traced >= wanted or self._now() + 3 * cost > deadline:
             return
-        for launch in launches:
-            launch.start_trace()
+        for live in running:
+            live.start_trace()
         rounds = 1 if cost > SLOW_RUN_SECONDS else 3
         take_turns(
-            launches, Quota(_TRACE_SECONDS, None, rounds, _MOST_TRACED_ROUNDS), self._random, traced=True
+            running, TurnLimits(_TRACE_SECONDS, None, rounds, _MOST_TRACED_ROUNDS), self._random, traced=True
         )
-        for launch in launches:
-            launch.finish_trace()
+        for live in running:
+            live.finish_trace()
 
     def _summarise_latest(self) -> None:
         """Also after Ctrl-C, so that a pair that was under way is kept."""
@@ -197,7 +197,7 @@ class Pairing:
         return summarise_pair(old, new, baseline.subject.clocks, candidate.subject.clocks)
 
     def _check_outputs(self) -> OutputCheck:
-        tolerance = self.effort.tolerance
+        tolerance = self.limits.tolerance
         if tolerance == "off":
             return not_compared("--tolerance is off")
         baseline, candidate = self._sides

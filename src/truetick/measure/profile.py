@@ -7,10 +7,10 @@ from statistics import median
 from truetick.analysis.operators.accounting import audit_breakdown, break_down, used_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import level_of
-from truetick.measure.limits import DEFAULT_SECONDS, Effort
+from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
-from truetick.measure.side import Contender, Launch
-from truetick.measure.turns import Quota, take_turns
+from truetick.measure.side import LiveProcess, SideState
+from truetick.measure.turns import TurnLimits, take_turns
 from truetick.results.errors import Interrupted, UsageError, WorkloadError
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
@@ -21,64 +21,66 @@ _MOST_ROUNDS = 60
 _FEWEST_ROUNDS = 3
 
 
-def profile(launcher: Launcher, effort: Effort) -> Profile:
+def profile(launcher: Launcher, limits: Limits) -> Profile:
     """A profiled process takes turns with a plain one, which gives the latency and the profiler's cost."""
-    order = effort.new_random()
+    order = limits.new_random()
     seed = order.getrandbits(32)
-    budget = effort.max_time or DEFAULT_SECONDS
-    traced = Contender(launcher)
-    plain = Contender(launcher) if launcher.can_coexist else traced
+    budget = limits.max_time or DEFAULT_SECONDS
+    traced = SideState(launcher)
+    plain = SideState(launcher) if launcher.can_coexist else traced
     with ExitStack() as stack:
-        launches = []
-        for contender in dict.fromkeys([plain, traced]):
-            stack.callback(contender.close)
-            launches.append(stack.enter_context(contender.launch(seed)))
-        for launch in launches:
-            launch.wait()
+        running = []
+        for side in dict.fromkeys([plain, traced]):
+            stack.callback(side.close)
+            running.append(stack.enter_context(side.launch(seed)))
+        for live in running:
+            live.wait()
         report_status("warming up")
-        for launch in launches:
-            launch.warm_up(budget / 8)
-            _check_traceable(launch)
+        for live in running:
+            live.warm_up(budget / 8)
+            _check_traceable(live)
         rounds = max(1, min(_FEWEST_ROUNDS, int(budget / (4 * plain.pace.cost))))
-        quota = Quota(min(_SECONDS, budget / 2), effort.runs, rounds, None if effort.runs else _MOST_ROUNDS)
+        turn_limits = TurnLimits(
+            min(_SECONDS, budget / 2), limits.runs, rounds, None if limits.runs else _MOST_ROUNDS
+        )
         report_status("profiling")
         if plain is traced:
-            take_turns(launches, quota, order)
-        launches[-1].start_trace()
+            take_turns(running, turn_limits, order)
+        running[-1].start_trace()
         try:
-            take_turns(launches, quota, order, traced=True)
+            take_turns(running, turn_limits, order, traced=True)
         except KeyboardInterrupt:
-            raise Interrupted(_salvage(launches[-1], plain)) from None
-        launches[0].read_usage()
-        launches[-1].finish_trace()
+            raise Interrupted(_salvage(running[-1], plain)) from None
+        running[0].read_usage()
+        running[-1].finish_trace()
     return _result(plain, traced)
 
 
-def _check_traceable(launch: Launch) -> None:
-    if not launch.runner.can_trace:
-        workload = launch.contender.subject.workload
+def _check_traceable(live: LiveProcess) -> None:
+    if not live.runner.can_trace:
+        workload = live.side.subject.workload
         advice = {
             "command": "A command has no operators: use `truetick bench`.",
             "firmware": "Put truetick_begin and truetick_end around its operators.",
             "model": "Its runtime or target has no profiler: use `truetick bench`.",
         }.get(workload.kind, 'Mark its parts with `with truetick.span("name"):`.')
-        notes = launch.contender.subject.notes
+        notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
 
 
-def _salvage(launch: Launch, plain: Contender) -> Profile | None:
+def _salvage(live: LiveProcess, plain: SideState) -> Profile | None:
     """The runs so far are in the runtime's own buffer, from which a second Ctrl-C need not wait for them."""
     try:
-        launch.finish_trace()
-        result = _result(plain, launch.contender)
+        live.finish_trace()
+        result = _result(plain, live.side)
     except (WorkloadError, KeyboardInterrupt):
         return None
     result.interrupted = True
     return result
 
 
-def _result(plain: Contender, traced: Contender) -> Profile:
+def _result(plain: SideState, traced: SideState) -> Profile:
     subject, trace = traced.subject, traced.traces[0]
     if not used_runs(trace):
         raise WorkloadError(
@@ -93,5 +95,5 @@ def _result(plain: Contender, traced: Contender) -> Profile:
     ratios = [math.log(with_it / without) for without, with_it in levels if without > 0 and with_it > 0]
     summary.overhead = math.exp(median(ratios)) if ratios else None
     findings = [*plain.findings, *audit_machine(subject, plain.processes), *audit_breakdown(summary, trace)]
-    processes = [process for contender in dict.fromkeys([plain, traced]) for process in contender.processes]
+    processes = [process for side in dict.fromkeys([plain, traced]) for process in side.processes]
     return Profile(summary=summary, subject=subject, trace=trace, processes=processes, findings=findings)

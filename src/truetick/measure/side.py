@@ -24,7 +24,7 @@ _LEAD_IN_SECONDS = 0.001
 _OUTPUT_PROCESSES = 2
 
 
-class Contender:
+class SideState:
     subject: Subject
     pace: Pace
     loaded: Loaded
@@ -41,7 +41,7 @@ class Contender:
         self._kept: Runner | None = None
 
     @contextmanager
-    def launch(self, seed: int) -> Iterator["Launch"]:
+    def launch(self, seed: int) -> Iterator["LiveProcess"]:
         """A fresh process, which loads while the caller goes on. Without restarts, a new block of one."""
         fresh = self._kept is None
         runner = self._kept or self.launcher.open(seed)
@@ -49,7 +49,7 @@ class Contender:
         if not self.launcher.can_restart and self.launcher.can_coexist:
             self._kept = runner
         try:
-            yield Launch(self, runner, fresh)
+            yield LiveProcess(self, runner, fresh)
         finally:
             if self._kept is None:
                 runner.close()
@@ -73,13 +73,13 @@ class Contender:
         return Side(subject=self.subject, processes=self.processes, traces=self.traces)
 
 
-class Launch:
-    """A live process of a contender. Its readings are on record as soon as they are taken."""
+class LiveProcess:
+    """A live process of a side. Its readings are on record as soon as they are taken."""
 
-    def __init__(self, contender: Contender, runner: Runner, fresh: bool) -> None:
-        self.contender = contender
+    def __init__(self, side: SideState, runner: Runner, fresh: bool) -> None:
+        self.side = side
         self.runner = runner
-        self.process = Process()
+        self.record = Process()
         self._fresh = fresh
         self._tracing = False
         #: Some turn kept more than one core busy.
@@ -87,62 +87,60 @@ class Launch:
 
     def wait(self) -> None:
         if self._fresh:
-            self.contender.loaded = self.runner.wait()
-            self.process.load_ns = self.contender.loaded.load_ns
+            self.side.loaded = self.runner.wait()
+            self.record.load_ns = self.side.loaded.load_ns
 
     def warm_up(self, seconds: float) -> None:
         """The first run, then warm-up. A side's first process gives up on settling after `seconds`."""
-        contender, runner, process = self.contender, self.runner, self.process
-        is_first = not contender.processes
-        contender.processes.append(process)
-        wants_outputs = contender.keep_outputs and len(contender.outputs) < _OUTPUT_PROCESSES
+        side, runner, process = self.side, self.runner, self.record
+        is_first = not side.processes
+        side.processes.append(process)
+        wants_outputs = side.keep_outputs and len(side.outputs) < _OUTPUT_PROCESSES
         if not self._fresh:
-            if wants_outputs and contender.subject.workload.kind == "callable":
+            if wants_outputs and side.subject.workload.kind == "callable":
                 runner.first_run(keep_outputs=True)
-                contender.outputs.append(runner.outputs())
+                side.outputs.append(runner.outputs())
             return
-        deadline = contender.launcher.now() + seconds
+        deadline = side.launcher.now() + seconds
         first_run = runner.first_run(wants_outputs)
-        if is_first or contender.launcher.can_restart:
+        if is_first or side.launcher.can_restart:
             process.first_run = first_run
         if wants_outputs:
-            contender.outputs.append(runner.outputs())
+            side.outputs.append(runner.outputs())
         if is_first:
-            contender.subject = runner.describe()
-            contender.pace = learn_pace(
-                runner, contender.loaded, first_run, process.warmup, contender.launcher, deadline
-            )
+            side.subject = runner.describe()
+            side.pace = learn_pace(runner, side.loaded, first_run, process.warmup, side.launcher, deadline)
         else:
-            repeat_warmup(runner, contender.pace, process.warmup)
+            repeat_warmup(runner, side.pace, process.warmup)
 
     def take(self, turn: Turn) -> None:
         if self._tracing:
-            self.process.traced_turns.append(self.runner.time(replace(turn, batch=1)))
+            self.record.traced_turns.append(self.runner.time(replace(turn, batch=1)))
         else:
-            self.process.turns.append(self.runner.time(turn))
+            self.record.turns.append(self.runner.time(turn))
             self.went_parallel |= not self.runner.single_threaded
 
     def read_usage(self) -> None:
         """Before any tracing, which takes memory and prints messages of its own."""
         usage = self.runner.usage()
-        self.process.peak_memory, self.process.machine = usage.peak_memory, usage.machine
-        self.contender.log.add(usage.log)
-        self.contender.findings |= dict.fromkeys(usage.findings)
-        self.contender.clock_speed = usage.clock_speed
+        self.record.peak_memory, self.record.machine = usage.peak_memory, usage.machine
+        self.side.log.add(usage.log)
+        self.side.findings |= dict.fromkeys(usage.findings)
+        self.side.clock_speed = usage.clock_speed
 
     def start_trace(self) -> None:
         """Ends with a warm-up, since the runtime may have loaded the model again."""
         self.runner.start_trace()
         self._tracing = True
-        pace = self.contender.pace
+        pace = self.side.pace
         self.take(Turn(0, lead_in=1 + min(pace.warmup_runs, 2 if pace.cost < _NO_LEAD_IN_SECONDS else 1)))
 
     def finish_trace(self) -> None:
         self._tracing = False
-        trace = import_trace(self.runner.finish_trace(with_graph=not self.contender.traces))
-        turns = self.process.traced_turns
+        trace = import_trace(self.runner.finish_trace(with_graph=not self.side.traces))
+        turns = self.record.traced_turns
         is_warmup = [index < turn.lead_in for turn in turns for index in range(len(turn.ends))]
         # A runtime that gives only means has taken the warm-up out itself.
         for run, warmup in zip(trace.runs if trace.mean_of is None else [], is_warmup, strict=False):
             run.warmup = warmup
-        self.contender.traces.append(trace)
+        self.side.traces.append(trace)

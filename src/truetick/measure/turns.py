@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truetick.measure.side import Launch
+from truetick.measure.side import LiveProcess
 from truetick.measure.warmup import Pace
 from truetick.targets.interfaces import Turn
 
@@ -16,7 +16,7 @@ _MOST_TRACED_RUNS_IN_A_TURN = 10
 
 
 @dataclass(frozen=True)
-class Quota:
+class TurnLimits:
     """Turns go on until `seconds` have passed, or with `runs` until each side has just that many."""
 
     seconds: float = 0
@@ -25,20 +25,20 @@ class Quota:
     most_rounds: int | None = None
 
 
-def share_a_core(launches: Sequence[Launch]) -> None:
+def share_a_core(running: Sequence[LiveProcess]) -> None:
     """Cores differ, from moment to moment, so single-threaded sides are better compared on one."""
-    if all(launch.contender.pace.single_threaded for launch in launches):
-        core = launches[0].process.core = launches[0].runner.pin(None)
-        for launch in launches[1:] if core is not None else ():
-            launch.process.core = launch.runner.pin(core)
+    if all(live.side.pace.single_threaded for live in running):
+        core = running[0].record.core = running[0].runner.pin(None)
+        for live in running[1:] if core is not None else ():
+            live.record.core = live.runner.pin(core)
 
 
-def match_batches(launches: Sequence[Launch]) -> None:
+def match_batches(running: Sequence[LiveProcess]) -> None:
     """The median of larger batches is nearer the mean, so sides of similar speed need equal ones."""
-    paces = [launch.contender.pace for launch in launches]
+    paces = [live.side.pace for live in running]
     batch = max(pace.batch for pace in paces)
     alike = max(pace.cost for pace in paces) < 4 * min(pace.cost for pace in paces)
-    if alike and all(launch.contender.loaded.can_batch for launch in launches):
+    if alike and all(live.side.loaded.can_batch for live in running):
         for pace in paces:
             pace.batch = batch
 
@@ -49,36 +49,38 @@ def round_seconds(paces: Sequence[Pace]) -> float:
     return sum(max(pace.cost, trip) + pace.round_trip for pace in paces)
 
 
-def take_turns(launches: Sequence[Launch], quota: Quota, order: random.Random, traced: bool = False) -> None:
+def take_turns(
+    running: Sequence[LiveProcess], limits: TurnLimits, order: random.Random, traced: bool = False
+) -> None:
     """Rounds in which each side has one turn, in random order."""
-    now = launches[0].contender.launcher.now
-    deadline = now() + quota.seconds
-    contenders = [launch.contender for launch in launches]
-    slowest = max(contenders, key=lambda contender: contender.pace.cost)
-    input_sets = max(contender.loaded.input_sets for contender in contenders)
+    now = running[0].side.launcher.now
+    deadline = now() + limits.seconds
+    sides = [live.side for live in running]
+    slowest = max(sides, key=lambda side: side.pace.cost)
+    input_sets = max(side.loaded.input_sets for side in sides)
     # Equal turns also give equal inputs, and an exact count of runs.
-    equal = input_sets > 1 or quota.runs is not None
-    equal = equal or slowest.pace.cost < _ALIKE * min(contender.pace.cost for contender in contenders)
-    seconds = max(_TURN_SECONDS, *(contender.pace.round_trip for contender in contenders))
+    equal = input_sets > 1 or limits.runs is not None
+    equal = equal or slowest.pace.cost < _ALIKE * min(side.pace.cost for side in sides)
+    seconds = max(_TURN_SECONDS, *(side.pace.round_trip for side in sides))
     first_input = order.randrange(input_sets)
     rounds = runs_done = 0
-    while rounds != quota.most_rounds and (
-        rounds < quota.fewest_rounds or now() < deadline if quota.runs is None else runs_done < quota.runs
+    while rounds != limits.most_rounds and (
+        rounds < limits.fewest_rounds or now() < deadline if limits.runs is None else runs_done < limits.runs
     ):
         # Turns of one length would always put a slow run that comes regularly into the lead-in, or never.
         stretch = order.uniform(0.5, 1.5)
         turns = []
-        for contender in contenders:
-            model = slowest if equal else contender
+        for side in sides:
+            model = slowest if equal else side
             lead_in = model.lead_in()
             runs = max(model.pace.samples_in(stretch * seconds), 1 + (lead_in > 0 and stretch > 1))
             if traced:
                 runs, lead_in = min(runs, _MOST_TRACED_RUNS_IN_A_TURN), min(lead_in, 2)
-            runs = runs if quota.runs is None else min(runs, quota.runs - runs_done)
+            runs = runs if limits.runs is None else min(runs, limits.runs - runs_done)
             turns.append(
-                Turn(runs, contender.pace.batch, lead_in, (first_input + runs_done - lead_in) % input_sets)
+                Turn(runs, side.pace.batch, lead_in, (first_input + runs_done - lead_in) % input_sets)
             )
-        for index in order.sample(range(len(launches)), len(launches)):
-            launches[index].take(turns[index])
+        for index in order.sample(range(len(running)), len(running)):
+            running[index].take(turns[index])
         rounds += 1
         runs_done += turns[0].runs

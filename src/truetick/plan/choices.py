@@ -13,7 +13,7 @@ from truetick.results.quantities import format_shape, parse_seconds
 from truetick.results.subject import Settings
 from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS
-from truetick.workloads.request import Request, Source
+from truetick.workloads.request import Request, WorkloadSource
 
 #: Settings by flat key, such as `threads`, `option.optimization` or `with.onnxruntime`.
 Choices = dict[str, Any]
@@ -21,7 +21,7 @@ Choices = dict[str, Any]
 TABLES = ("option", "env", "arg", "input", "shape", "dim")
 
 
-class Spelled(str):
+class FlagText(str):
     """A value cut from text such as `arg.n=5`, where a Python caller's own string would stay a string."""
 
 
@@ -143,14 +143,14 @@ def _entries(table: str, items: Iterable[Any]) -> Iterable[tuple[str, Any]]:
     for item in items:
         name, equals, value = item.partition("=") if isinstance(item, str) else ("", "", item)
         if equals and name:
-            yield name, Spelled(value)
+            yield name, FlagText(value)
         elif table == "input":
             yield ALL_INPUTS, item
         else:
             raise UsageError(f"--{table} takes NAME=VALUE, not {item!r}.")
 
 
-def make_request(source: Source, choices: Choices, label: str) -> Request:
+def make_request(source: WorkloadSource, choices: Choices, label: str) -> Request:
     settings = Settings()
     arrays, arguments = {}, {}
     for key, value in choices.items():
@@ -167,7 +167,7 @@ def make_request(source: Source, choices: Choices, label: str) -> Request:
             arrays[name] = np.asarray(value)
             settings.input[name] = "an array"
         elif table == "arg":
-            arguments[name] = parse_literal(str(value)) if isinstance(value, Spelled) else value
+            arguments[name] = parse_literal(str(value)) if isinstance(value, FlagText) else value
             settings.arg[name] = describe_value(value) if callable(source) else _literal(name, value)
         else:
             getattr(settings, table)[name] = str(value)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from truetick.measure.compare import compare
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.results.document import Finding
 from truetick.results.errors import Error
 from truetick.targets.registry import launcher_for
@@ -16,7 +16,7 @@ from truetick.workloads.job import Job
 _FLUSH_OPTIONS = {"onnxruntime": "session.set_denormal_as_zero"}
 #: Fewer than this share of the weights cannot cost enough to be worth a second measurement.
 _FEWEST = 1e-4
-_EFFORT = Effort(max_time=10, threshold=0.1, tolerance="off", explain=False)
+_LIMITS = Limits(max_time=10, threshold=0.1, tolerance="off", explain=False)
 
 
 def denormal_findings(job: Job) -> list[Finding]:
@@ -31,7 +31,7 @@ def denormal_findings(job: Job) -> list[Finding]:
     evidence = f"{count:,} of the model's {weights:,} float32 weights are subnormal"
     try:
         with closing(launcher_for(job)) as plain, closing(launcher_for(flushed)) as other:
-            (change,) = compare(plain, other, _EFFORT).summary.comparisons
+            (change,) = compare(plain, other, _LIMITS).summary.comparisons
     except Error:
         return []  # The target has no such option, and the measurement itself stands.
     if change.verdict == "undecided":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from truetick.measure.bench import bench
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.plan.denormals import denormal_findings
 from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement
@@ -20,10 +20,10 @@ def launchers_for(*jobs: Job) -> Iterator[list[Launcher]]:
         yield [stack.enter_context(closing(launcher_for(job))) for job in jobs]
 
 
-def bench_job(job: Job, effort: Effort) -> Measurement:
+def bench_job(job: Job, limits: Limits) -> Measurement:
     with exclusive(job.settings.on):
         with closing(launcher_for(job)) as launcher:
-            result = bench(launcher, effort)
+            result = bench(launcher, limits)
         try:
             result.findings += denormal_findings(job)
         except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from truetick.measure.limits import DEFAULT_SECONDS, Effort
+from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.plan.choices import whole_number
 from truetick.results.errors import UsageError
 from truetick.results.quantities import parse_seconds, parse_share
@@ -11,7 +11,7 @@ from truetick.results.quantities import parse_seconds, parse_share
 _SHORTEST_DEFAULT_TIMEOUT = 20.0
 
 
-def parse_effort(
+def parse_limits(
     max_time: Any = None,
     min_time: Any = None,
     runs: Any = None,
@@ -19,10 +19,10 @@ def parse_effort(
     tolerance: Any = None,
     explain: bool = True,
     limit: float | None = None,
-) -> Effort:
+) -> Limits:
     """Under a gate's `limit`, no change that is past it may count as too small to matter."""
-    usual = min(Effort.threshold, limit or Effort.threshold)
-    effort = Effort(
+    usual = min(Limits.threshold, limit or Limits.threshold)
+    limits = Limits(
         max_time=None if max_time is None else positive_seconds(max_time, "--max-time"),
         min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
         runs=None if runs is None else whole_number(runs, "--runs"),
@@ -30,22 +30,22 @@ def parse_effort(
         tolerance=_tolerance(tolerance),
         explain=explain,
     )
-    if effort.threshold == 0:
+    if limits.threshold == 0:
         raise UsageError(
             "--threshold must be above zero: no measurement can show that nothing changed at all."
         )
-    if effort.runs and (effort.max_time or effort.min_time):
+    if limits.runs and (limits.max_time or limits.min_time):
         raise UsageError("--runs fixes the number of runs, so a time cannot be set too. Give one of them.")
-    if effort.max_time and effort.min_time > effort.max_time:
+    if limits.max_time and limits.min_time > limits.max_time:
         raise UsageError("--min-time is longer than --max-time. Change one of them.")
-    return effort
+    return limits
 
 
-def parse_limit(value: Any) -> float:
+def parse_fail_above(value: Any) -> float:
     return parse_share(value, "--fail-above")
 
 
-def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()) -> float:
+def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()) -> float:
     if timeout is not None:
         if any(map(callable, workloads)):
             raise UsageError(
@@ -53,7 +53,7 @@ def parse_timeout(timeout: Any, effort: Effort, workloads: Iterable[object] = ()
                 "Give it as 'file.py:function' for a process of its own."
             )
         return positive_seconds(timeout, "--timeout")
-    return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (effort.max_time or DEFAULT_SECONDS))
+    return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (limits.max_time or DEFAULT_SECONDS))
 
 
 def positive_seconds(value: Any, flag: str) -> float:

@@ -15,14 +15,27 @@ from truetick.builds.revisions.build_step import DEFAULT_BUILD_SECONDS, run_buil
 from truetick.builds.revisions.git import Repository, ask_git, note_uncommitted
 from truetick.builds.revisions.guards import refuse_its_libraries, refuse_shared_install, refuse_the_checkout
 from truetick.builds.revisions.layout import import_roots, packages_in
-from truetick.builds.revisions.untracked_files import borrow, is_model, untracked_models, with_neighbours
+from truetick.builds.revisions.untracked_files import (
+    add_to_worktree,
+    is_model,
+    untracked_models,
+    with_neighbours,
+)
 from truetick.builds.revisions.worktrees import Build, worktree_for
 from truetick.plan.choices import split_function
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.subject import Settings
 from truetick.workloads.job import Job
 from truetick.workloads.reported_times import check_reporting
-from truetick.workloads.request import Artifact, Command, Origin, Request, Resident, Source, name_of
+from truetick.workloads.request import (
+    Artifact,
+    Command,
+    InstalledFirmware,
+    Origin,
+    Request,
+    WorkloadSource,
+    name_of,
+)
 from truetick.workloads.resolve import is_runnable, resolve
 
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
@@ -35,7 +48,7 @@ def job_for(request: Request, timeout: float) -> Job:
         if settings.repo or settings.build or settings.build_timeout:
             raise UsageError("--repo and --build are for revisions. Add --vary git=A,B, or leave them out.")
         return resolve(request, timeout)
-    if callable(request.source) or isinstance(request.source, Resident):
+    if callable(request.source) or isinstance(request.source, InstalledFirmware):
         raise UsageError(
             f"{name_of(request.source)} is already loaded, so it is the same at every revision. "
             "Give 'file.py:function', a command or an artifact."
@@ -44,7 +57,7 @@ def job_for(request: Request, timeout: float) -> Job:
     if settings.build_timeout == 0:
         raise UsageError("--build-timeout must be above zero. Give a duration such as 2h.")
     refuse_shared_install(settings.build or "")
-    move = _Move(request)
+    move = WorktreeRequest(request)
     moved = move.request()
     try:
         job = resolve(moved, timeout)
@@ -68,7 +81,7 @@ def named_files(request: Request) -> list[str]:
     return [file for file in files if file != settings.times_from and len(file) < 1000]
 
 
-class _Move:
+class WorktreeRequest:
     def __init__(self, request: Request) -> None:
         self._request = request
         settings, source = request.settings, request.source
@@ -97,7 +110,7 @@ class _Move:
             named = [name for file in named_files(request) if (name := self._in_repository(file))]
             # Every untracked model, since only the workload's code knows which it opens.
             wanted = with_neighbours(self._root, named) + untracked_models(self._root)
-            self._borrowed = borrow(self._root, tree, wanted)
+            self._borrowed = add_to_worktree(self._root, tree, wanted)
             if lent := sorted(self._borrowed.intersection(named)):
                 self.notes.append(
                     f"Taken from the checkout, and not from the revision: {', '.join(lent)}. "
@@ -151,7 +164,7 @@ class _Move:
             raise UsageError(f"{file} is neither in {self._commit[:10]} nor in the checkout. Check the path.")
         raise UsageError(f"{file} is not in {self._commit[:10]}. Make it with --build, and use --artifact.")
 
-    def _source(self, directory: Path) -> Source:
+    def _source(self, directory: Path) -> WorkloadSource:
         source = self._request.source
         if isinstance(source, Command):
             refuse_the_checkout(source.line, self._request.settings, directory, self._root, self._tree)

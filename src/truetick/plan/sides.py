@@ -11,7 +11,7 @@ from typing import Any
 from truetick.plan.choices import (
     NAMES,
     Choices,
-    Spelled,
+    FlagText,
     as_list,
     canonical_key,
     describe_value,
@@ -20,7 +20,7 @@ from truetick.plan.choices import (
     package_choice,
 )
 from truetick.results.errors import UsageError
-from truetick.workloads.request import Artifact, Command, Request, Resident, Source, name_of
+from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, WorkloadSource, name_of
 
 #: A label, and the settings that make the side.
 _Variant = tuple[str, Choices]
@@ -29,8 +29,8 @@ _VALUE = re.compile(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+")
 _PACKAGE = re.compile(r"([A-Za-z0-9][\w.\[\]-]*)==(.*)", re.DOTALL)
 
 
-def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list[Source]:
-    sources: list[Source] = []
+def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list[WorkloadSource]:
+    sources: list[WorkloadSource] = []
     for workload in workloads:
         if not isinstance(workload, (str, os.PathLike)) and not callable(workload):
             raise UsageError(
@@ -42,9 +42,9 @@ def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list
     return sources + [Artifact(str(path)) for path in as_list(artifact)]
 
 
-def plain_requests(sources: Sequence[Source], common: Choices) -> list[Request]:
+def plain_requests(sources: Sequence[WorkloadSource], common: Choices) -> list[Request]:
     if not sources and str(common.get("on")).startswith("serial:"):
-        sources = [Resident(common["on"])]
+        sources = [InstalledFirmware(common["on"])]
     if not sources:
         raise UsageError("Give a workload: a model file, file.py:function or --cmd 'COMMAND'.")
     labels = _distinct([name_of(source) for source in sources])
@@ -52,7 +52,7 @@ def plain_requests(sources: Sequence[Source], common: Choices) -> list[Request]:
 
 
 def comparison_groups(
-    sources: Sequence[Source], common: Choices, vary: Any, side: Any
+    sources: Sequence[WorkloadSource], common: Choices, vary: Any, side: Any
 ) -> list[list[Request]]:
     """In each group, every request is to be compared with the first."""
     requests = plain_requests(sources, common)
@@ -88,7 +88,7 @@ def _axis(entry: Any) -> list[_Variant]:
         )
         return [_variant(f"{key}==" if is_package else key, value) for value in as_list(values)]
     key, text = _split(str(entry), "--vary takes KEY=A,B or PACKAGE==1.0,2.0")
-    return [_variant(key, Spelled(value.strip())) for value in _VALUE.findall(text)]
+    return [_variant(key, FlagText(value.strip())) for value in _VALUE.findall(text)]
 
 
 def _side(entry: Any) -> _Variant:
@@ -112,7 +112,7 @@ def _split(text: str, usage: str) -> tuple[str, str]:
         raise UsageError(f"{usage}, not {text!r}.")
     if key.partition(".")[0].replace("-", "_") not in NAMES and re.match(r"\d+\.\d", value):
         raise UsageError(f"{key!r} is not a setting. For a package, write {key}=={value}.")
-    return key, Spelled(value)
+    return key, FlagText(value)
 
 
 def _variant(key: str, value: Any) -> _Variant:

@@ -19,7 +19,7 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Mark:
+class Bar:
     """A bar in a table's row. Places run from 0 to 1."""
 
     start: float
@@ -42,7 +42,7 @@ class Table:
     dim_from: int | None = None
     title: str = ""
     caption: str = ""
-    marks: Sequence[Mark | None] = ()
+    marks: Sequence[Bar | None] = ()
     searchable: bool = False
     #: It may be too long to put in the page whole. Its marks are then plain bars from zero.
     paged: bool = False

@@ -7,7 +7,7 @@ from msgspec import Struct
 from truetick.results.comparison import Change, Comparison, OperatorChange
 from truetick.results.document import Document, Failure
 
-Outcome = Literal["found", "none", "gradual", "undecided"]
+SearchOutcome = Literal["found", "none", "gradual", "undecided"]
 
 
 class Revision(Struct, frozen=True):
@@ -67,7 +67,7 @@ class Search(Struct, kw_only=True):
     """What became of one workload."""
 
     workload: str
-    outcome: Outcome
+    outcome: SearchOutcome
     #: False where Ctrl-C or a failure cut it short.
     finished: bool = True
     #: The bad end against the good one.
@@ -85,7 +85,7 @@ class Search(Struct, kw_only=True):
 
 
 class BisectionSummary(Struct, kw_only=True):
-    outcome: Outcome
+    outcome: SearchOutcome
     #: Oldest first.
     culprits: list[Culprit]
     #: Steps that made it faster, which `--scan` looks for too.

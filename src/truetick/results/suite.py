@@ -10,14 +10,14 @@ from truetick.results.gate import Gate
 from truetick.results.measurement import Measurement
 
 #: Worst first. `new` is not in the baseline, `skipped` had no time left, and `measured` has no baseline.
-Outcome = Literal["failed", "regressed", "undecided", "skipped", "new", "passed", "measured"]
+EntryOutcome = Literal["failed", "regressed", "undecided", "skipped", "new", "passed", "measured"]
 
 
 class Entry(Struct, kw_only=True):
     """What became of one entry of truetick.toml."""
 
     name: str
-    outcome: Outcome
+    outcome: EntryOutcome
     gate: Gate | None = None
     #: Its place in the suite's `results`.
     result: int | None = None
@@ -29,7 +29,7 @@ class Entry(Struct, kw_only=True):
 
 class Check(Struct, kw_only=True):
     #: The worst of the entries'.
-    outcome: Outcome
+    outcome: EntryOutcome
     #: In the file's order, each exactly once.
     entries: list[Entry]
     #: As given to `--against`, its merge base with HEAD, and the commit that was checked.

@@ -12,26 +12,26 @@ from itertools import product
 from typing import Any, Literal
 
 from truetick.plan.choices import NAMES, TABLES, Choices, as_list, flatten, make_request, split_function
-from truetick.plan.limits import parse_effort, parse_limit, parse_timeout
+from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 from truetick.results.errors import UsageError, unknown
 from truetick.targets.registry import scheme_of
 from truetick.workloads.model_formats import PACKAGES
 
-Kind = Literal["workload", "cmd", "artifact"]
+SourceKind = Literal["workload", "cmd", "artifact"]
 
-_KINDS: tuple[Kind, ...] = ("workload", "cmd", "artifact")
-_EFFORT = ("max_time", "runs", "threshold", "tolerance", "explain")
+_KINDS: tuple[SourceKind, ...] = ("workload", "cmd", "artifact")
+_LIMITS = ("max_time", "runs", "threshold", "tolerance", "explain")
 #: Keys that are no setting of a workload.
-_OPTIONS = (*_EFFORT, "timeout", "fail_above", "requirements", "board")
+_OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
 _SETTINGS = tuple(name for name in NAMES if name not in ("git", "repo"))
 _LISTS = ("with", "cpus", "requirements", "workload", "cmd", "artifact")
 
 
 @dataclass(frozen=True)
-class Listed:
+class SuiteEntry:
     name: str
-    kind: Kind
+    kind: SourceKind
     source: str
     #: Settings and options by flat key: its own, and those of `[defaults]`.
     own: Choices
@@ -52,11 +52,11 @@ def settings_in(values: Choices) -> Choices:
     return {key: value for key, value in values.items() if key not in _OPTIONS}
 
 
-def effort_in(values: Choices) -> dict[str, Any]:
-    return {key: values[key] for key in _EFFORT if key in values}
+def limits_in(values: Choices) -> dict[str, Any]:
+    return {key: values[key] for key in _LIMITS if key in values}
 
 
-def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Listed]:
+def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[SuiteEntry]:
     """Patterns are matched in the current folder. `name` is the file's, for messages."""
     try:
         text = content.decode("utf-8-sig")
@@ -80,7 +80,7 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Lis
         shared = _with_known_keys(document.get("defaults", {}), ["matrix"])
         matrix = _axes(shared.pop("matrix", {}))
         defaults = _read_values(shared)
-    entries: list[Listed] = []
+    entries: list[SuiteEntry] = []
     for number, table in enumerate(tables, 1):
         with _place(f"{name}, [[entry]] {number}"):
             entries += _expand(table, defaults, matrix, check_files)
@@ -91,7 +91,7 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Lis
 
 def _expand(
     given: dict[str, Any], defaults: Choices, matrix: dict[str, list[Any]], check_files: bool
-) -> Iterator[Listed]:
+) -> Iterator[SuiteEntry]:
     table = _with_known_keys(given, ["name", "matrix", *_KINDS])
     kinds = [kind for kind in _KINDS if kind in table]
     if len(kinds) != 1:
@@ -113,8 +113,8 @@ def _expand(
         words = [name or source, source if name and source != written else None]
         words += [f"on={own['on']}"] if "on" in own and not name else []
         words += [value if key == "with" else f"{key}={value}" for key, value in varied.items()]
-        entry = Listed(" ".join(filter(None, words)), kind, source, own | _read_values(varied), defaults)
-        parse_effort(**effort_in(entry.values))
+        entry = SuiteEntry(" ".join(filter(None, words)), kind, source, own | _read_values(varied), defaults)
+        parse_limits(**limits_in(entry.values))
         yield entry
 
 
@@ -208,11 +208,11 @@ def _read_value(key: str, value: Any) -> Choices:
     if key in ("threshold", "fail_above"):
         value = str(value)  # So that 0.5 is as ambiguous here as on the command line.
     if key == "fail_above":
-        parse_limit(value)
+        parse_fail_above(value)
     elif key == "timeout":
-        parse_timeout(value, parse_effort())
-    elif key in _EFFORT:
-        parse_effort(**{key: value})
+        parse_timeout(value, parse_limits())
+    elif key in _LIMITS:
+        parse_limits(**{key: value})
     return {key: value}
 
 

@@ -16,9 +16,9 @@ import msgspec
 
 from truetick import __version__
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.results.suite import Outcome
-from truetick.suite.fleet_job import Order, fill_order, fingerprint
-from truetick.suite.task import OUT_OF_TIME, Allowance, Done, Task, unmeasured
+from truetick.results.suite import EntryOutcome
+from truetick.suite.fleet_job import FleetJob, fingerprint, run_fleet_job
+from truetick.suite.task import OUT_OF_TIME, EntryResult, SuiteLimits, Task, unmeasured
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,9 @@ _GRACE_SECONDS = 10.0
 _POLL_SECONDS = 0.25
 
 
-def run_on_fleet(tasks: Sequence[Task], deadline: float | None, address: str) -> Generator[Done, None, None]:
+def run_on_fleet(
+    tasks: Sequence[Task], deadline: float | None, address: str
+) -> Generator[EntryResult, None, None]:
     """Yields one outcome for each task, as they come."""
     with _connected(address) as client:
         fleet = _Fleet(client, tasks, deadline)
@@ -94,11 +96,11 @@ class _Fleet:
             if 1 <= amount < 2
         )
 
-    def collect(self) -> Iterator[Done]:
+    def collect(self) -> Iterator[EntryResult]:
         for future in [future for future in self.running if future.done()]:
             task = self.running.pop(future)
             try:
-                done = msgspec.json.decode(future.result(timeout=PATIENCE_SECONDS), type=Done)
+                done = msgspec.json.decode(future.result(timeout=PATIENCE_SECONDS), type=EntryResult)
             except Exception as error:  # Whatever a worker raised, or that it kept dying.
                 said = " ".join(str(error).split()).rstrip(".") or type(error).__name__
                 reason = f"The fleet could not run it: {said}. See the logs of the scheduler and its workers."
@@ -112,17 +114,17 @@ class _Fleet:
                 continue
             sharers = math.ceil(sum(other.board == task.board for other in self.waiting) / boards[task.board])
             left = None if self._deadline is None else self._deadline - time.monotonic()
-            order = Order(__version__, os.getcwd(), fingerprint(task), task, Allowance(left, sharers))
+            job = FleetJob(__version__, os.getcwd(), fingerprint(task), task, SuiteLimits(left, sharers))
             future = self._client.submit(
-                fill_order,
-                msgspec.json.encode(order),
+                run_fleet_job,
+                msgspec.json.encode(job),
                 key=f"truetick-{secrets.token_hex(8)}",
                 resources={task.board: 1},
             )
             self.running[future] = task
             self.waiting.remove(task)
 
-    def drop_hopeless(self, boards: Counter[str]) -> Iterator[Done]:
+    def drop_hopeless(self, boards: Counter[str]) -> Iterator[EntryResult]:
         now = time.monotonic()
         if self._deadline is not None and now > self._deadline:
             late, self.waiting = self.waiting, []
@@ -145,7 +147,7 @@ class _Fleet:
                 self._announced.add(board)
                 log.warning("Waiting up to %g s for a worker that has the board %s", PATIENCE_SECONDS, board)
 
-    def give_up(self, outcome: Outcome, reason: str, board: str | None = None) -> list[Done]:
+    def give_up(self, outcome: EntryOutcome, reason: str, board: str | None = None) -> list[EntryResult]:
         dropped = [task for task in self.waiting if board in (None, task.board)]
         self.waiting = [task for task in self.waiting if task not in dropped]
         for future in [future for future, task in self.running.items() if board in (None, task.board)]:

@@ -20,7 +20,7 @@ from truetick import __version__
 from truetick.builds.revisions.git import ask_git
 from truetick.plan.revisions import named_files
 from truetick.results.errors import UsageError
-from truetick.suite.task import Allowance, Done, Task, request_for, run_task, unmeasured
+from truetick.suite.task import EntryResult, SuiteLimits, Task, request_for, run_task, unmeasured
 from truetick.worker.child import Child
 
 _POLL_SECONDS = 0.5
@@ -28,13 +28,13 @@ _POLL_SECONDS = 0.5
 _CLEANUP_SECONDS = 20.0
 
 
-class Order(msgspec.Struct):
+class FleetJob(msgspec.Struct):
     truetick: str
     #: The folder of truetick.toml, which the worker must have at the same path.
     folder: str
     fingerprint: str
     task: Task
-    allowance: Allowance
+    suite_limits: SuiteLimits
 
 
 def fingerprint(task: Task) -> str:
@@ -52,31 +52,31 @@ def fingerprint(task: Task) -> str:
     return digest.hexdigest()
 
 
-def fill_order(encoded: bytes) -> bytes:
-    """Takes an `Order` and gives a `Done`, both as JSON."""
+def run_fleet_job(encoded: bytes) -> bytes:
+    """Takes a `FleetJob` and gives an `EntryResult`, both as JSON."""
     from distributed import get_worker
     from distributed.worker import thread_state
 
     worker, key = get_worker(), thread_state.key
-    order = msgspec.json.decode(encoded, type=Order)
+    job = msgspec.json.decode(encoded, type=FleetJob)
 
     def is_wanted() -> bool:
         # Dask cannot stop a thread. It only marks the task, and a worker that closes hands in no result.
         task = worker.state.tasks.get(key)
         return task is not None and task.state != "cancelled" and worker.status.name != "closing"
 
-    if order.truetick != __version__:
-        reason = f"Worker {worker.name} has truetick {__version__}. Install {order.truetick} there."
-        done = unmeasured(order.task, "failed", reason)
+    if job.truetick != __version__:
+        reason = f"Worker {worker.name} has truetick {__version__}. Install {job.truetick} there."
+        done = unmeasured(job.task, "failed", reason)
     else:
-        done = _in_own_process(order, is_wanted)
+        done = _in_own_process(job, is_wanted)
     done.entry.worker = str(worker.name)
     return msgspec.json.encode(done)
 
 
-def _in_own_process(order: Order, is_wanted: Callable[[], bool]) -> Done:
+def _in_own_process(job: FleetJob, is_wanted: Callable[[], bool]) -> EntryResult:
     child = Child([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    answer, message = b"", msgspec.json.encode(order)
+    answer, message = b"", msgspec.json.encode(job)
     try:
         while child.process.returncode is None and is_wanted():
             with suppress(subprocess.TimeoutExpired):
@@ -88,29 +88,31 @@ def _in_own_process(order: Order, is_wanted: Callable[[], bool]) -> Done:
     finally:
         child.end()
     with suppress(msgspec.DecodeError):
-        done = msgspec.json.decode(answer, type=Done)
+        done = msgspec.json.decode(answer, type=EntryResult)
         if not done.interrupted:
             return done
     reason = (
         f"Its process on the worker was stopped (status {child.process.returncode}). See the worker's log."
     )
-    return unmeasured(order.task, "failed", reason)
+    return unmeasured(job.task, "failed", reason)
 
 
-def fill_here(order: Order) -> Done:
+def run_here(job: FleetJob) -> EntryResult:
     share = "Share the checkout with it, or clone the same revision at that path."
     try:
-        os.chdir(order.folder)
+        os.chdir(job.folder)
     except OSError as error:
         return unmeasured(
-            order.task, "failed", f"The worker cannot enter {order.folder}: {error.strerror}. {share}"
+            job.task, "failed", f"The worker cannot enter {job.folder}: {error.strerror}. {share}"
         )
-    if fingerprint(order.task) != order.fingerprint:
-        return unmeasured(order.task, "failed", f"The worker's {order.folder} differs from this one. {share}")
-    return run_task(order.task, order.allowance, {})
+    if fingerprint(job.task) != job.fingerprint:
+        return unmeasured(job.task, "failed", f"The worker's {job.folder} differs from this one. {share}")
+    return run_task(job.task, job.suite_limits, {})
 
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="truetick: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.buffer.write(msgspec.json.encode(fill_here(msgspec.json.decode(sys.stdin.read(), type=Order))))
+    sys.stdout.buffer.write(
+        msgspec.json.encode(run_here(msgspec.json.decode(sys.stdin.read(), type=FleetJob)))
+    )

@@ -15,13 +15,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 from truetick.analysis.compare.gate import alpha_for
 from truetick.builds.placeholders import WORKTREE
 from truetick.builds.python.requirement_files import requirements_in
-from truetick.builds.revisions.checkout import Revision, changed_files, this_revision
+from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
 from truetick.plan.choices import Choices, as_list, package_choice
-from truetick.plan.limits import parse_limit
+from truetick.plan.limits import parse_fail_above
 from truetick.plan.revisions import named_files
 from truetick.results.document import Finding
 from truetick.results.errors import Error, UsageError
-from truetick.suite.file import Listed, effort_in, parse_suite, settings_in
+from truetick.suite.file import SuiteEntry, limits_in, parse_suite, settings_in
 from truetick.suite.task import Task, Version, request_for
 
 log = logging.getLogger(__name__)
@@ -32,14 +32,16 @@ _RECIPE = ("build", "build_timeout", "requirements", "python")
 _REQUIREMENT_FILES = ("requirements*.txt", "uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml")
 
 
-def plan_measurements(entries: Sequence[Listed]) -> list[Task]:
+def plan_measurements(entries: Sequence[SuiteEntry]) -> list[Task]:
     """They run in the checkout, but for those that need a build, which never touches it."""
     built = {e.name for e in entries if _needs_worktree(e, e.values)}
     revision = this_revision() if built else None
     return [_task(e, _version(e, e.values, revision if e.name in built else None)) for e in entries]
 
 
-def plan_comparisons(entries: Sequence[Listed], file: str, old: Revision, new: Revision) -> list[Task]:
+def plan_comparisons(
+    entries: Sequence[SuiteEntry], file: str, old: GitRevision, new: GitRevision
+) -> list[Task]:
     before = _entries_at(old, file)
     # Not only `entries`: which of them --only chose must not change a baseline.
     after = _entries_at(new, file) | {entry.name: entry for entry in entries}
@@ -59,7 +61,7 @@ def plan_comparisons(entries: Sequence[Listed], file: str, old: Revision, new: R
     return tasks
 
 
-def findings_on(entries: Sequence[Listed], old: Revision, new: Revision) -> list[Finding]:
+def findings_on(entries: Sequence[SuiteEntry], old: GitRevision, new: GitRevision) -> list[Finding]:
     """Ways in which the check could pass without testing the change."""
     if old.commit == new.commit:
         message = (
@@ -83,7 +85,7 @@ def findings_on(entries: Sequence[Listed], old: Revision, new: Revision) -> list
     return [Finding("requirements-unused", "warning", message)]
 
 
-def _entries_at(revision: Revision, file: str) -> dict[str, Listed]:
+def _entries_at(revision: GitRevision, file: str) -> dict[str, SuiteEntry]:
     if not revision.has(file):
         return {}
     try:
@@ -94,7 +96,9 @@ def _entries_at(revision: Revision, file: str) -> dict[str, Listed]:
     return {entry.name: entry for entry in entries}
 
 
-def _baseline_values(entry: Listed, before: dict[str, Listed], after: dict[str, Listed]) -> Choices:
+def _baseline_values(
+    entry: SuiteEntry, before: dict[str, SuiteEntry], after: dict[str, SuiteEntry]
+) -> Choices:
     if not before:
         return entry.values
     old = before.get(entry.name) or _renamed_from(entry, before, after)
@@ -103,10 +107,12 @@ def _baseline_values(entry: Listed, before: dict[str, Listed], after: dict[str, 
     return {key: value for key, value in entry.values.items() if key not in own} | recipe
 
 
-def _renamed_from(entry: Listed, before: dict[str, Listed], after: dict[str, Listed]) -> Listed | None:
+def _renamed_from(
+    entry: SuiteEntry, before: dict[str, SuiteEntry], after: dict[str, SuiteEntry]
+) -> SuiteEntry | None:
     """One that joins an entry of the same workload, such as a debug build, must not get that one's recipe."""
 
-    def only_in(these: dict[str, Listed], others: dict[str, Listed]) -> list[Listed]:
+    def only_in(these: dict[str, SuiteEntry], others: dict[str, SuiteEntry]) -> list[SuiteEntry]:
         same = (e for e in these.values() if (e.kind, e.source) == (entry.kind, entry.source))
         return [e for e in same if e.name not in others]
 
@@ -122,22 +128,22 @@ def _recipe_in(values: Choices) -> Choices:
     return {key: value for key, value in values.items() if key in _RECIPE or key.startswith("with.")}
 
 
-def _task(entry: Listed, candidate: Version) -> Task:
+def _task(entry: SuiteEntry, candidate: Version) -> Task:
     values = entry.values
     return Task(
         name=entry.name,
         kind=entry.kind,
         source=entry.source,
         candidate=candidate,
-        effort=effort_in(values),
+        limits=limits_in(values),
         timeout=values.get("timeout"),
-        limit=parse_limit(values.get("fail_above", _DEFAULT_LIMIT)),
+        limit=parse_fail_above(values.get("fail_above", _DEFAULT_LIMIT)),
         board=values.get("board") or str(values.get("on", "local")),
     )
 
 
 def _version(
-    entry: Listed, values: Choices, at: Revision | None, successor: Revision | None = None
+    entry: SuiteEntry, values: Choices, at: GitRevision | None, successor: GitRevision | None = None
 ) -> Version:
     """`at` is None for the checkout. The baseline has a `successor`."""
     choices = settings_in(values)
@@ -158,7 +164,7 @@ def _version(
     return Version(at.label, choices)
 
 
-def _read(name: str, at: Revision | None, successor: Revision | None) -> list[str]:
+def _read(name: str, at: GitRevision | None, successor: GitRevision | None) -> list[str]:
     def content(path: str) -> bytes:
         if at and at.has(path):
             return at.read(path)
@@ -172,7 +178,7 @@ def _read(name: str, at: Revision | None, successor: Revision | None) -> list[st
     return requirements_in(name, content)
 
 
-def _package(text: str, at: Revision | None, is_local: bool) -> Choices:
+def _package(text: str, at: GitRevision | None, is_local: bool) -> Choices:
     if re.match(r"\.\.?($|/)", text) or text.endswith((".whl", ".tar.gz")):
         # The checkout's copy would be the same on both sides.
         own = at and at.has(text) and os.path.normpath(f"{WORKTREE}/{at.name_of(text)}")
@@ -192,7 +198,7 @@ def _mentions_worktree(values: Choices) -> bool:
     return any(WORKTREE in str(value) for key, value in values.items() if key != "build")
 
 
-def _needs_worktree(entry: Listed, values: Choices) -> bool:
+def _needs_worktree(entry: SuiteEntry, values: Choices) -> bool:
     return (
         entry.kind == "artifact"
         or bool(values.get("build"))

@@ -16,18 +16,18 @@ from msgspec import Struct
 from truetick.builds.cache import BuildFailed
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
-from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Effort
+from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
 from truetick.plan.batch import stamped
 from truetick.plan.choices import Choices, make_request
 from truetick.plan.jobs import bench_job, launchers_for
-from truetick.plan.limits import parse_effort, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.results.bugs import describe_bug
 from truetick.results.comparison import Comparison
 from truetick.results.errors import Error, Interrupted, TargetError
 from truetick.results.measurement import Measurement
-from truetick.results.suite import Entry, Outcome
-from truetick.suite.file import Kind
+from truetick.results.suite import Entry, EntryOutcome
+from truetick.suite.file import SourceKind
 from truetick.workloads.job import Job
 from truetick.workloads.request import Artifact, Command, Request
 
@@ -44,14 +44,14 @@ class Version(Struct):
 
 class Task(Struct, kw_only=True):
     name: str
-    kind: Kind
+    kind: SourceKind
     source: str
     candidate: Version
     baseline: Version | None = None
     #: The baseline's file does not list it, so it is no failure if the baseline cannot run it.
     may_be_new: bool = False
     new_because: str | None = None
-    effort: dict[str, Any]
+    limits: dict[str, Any]
     timeout: Any
     limit: float
     alpha: float = 0.05
@@ -59,22 +59,22 @@ class Task(Struct, kw_only=True):
     board: str
 
 
-class Allowance(Struct):
+class SuiteLimits(Struct):
     """What is left of `--total-time`, and how many entries must share it, this one included."""
 
     seconds: float | None = None
     entries: int = 1
 
 
-class Done(Struct):
+class EntryResult(Struct):
     entry: Entry
     result: Measurement | Comparison | None = None
     interrupted: bool = False
     is_our_bug: bool = False
 
 
-def unmeasured(task: Task, outcome: Outcome, reason: str) -> Done:
-    return Done(Entry(name=task.name, outcome=outcome, reason=reason))
+def unmeasured(task: Task, outcome: EntryOutcome, reason: str) -> EntryResult:
+    return EntryResult(Entry(name=task.name, outcome=outcome, reason=reason))
 
 
 def request_for(task: Task, version: Version) -> Request:
@@ -82,16 +82,16 @@ def request_for(task: Task, version: Version) -> Request:
     return make_request(source, version.choices, version.label)
 
 
-def run_task(task: Task, allowance: Allowance, broken_builds: dict[str, BuildFailed]) -> Done:
+def run_task(task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, BuildFailed]) -> EntryResult:
     """`broken_builds` spares later entries the wait for a build that is known to fail."""
-    if allowance.seconds is not None and allowance.seconds <= 0:
+    if suite_limits.seconds is not None and suite_limits.seconds <= 0:
         return unmeasured(task, "skipped", OUT_OF_TIME)
-    run = _Run(task, allowance, broken_builds)
+    run = _TaskRun(task, suite_limits, broken_builds)
     try:
-        with _interrupted_after(allowance.seconds):
+        with _interrupted_after(suite_limits.seconds):
             return run.concluded(run.measure())
     except Error as error:
-        return Done(Entry(name=task.name, outcome="failed", reason=str(error)), _kept(error.result))
+        return EntryResult(Entry(name=task.name, outcome="failed", reason=str(error)), _kept(error.result))
     except KeyboardInterrupt as interrupt:
         by_user = time.monotonic() < run.deadline
         result = _kept(interrupt.result if isinstance(interrupt, Interrupted) else None)
@@ -115,12 +115,12 @@ def _kept(result: object) -> Measurement | Comparison | None:
     return stamped(result) if isinstance(result, Measurement | Comparison) else None
 
 
-class _Run:
-    def __init__(self, task: Task, allowance: Allowance, broken_builds: dict[str, BuildFailed]) -> None:
-        self.deadline = time.monotonic() + (allowance.seconds or math.inf)
-        self._task, self._sharers, self._broken_builds = task, allowance.entries, broken_builds
+class _TaskRun:
+    def __init__(self, task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, BuildFailed]) -> None:
+        self.deadline = time.monotonic() + (suite_limits.seconds or math.inf)
+        self._task, self._sharers, self._broken_builds = task, suite_limits.entries, broken_builds
         self._new_because = task.new_because
-        self._effort = parse_effort(**task.effort, limit=task.limit if task.baseline else None)
+        self._limits = parse_limits(**task.limits, limit=task.limit if task.baseline else None)
 
     def measure(self) -> Measurement | Comparison:
         task = self._task
@@ -138,7 +138,7 @@ class _Run:
             self._new_because = f"The baseline does not list it, and cannot run it: {error}"
         return bench_job(replace(candidate, label=task.name), self._fitted())
 
-    def concluded(self, result: Measurement | Comparison) -> Done:
+    def concluded(self, result: Measurement | Comparison) -> EntryResult:
         entry = Entry(name=self._task.name, outcome="measured")
         if isinstance(result, Comparison):
             (change,) = result.summary.comparisons
@@ -146,14 +146,14 @@ class _Run:
             change.workload, entry.gate, entry.outcome = entry.name, change.gate, change.gate.outcome
         elif self._new_because:
             entry.outcome, entry.reason = "new", self._new_because
-        return Done(entry, stamped(result))
+        return EntryResult(entry, stamped(result))
 
     def _job(self, version: Version) -> Job:
         build = repr((version.choices.get("git"), version.choices.get("build")))
         if build in self._broken_builds:
             raise self._broken_builds[build]
         try:
-            return job_for(request_for(self._task, version), parse_timeout(self._task.timeout, self._effort))
+            return job_for(request_for(self._task, version), parse_timeout(self._task.timeout, self._limits))
         except BuildFailed as error:
             self._broken_builds[build] = error
             raise
@@ -161,7 +161,7 @@ class _Run:
     def _can_run(self, version: Version) -> bool:
         try:
             with launchers_for(self._job(version)) as (launcher,):
-                bench(launcher, Effort(runs=1))
+                bench(launcher, Limits(runs=1))
         except TargetError:
             raise  # A link that fails says nothing of the baseline.
         except Error:
@@ -170,12 +170,12 @@ class _Run:
             raise Interrupted from None  # That was no measurement of the entry.
         return True
 
-    def _fitted(self) -> Effort:
+    def _fitted(self) -> Limits:
         """Asked for after building, so that every entry bears the cost of a build that all use."""
-        effort, share = self._effort, _PLANNED_SHARE * (self.deadline - time.monotonic()) / self._sharers
-        if effort.runs or math.isinf(share):
-            return effort
-        return replace(effort, max_time=min(effort.max_time or LONGEST_DEFAULT_SECONDS, max(share, 1e-3)))
+        limits, share = self._limits, _PLANNED_SHARE * (self.deadline - time.monotonic()) / self._sharers
+        if limits.runs or math.isinf(share):
+            return limits
+        return replace(limits, max_time=min(limits.max_time or LONGEST_DEFAULT_SECONDS, max(share, 1e-3)))
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from time import perf_counter_ns
 
 from . import spans
 from .device_spans import DeviceSpans
-from .errors import BadInput, Problem
+from .errors import BadInput, WorkerError
 from .frames import Message
 from .runtimes.base import Runtime
 from .timers import open_device
-from .timers.base import Device, Marks
+from .timers.base import DeviceDriver, Marks
 from .timers.fallback import WaitingMarks
 from .timers.stopwatch import ImpossibleReading, Timer
 
@@ -40,7 +40,7 @@ class DeviceRuns:
             self._address += ":0"  # As its runtime takes it, whichever device is the thread's current one.
         self._hold = _HOLD_MICROSECONDS if spec["metric"] == "device" else 0
         self._opened = ExitStack()
-        self._device: Device | None = None
+        self._device: DeviceDriver | None = None
         self._on_stream = False
         self._next_state = 0
         self._unheld_overrun: int | None = None
@@ -59,7 +59,7 @@ class DeviceRuns:
         """Wait for the call that has just returned. Gives the end of that run, and what the timer is."""
         device = self._device
         if device and not device.in_use():
-            raise Problem(
+            raise WorkerError(
                 f"Its first run did not use {device.address}, so nothing was measured. "
                 "Move the work to that device, or leave --device out."
             )
@@ -117,7 +117,7 @@ class DeviceRuns:
     def close(self) -> None:
         self._opened.close()
 
-    def _open(self) -> Device:
+    def _open(self) -> DeviceDriver:
         if self._device is None:
             self._device = open_device(self._address)
             self._opened.callback(self._device.close)

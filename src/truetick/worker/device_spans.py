@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import allocate_lock
 from time import perf_counter_ns
 
-from .spans import Recording
+from .spans import SpanRecording
 from .timers.base import Marks
 
 #: The run's own start and end come first.
@@ -21,11 +21,11 @@ class DeviceSpans:
         self._reserved = _FIRST_SLOT
         self._issued = self._issued_before = self._first_event = 0
 
-    def begin_run(self, recording: Recording) -> None:
+    def begin_run(self, recording: SpanRecording) -> None:
         self._issued_before, self._first_event = self._issued, len(recording.events)
         recording.now, recording.clock = self._ticket, self._marks.name
 
-    def end_run(self, recording: Recording, start: int, end: int) -> None:
+    def end_run(self, recording: SpanRecording, start: int, end: int) -> None:
         """The device is idle. Its times are laid out from `start`, the host's reading as the run began."""
         recording.now = perf_counter_ns
         events = recording.events[self._first_event :]

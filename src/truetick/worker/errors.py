@@ -8,11 +8,11 @@ _HERE = os.path.dirname(os.path.realpath(__file__))
 _LONGEST_MESSAGE = 600
 
 
-class Problem(Exception):
+class WorkerError(Exception):
     """The workload failed or cannot be measured. The message is ready for the user."""
 
 
-class BadInput(Problem):
+class BadInput(WorkerError):
     """The user gave something that cannot work."""
 
 

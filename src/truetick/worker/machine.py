@@ -10,7 +10,7 @@ from .frames import Message
 _CPUS = "sys/devices/system/cpu"
 
 
-class Machine:
+class MachineReader:
     """`root` stands for `/`, so that tests can lay out a machine in a folder."""
 
     def __init__(self, root: str = "/") -> None:

@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 
-def complaint(origin: dict[str, Any], has_run: bool = False) -> str | None:
+def origin_error(origin: dict[str, Any], has_run: bool = False) -> str | None:
     """About what this process has loaded so far."""
     modules = _modules()
     if origin["release"]:
@@ -119,8 +119,8 @@ class Watch:
         paths = [os.fsencode(self._folder), plain.get(b"PYTHONPATH", b"")]
         return {**plain, b"PYTHONPATH": os.pathsep.encode().join(filter(None, paths))}
 
-    def complaint(self) -> str | None:
-        path = os.path.join(self._folder, "complaint.json")
+    def origin_error(self) -> str | None:
+        path = os.path.join(self._folder, "origin_error.json")
         if os.path.exists(path):
             with open(path) as file:
                 return str(json.load(file))
@@ -144,8 +144,8 @@ def _watch_this_process() -> None:
             origin = json.load(file)
         if origin["must_load"] and any(_comes_from(path, origin["worktree"]) for path in _modules().values()):
             open(os.path.join(here, "used"), "w").close()
-        if text := complaint(origin):
-            with open(os.path.join(here, "complaint.json"), "w") as file:
+        if text := origin_error(origin):
+            with open(os.path.join(here, "origin_error.json"), "w") as file:
                 json.dump(text, file)
 
     atexit.register(report)

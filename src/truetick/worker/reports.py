@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .errors import Problem
+from .errors import WorkerError
 
 _STREAMS = {"stdout": 1, "stderr": 2}
 #: A file's time of change can be this coarse.
@@ -21,7 +21,7 @@ def report_of(run: Callable[[Sequence[tuple[Any, ...]]], None], source: str, scr
         path = os.path.join(scratch, "report")
         try:
             run([(os.POSIX_SPAWN_OPEN, _STREAMS[source], path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)])
-        except Problem:
+        except WorkerError:
             os.write(2, _content(path)[-_LAST_WORDS_BYTES:])
             raise
         return _content(path)
@@ -31,7 +31,7 @@ def report_of(run: Callable[[Sequence[tuple[Any, ...]]], None], source: str, scr
         time.sleep(_STAMP_SECONDS)
     run(())
     if _stamp(source) in (None, stamp):
-        raise Problem(f"The command did not write {source}. Check --times-from.")
+        raise WorkerError(f"The command did not write {source}. Check --times-from.")
     after = _content(source)
     appended = before.endswith(b"\n") and after.startswith(before) and len(after) > len(before)
     return after[len(before) :] if appended else after

@@ -7,7 +7,7 @@ import resource
 import time
 
 from .errors import BadInput
-from .machine import Machine, allowed_cpus
+from .machine import MachineReader, allowed_cpus
 
 
 def restrict_to(cpus: list[int]) -> None:
@@ -25,7 +25,7 @@ def pin(cpu: int | None) -> int | None:
     """Stay on `cpu`, or on a core of the fastest kind. Returns the core, or None where that fails."""
     allowed = allowed_cpus()
     if cpu is None:
-        machine = Machine()
+        machine = MachineReader()
         capacity = dict(zip(allowed, machine.capacities(allowed)))
         # The scheduler has already put this thread on a core that was free.
         cpu = machine.current_cpu()

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, scheduling, tensors
-from .errors import BadInput, Problem, describe
+from .errors import BadInput, WorkerError, describe
 from .frames import Message
 from .loop import clock_step, time_runs
-from .machine import Machine, allowed_cpus, installed_packages
+from .machine import MachineReader, allowed_cpus, installed_packages
 from .runtimes.base import Runtime
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Session:
 
     def __init__(self, own_process: bool) -> None:
         self._own_process = own_process
-        self._machine = Machine()
+        self._machine = MachineReader()
         self._counters = self._machine.counters()
         self._run_queue = scheduling.RunQueue()
         self._input_sets: list[dict[str, Any]] = [{}]
@@ -46,7 +46,7 @@ class Session:
         verb = message["verb"]
         try:
             reply: Reply = getattr(self, verb)(message, blobs)
-        except Problem as problem:
+        except WorkerError as problem:
             return {"error": str(problem), "bad_input": isinstance(problem, BadInput)}, []
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and not self._own_process:
@@ -119,9 +119,9 @@ class Session:
             end, timer = self._device.finish_first_run()
         named = self._runtime.outputs(returned)
         if self._runtime.spec.get("origin") and self._runtime.runs_in_process:
-            from .origin import complaint
+            from .origin import origin_error
 
-            if text := complaint(self._runtime.spec["origin"], has_run=True):
+            if text := origin_error(self._runtime.spec["origin"], has_run=True):
                 raise BadInput(text)
         if message["keep_outputs"]:
             # Copied now: only in the first run is a stateful workload in the same state on both sides.

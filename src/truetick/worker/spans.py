@@ -9,14 +9,14 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from time import perf_counter_ns
 from typing import Any, TypeVar, cast
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Wrapped = TypeVar("_Wrapped", bound=Callable[..., Any])
 #: A thread, and the asyncio task on it or 0.
 _Lane = tuple[int, int]
 # Flags of a code object, as in inspect, which is slow to import.
 GENERATOR, COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x200
 
 
-class Recording:
+class SpanRecording:
     """The spans of one profile."""
 
     def __init__(self) -> None:
@@ -29,13 +29,13 @@ class Recording:
         self.refused = 0
 
 
-class Recorder:
+class SpanRecorder:
     def __init__(self) -> None:
-        self.recording: Recording | None = None
+        self.recording: SpanRecording | None = None
         self.seen = False
 
 
-recorder = Recorder()
+recorder = SpanRecorder()
 
 
 class span:
@@ -74,7 +74,7 @@ class span:
             if starts:
                 recording.events.append((self._name, self._type, self._kernel, lane, starts.pop(), end))
 
-    def __call__(self, function: _Function) -> _Function:
+    def __call__(self, function: _Wrapped) -> _Wrapped:
         flags = code_flags(function)
         if flags & GENERATOR:
             marked = _marked_generator(self, function)
@@ -84,7 +84,7 @@ class span:
             marked = _marked_async_generator(self, function)
         else:
             marked = _marked_function(self, function)
-        return cast(_Function, functools.wraps(function)(marked))
+        return cast(_Wrapped, functools.wraps(function)(marked))
 
 
 def code_flags(function: object) -> int:

@@ -19,7 +19,7 @@ import time
 from typing import Any
 
 from . import frames
-from .errors import BadInput, Problem
+from .errors import BadInput, WorkerError
 from .frames import Message
 from .store import Store
 from .supervisor import Supervisor
@@ -165,7 +165,7 @@ class Steward:
                 reply = getattr(self, message["verb"])(message, blobs)
         except _Superseded:
             return
-        except Problem as problem:
+        except WorkerError as problem:
             reply = {"error": str(problem), "bad_input": isinstance(problem, BadInput)}, []
         except OSError as error:
             reply = {"error": self._explain(error), "bad_input": False, "of_target": True}, []
@@ -210,7 +210,7 @@ class Steward:
                     self._watch_link()
             finally:
                 process.kill()
-        raise Problem(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
+        raise WorkerError(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
 
     def _extend_lease(self, seconds: float = 0) -> None:
         signal.alarm(math.ceil(min(self._lease + seconds, 2**30)))

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .errors import Problem
+from .errors import WorkerError
 
 #: Every stored file has this time of change, so one that a workload wrote to is known and sent again.
 _UNTOUCHED_NS = 10**18
@@ -65,7 +65,7 @@ class Store:
             raise
         if last:
             if self._digest.hexdigest() != digest:
-                raise Problem("A file changed while it was being sent. Run the command again.")
+                raise WorkerError("A file changed while it was being sent. Run the command again.")
             os.chmod(incoming, 0o700)
             os.utime(incoming, ns=(time.time_ns(), _UNTOUCHED_NS))
             os.replace(incoming, self._file(digest))

@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from . import frames
 from .child import Child
-from .errors import BadInput, Problem
+from .errors import BadInput, WorkerError
 from .frames import Message
 
 _MOST_LOG_BYTES = 2**20
@@ -135,7 +135,7 @@ class Supervisor:
             raise self._died()
         self._buffer += data
 
-    def _died(self) -> Problem:
+    def _died(self) -> WorkerError:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.process.wait(_EXIT_SECONDS)
         status = self._child.process.returncode
@@ -148,13 +148,13 @@ class Supervisor:
             cause = f"It crashed ({name}){self._place()}. Run it alone to find the fault."
         else:
             cause = f"It ended its own process (status {status}). A workload must return, not exit."
-        return Problem(cause + self.last_words())
+        return WorkerError(cause + self.last_words())
 
-    def _hung(self, timeout: float) -> Problem:
+    def _hung(self, timeout: float) -> WorkerError:
         if self._pid:
             self._child.signal_leader(signal.SIGUSR2)
             time.sleep(0.2)
-        return Problem(
+        return WorkerError(
             f"It gave no answer in {timeout:.3g} s{self._place()}, and was stopped. "
             f"If it is slow rather than hung, raise --timeout.{self.last_words()}"
         )

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .errors import Problem
+from .errors import WorkerError
 from .frames import Message
 
 #: `dtype` is numpy's code for the type, or "text" for anything compared as JSON.
@@ -29,7 +29,7 @@ def unpack(header: Message, blob: bytes) -> Any:
     try:
         import numpy
     except ImportError:
-        raise Problem("Inputs are numpy arrays, and numpy is not installed. Add --with numpy.") from None
+        raise WorkerError("Inputs are numpy arrays, and numpy is not installed. Add --with numpy.") from None
     # The copy is aligned and writable, as a user's own array would be.
     return numpy.frombuffer(blob, dtype=header["dtype"]).reshape(header["shape"]).copy()
 

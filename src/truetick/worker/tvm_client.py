@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from . import tensors
-from .errors import BadInput, Problem, suggestion
+from .errors import BadInput, WorkerError, suggestion
 from .frames import Message
 from .runtimes import tvm_program
 from .runtimes.base import brief, hidden, import_runtime
@@ -27,12 +27,12 @@ _LINK_LOST = re.compile(
 )
 
 
-class Unreachable(Problem):
+class Unreachable(WorkerError):
     """The server or the link failed, and not the model."""
 
 
 @dataclass
-class _Model:
+class _RemoteModel:
     library: Any
     device: Any
     machine: Any
@@ -51,7 +51,7 @@ class Client:
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
         try:
             reply: Reply = getattr(self, message["verb"])(message, blobs)
-        except Problem as problem:
+        except WorkerError as problem:
             kinds = {
                 "bad_input": isinstance(problem, BadInput),
                 "of_target": isinstance(problem, Unreachable),
@@ -79,7 +79,7 @@ class Client:
 
     def connect(self, address: Message, _: list[bytes]) -> Reply:
         host, port, key = address["host"], address["port"], address["key"]
-        self._models: dict[int, _Model] = {}
+        self._models: dict[int, _RemoteModel] = {}
         self._hook: Any = None
         self._threads: int | None = None
         try:
@@ -106,7 +106,7 @@ class Client:
         kind, _colon, index = spec["device"].partition(":")
         device = self._session.device(kind, int(index or 0))
         if not device.exist:
-            raise Problem(f"The server has no device {spec['device']}. Check it, or leave out --device.")
+            raise WorkerError(f"The server has no device {spec['device']}. Check it, or leave out --device.")
         # A name of its own, or the system's loader would take it for the other side's library.
         name = f"model{spec['model']}{os.path.splitext(spec['source'])[1]}"
         self._session.upload(spec["source"], name)
@@ -117,7 +117,7 @@ class Client:
             if _LINK_LOST.search(str(error)):
                 raise
             linking = " and a C++ compiler (or link here, with --option cc=PROGRAM)"
-            raise Problem(
+            raise WorkerError(
                 f"The server cannot load it: {_said(error)}. Check that the target is the board's, that its "
                 f"TVM is of a release near the compiler's, and that it has room"
                 f"{linking if name.endswith('.tar') else ''}."
@@ -126,7 +126,7 @@ class Client:
         functions = tvm_program.functions_in(str(library["as_text"]()))
         if function not in functions:
             raise BadInput(f"It has no function {function!r}. Choose from {', '.join(functions)}.")
-        self._models[spec["model"]] = _Model(library, device, machine, function, spec["threads"], [])
+        self._models[spec["model"]] = _RemoteModel(library, device, machine, function, spec["threads"], [])
         return {"signature": tvm_program.signature_in(str(library["stats"]()), function)}, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -169,7 +169,7 @@ class Client:
             "lines": str(self._hook["run"](model.hooked.module, model.function, message["count"], is_first))
         }, []
 
-    def _ready(self, message: Message) -> _Model:
+    def _ready(self, message: Message) -> _RemoteModel:
         """The server has one pool of threads, which is sized for whichever model is next."""
         model = self._models[message["model"]]
         if model.threads != self._threads:
@@ -215,7 +215,7 @@ def _hook_library(compiler: str | None, scratch: str) -> tuple[str, bytes]:
         flags = ["-x", "c++", "-O2", "-shared", "-fPIC", "-o", library, "-"]
         done = subprocess.run([compiler, *flags], input=source, capture_output=True, check=False)
         if done.returncode:
-            raise Problem(f"{compiler} failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
+            raise WorkerError(f"{compiler} failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
         with open(library, "rb") as file:
             return "hook.so", file.read()
     archive, entry = io.BytesIO(), tarfile.TarInfo("hook.cc")

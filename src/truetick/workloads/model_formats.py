@@ -7,7 +7,7 @@ from truetick.results.errors import UsageError, unknown
 
 
 @dataclass(frozen=True)
-class _Format:
+class ModelFormat:
     what: str
     #: The first is the default.
     runtimes: tuple[str, ...]
@@ -24,16 +24,16 @@ PACKAGES = {
     "openvino": "openvino",
     "torch": "torch",
 }
-_LIBRARY = _Format("a compiled library", ("tvm",), (b"\x7fELF", b"\xcf\xfa\xed\xfe"))
+_LIBRARY = ModelFormat("a compiled library", ("tvm",), (b"\x7fELF", b"\xcf\xfa\xed\xfe"))
 FORMATS = {
-    ".onnx": _Format("an ONNX model", ("onnxruntime", "openvino", "tvm")),
-    ".ort": _Format("a model in ONNX Runtime's own format", ("onnxruntime",), (b"ORTM",), 4),
+    ".onnx": ModelFormat("an ONNX model", ("onnxruntime", "openvino", "tvm")),
+    ".ort": ModelFormat("a model in ONNX Runtime's own format", ("onnxruntime",), (b"ORTM",), 4),
     ".so": _LIBRARY,
     ".dylib": _LIBRARY,
-    ".pte": _Format("an ExecuTorch program", ("executorch",), (b"ET1",), 4),
-    ".tflite": _Format("a LiteRT model", ("litert", "openvino"), (b"TFL3",), 4),
-    ".xml": _Format("an OpenVINO model", ("openvino",), (b"<", b"\xef\xbb\xbf<")),
-    ".pt2": _Format("a PyTorch archive", ("torch",), (b"PK\x03\x04",)),
+    ".pte": ModelFormat("an ExecuTorch program", ("executorch",), (b"ET1",), 4),
+    ".tflite": ModelFormat("a LiteRT model", ("litert", "openvino"), (b"TFL3",), 4),
+    ".xml": ModelFormat("an OpenVINO model", ("openvino",), (b"<", b"\xef\xbb\xbf<")),
+    ".pt2": ModelFormat("a PyTorch archive", ("torch",), (b"PK\x03\x04",)),
 }
 _CHECKPOINTS = (".pt", ".pth", ".safetensors", ".ckpt")
 

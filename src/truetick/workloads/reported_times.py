@@ -31,7 +31,7 @@ _NOT_CARRIED = ("no-steady-state", "first-run-setup", "unattributed-time")
 
 
 @dataclass
-class Report:
+class ReportedRun:
     """Of one start of the command."""
 
     #: In ns, and at least one.
@@ -68,10 +68,10 @@ class ReportReader:
         self._hints = parse_hints(settings.unit, settings.tick_rate)
         self._usual: deque[Decimal] = deque(maxlen=_REMEMBERED)
 
-    def read(self, content: bytes) -> Report:
+    def read(self, content: bytes) -> ReportedRun:
         return self._imported(content) if self._pattern is None else self._matched(content, self._pattern)
 
-    def _matched(self, content: bytes, pattern: str) -> Report:
+    def _matched(self, content: bytes, pattern: str) -> ReportedRun:
         matches = matched_times(content, pattern, self._hints, self._source)
         report = self._audited([time for time, _ in matches])
         digit, middle = min(digit for _, digit in matches), median(time for time, _ in matches)
@@ -83,7 +83,7 @@ class ReportReader:
             report.findings.append(Finding("coarse-times", "warning", message))
         return report
 
-    def _imported(self, content: bytes) -> Report:
+    def _imported(self, content: bytes) -> ReportedRun:
         # These are slow to import, and every command comes through this module.
         from truetick.importers.common.source import Source
         from truetick.importers.detect import level_stated, read_recording, require_measured, run_times
@@ -103,7 +103,7 @@ class ReportReader:
             report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])
         return report
 
-    def _audited(self, times: list[Decimal]) -> Report:
+    def _audited(self, times: list[Decimal]) -> ReportedRun:
         # The new ones first, so that a finding counts them as the command printed them.
         corrections, findings = audit_samples([*times, *self._usual], CLOCK, raw=False)
         corrections = [correction for correction in corrections if correction.index < len(times)]
@@ -111,4 +111,4 @@ class ReportReader:
         self._usual.extend(time for index, time in enumerate(times) if index not in faulty)
         if not self._usual:
             raise UsageError(f"{self._source} holds no possible time. {findings[0].message}")
-        return Report([round(time) for time in times], corrections, findings if corrections else [])
+        return ReportedRun([round(time) for time in times], corrections, findings if corrections else [])

@@ -16,7 +16,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Resident:
+class InstalledFirmware:
     """The firmware that is already on a board."""
 
     target: str
@@ -48,12 +48,12 @@ class Origin:
 
 
 #: A model or firmware file, `file.py:function`, a command, a callable, or what a board holds.
-Source = str | Command | Resident | Artifact | Callable[..., object]
+WorkloadSource = str | Command | InstalledFirmware | Artifact | Callable[..., object]
 
 
 @dataclass(frozen=True)
 class Request:
-    source: Source
+    source: WorkloadSource
     settings: Settings
     label: str
     #: Python objects given as settings. `settings` holds only a description of each.
@@ -65,10 +65,10 @@ class Request:
     origin: Origin | None = None
 
 
-def name_of(source: Source) -> str:
+def name_of(source: WorkloadSource) -> str:
     if isinstance(source, Command):
         return source.line
-    if isinstance(source, Resident):
+    if isinstance(source, InstalledFirmware):
         return source.target
     if isinstance(source, Artifact):
         return source.path

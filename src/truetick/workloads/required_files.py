@@ -14,7 +14,7 @@ from truetick.workloads.job import Job
 _LONGEST_PATH = 1000
 
 
-def belongings(job: Job, command_words: Iterable[str]) -> list[Path]:
+def required_files(job: Job, command_words: Iterable[str]) -> list[Path]:
     """Files and folders, by absolute path."""
     settings, directory = job.settings, job.directory or Path.cwd()
     given = [*settings.arg.values(), *settings.option.values()]

@@ -15,7 +15,7 @@ from truetick.workloads.job import Job
 from truetick.workloads.model_facts import ModelFacts
 from truetick.workloads.model_formats import FORMATS, PACKAGES, runtime_for
 from truetick.workloads.reported_times import check_reporting
-from truetick.workloads.request import Artifact, Command, Request, Resident, name_of
+from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, name_of
 
 _INSPECTORS = {
     ".onnx": "truetick.workloads.onnx_model:inspect_model",
@@ -47,7 +47,7 @@ def resolve(request: Request, timeout: float) -> Job:
         if not source.line.strip():
             raise UsageError("--cmd is empty. Give the command to time.")
         workload, runtime, source = Workload(kind="command", name=name), "command", source.line
-    elif isinstance(source, Resident):
+    elif isinstance(source, InstalledFirmware):
         workload, runtime, source = Workload(kind="firmware", name=name), "firmware", ""
     elif callable(source):
         workload, runtime = Workload(kind="callable", name=name), _python_runtime(source, settings)

@@ -13,10 +13,10 @@ from support.commands import COMMAND, codes, eventually, is_running, run_command
 from support.repositories import Repo
 from truetick.builds.revisions.commits import Commits
 from truetick.builds.revisions.git import Repository
-from truetick.measure.bisect.run import Quarry
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.targets.simulated import SimulatedDevice, Work
 
 READ = "--cmd", "cat time", "--times-from", "stdout"
@@ -41,7 +41,9 @@ def simulate(repo, good="v1", bad="main", is_slow=lambda names: "slow" in names,
         return device.launcher(Work.taking(10e6 * slowness), revision.label)
 
     history = Commits(Repository.at(repo.path), good, bad)
-    return bisect([Quarry("net", launcher_at)], history, Effort(seed=0, explain=False), False, Journal())
+    return bisect(
+        [BisectWorkload("net", launcher_at)], history, Limits(seed=0, explain=False), False, SavedSearch()
+    )
 
 
 @pytest.mark.parametrize("catches_up", [False, True])

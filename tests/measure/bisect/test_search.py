@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import truetick
-from truetick.analysis.bisect.segments import Stretches
-from truetick.measure.bisect.run import Quarry
-from truetick.measure.bisect.saved_search import Journal
+from truetick.analysis.bisect.segments import SegmentFit
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.results.bisection import Revision
 from truetick.results.errors import Interrupted, TargetError, WorkloadError
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
@@ -48,9 +48,9 @@ class History:
     def describe(self, older, newer):
         return None, []
 
-    def search(self, scan=False, journal=None, quarries=None, **effort):
-        quarries = quarries or [Quarry("net", self.launcher_at)]
-        return bisect(quarries, self, Effort(seed=self.seed, **effort), scan, journal or Journal())
+    def search(self, scan=False, saved=None, searched=None, **limits):
+        searched = searched or [BisectWorkload("net", self.launcher_at)]
+        return bisect(searched, self, Limits(seed=self.seed, **limits), scan, saved or SavedSearch())
 
 
 def named(result):
@@ -143,7 +143,7 @@ def test_beside_a_large_step_noise_widens_the_bound_and_not_the_wait(seed):
 
 def test_the_noise_of_a_large_ratio_is_not_held_against_small_ones():
     noisy, quiet = [(0.7, 0.01), (1.3, 0.01), (1.0, 0.01)], [(0.0, 0.01), (0.01, 0.01), (-0.01, 0.01)]
-    assert Stretches({(0, 1): noisy, (1, 2): quiet}, 0.005).each()[1].error < 0.01
+    assert SegmentFit({(0, 1): noisy, (1, 2): quiet}, 0.005).each()[1].error < 0.01
 
 
 def test_a_slope_is_called_gradual_and_no_commit_is_blamed(shown):
@@ -183,7 +183,7 @@ def test_a_slowdown_in_the_tail_alone_is_found():
 
 
 def test_broken_revisions_are_stepped_around_and_their_logs_kept(tmp_path):
-    result = History(64, {50: 1.3}, broken=range(25, 40)).search(journal=Journal(tmp_path))
+    result = History(64, {50: 1.3}, broken=range(25, 40)).search(saved=SavedSearch(tmp_path))
     assert (named(result), result.summary.culprits[0].skipped) == ([50], [])
     skip = result.searches[0].skipped[0]
     assert skip.reason == f"r{skip.revision} does not build."
@@ -218,7 +218,7 @@ def test_a_machine_that_stops_working_is_not_taken_for_broken_revisions(tmp_path
         return working(revision)
 
     with pytest.raises(WorkloadError) as caught:
-        history.search(journal=Journal(tmp_path), quarries=[Quarry("net", failing)])
+        history.search(saved=SavedSearch(tmp_path), searched=[BisectWorkload("net", failing)])
     assert (caught.value.result.summary.outcome, caught.value.result.searches[0].skipped) == ("undecided", [])
     assert (tmp_path / "state.json").exists()
 
@@ -232,16 +232,16 @@ def test_a_link_that_drops_once_costs_no_revision():
             raise TargetError("The connection was lost.")
         return launcher
 
-    result = history.search(quarries=[Quarry("net", launcher_at)])
+    result = history.search(searched=[BisectWorkload("net", launcher_at)])
     assert (named(result), result.searches[0].skipped) == ([31], [])
 
 
 def test_several_workloads_give_one_table_and_one_that_fails_loses_no_other(shown, tmp_path):
     cases = {"resnet": {9: 6.4}, "squeezenet": {9: 1.3}, "mobilenet": {}, "bert": {20: 2}}
-    quarries = [Quarry(name, History(32, steps).launcher_at) for name, steps in cases.items()]
-    quarries.insert(1, Quarry("vgg", History(32, broken=[0]).launcher_at))
+    searched = [BisectWorkload(name, History(32, steps).launcher_at) for name, steps in cases.items()]
+    searched.insert(1, BisectWorkload("vgg", History(32, broken=[0]).launcher_at))
     with pytest.raises(WorkloadError) as caught:
-        History(32).search(quarries=quarries)
+        History(32).search(searched=searched)
     result = caught.value.result
     found = [(culprit.workload, culprit.bad) for culprit in result.summary.culprits]
     assert found == [("resnet", "9"), ("squeezenet", "9"), ("bert", "20")]
@@ -260,7 +260,7 @@ def interrupted(folder, after=95, limits=(), **history):
         return first.launcher_at(revision)
 
     with pytest.raises(Interrupted) as caught:
-        first.search(journal=Journal(folder, limits=limits), quarries=[Quarry("net", launcher_at)])
+        first.search(saved=SavedSearch(folder, limits=limits), searched=[BisectWorkload("net", launcher_at)])
     return caught.value.result
 
 
@@ -269,7 +269,7 @@ def test_an_interrupted_search_reports_its_range_and_resumes(tmp_path, shown):
     assert (partial.interrupted, partial.summary.outcome) == (True, "undecided")
     assert "So far, 95 to 127 reads" in shown(partial)
     second = History(256, {100: 1.3})
-    assert named(second.search(journal=Journal(tmp_path))) == [100]
+    assert named(second.search(saved=SavedSearch(tmp_path))) == [100]
     assert 255 not in second.asked
     assert not (tmp_path / "state.json").exists()
 
@@ -277,7 +277,7 @@ def test_an_interrupted_search_reports_its_range_and_resumes(tmp_path, shown):
 @pytest.mark.parametrize(("limits", "skipped"), [([60], ["100"]), ([600], [])])
 def test_what_was_skipped_is_tried_again_only_under_other_time_limits(tmp_path, limits, skipped):
     interrupted(tmp_path, after=100, limits=[60], broken=[100])
-    (culprit,) = History(256, {100: 1.3}).search(journal=Journal(tmp_path, limits=limits)).summary.culprits
+    (culprit,) = History(256, {100: 1.3}).search(saved=SavedSearch(tmp_path, limits=limits)).summary.culprits
     assert culprit.skipped == skipped
 
 
@@ -295,12 +295,12 @@ def test_a_saved_search_that_cannot_be_read_begins_again(tmp_path, caplog, monke
     state.write_text(spoil(state.read_text()))
     monkeypatch.setattr(logging.getLogger("truetick"), "handlers", [caplog.handler])
     with caplog.at_level(logging.INFO, "truetick"):
-        assert Journal(tmp_path).trail("0..255 net").ends is None
+        assert SavedSearch(tmp_path).state_of("0..255 net").ends is None
     assert words in caplog.text
 
 
 @given(st.lists(st.floats(-1, 1), min_size=1, max_size=8), st.data())
 def test_comparisons_that_agree_give_back_each_stretch_exactly(rises, data):
     spans = [(data.draw(st.integers(0, place)), place + 1) for place in range(len(rises))] + [(0, len(rises))]
-    fit = Stretches({(a, b): [(sum(rises[a:b]), 0.001)] for a, b in spans}, 0.005)
+    fit = SegmentFit({(a, b): [(sum(rises[a:b]), 0.001)] for a, b in spans}, 0.005)
     assert [rise.size for rise in fit.each()] == pytest.approx(rises, abs=1e-6)

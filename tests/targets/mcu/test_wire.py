@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from support.boards import AGENT, SOURCES, STRICT
 from support.commands import require_program
-from truetick.targets.mcu.link import Request
+from truetick.targets.mcu.link import RequestKind
 from truetick.targets.mcu.wire import Decoder, Frame, encode
 
 FRAMES = st.builds(Frame, st.integers(0, 255), st.integers(0, 65535), st.binary(max_size=80), st.just(1))
@@ -86,13 +86,13 @@ def test_a_lost_byte_costs_one_frame_and_puts_none_of_it_in_the_log(first, secon
 
 def test_the_bytes_of_protocol_1_never_change(sanitised):
     hello = bytes.fromhex("c0 01 01 f5 2a 00 c4 3a d5 62 c1")
-    assert encode(Frame(Request.HELLO, 10)) == hello
+    assert encode(Frame(RequestKind.HELLO, 10)) == hello
     requests = [
-        Frame(Request.TENSOR, 1, words(0)),
-        Frame(Request.WRITE, 2, words(0, 98) + b"\xc0\n"),
-        Frame(Request.READ, 3, words(0, 97, 3)),
-        Frame(Request.RUN, 4, words(1, 1, 1, 9)),
-        Frame(Request.EVENTS, 5, words(0, 2)),
+        Frame(RequestKind.TENSOR, 1, words(0)),
+        Frame(RequestKind.WRITE, 2, words(0, 98) + b"\xc0\n"),
+        Frame(RequestKind.READ, 3, words(0, 97, 3)),
+        Frame(RequestKind.RUN, 4, words(1, 1, 1, 9)),
+        Frame(RequestKind.EVENTS, 5, words(0, 2)),
     ]
     assert sanitised(hello + b"".join(map(encode, requests))) == [
         Frame(0x81, 10, words(1000, 0, 2**32 - 1, 2, 12, 2, 64) + b"\0\0"),
@@ -106,10 +106,10 @@ def test_the_bytes_of_protocol_1_never_change(sanitised):
 
 def test_the_agent_says_why_it_refuses(sanitised):
     requests = [
-        Frame(Request.HELLO, 1, version=2),
-        Frame(Request.RUN, 2, words(1, 1, 0, 0)),
-        Frame(Request.HELLO, 3),
-        Frame(Request.WRITE, 4, words(1, 0) + b"an output"),
+        Frame(RequestKind.HELLO, 1, version=2),
+        Frame(RequestKind.RUN, 2, words(1, 1, 0, 0)),
+        Frame(RequestKind.HELLO, 3),
+        Frame(RequestKind.WRITE, 4, words(1, 0) + b"an output"),
         Frame(0x40, 5),
         Frame(0x81, 6),
     ]
@@ -120,7 +120,7 @@ def test_the_agent_says_why_it_refuses(sanitised):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_agent_answers_every_whole_request_and_nothing_else(sanitised, seed):
-    source, stream, whole = random.Random(seed), bytearray(encode(Frame(Request.HELLO, 0))), [0]
+    source, stream, whole = random.Random(seed), bytearray(encode(Frame(RequestKind.HELLO, 0))), [0]
     for sequence in range(1, 10_000):
         frame = encode(random_request(source, sequence))
         if source.random() < 0.5:
@@ -133,4 +133,4 @@ def test_the_agent_answers_every_whole_request_and_nothing_else(sanitised, seed)
             )
     replies = sanitised(bytes(stream))
     assert [reply.sequence for reply in replies] == whole
-    assert {reply.kind for reply in replies} == {REFUSAL, *(0x80 | kind for kind in Request)}
+    assert {reply.kind for reply in replies} == {REFUSAL, *(0x80 | kind for kind in RequestKind)}

@@ -14,7 +14,7 @@ import truetick
 from support.runtimes import flags, require, write_cnn
 from truetick.analysis.operators.families import family_of
 from truetick.measure.compare import compare
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.plan.choices import make_request
 from truetick.targets.interfaces import Turn
 from truetick.targets.registry import launcher_for
@@ -101,7 +101,7 @@ def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case
     exports.write_onnx("cnn.onnx")
     sides = [("cnn.onnx", {}), case]
     jobs = [resolve(make_request(model, {"threads": 1, **more}, model), 300) for model, more in sides]
-    (change,) = compare(*map(launcher_for, jobs), Effort(runs=1)).summary.comparisons
+    (change,) = compare(*map(launcher_for, jobs), Limits(runs=1)).summary.comparisons
     assert (change.outputs.status, change.logs) == ("agree", [])
     assert "convolution" in {family_of(operator.type) for operator in change.operators}
 

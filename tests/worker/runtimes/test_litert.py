@@ -12,7 +12,7 @@ from support.runtimes import require
 from truetick.analysis.operators.accounting import break_down
 from truetick.importers.live import import_trace
 from truetick.results.trace import ForeignTrace
-from truetick.worker.errors import Problem
+from truetick.worker.errors import WorkerError
 from truetick.worker.runtimes import litert_profiler
 from truetick.worker.runtimes.litert_events import (
     DELEGATED,
@@ -20,8 +20,8 @@ from truetick.worker.runtimes.litert_events import (
     GRAPH_ENDED,
     OPERATOR,
     RUN,
-    Event,
-    Recording,
+    EventRecording,
+    ProfilerEvent,
 )
 
 
@@ -33,7 +33,7 @@ def model(folder):
 
 
 def event(tag, kind, start=0, duration=0, node=0, subgraph=0):
-    return Event(tag, kind, start, duration, node, subgraph)
+    return ProfilerEvent(tag, kind, start, duration, node, subgraph)
 
 
 def with_int8_ends(path):
@@ -88,7 +88,7 @@ def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
         event("Add (ND, F32)", DELEGATED, duration=5),
         event("", GRAPH_ENDED),
     ]
-    recording = Recording(lambda *_: {})
+    recording = EventRecording(lambda *_: {})
     recording.add(
         [
             event("invoke", RUN, 100, 100),
@@ -112,7 +112,7 @@ def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
         "Add #3": (30, 1, None),
     }
     assert summary.unattributed == 10_000
-    with pytest.raises(Problem, match="recorded 1 of 2 runs"):
+    with pytest.raises(WorkerError, match="recorded 1 of 2 runs"):
         recording.as_message(2)
 
 

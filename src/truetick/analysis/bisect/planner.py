@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from msgspec import Struct, field
 
-from truetick.analysis.bisect.segments import Reading, Rise, Span, Stretches
+from truetick.analysis.bisect.segments import PairRatio, Segment, SegmentChange, SegmentFit
 from truetick.analysis.intervals import FEWEST_PAIRS
 from truetick.results.comparison import Verdict
 
@@ -32,11 +32,11 @@ _MOST_SCANNED = 33
 _MOST_BROKEN = 12
 
 
-class Evidence(Struct):
+class SegmentEvidence(Struct):
     """All that is known of one span."""
 
-    span: Span
-    readings: list[Reading] = field(default_factory=list)
+    span: Segment
+    readings: list[PairRatio] = field(default_factory=list)
     #: Its time is spent.
     exhausted: bool = False
     #: Of the fresh comparison that neighbours get.
@@ -45,32 +45,32 @@ class Evidence(Struct):
 
 @dataclass(frozen=True)
 class Step:
-    span: Span
+    span: Segment
     #: They are neighbours that seem to differ, and fresh evidence is to decide.
     confirm: bool = False
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    gradual: Rise | None
+    gradual: SegmentChange | None
     largest_step: float
-    suspects: list[Rise]
-    levels: list[Rise]
+    suspects: list[SegmentChange]
+    levels: list[SegmentChange]
 
 
-class Search:
+class SearchPlanner:
     """Over places 0 to `count` - 1. It needs evidence on the two ends before it is asked anything."""
 
     def __init__(self, count: int, threshold: float, scan: bool = False) -> None:
-        self.evidence: dict[Span, Evidence] = {}
+        self.evidence: dict[Segment, SegmentEvidence] = {}
         #: Places that cannot be measured.
         self.broken: set[int] = set()
         self.ends = (0, count - 1)
         self._limit = math.log1p(threshold)
         self._scan = scan
 
-    def on(self, span: Span) -> Evidence:
-        return self.evidence.setdefault(span, Evidence(span))
+    def on(self, span: Segment) -> SegmentEvidence:
+        return self.evidence.setdefault(span, SegmentEvidence(span))
 
     def next_step(self) -> Step | None:
         """None when more measuring would not change the conclusion."""
@@ -117,7 +117,7 @@ class Search:
         floor, resolution = self._scales(self._fit())
         return resolution if resolution > 2 * floor and self._explained() else 0
 
-    def stretches(self) -> list[Span]:
+    def stretches(self) -> list[Segment]:
         return self._fit().spans
 
     def unscanned(self) -> list[int]:
@@ -128,35 +128,35 @@ class Search:
         tried = self.broken.union(*(e.span for e in self._measured()))
         return [place for part in range(parts) if (place := part * last // parts) not in tried]
 
-    def _measured(self) -> list[Evidence]:
+    def _measured(self) -> list[SegmentEvidence]:
         return [evidence for evidence in self.evidence.values() if evidence.readings]
 
-    def _fit(self) -> Stretches:
-        return Stretches({e.span: e.readings for e in self._measured()}, self._limit / 4)
+    def _fit(self) -> SegmentFit:
+        return SegmentFit({e.span: e.readings for e in self._measured()}, self._limit / 4)
 
-    def _verdict(self, rise: Rise) -> Verdict | None:
+    def _verdict(self, rise: SegmentChange) -> Verdict | None:
         return self.evidence[rise.span].verdict if rise.span in self.evidence else None
 
-    def _explained(self) -> list[Span]:
+    def _explained(self) -> list[Segment]:
         return [span for span, e in self.evidence.items() if e.verdict in ("slower", "faster")]
 
-    def _size(self, rise: Rise) -> float:
+    def _size(self, rise: SegmentChange) -> float:
         return abs(rise.size) if self._scan else rise.size
 
-    def _reach(self, rise: Rise) -> float:
+    def _reach(self, rise: SegmentChange) -> float:
         return self._size(rise) + _RULED_OUT * rise.error
 
-    def _in_doubt(self, rise: Rise, resolution: float, minor: float) -> bool:
+    def _in_doubt(self, rise: SegmentChange, resolution: float, minor: float) -> bool:
         pairs = len(self.evidence[rise.span].readings) if rise.span in self.evidence else 0
         share = min(1, pairs / _PAIRS_WHERE_MINOR)
         is_let_go = minor > 0 and share >= 0.5 and self._size(rise) < share * minor
         return self._reach(rise) > resolution and not is_let_go
 
-    def _can_add(self, span: Span) -> bool:
+    def _can_add(self, span: Segment) -> bool:
         evidence = self.evidence.get(span)
         return evidence is None or (not evidence.exhausted and len(evidence.readings) < _MOST_PAIRS)
 
-    def _scales(self, fit: Stretches) -> tuple[float, float]:
+    def _scales(self, fit: SegmentFit) -> tuple[float, float]:
         """The smallest change that is followed up, and the largest that may be left in doubt."""
         total = max(fit.over(self.ends).size, *map(self._size, fit.each()))
         # A total near the threshold must not slip through as two halves that are both below it.
@@ -164,7 +164,7 @@ class Search:
         floor = max(least, _MINOR * self._unexplained(fit).size)
         return floor, max(2 * floor, min(_MINOR * total, _COARSEST))
 
-    def _unexplained(self, fit: Stretches) -> Rise:
+    def _unexplained(self, fit: SegmentFit) -> SegmentChange:
         explained, span = self._explained(), self.ends
         if self._scan:
             # From the lowest level so far to the highest one after it.
@@ -176,12 +176,12 @@ class Search:
                     best, span = level - lowest[0], (lowest[1], rise.span[1])
         return fit.over(span, without=explained)
 
-    def _slope(self, fit: Stretches) -> Rise | None:
+    def _slope(self, fit: SegmentFit) -> SegmentChange | None:
         rest = self._unexplained(fit)
         clear = _CLEAR_IN_A_SCAN if self._scan else _CLEAR
         return rest if rest.size > max(self._limit, clear * rest.error) else None
 
-    def _narrow(self, span: Span) -> Step:
+    def _narrow(self, span: Segment) -> Step:
         older, newer = span
         tried = [older, *sorted(place for place in self.broken if older < place < newer), newer]
         # Broken revisions come in runs, so the next try keeps as far from them as it can.

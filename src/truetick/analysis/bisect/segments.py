@@ -11,9 +11,9 @@ import numpy as np
 from truetick.analysis.intervals import FEWEST_PAIRS, mean_and_spread
 
 #: Two places in a history, the older first.
-Span = tuple[int, int]
+Segment = tuple[int, int]
 #: One pair of processes: its log ratio, and the standard error that its own turns show.
-Reading = tuple[float, float]
+PairRatio = tuple[float, float]
 
 #: Unlike work meets the machine's moods unlike, so large ratios add up only to within this share.
 _MISFIT = 0.03
@@ -22,16 +22,16 @@ _UNLIKE = 0.25
 
 
 @dataclass(frozen=True)
-class Rise:
-    span: Span
+class SegmentChange:
+    span: Segment
     size: float
     error: float
 
 
-class Stretches:
+class SegmentFit:
     """Weighted least squares: a comparison observes the sum of the stretches that it covers."""
 
-    def __init__(self, evidence: Mapping[Span, Sequence[Reading]], least_spread: float) -> None:
+    def __init__(self, evidence: Mapping[Segment, Sequence[PairRatio]], least_spread: float) -> None:
         self.places = sorted({place for span in evidence for place in span})
         self.spans = list(pairwise(self.places))
         moments = [mean_and_spread([value for value, _ in readings]) for readings in evidence.values()]
@@ -46,15 +46,15 @@ class Stretches:
         self._covariance = np.linalg.inv(weighted @ covers)
         self._sizes = self._covariance @ weighted @ [mean for mean, _ in moments]
 
-    def each(self) -> list[Rise]:
+    def each(self) -> list[SegmentChange]:
         errors = np.sqrt(np.diag(self._covariance))
-        return list(map(Rise, self.spans, self._sizes.tolist(), errors.tolist()))
+        return list(map(SegmentChange, self.spans, self._sizes.tolist(), errors.tolist()))
 
-    def over(self, span: Span, without: Sequence[Span] = ()) -> Rise:
+    def over(self, span: Segment, without: Sequence[Segment] = ()) -> SegmentChange:
         chosen = np.array(self._within(span)) & np.array([own not in without for own in self.spans])
-        return Rise(span, float(self._sizes @ chosen), math.sqrt(chosen @ self._covariance @ chosen))
+        return SegmentChange(span, float(self._sizes @ chosen), math.sqrt(chosen @ self._covariance @ chosen))
 
-    def _within(self, span: Span) -> list[bool]:
+    def _within(self, span: Segment) -> list[bool]:
         return [span[0] <= older and newer <= span[1] for older, newer in self.spans]
 
 

@@ -12,7 +12,7 @@ from truetick.results.subject import Subject
 
 
 @dataclass(frozen=True)
-class Entrant:
+class RankedRuntime:
     subject: Subject
     #: None for the baseline.
     change: Change | None
@@ -41,7 +41,7 @@ def crosses_runtimes(sides: Sides) -> bool:
     return are_run and runtime_name(subjects[0]) != runtime_name(subjects[1])
 
 
-def rankings(result: Comparison) -> list[list[Entrant]]:
+def rankings(result: Comparison) -> list[list[RankedRuntime]]:
     """One for each baseline that met another runtime, fastest first."""
     pairs = zip(result.summary.comparisons, result.sides, strict=False)
     by_baseline = groupby(pairs, lambda pair: (pair[1].baseline.subject.workload, pair[0].baseline))
@@ -49,12 +49,12 @@ def rankings(result: Comparison) -> list[list[Entrant]]:
     return [_rank(group) for group in groups if any(crosses_runtimes(sides) for _, sides in group)]
 
 
-def _rank(group: Sequence[tuple[Change, Sides]]) -> list[Entrant]:
+def _rank(group: Sequence[tuple[Change, Sides]]) -> list[RankedRuntime]:
     members: list[tuple[Change | None, Side]] = [(None, group[0][1].baseline)]
     members += [(change, sides.candidate) for change, sides in group]
     time = group[0][0].baseline_median
     entrants = [
-        Entrant(
+        RankedRuntime(
             side.subject,
             change,
             time and time * (change.ratio if change else 1),

@@ -28,7 +28,7 @@ _FEWEST_FOR_EXTREMES = 7
 
 
 @dataclass(frozen=True)
-class Evidence:
+class UnpairedSide:
     """What one recording says of the time of a run."""
 
     side: Side
@@ -49,7 +49,7 @@ def in_blocks(items: Sequence[_Item], count: int = _MOST_BLOCKS) -> list[Sequenc
     return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
-def compare_unpaired(old: Evidence, new: Evidence, threshold: float) -> tuple[Change, list[Finding]]:
+def compare_unpaired(old: UnpairedSide, new: UnpairedSide, threshold: float) -> tuple[Change, list[Finding]]:
     limit, centre = math.log1p(threshold), math.log(new.level / old.level)
     typical, mean = _welch(old, new, "typical"), _welch(old, new, "mean")
     low, high = min(centre, typical.low), max(centre, typical.high)
@@ -117,7 +117,7 @@ _UNPAIRED = Finding(
 )
 
 
-def _welch(old: Evidence, new: Evidence, basis: str) -> Interval:
+def _welch(old: UnpairedSide, new: UnpairedSide, basis: str) -> Interval:
     centres, variances = [], []
     for side in (old, new):
         levels = [median(block) if basis == "typical" else fmean(block) for block in side.blocks]
@@ -136,7 +136,7 @@ def _welch(old: Evidence, new: Evidence, basis: str) -> Interval:
     return Interval(centres[1] - centres[0], half_width if half_width < WIDEST else math.inf)
 
 
-def _from_extremes(old: Evidence, new: Evidence) -> tuple[float, float]:
+def _from_extremes(old: UnpairedSide, new: UnpairedSide) -> tuple[float, float]:
     if not (old.extremes and new.extremes) or min(old.count, new.count) < _FEWEST_FOR_EXTREMES:
         return -math.inf, math.inf
     if min(old.extremes[0], new.extremes[0]) <= 0:
@@ -161,7 +161,7 @@ def _explain(change: Change, old: Side, new: Side) -> None:
     change.explanation = explain(attribution, change.verdict)
 
 
-def _outlook(old: Evidence, new: Evidence, bounded: bool, within: bool, threshold: float) -> str:
+def _outlook(old: UnpairedSide, new: UnpairedSide, bounded: bool, within: bool, threshold: float) -> str:
     fewest, limit = min(old, new, key=lambda side: side.count), format_percent(threshold)
     if not bounded:
         held = counted(fewest.count, "run") if fewest.blocks else "only a total or a summary"

@@ -11,7 +11,7 @@ _OVERFLOW_MODULUS = 2**32
 
 
 @dataclass(frozen=True)
-class TimeLine:
+class UnwrappedTicks:
     #: Ticks since the first reading.
     ticks: list[int]
     #: The overflow count missed a roll-over that the readings show.
@@ -22,7 +22,7 @@ def wraps_between(earlier: int, later: int) -> int:
     return (later - earlier) % _OVERFLOW_MODULUS
 
 
-def unwrap(clock: Clock, readings: Sequence[int], overflows: Sequence[int] | None) -> TimeLine:
+def unwrap(clock: Clock, readings: Sequence[int], overflows: Sequence[int] | None) -> UnwrappedTicks:
     """Without `overflows`, neighbouring readings are taken to be less than one period apart."""
     modulus = clock.modulus or 0
     ticks = [0] if readings else []
@@ -36,4 +36,4 @@ def unwrap(clock: Clock, readings: Sequence[int], overflows: Sequence[int] | Non
             # The count has caught up, with a roll-over that is already on the line.
             step, behind = step - modulus, False
         ticks.append(ticks[-1] + step)
-    return TimeLine(ticks, repaired)
+    return UnwrappedTicks(ticks, repaired)

@@ -29,21 +29,21 @@ _TEMPORARY = re.compile(r"    (?!static )[\w ]+ \w+(\[\d+\])+;")
 _CALL = re.compile(r" +node(\d+)_\w*\(.*\);")
 
 
-class _Node(msgspec.Struct):
+class _GeneratedNode(msgspec.Struct):
     name: str = ""
     reads: list[str] = []
     writes: list[str] = []
 
 
-class _Tensor(msgspec.Struct):
+class _GeneratedTensor(msgspec.Struct):
     name: str
     dtype: str
     is_output: bool
 
 
-class _Graph(msgspec.Struct):
-    nodes: dict[str, _Node]
-    tensors: list[_Tensor]
+class _GeneratedGraph(msgspec.Struct):
+    nodes: dict[str, _GeneratedNode]
+    tensors: list[_GeneratedTensor]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def model_source(
     # An environment's path stands for all that is in it.
     recipe |= {"python": python} if packages else {}
     folder = cached("model-sources", recipe, lambda folder: _generate(python, model, shapes, folder))
-    graph = msgspec.json.decode((folder / "graph.json").read_bytes(), type=_Graph)
+    graph = msgspec.json.decode((folder / "graph.json").read_bytes(), type=_GeneratedGraph)
     raw = (folder / "raw.c").read_text(encoding="utf-8")
     entry = _ENTRY.search(raw)
     parameters = [_PARAMETER.fullmatch(text) for text in entry[1].split(", ")] if entry else []
@@ -125,12 +125,12 @@ def _generate(python: str, model: Path, shapes: dict[str, list[int]], folder: Pa
         )
 
 
-def _operators(raw: str, graph: _Graph) -> dict[str, Operator]:
+def _operators(raw: str, graph: _GeneratedGraph) -> dict[str, Operator]:
     """By the generator's numbers. It may split a node, or add some of its own."""
     operators: dict[str, Operator] = {}
     taken = set()
     for number, kind, alias in _NODE_COMMENT.findall(raw):
-        node = graph.nodes.get(alias, _Node())
+        node = graph.nodes.get(alias, _GeneratedNode())
         name = node.name.replace("\0", "") or f"{kind}_{number}"
         while name in taken:
             name += f"_{number}"
@@ -159,7 +159,7 @@ def _with_hooks(body: str, operators: dict[str, Operator]) -> str:
 
 
 def _tensor_table(
-    tensors: list[_Tensor], arrays: list[tuple[str, list[str]]], input_shapes: dict[str, list[int]]
+    tensors: list[_GeneratedTensor], arrays: list[tuple[str, list[str]]], input_shapes: dict[str, list[int]]
 ) -> str:
     storage, rows, arguments = [], [], []
     for index, (tensor, (element, sizes)) in enumerate(zip(tensors, arrays, strict=True)):

@@ -16,7 +16,7 @@ from truetick.builds.python.interpreters import (
     pyenv_interpreter,
 )
 from truetick.builds.python.requirements import Requirement, parse_requirement
-from truetick.builds.tools import Ran
+from truetick.builds.tools import ToolResult
 from truetick.results.errors import Error, UsageError, WorkloadError
 
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ def numpy_constraints(installed: str | None) -> list[str]:
     return [*([f"numpy=={installed}"] if installed else []), "", "numpy<2"]
 
 
-def import_failure(check: Ran) -> str | None:
+def import_failure(check: ToolResult) -> str | None:
     """What a run of `IMPORT_CHECK` found wrong, as a clause."""
     if not check.status and not _NUMPY_MISMATCH.search(check.printed):
         return None

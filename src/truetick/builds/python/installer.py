@@ -5,7 +5,7 @@ from pathlib import Path
 
 from truetick.builds.python.index import uv_index_settings
 from truetick.builds.python.interpreters import TELEMETRY_OFF
-from truetick.builds.tools import Ran, run_tool
+from truetick.builds.tools import ToolResult, run_tool
 from truetick.results.errors import WorkloadError
 
 _KEPT_AT_EACH_END = 300
@@ -19,26 +19,26 @@ class Installer:
         self._index_flags, variables = uv_index_settings()
         self._env = {**os.environ, **TELEMETRY_OFF, **variables, "NO_COLOR": "1"}
 
-    def pip(self, verb: str, *arguments: str, stdin: str = "") -> Ran:
+    def pip(self, verb: str, *arguments: str, stdin: str = "") -> ToolResult:
         return self.uv("pip", verb, *self._index_flags, *arguments, stdin=stdin)
 
-    def uv(self, *arguments: str, stdin: str = "") -> Ran:
+    def uv(self, *arguments: str, stdin: str = "") -> ToolResult:
         from uv import find_uv_bin
 
         return self.run(find_uv_bin(), *arguments, stdin=stdin)
 
-    def run(self, *command: str, stdin: str = "") -> Ran:
+    def run(self, *command: str, stdin: str = "") -> ToolResult:
         ran = run_tool(command, self._env, log=self._log, timeout=self._step_seconds, stdin=stdin)
         if ran.status is None:
             raise WorkloadError(f"{self._doing} did not end in {self._step_seconds} s. Try again.")
         return ran
 
 
-def is_unresolvable(ran: Ran) -> bool:
+def is_unresolvable(ran: ToolResult) -> bool:
     return bool(ran.status) and "No solution found" in ran.printed
 
 
-def why_failed(ran: Ran) -> str:
+def why_failed(ran: ToolResult) -> str:
     """As a clause."""
     said = ran.printed
     if is_unresolvable(ran):

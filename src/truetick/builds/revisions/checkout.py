@@ -13,7 +13,7 @@ _LINK, _SUBMODULE = "120000", "160000"
 
 
 @dataclass(frozen=True)
-class Revision:
+class GitRevision:
     """Paths start from the current folder, which is inside the repository."""
 
     root: Path
@@ -46,10 +46,10 @@ class Revision:
             name = os.path.normpath(os.path.join(os.path.dirname(name), target))
         return os.fsencode(git(self.root, "cat-file", "blob", f"{self.commit}:{name}"))
 
-    def _submodule_with(self, path: str) -> "Revision | None":
+    def _submodule_with(self, path: str) -> "GitRevision | None":
         for folder in Path(self.name_of(path)).parents:
             if (entry := self._entries.get(str(folder), "")).startswith(_SUBMODULE):
-                return Revision(self.root / folder, entry.split()[2], self.label)
+                return GitRevision(self.root / folder, entry.split()[2], self.label)
         return None
 
     @property
@@ -65,14 +65,14 @@ class Revision:
         return {".": "", **{name: entry for entry, _, name in rows}}
 
 
-def this_revision() -> Revision:
+def this_revision() -> GitRevision:
     """HEAD, or where tracked files have changes, a commit on no branch that holds these too."""
     if ask_git(Path(), "rev-parse", "--verify", "HEAD") is None:
         raise UsageError(f"{Path.cwd()} is not in a git repository with commits, so it has no revisions.")
     root = Repository.at(".").root
     head = git(root, "rev-parse", "HEAD")
     if not git(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"):
-        return Revision(root, head, head[:10])
+        return GitRevision(root, head, head[:10])
     stash = ask_git(
         root, "-c", "user.name=truetick", "-c", "user.email=truetick@localhost", "stash", "create"
     )
@@ -84,10 +84,10 @@ def this_revision() -> Revision:
         f"author {_NOBODY}\ncommitter {_NOBODY}\n\nUncommitted changes\n"
     )
     commit = git(root, "hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
-    return Revision(root, commit, f"{head[:10]}+changes")
+    return GitRevision(root, commit, f"{head[:10]}+changes")
 
 
-def merge_base(against: str) -> Revision:
+def merge_base(against: str) -> GitRevision:
     repository = Repository.at(".")
     commit = ask_git(repository.root, "merge-base", repository.commit(against, "--against "), "HEAD")
     if commit is None:
@@ -97,8 +97,8 @@ def merge_base(against: str) -> Revision:
             else "Name the branch that this one came from."
         )
         raise UsageError(f"{against} and HEAD have no commit in common. {advice}")
-    return Revision(repository.root, commit, commit[:10])
+    return GitRevision(repository.root, commit, commit[:10])
 
 
-def changed_files(baseline: Revision, candidate: Revision) -> list[str]:
+def changed_files(baseline: GitRevision, candidate: GitRevision) -> list[str]:
     return listed(git(baseline.root, "diff", "--name-only", "-z", baseline.commit, candidate.commit, "--"))

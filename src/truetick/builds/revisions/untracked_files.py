@@ -44,7 +44,7 @@ def with_neighbours(root: Path, names: Sequence[str]) -> list[str]:
     return files + [name for name in others if os.path.dirname(name) in folders]
 
 
-def lend(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = _COPY_BYTES) -> None:
+def copy_into(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = _COPY_BYTES) -> None:
     """With their times kept, so that `make` still rebuilds one that the revision has a rule for."""
     for size, name in sorted(((root / n).stat().st_size, n) for n in names if (root / n).is_file()):
         source, target = root / name, tree / name
@@ -60,7 +60,7 @@ def lend(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = _COPY
         draft.replace(target)
 
 
-def borrow(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
+def add_to_worktree(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
     """Lends those that the tree lacks, and returns all that it has on loan. The revision's own always win."""
     ledger = tree.with_name("borrowed.json")
     before: set[str] = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
@@ -72,7 +72,7 @@ def borrow(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
     if after != before:
         # First, so that after a kill no borrowed file passes for the revision's own.
         write_atomically(ledger, json.dumps(sorted(after)).encode())
-    lend(root, tree, after)
+    copy_into(root, tree, after)
     return after
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.placeholders import in_shell, words_of
 from truetick.builds.revisions.git import GitError, Repository, ask_git, git, listed
-from truetick.builds.revisions.untracked_files import is_model, lend
+from truetick.builds.revisions.untracked_files import copy_into, is_model
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def worktree_for(commit: str, build: Build) -> Path:
             raise BuildFailed(f"{commit[:10]} cannot be checked out: {error}.", build_log) from None
         if build.command:
             # Never links: the build may write the model anew, which must not reach the checkout.
-            lend(root, tree, models, copy_bytes=math.inf)
+            copy_into(root, tree, models, copy_bytes=math.inf)
             (tree / build.subfolder).mkdir(parents=True, exist_ok=True)
             run(["sh", "-c", in_shell(build.command, tree)], tree / build.subfolder)
 

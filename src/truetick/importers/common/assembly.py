@@ -32,10 +32,10 @@ class LooseRun(NamedTuple):
     events: list[LooseEvent]
 
 
-_Span = TypeVar("_Span", LooseEvent, Event)
+_Bounds = TypeVar("_Bounds", LooseEvent, Event)
 
 
-def parents_first(events: list[_Span]) -> list[_Span]:
+def parents_first(events: list[_Bounds]) -> list[_Bounds]:
     """`events` are listed as they ended, so of two with the same times the later is the parent."""
     ordered = events[::-1]
     ordered.sort(key=attrgetter("end"), reverse=True)

@@ -11,7 +11,7 @@ from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import counted, format_bytes
 
-_Event = TypeVar("_Event")
+_Decoded = TypeVar("_Decoded")
 
 MOST_EVENTS = 20_000_000
 LARGEST_EVENT = 16 * 10**6
@@ -33,10 +33,10 @@ _LENIENT = json.JSONDecoder(
 _INVALID = (msgspec.DecodeError, ValueError)
 
 
-class EventStream(Generic[_Event]):
+class EventStream(Generic[_Decoded]):
     """Its attributes are final once `batches` is exhausted."""
 
-    def __init__(self, chunks: Iterable[bytes], kind: type[_Event], name: str) -> None:
+    def __init__(self, chunks: Iterable[bytes], kind: type[_Decoded], name: str) -> None:
         self._chunks, self._name = chunks, name
         self._one = msgspec.json.Decoder(kind, strict=False)
         self._many = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
@@ -47,7 +47,7 @@ class EventStream(Generic[_Event]):
         #: It ended in the middle of an event.
         self.cut_inside = False
 
-    def batches(self) -> Iterator[list[_Event]]:
+    def batches(self) -> Iterator[list[_Decoded]]:
         buffer, started, after_end = b"", False, 0
         for chunk in self._chunks:
             if self.closed:
@@ -77,10 +77,10 @@ class EventStream(Generic[_Event]):
         )
         return [Finding("truncated-trace", "warning", message)]
 
-    def _take(self, buffer: bytes, final: bool) -> tuple[list[_Event], int]:
+    def _take(self, buffer: bytes, final: bool) -> tuple[list[_Decoded], int]:
         """The whole events at the start of `buffer`, and how many bytes they took."""
         boundaries = list(_BOUNDARY.finditer(buffer, max(0, len(buffer) - 8192)))
-        events: list[_Event] = []
+        events: list[_Decoded] = []
         used = 0
         if boundaries:
             try:
@@ -97,7 +97,7 @@ class EventStream(Generic[_Event]):
             raise self._past(f"{MOST_EVENTS:,} events")
         return events, used
 
-    def _one_by_one(self, buffer: bytes, at: int, final: bool, events: list[_Event]) -> int:
+    def _one_by_one(self, buffer: bytes, at: int, final: bool, events: list[_Decoded]) -> int:
         while True:
             at = _skip_separator(buffer, at)
             self.closed = buffer[at : at + 1] == b"]"
@@ -133,7 +133,7 @@ class EventStream(Generic[_Event]):
         if not _BOUNDARY.search(buffer, at):
             yield len(buffer)
 
-    def _read(self, piece: bytes, at: int, events: list[_Event]) -> int:
+    def _read(self, piece: bytes, at: int, events: list[_Decoded]) -> int:
         """Adds the event that `piece` starts with. Returns its length, or 0 if there is none."""
         try:
             events.append(self._one.decode(piece))

@@ -9,7 +9,7 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Recorded, damaged
 from truetick.importers.common.source import Source
 from truetick.importers.executorch.buffer import read_columns
-from truetick.importers.executorch.runs import Kind, RunFinder, kind_of
+from truetick.importers.executorch.runs import EventKind, RunFinder, kind_of
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
@@ -78,7 +78,7 @@ def _read(content: bytes, name: str, hints: Hints, on_board: bool) -> Operators:
     )
 
 
-def _renumber(runs: list[TracedRun], kinds: list[Kind]) -> list[Kind]:
+def _renumber(runs: list[TracedRun], kinds: list[EventKind]) -> list[EventKind]:
     """The kinds that have events, in the order in which they first ran. Events then index that list."""
     indices: defaultdict[int, int] = defaultdict(lambda: len(indices))
     for run in runs:
@@ -87,7 +87,7 @@ def _renumber(runs: list[TracedRun], kinds: list[Kind]) -> list[Kind]:
     return [kinds[key] for key in indices]
 
 
-def _operators(kinds: list[Kind]) -> list[Operator]:
+def _operators(kinds: list[EventKind]) -> list[Operator]:
     """An event's instruction tells its parent. Its times cannot, as many last no whole tick."""
     calls = {kind.instruction for kind in kinds if kind.label == "DELEGATE_CALL"}
     operators, uses = [], Counter[str]()

@@ -21,20 +21,20 @@ _AGREEING = 0.8
 _PROGRAM = "edge_dialect_exported_program"
 
 
-class _Node(msgspec.Struct):
+class _ExportedNode(msgspec.Struct):
     target: str = ""
     metadata: dict[str, str] = {}
 
 
-class _Graph(msgspec.Struct):
-    nodes: list[_Node]
+class _ExportedGraph(msgspec.Struct):
+    nodes: list[_ExportedNode]
 
 
 class _Module(msgspec.Struct):
-    graph: _Graph
+    graph: _ExportedGraph
 
 
-class _Program(msgspec.Struct):
+class _ExportedProgram(msgspec.Struct):
     graph_module: _Module
 
 
@@ -76,9 +76,11 @@ def _add(operators: list[tuple[Operator, int]], archive: zipfile.ZipFile, path: 
     delegates = member("delegate_map", dict[str, dict[int, _Delegate]])
     # The dump does not say which method ran, so it is the first whose instructions agree with it.
     for method in sorted(handles, key=lambda name: name != "forward"):
-        program = member(f"{_PROGRAM}/{method}" if f"{_PROGRAM}/{method}" in names else _PROGRAM, _Program)
+        program = member(
+            f"{_PROGRAM}/{method}" if f"{_PROGRAM}/{method}" in names else _PROGRAM, _ExportedProgram
+        )
         # The operators that one source operator was split into share its handle.
-        by_handle: defaultdict[str | None, list[_Node]] = defaultdict(list)
+        by_handle: defaultdict[str | None, list[_ExportedNode]] = defaultdict(list)
         for node in program.graph_module.graph.nodes:
             by_handle[node.metadata.get("debug_handle")].append(node)
         nodes = {
@@ -112,7 +114,7 @@ def _listed(handles: int | list[int]) -> list[int]:
     return handles if isinstance(handles, list) else [handles]
 
 
-def _agrees(operator: Operator, nodes: list[_Node] | None, delegated: bool) -> bool:
+def _agrees(operator: Operator, nodes: list[_ExportedNode] | None, delegated: bool) -> bool:
     if operator.type == "DELEGATE_CALL":
         return delegated
     # Only a kernel's name has an overload, as in addmm.out.
@@ -123,7 +125,7 @@ def _agrees(operator: Operator, nodes: list[_Node] | None, delegated: bool) -> b
     return not nodes or any(operator.type.strip("_") in node.target for node in nodes)
 
 
-def _layer(node: _Node) -> str | None:
+def _layer(node: _ExportedNode) -> str | None:
     """From the innermost entry of a stack such as `L__self__,,Net;L__self__fc,fc,torch.nn.Linear`."""
     entry = node.metadata.get("nn_module_stack", "").rpartition(";")[2].split(",")
     if len(entry) < 3:

@@ -16,7 +16,7 @@ _PERIOD = 2**32
 _LONGEST = 2**56
 
 
-class Kind(NamedTuple):
+class EventKind(NamedTuple):
     """What all events with one label, number and instruction have in common."""
 
     label: str
@@ -25,13 +25,13 @@ class Kind(NamedTuple):
     left_out: str | None
 
 
-def kind_of(label: bytes, delegated: bool, number: int, instruction: int) -> Kind:
+def kind_of(label: bytes, delegated: bool, number: int, instruction: int) -> EventKind:
     text = label.decode(errors="replace") or f"delegate event {number}"
-    return Kind(text, instruction, delegated, why_left_out(text) if delegated else None)
+    return EventKind(text, instruction, delegated, why_left_out(text) if delegated else None)
 
 
 class RunFinder:
-    def __init__(self, kinds: list[Kind], clock: Clock) -> None:
+    def __init__(self, kinds: list[EventKind], clock: Clock) -> None:
         self._kinds = kinds
         self._roles: dict[int, str] = {
             key: "left out" if kind.left_out else "delegated" if kind.delegated else kind.label

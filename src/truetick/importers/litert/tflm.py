@@ -30,15 +30,15 @@ _NOT_OPERATORS = {
 }
 _UNREADABLE = "that could not be read"
 
-_Run = list[tuple[str, int]]
+_LoggedRun = list[tuple[str, int]]
 
 
 @dataclass
-class _Block:
+class _LogBlock:
     """Rows that one call of the profiler printed, or several calls with nothing between them."""
 
     form: str
-    rows: _Run = field(default_factory=list)
+    rows: _LoggedRun = field(default_factory=list)
     #: Where other lines came between the rows.
     gaps: list[int] = field(default_factory=list)
     total: int | None = None
@@ -94,24 +94,24 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     return [Operators(tool="TFLite Micro log", trace=trace, notes=notes, findings=findings, hinted=True)]
 
 
-def _blocks(lines: list[str], skipped: Counter[str], name: str) -> list[_Block]:
-    blocks = [_Block("log")]
+def _blocks(lines: list[str], skipped: Counter[str], name: str) -> list[_LogBlock]:
+    blocks = [_LogBlock("log")]
     for line in (line.strip() for line in lines if line.strip(',;\t "')):
         block = blocks[-1]
         layouts = {form: layout_of(line, wanted) for form, wanted in _COLUMNS.items()}
         if form := next((form for form in layouts if layouts[form]), None):
-            blocks.append(_Block(form, layout=layouts[form]))
+            blocks.append(_LogBlock(form, layout=layouts[form]))
             continue
         cells = block.layout.cells(line) if block.layout and block.total is None else None
         if match := _LOGGED.match(line):
             if block.form != "log":
-                blocks.append(block := _Block("log"))
+                blocks.append(block := _LogBlock("log"))
             tag, ticks = match[1], int(match[2])
         elif cells and _TICKS.fullmatch(cells[1]) and all(map(_TICKS.fullmatch, cells[2:])):
             tag, ticks = cells[0], _whole(cells[1])
             number = _whole(cells[2]) if cells[2:] else None
             if number == 0 and block.rows:
-                blocks.append(block := _Block("events", layout=block.layout))
+                blocks.append(block := _LogBlock("events", layout=block.layout))
             if number is not None:
                 # Rows are numbered, so one that was lost or garbled leaves a gap.
                 skipped[_UNREADABLE] += max(0, number - block.listed)
@@ -164,7 +164,7 @@ def _suggested_rate(lines: list[str]) -> list[str]:
     return [f"The log's own ms suggest a tick rate of {rates}, if the port declares its rate truly."]
 
 
-def _repair(blocks: list[_Block], skipped: Counter[str]) -> list[Finding]:
+def _repair(blocks: list[_LogBlock], skipped: Counter[str]) -> list[Finding]:
     """Ticks are 32 unsigned bits, which some builds print as signed."""
     negative, unended = [], []
     for block in blocks:
@@ -194,8 +194,8 @@ def _repair(blocks: list[_Block], skipped: Counter[str]) -> list[Finding]:
     return findings
 
 
-def _check_totals(blocks: list[_Block], clock: Clock) -> list[Finding]:
-    detailed: _Block | None = None
+def _check_totals(blocks: list[_LogBlock], clock: Clock) -> list[Finding]:
+    detailed: _LogBlock | None = None
     for block in blocks:
         if block.form in ("log", "events"):
             detailed = block if block.rows else detailed
@@ -217,11 +217,11 @@ def _check_totals(blocks: list[_Block], clock: Clock) -> list[Finding]:
     return []
 
 
-def _tags(run: _Run) -> tuple[str, ...]:
+def _tags(run: _LoggedRun) -> tuple[str, ...]:
     return tuple(tag for tag, _ in run)
 
 
-def _runs_in(block: _Block) -> list[_Run]:
+def _runs_in(block: _LogBlock) -> list[_LoggedRun]:
     rows = block.rows
     length = run_length(_tags(rows), block.gaps) if block.form == "log" else len(rows)
     return [rows[at : at + length] for at in range(0, len(rows), length)]

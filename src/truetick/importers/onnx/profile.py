@@ -37,7 +37,7 @@ _EVENT_CAP = 1_000_000
 _LEFT_OUT = {"Node": "around nodes, such as fences", "Kernel": "of GPU kernels"}
 
 
-class _Arguments(msgspec.Struct, gc=False):
+class _OrtArguments(msgspec.Struct, gc=False):
     op_name: str = ""
     provider: str | None = None
     node_index: str | int = ""
@@ -45,13 +45,13 @@ class _Arguments(msgspec.Struct, gc=False):
     output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
 
 
-class _Event(msgspec.Struct, gc=False):
+class _OrtEvent(msgspec.Struct, gc=False):
     cat: str
     name: str
     ts: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
     dur: Annotated[int, msgspec.Meta(ge=0, lt=2**52)]
     tid: int = 0
-    args: _Arguments = msgspec.field(default_factory=_Arguments)
+    args: _OrtArguments = msgspec.field(default_factory=_OrtArguments)
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
@@ -78,7 +78,7 @@ def read_profile(content: bytes) -> Trace:
 
 
 def _read(chunks: Iterable[bytes], name: str) -> Operators:
-    stream = EventStream(chunks, _Event, name)
+    stream = EventStream(chunks, _OrtEvent, name)
     runs: list[LooseEvent] = []
     loose = []
     #: An operator's index, and whether it can hold others.
@@ -155,7 +155,7 @@ def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[Loose
     return grouped, sum(outside for _, outside in parts)
 
 
-def _operator(event: _Event) -> Operator:
+def _operator(event: _OrtEvent) -> Operator:
     inputs, outputs = (_tensors(raw) for raw in (event.args.input_type_shape, event.args.output_type_shape))
     dtype = next((dtype for dtype, _ in inputs + outputs), None)
     return Operator(

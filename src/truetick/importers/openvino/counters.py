@@ -11,7 +11,7 @@ from truetick.results.trace import ForeignTrace, Operator, Trace
 _NS_PER_US = 1000
 
 
-class _Recording(msgspec.Struct):
+class _CounterFile(msgspec.Struct):
     runs: list[tuple[int, int]]
     warmup_runs: int
     #: Whole microseconds by node, after warm-up and at the end. Nodes that read zero are absent.
@@ -29,7 +29,7 @@ def mean_after_warmup(mean: int, runs: int, warmup_mean: int, warmup_runs: int) 
 
 
 def read_live(profile: ForeignTrace) -> Trace:
-    recording = msgspec.json.decode(profile.content, type=_Recording)
+    recording = msgspec.json.decode(profile.content, type=_CounterFile)
     used = recording.runs[recording.warmup_runs :]
     if not used:
         trace = from_rows([]).trace

@@ -22,24 +22,24 @@ _TENSOR = re.compile(r"(\w+)\[([\d, ]{0,200})\]")
 _CELL = re.compile(r"\S+(?: \S+)*")
 
 
-class _Metric(msgspec.Struct):
+class _TvmMetric(msgspec.Struct):
     string: str | None = None
     count: int | None = None
     microseconds: float | None = None
 
 
-class _Report(msgspec.Struct):
-    calls: list[dict[str, _Metric]]
-    device_metrics: dict[str, dict[str, _Metric]] = {}
+class _TvmReport(msgspec.Struct):
+    calls: list[dict[str, _TvmMetric]]
+    device_metrics: dict[str, dict[str, _TvmMetric]] = {}
 
 
 def read_json(source: Source, hints: Hints) -> list[Recorded]:
     try:
-        report = msgspec.json.decode(source.text, type=_Report, strict=False)
+        report = msgspec.json.decode(source.text, type=_TvmReport, strict=False)
     except msgspec.DecodeError as error:
         raise damaged(source.name, _WHAT, f"it cannot be read ({error})") from error
 
-    def cells(row: dict[str, _Metric]) -> dict[str, str]:
+    def cells(row: dict[str, _TvmMetric]) -> dict[str, str]:
         values = {key: (m.string, m.microseconds, m.count) for key, m in row.items()}
         return {key: str(v) for key, options in values.items() for v in options if v is not None}
 

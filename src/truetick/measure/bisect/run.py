@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from truetick.analysis.bisect.planner import Search, Step
-from truetick.analysis.bisect.segments import Span
+from truetick.analysis.bisect.planner import SearchPlanner, Step
+from truetick.analysis.bisect.segments import Segment
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
-from truetick.measure.bisect.saved_search import Journal
+from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import as_comparison, gather
-from truetick.measure.limits import Effort
+from truetick.measure.limits import Limits
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.results.bisection import Revision, Skip
@@ -27,7 +27,7 @@ _MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
-class Quarry:
+class BisectWorkload:
     """A workload that can be had at any revision."""
 
     name: str
@@ -35,27 +35,32 @@ class Quarry:
     launcher_at: Callable[[Revision], Launcher]
 
 
-class Walk:
+class BisectRun:
     def __init__(
-        self, quarry: Quarry, line: Sequence[Revision], effort: Effort, scan: bool, journal: Journal
+        self,
+        workload: BisectWorkload,
+        line: Sequence[Revision],
+        limits: Limits,
+        scan: bool,
+        saved: SavedSearch,
     ) -> None:
         self.line = line
-        self.trail = journal.trail(f"{line[0].id}..{line[-1].id} {quarry.name}")
-        self.search = Search(len(line), effort.threshold, scan)
-        self.search.evidence = {evidence.span: evidence for evidence in self.trail.evidence}
-        self.search.broken = set(self.trail.skipped)
-        self._quarry, self._effort, self._scan, self._journal = quarry, effort, scan, journal
-        self._random = effort.new_random()
+        self.state = saved.state_of(f"{line[0].id}..{line[-1].id} {workload.name}")
+        self.search = SearchPlanner(len(line), limits.threshold, scan)
+        self.search.evidence = {evidence.span: evidence for evidence in self.state.evidence}
+        self.search.broken = set(self.state.skipped)
+        self._workload, self._limits, self._scan, self._saved = workload, limits, scan, saved
+        self._random = limits.new_random()
         self._began, self._tried = time.monotonic(), 0
 
     @property
     def is_worth_searching(self) -> bool:
-        ends = self.trail.ends
+        ends = self.state.ends
         return ends is not None and (self._scan or ends.summary.comparisons[0].verdict == "slower")
 
     def run(self) -> None:
         """An end that cannot be measured is an error. Any other revision is skipped."""
-        if self.trail.ends is None:
+        if self.state.ends is None:
             self._compare_ends()
         failures = 0
         while self.is_worth_searching and (step := self.search.next_step()):
@@ -63,7 +68,7 @@ class Walk:
             if is_new:
                 self._announce(step.span[1])
             elif not step.confirm:
-                report_status(f"{self._quarry.name}: checking {self._named(step.span)}")
+                report_status(f"{self._workload.name}: checking {self._named(step.span)}")
             try:
                 self._confirm(step.span) if step.confirm else self._probe(step)
                 failures = 0
@@ -80,9 +85,9 @@ class Walk:
                 self._save()
 
     def _compare_ends(self) -> None:
-        log.info("%s: comparing the ends, %s", self._quarry.name, self._named(self.search.ends))
-        limit = math.log1p(self._effort.threshold)
-        with self._pairing(self.search.ends, self._effort) as pairing:
+        log.info("%s: comparing the ends, %s", self._workload.name, self._named(self.search.ends))
+        limit = math.log1p(self._limits.threshold)
+        with self._pairing(self.search.ends, self._limits) as pairing:
 
             def is_known(judgement: Judgement) -> bool:
                 if self._scan and len(pairing.pairs) >= USUAL_PAIRS:
@@ -95,17 +100,17 @@ class Walk:
                 return judgement.settled and not slight
 
             gather(pairing, is_known)
-        self.trail.ends = as_comparison(pairing)
+        self.state.ends = as_comparison(pairing)
         judgement, runs = pairing.judge(), sum(pair.runs for pair in pairing.pairs)
         highest = max(judgement.typical.high, judgement.mean.high)
-        self.trail.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME
+        self.state.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME
         self._record(self.search.ends, pairing)
         self._tried += 2
         self._save()
 
     def _probe(self, step: Step) -> None:
         recorded, told = 0, False
-        with self._pairing(step.span, replace(self._effort, explain=False, tolerance="off")) as pairing:
+        with self._pairing(step.span, replace(self._limits, explain=False, tolerance="off")) as pairing:
 
             def is_known(_: Judgement) -> bool:
                 nonlocal recorded, told
@@ -115,38 +120,38 @@ class Walk:
 
             gather(pairing, is_known)
         self._record(step.span, pairing, recorded)
-        self.search.on(step.span).exhausted = not told and not self._effort.runs
+        self.search.on(step.span).exhausted = not told and not self._limits.runs
 
-    def _confirm(self, span: Span) -> None:
+    def _confirm(self, span: Segment) -> None:
         if span == self.search.ends and not self._scan:
             # Nothing was chosen by looking at the evidence, so it is as good as fresh.
-            assert self.trail.ends
-            result = self.trail.ends
+            assert self.state.ends
+            result = self.state.ends
         else:
-            log.info("%s: confirming %s", self._quarry.name, self._named(span))
+            log.info("%s: confirming %s", self._workload.name, self._named(span))
             minor = self.search.minor_size()
-            with self._pairing(span, self._effort) as pairing:
+            with self._pairing(span, self._limits) as pairing:
                 gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
             result = as_comparison(pairing)
             self._record(span, pairing)
-        self.trail.confirmations[span[1]] = result
+        self.state.confirmations[span[1]] = result
         self.search.on(span).verdict = result.summary.comparisons[0].verdict
 
     @contextmanager
-    def _pairing(self, span: Span, effort: Effort) -> Iterator[Pairing]:
-        seed = None if self._effort.seed is None else self._random.getrandbits(32)
-        effort = replace(effort, seed=seed)
+    def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:
+        seed = None if self._limits.seed is None else self._random.getrandbits(32)
+        limits = replace(limits, seed=seed)
         with (
-            closing(self._quarry.launcher_at(self.line[span[0]])) as older,
-            closing(self._quarry.launcher_at(self.line[span[1]])) as newer,
-            closing(Pairing(older, newer, effort)) as pairing,
+            closing(self._workload.launcher_at(self.line[span[0]])) as older,
+            closing(self._workload.launcher_at(self.line[span[1]])) as newer,
+            closing(Pairing(older, newer, limits)) as pairing,
         ):
             yield pairing
 
-    def _record(self, span: Span, pairing: Pairing, start: int = 0) -> int:
-        assert self.trail.ends
+    def _record(self, span: Segment, pairing: Pairing, start: int = 0) -> int:
+        assert self.state.ends
         # Where only the slow runs changed between the ends, only the mean can lead to the cause.
-        by_mean = self.trail.ends.summary.comparisons[0].basis == "mean"
+        by_mean = self.state.ends.summary.comparisons[0].basis == "mean"
         pairs = pairing.pairs[start:]
         self.search.on(span).readings += [(p.mean if by_mean else p.typical, p.error) for p in pairs]
         return len(pairing.pairs)
@@ -155,7 +160,7 @@ class Walk:
         """If not, the fault is in the machine or the set-up, and skipping would run through the range."""
         try:
             with (
-                closing(self._quarry.launcher_at(self.line[place])) as launcher,
+                closing(self._workload.launcher_at(self.line[place])) as launcher,
                 closing(launcher.open(0)) as runner,
             ):
                 runner.wait()
@@ -166,15 +171,15 @@ class Walk:
 
     def _skip(self, place: int, error: Error) -> None:
         revision, reason = self.line[place], str(error).partition("\n")[0]
-        name = f"{revision.id}-{''.join(filter(str.isalnum, self._quarry.name))[-40:]}"
-        kept = getattr(error, "log", None) or self._journal.keep_log(name, str(error))
+        name = f"{revision.id}-{''.join(filter(str.isalnum, self._workload.name))[-40:]}"
+        kept = getattr(error, "log", None) or self._saved.keep_log(name, str(error))
         log.info("Skipping %s: %s", revision.label, reason)
-        self.trail.skipped[place] = Skip(revision.id, reason, kept)
+        self.state.skipped[place] = Skip(revision.id, reason, kept)
         self.search.broken.add(place)
 
     def _save(self) -> None:
-        self.trail.evidence = list(self.search.evidence.values())
-        self._journal.save()
+        self.state.evidence = list(self.search.evidence.values())
+        self._saved.save()
 
     def _announce(self, place: int) -> None:
         if unscanned := self.search.unscanned():
@@ -189,13 +194,13 @@ class Walk:
         self._tried += 1
         log.info(
             "%s: %s; about %s to go. Trying %s",
-            self._quarry.name,
+            self._workload.name,
             left,
             counted(steps, "step") + ("" if seconds is None else f" and {_roughly(seconds)}"),
             self.line[place].label,
         )
 
-    def _named(self, span: Span) -> str:
+    def _named(self, span: Segment) -> str:
         # A package's name is said once.
         return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
 
@@ -204,7 +209,7 @@ def _is_enough(judgement: Judgement, pairing: Pairing, minor: float) -> bool:
     """On a noisy machine, neither a large step's last digit nor a minor step is worth the time limit."""
     interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
     # A search makes many confirmations, so one that is under the threshold must more than just exclude zero.
-    limit = math.log1p(pairing.effort.threshold)
+    limit = math.log1p(pairing.limits.threshold)
     is_slight = is_step and abs(interval.centre) < min(limit, 2 * interval.half_width)
     is_beyond_doubt = is_step and interval.half_width < abs(interval.centre) / 4
     return (judgement.settled and not is_slight) or (

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from truetick.analysis.bisect.planner import Evidence
+from truetick.analysis.bisect.planner import SegmentEvidence
 from truetick.results.atomic import write_atomically
 from truetick.results.bisection import Skip
 from truetick.results.comparison import Comparison
@@ -15,14 +15,14 @@ from truetick.results.comparison import Comparison
 log = logging.getLogger(__name__)
 
 _FORMAT = "truetick-bisect"
-#: Raise it whenever `Trail`, or the meaning of a reading, changes.
+#: Raise it whenever `SearchState`, or the meaning of a reading, changes.
 _VERSION = 1
 
 
-class Trail(Struct):
+class SearchState(Struct):
     """One workload along one line of revisions. Places count from its oldest."""
 
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[SegmentEvidence] = field(default_factory=list)
     skipped: dict[int, Skip] = field(default_factory=dict)
     ends: Comparison | None = None
     #: The ends may not show whether it is the same or faster, and still rule out a slowdown.
@@ -30,7 +30,7 @@ class Trail(Struct):
     #: By the newer one's place.
     confirmations: dict[int, Comparison] = field(default_factory=dict)
 
-    def forgive(self) -> None:
+    def reset_undecided(self) -> None:
         """Forgets each outcome that may have come of a time limit, and keeps the readings."""
         self.skipped.clear()
         if self.ends and self.ends.summary.comparisons[0].verdict == "undecided":
@@ -41,18 +41,18 @@ class Trail(Struct):
                 evidence.verdict = None
 
 
-class _Header(Struct):
+class _SavedHeader(Struct):
     format: str
     version: int
 
 
-class _State(_Header):
+class _SavedFile(_SavedHeader):
     #: The time limits that it was gathered under.
     limits: list[float | None]
-    trails: dict[str, Trail]
+    trails: dict[str, SearchState]
 
 
-class Journal:
+class SavedSearch:
     """Without a folder, it keeps nothing."""
 
     def __init__(
@@ -60,14 +60,14 @@ class Journal:
     ) -> None:
         self._folder = folder
         saved = None if folder is None or restart else _read(folder / "state.json")
-        self._state = _State(_FORMAT, _VERSION, list(limits), saved.trails if saved else {})
+        self._state = _SavedFile(_FORMAT, _VERSION, list(limits), saved.trails if saved else {})
         if saved and saved.trails:
             log.info("Resuming the search that was interrupted (--restart begins it again)")
-        for trail in saved.trails.values() if saved and saved.limits != self._state.limits else ():
-            trail.forgive()
+        for state in saved.trails.values() if saved and saved.limits != self._state.limits else ():
+            state.reset_undecided()
 
-    def trail(self, key: str) -> Trail:
-        return self._state.trails.setdefault(key, Trail())
+    def state_of(self, key: str) -> SearchState:
+        return self._state.trails.setdefault(key, SearchState())
 
     def save(self) -> None:
         if self._folder:
@@ -87,12 +87,12 @@ class Journal:
             (self._folder / "state.json").unlink(missing_ok=True)
 
 
-def _read(path: Path) -> _State | None:
+def _read(path: Path) -> _SavedFile | None:
     try:
         content = path.read_bytes()
-        header = msgspec.json.decode(content, type=_Header)
+        header = msgspec.json.decode(content, type=_SavedHeader)
         if (header.format, header.version) == (_FORMAT, _VERSION):
-            return msgspec.json.decode(content, type=_State)
+            return msgspec.json.decode(content, type=_SavedFile)
         reason = f"has format {header.version}, and this truetick reads {_VERSION}"
     except FileNotFoundError:
         return None

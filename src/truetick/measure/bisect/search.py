@@ -7,18 +7,18 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from truetick.analysis.bisect.segments import Rise
-from truetick.measure.bisect.run import Quarry, Walk
-from truetick.measure.bisect.saved_search import Journal
-from truetick.measure.limits import Effort
+from truetick.analysis.bisect.segments import SegmentChange
+from truetick.measure.bisect.run import BisectRun, BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
+from truetick.measure.limits import Limits
 from truetick.results.bisection import (
     Bisection,
     BisectionSummary,
     Culprit,
-    Outcome,
     Probe,
     Revision,
     Search,
+    SearchOutcome,
     Stretch,
 )
 from truetick.results.document import Failure, Finding
@@ -27,7 +27,7 @@ from truetick.results.errors import Error, Interrupted, TargetError
 log = logging.getLogger(__name__)
 
 #: Of several workloads, the first of these that any has is the outcome.
-_PRECEDENCE: tuple[Outcome, ...] = ("found", "gradual", "undecided", "none")
+_PRECEDENCE: tuple[SearchOutcome, ...] = ("found", "gradual", "undecided", "none")
 
 
 class History(Protocol):
@@ -44,26 +44,26 @@ class History(Protocol):
 
 
 def bisect(
-    quarries: Sequence[Quarry], history: History, effort: Effort, scan: bool, journal: Journal
+    workloads: Sequence[BisectWorkload], history: History, limits: Limits, scan: bool, saved: SavedSearch
 ) -> Bisection:
     """The others go on after one workload fails, and the error then holds them."""
-    hunt = _Hunt(history, effort, scan, journal)
+    bisector = _Bisector(history, limits, scan, saved)
     errors: list[Error] = []
     try:
-        for quarry in quarries:
+        for workload in workloads:
             try:
-                hunt.pursue(quarry)
+                bisector.search_for(workload)
             except Error as error:
                 errors.append(error)
-                hunt.result.failures.append(Failure(quarry.name, str(error)))
+                bisector.result.failures.append(Failure(workload.name, str(error)))
     except KeyboardInterrupt:
         log.info("Run the same command again to resume")
-        hunt.result.interrupted = True
-        raise Interrupted(hunt.finish()) from None
-    result = hunt.finish()
+        bisector.result.interrupted = True
+        raise Interrupted(bisector.finish()) from None
+    result = bisector.finish()
     # A search that a failure cut short is counted twice, and is worth resuming.
-    if len(hunt.result.searches) + len(errors) == len(quarries):
-        journal.forget()
+    if len(bisector.result.searches) + len(errors) == len(workloads):
+        saved.forget()
     if errors:
         errors[0].args = ("\n".join(dict.fromkeys(map(str, errors))),)
         errors[0].result = result
@@ -72,9 +72,9 @@ def bisect(
     return result
 
 
-class _Hunt:
-    def __init__(self, history: History, effort: Effort, scan: bool, journal: Journal) -> None:
-        self._history, self._effort, self._scan, self._journal = history, effort, scan, journal
+class _Bisector:
+    def __init__(self, history: History, limits: Limits, scan: bool, saved: SavedSearch) -> None:
+        self._history, self._limits, self._scan, self._saved = history, limits, scan, saved
         line = history.line
         summary = BisectionSummary(
             outcome="undecided",
@@ -89,21 +89,21 @@ class _Hunt:
         #: With the place in the main line that each came in at.
         self._steps: list[tuple[int, Culprit]] = []
 
-    def pursue(self, quarry: Quarry) -> None:
-        walk = Walk(quarry, self._history.line, self._effort, self._scan, self._journal)
-        walks, steps, finished = [walk], [], False
+    def search_for(self, workload: BisectWorkload) -> None:
+        run = BisectRun(workload, self._history.line, self._limits, self._scan, self._saved)
+        runs, steps, finished = [run], [], False
         try:
-            walk.run()
-            for place in _confirmed(walk):
-                steps += [(place, step) for step in self._steps_at(quarry, walk, place, walks)]
+            run.run()
+            for place in _confirmed(run):
+                steps += [(place, step) for step in self._steps_at(workload, run, place, runs)]
             finished = True
         finally:
-            if walk.trail.ends:
-                self.result.comparisons.append(walk.trail.ends)
+            if run.state.ends:
+                self.result.comparisons.append(run.state.ends)
                 if not finished:
-                    steps = [(place, self._culprit(quarry, walk, place)) for place in _confirmed(walk)]
+                    steps = [(place, self._culprit(workload, run, place)) for place in _confirmed(run)]
                 found = any(step.ratio > 1 for _, step in steps)
-                self.result.searches.append(_record(quarry, walks, found, finished))
+                self.result.searches.append(_record(workload, runs, found, finished))
                 self._steps += steps
 
     def finish(self) -> Bisection | None:
@@ -128,27 +128,29 @@ class _Hunt:
         result.findings += dict.fromkeys(findings)
         return result
 
-    def _steps_at(self, quarry: Quarry, walk: Walk, place: int, walks: list[Walk]) -> list[Culprit]:
+    def _steps_at(
+        self, workload: BisectWorkload, run: BisectRun, place: int, runs: list[BisectRun]
+    ) -> list[Culprit]:
         """The step at `place`, or if that is a merge, the commits in its branch that account for it."""
-        step = self._culprit(quarry, walk, place)
+        step = self._culprit(workload, run, place)
         if step.skipped or step.ratio < 1:
             return [step]
         inner: list[Culprit] = []
         absent: list[Culprit] = []
-        branches = self._history.branches(walk.line[place - 1], walk.line[place])
+        branches = self._history.branches(run.line[place - 1], run.line[place])
         for line in branches:
-            log.info("%s is a merge: looking into its branch", walk.line[place].label)
-            branch = Walk(quarry, line, self._effort, False, self._journal)
+            log.info("%s is a merge: looking into its branch", run.line[place].label)
+            branch = BisectRun(workload, line, self._limits, False, self._saved)
             try:
                 branch.run()
             except TargetError:
                 raise
             except Error as error:
-                message = f"The branch that {walk.line[place].label} merged was not searched: {error}"
+                message = f"The branch that {run.line[place].label} merged was not searched: {error}"
                 self.result.findings.append(Finding("branch-not-searched", "warning", message))
                 continue
-            walks.append(branch)
-            found = [s for at in _confirmed(branch) for s in self._steps_at(quarry, branch, at, walks)]
+            runs.append(branch)
+            found = [s for at in _confirmed(branch) for s in self._steps_at(workload, branch, at, runs)]
             for culprit in (culprit for culprit in found if culprit.ratio > 1):
                 (inner if _arrived(culprit, branch, step) else absent).append(culprit)
         inner = [replace(culprit, merge=step.bad) for culprit in inner]
@@ -156,9 +158,9 @@ class _Hunt:
             return inner
         if branches:
             message = (
-                f"{walk.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
+                f"{run.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
                 "the slowdown. It may be spread over the branch, or come of the two lines meeting: "
-                f"`git show --remerge-diff {walk.line[place].label}` shows what the merge itself changed."
+                f"`git show --remerge-diff {run.line[place].label}` shows what the merge itself changed."
             )
             message += "".join(
                 f" {culprit.bad[:10]} is {culprit.ratio:.2f}x slower in the branch, but the merge does not "
@@ -168,17 +170,17 @@ class _Hunt:
             self.result.findings.append(Finding("slow-merge", "info", message))
         return [step]
 
-    def _culprit(self, quarry: Quarry, walk: Walk, place: int) -> Culprit:
-        older = next(span[0] for span in walk.search.stretches() if span[1] == place)
-        comparison = walk.trail.confirmations[place]
+    def _culprit(self, workload: BisectWorkload, run: BisectRun, place: int) -> Culprit:
+        older = next(span[0] for span in run.search.stretches() if span[1] == place)
+        comparison = run.state.confirmations[place]
         (change,) = comparison.summary.comparisons
-        subject, files = self._history.describe(walk.line[older], walk.line[place])
+        subject, files = self._history.describe(run.line[older], run.line[place])
         self.result.comparisons.append(comparison)
         return Culprit(
-            workload=quarry.name,
-            good=walk.line[older].id,
-            bad=walk.line[place].id,
-            skipped=[revision.id for revision in walk.line[older + 1 : place]],
+            workload=workload.name,
+            good=run.line[older].id,
+            bad=run.line[place].id,
+            skipped=[revision.id for revision in run.line[older + 1 : place]],
             ratio=change.ratio,
             low=change.low,
             high=change.high,
@@ -189,40 +191,40 @@ class _Hunt:
         )
 
 
-def _arrived(culprit: Culprit, branch: Walk, merge: Culprit) -> bool:
+def _arrived(culprit: Culprit, branch: BisectRun, merge: Culprit) -> bool:
     """Not if the merge changes none of its files, or slows the work far less than the branch does."""
-    assert branch.trail.ends
-    least = branch.trail.ends.summary.comparisons[0].low or 1
+    assert branch.state.ends
+    least = branch.state.ends.summary.comparisons[0].low or 1
     is_diluted = math.log(least) > 2 * math.log(merge.high or merge.ratio)
     return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
 
 
-def _confirmed(walk: Walk) -> list[int]:
-    return sorted(e.span[1] for e in walk.search.evidence.values() if e.verdict in ("slower", "faster"))
+def _confirmed(run: BisectRun) -> list[int]:
+    return sorted(e.span[1] for e in run.search.evidence.values() if e.verdict in ("slower", "faster"))
 
 
-def _record(quarry: Quarry, walks: Sequence[Walk], found: bool, finished: bool) -> Search:
-    """`walks` has the main line first."""
-    main = walks[0]
-    assert main.trail.ends
-    (ends,) = main.trail.ends.summary.comparisons
+def _record(workload: BisectWorkload, runs: Sequence[BisectRun], found: bool, finished: bool) -> Search:
+    """`runs` has the main line first."""
+    main = runs[0]
+    assert main.state.ends
+    (ends,) = main.state.ends.summary.comparisons
     search = Search(
-        workload=quarry.name,
-        outcome="undecided" if ends.verdict == "undecided" and not main.trail.ruled_out else "none",
+        workload=workload.name,
+        outcome="undecided" if ends.verdict == "undecided" and not main.state.ruled_out else "none",
         finished=finished,
         ends=ends,
-        skipped=[skip for walk in walks for _, skip in sorted(walk.trail.skipped.items())],
+        skipped=[skip for run in runs for _, skip in sorted(run.state.skipped.items())],
         probes=[
-            Probe(walk.line[older].id, walk.line[newer].id, [math.exp(value) for value, _ in e.readings])
-            for walk in walks
-            for (older, newer), e in walk.search.evidence.items()
+            Probe(run.line[older].id, run.line[newer].id, [math.exp(value) for value, _ in e.readings])
+            for run in runs
+            for (older, newer), e in run.search.evidence.items()
             if e.readings
         ],
     )
     if not main.is_worth_searching:
         return search
 
-    def stretch(rise: Rise) -> Stretch:
+    def stretch(rise: SegmentChange) -> Stretch:
         return Stretch(main.line[rise.span[0]].id, main.line[rise.span[1]].id, math.exp(rise.size))
 
     conclusion = main.search.conclude()

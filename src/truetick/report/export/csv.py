@@ -16,7 +16,7 @@ from truetick.results.profile import Profile
 from truetick.results.quantities import format_shape
 from truetick.results.suite import Suite
 
-_Row = dict[str, object]
+_CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
 _ESTIMATE = "ratio low high"
@@ -41,12 +41,12 @@ def _cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
 
 
-def _fields(record: object, names: str) -> _Row:
+def _fields(record: object, names: str) -> _CsvRow:
     return {name: getattr(record, name) for name in names.split()}
 
 
-def _readings(result: Measurement) -> Iterator[_Row]:
-    common: _Row = {"workload": result.subject.label, "unit": result.summary.unit}
+def _readings(result: Measurement) -> Iterator[_CsvRow]:
+    common: _CsvRow = {"workload": result.subject.label, "unit": result.summary.unit}
     for reading in readings_of(result.processes, result.subject.clocks):
         # In a column of their own, so that a plain mean of `time` is right.
         column = "time" if reading.phase in COUNTED else "excluded_time"
@@ -56,10 +56,10 @@ def _readings(result: Measurement) -> Iterator[_Row]:
         yield common | {"phase": "stated-mean", "time": result.summary.mean}
 
 
-def _operators(result: Profile) -> Iterator[_Row]:
+def _operators(result: Profile) -> Iterator[_CsvRow]:
     summary = result.summary
 
-    def timed(row: str, time: float) -> _Row:
+    def timed(row: str, time: float) -> _CsvRow:
         share = summary.share(time) if summary.total else None
         return {"row": row, "time": time, "unit": summary.unit, "share": share}
 
@@ -74,7 +74,7 @@ def _operators(result: Profile) -> Iterator[_Row]:
         yield timed("overlap", -summary.overlap) | {"share": None}
 
 
-def _changes(result: Comparison) -> Iterator[_Row]:
+def _changes(result: Comparison) -> Iterator[_CsvRow]:
     for change in result.summary.comparisons:
         yield {"row": "latency", "workload": change.workload} | _change(change)
         rows = [("operator", operator) for operator in change.operators]
@@ -91,8 +91,8 @@ def _changes(result: Comparison) -> Iterator[_Row]:
         yield {"row": "failure", "workload": failure.workload, "reason": failure.message}
 
 
-def _change(change: Change) -> _Row:
-    medians: _Row = {"baseline_time": change.baseline_median, "candidate_time": change.candidate_median}
+def _change(change: Change) -> _CsvRow:
+    medians: _CsvRow = {"baseline_time": change.baseline_median, "candidate_time": change.candidate_median}
     means = (
         {f"mean_{name}": value for name, value in _fields(change.mean, _ESTIMATE).items()}
         if change.mean
@@ -102,7 +102,7 @@ def _change(change: Change) -> _Row:
     return _fields(change, _CHANGE) | medians | means | gate
 
 
-def _workloads(suite: Suite) -> Iterator[_Row]:
+def _workloads(suite: Suite) -> Iterator[_CsvRow]:
     for result in suite.results:
         assert isinstance(result, Measurement)
         yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY)
@@ -110,7 +110,7 @@ def _workloads(suite: Suite) -> Iterator[_Row]:
         yield {"workload": failure.workload, "reason": failure.message}
 
 
-def _entries(suite: Suite) -> Iterator[_Row]:
+def _entries(suite: Suite) -> Iterator[_CsvRow]:
     assert suite.summary.check
     for entry in suite.summary.check.entries:
         row = {"workload": entry.name} | _fields(entry, "outcome reason")
@@ -122,11 +122,11 @@ def _entries(suite: Suite) -> Iterator[_Row]:
         yield row | (_fields(entry.gate, "limit basis ratio low high confidence") if entry.gate else {})
 
 
-def _revisions(result: Bisection) -> Iterator[_Row]:
+def _revisions(result: Bisection) -> Iterator[_CsvRow]:
     summary = result.summary
     for search in result.searches:
         levels = {level.bad: level.ratio for level in search.levels} or {summary.bad: search.ends.ratio}
-        rows: dict[str, _Row] = {summary.good: {"role": "good", "level": 1.0}}
+        rows: dict[str, _CsvRow] = {summary.good: {"role": "good", "level": 1.0}}
         rows |= {revision: {"role": "measured", "level": ratio} for revision, ratio in levels.items()}
         for role, steps in (("culprit", summary.culprits), ("fix", summary.fixes)):
             for step in (step for step in steps if step.workload == search.workload):
@@ -142,12 +142,12 @@ def _revisions(result: Bisection) -> Iterator[_Row]:
 _FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
 
 
-def _fitness(result: Checkup) -> Iterator[_Row]:
+def _fitness(result: Checkup) -> Iterator[_CsvRow]:
     yield _fields(result.summary, _FITNESS)
 
 
 _FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
-_SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_Row]]]] = {
+_SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "measurement": (
         "workload process phase time excluded_time unit batch wall device enqueue reason",
         _readings,

@@ -12,10 +12,10 @@ from truetick.results.document import Finding
 from truetick.results.gate import Gate
 from truetick.results.measurement import Measurement
 from truetick.results.quantities import format_percent
-from truetick.results.suite import Check, Entry, Outcome, Suite
+from truetick.results.suite import Check, Entry, EntryOutcome, Suite
 
 CHECK_HEADINGS = ("entry", "outcome", "before", "after", "change", "interval", "limit")
-_ORDER = get_args(Outcome)
+_ORDER = get_args(EntryOutcome)
 
 
 def worst_first(check: Check) -> list[Entry]:

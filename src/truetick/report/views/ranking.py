@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from truetick.analysis.compare.ranking import Entrant, rankings
+from truetick.analysis.compare.ranking import RankedRuntime, rankings
 from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
 from truetick.report.render.screen import Screen
@@ -43,7 +43,7 @@ def _factor(ratio: float) -> str:
     return f"{significant(ratio, 3 if ratio >= 1 else 2)}x"
 
 
-def _draw_places(screen: Screen, entrants: Sequence[Entrant]) -> None:
+def _draw_places(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
     winners = [_name(entrant.subject) for entrant in entrants if entrant.place == 1]
     workloads = {entrant.subject.workload.name for entrant in entrants}
     on = f" on {workloads.pop()}" if len(workloads) == 1 else ""
@@ -94,7 +94,7 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
     return ([f"Each was given {', '.join(equal)}."] if equal else []) + sentences
 
 
-def _draw_families(screen: Screen, entrants: Sequence[Entrant]) -> None:
+def _draw_families(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
     profiled = [(entrant, entrant.time) for entrant in entrants if entrant.shares and entrant.time]
     if not profiled:
         return

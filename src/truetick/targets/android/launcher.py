@@ -11,7 +11,7 @@ from truetick.results.subject import Environment, Machine, Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
 from truetick.targets.android.adb import Adb
-from truetick.targets.android.programs import NEEDS_TRACER, PROGRAMS, Readings, joined
+from truetick.targets.android.programs import NEEDS_TRACER, PROGRAMS, ProgramReadings, joined
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
 from truetick.targets.refusals import refuse_others
 from truetick.targets.remote.shipping import digest_of
@@ -63,7 +63,7 @@ class AndroidLauncher(Launcher):
     def open(self, seed: int) -> Runner:
         return _AndroidRunner(self)
 
-    def measure(self, runs: int, traced: bool = False) -> Readings:
+    def measure(self, runs: int, traced: bool = False) -> ProgramReadings:
         try:
             return self.program.measure(self._start, self.adb, runs, traced)
         except (UsageError, WorkloadError) as error:
@@ -122,7 +122,7 @@ class _AndroidRunner(Runner):
     def __init__(self, launcher: AndroidLauncher) -> None:
         self._launcher = launcher
         self._clock = launcher.program.clock
-        self._first: Readings | None = None
+        self._first: ProgramReadings | None = None
         self._traces: list[Trace] | None = None
         self._findings: list[Finding] = []
 

@@ -24,7 +24,7 @@ Start = Callable[[list[str]], str]
 
 
 @dataclass
-class Readings:
+class ProgramReadings:
     """Of one start of the program, in ns."""
 
     durations: list[int]
@@ -36,7 +36,7 @@ class Readings:
     findings: list[Finding] = field(default_factory=list)
 
 
-class Program(ABC):
+class BenchmarkProgram(ABC):
     name: str
     clock: Clock
     model_flag: str
@@ -46,18 +46,18 @@ class Program(ABC):
     notes: tuple[str, ...]
 
     @abstractmethod
-    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> Readings:
+    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
         """At least `runs` runs, after a warm-up."""
 
 
-class BenchmarkModel(Program):
+class BenchmarkModel(BenchmarkProgram):
     name = "LiteRT's benchmark_model"
     clock = Clock(name="benchmark_model", step=1000)
     model_flag, threads_flag = "graph", "num_threads"
     reserved = ("num_runs", "min_secs", "enable_op_profiling", "op_profiling_output_mode")
     notes = ("benchmark_model reports no single runs, so each sample is the mean of one start's runs.",)
 
-    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> Readings:
+    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
         printed = start(
             [f"--num_runs={runs}", "--min_secs=0", f"--enable_op_profiling={str(traced).lower()}"]
         )
@@ -77,17 +77,17 @@ class BenchmarkModel(Program):
             trace = found.trace
             mean, count = trace.runs[0].end - trace.runs[0].start, trace.mean_of or runs
         first_ns, load_ns = (int(match[1]) * 1000 if match else None for match in (first, load))
-        return Readings([round(mean * count)], count, first_ns, load_ns, trace, found.findings)
+        return ProgramReadings([round(mean * count)], count, first_ns, load_ns, trace, found.findings)
 
 
-class ExecutorRunner(Program):
+class ExecutorRunner(BenchmarkProgram):
     name = "ExecuTorch's executor_runner"
     clock = Clock(name="ETDump", step=100)
     model_flag, threads_flag = "model_path", "cpu_threads"
     reserved = ("num_executions", "etdump_path")
     notes = ("Times come from the runner's ETDump, so they include its tracer, whose cost is not measured.",)
 
-    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> Readings:
+    def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
         path, warmup = adb.scratch_file(), 1 + runs // 4
         start([f"--num_executions={warmup + runs}", f"--etdump_path={path}"])
         content = adb.take(path)
@@ -102,11 +102,11 @@ class ExecutorRunner(Program):
                 f"The runner's ETDump does not hold the times of all its runs. {NEEDS_TRACER}"
             )
         trace.runs = trace.runs[warmup:]
-        return Readings(durations[warmup - 1 :], 1, first, None, trace, found.findings)
+        return ProgramReadings(durations[warmup - 1 :], 1, first, None, trace, found.findings)
 
 
 NEEDS_TRACER = "Build it with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON and -DEXECUTORCH_BUILD_DEVTOOLS=ON."
-PROGRAMS: dict[str, Program] = {"litert": BenchmarkModel(), "executorch": ExecutorRunner()}
+PROGRAMS: dict[str, BenchmarkProgram] = {"litert": BenchmarkModel(), "executorch": ExecutorRunner()}
 
 
 def joined(traces: Sequence[Trace]) -> Trace:

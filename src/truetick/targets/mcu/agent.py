@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truetick.analysis.samples.counters import TimeLine, unwrap
+from truetick.analysis.samples.counters import UnwrappedTicks, unwrap
 from truetick.results.clock import Clock
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.values import Array
-from truetick.targets.mcu.link import BoardRestarted, Exchange, Link, NoAnswer, Request
+from truetick.targets.mcu.link import BoardRestarted, Exchange, Link, NoAnswer, RequestKind
 
 _PATIENCE = 0.3
 _TIMEOUT = 10.0
@@ -24,7 +24,7 @@ _BYTES_IN_A_PAGE = 256
 _LONGEST_USUAL_REPLY = 1024
 
 
-class Mark(IntEnum):
+class StampKind(IntEnum):
     OPERATOR_END = 0
     OPERATOR_BEGIN = 1
     RUN_EDGE = 2
@@ -46,7 +46,7 @@ class Stamp(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tensor:
+class BoardTensor:
     index: int
     name: str
     dtype: str
@@ -63,7 +63,7 @@ class Description:
     capacity: int
     most_data: int
     runtime: str
-    tensors: list[Tensor]
+    tensors: list[BoardTensor]
     #: It has served a RUN since it started.
     has_run: bool = field(compare=False)
 
@@ -73,7 +73,7 @@ class Burst:
     """What one RUN request recorded."""
 
     stamps: list[Stamp]
-    line: TimeLine
+    line: UnwrappedTicks
     #: Events that found no room, or hooks that were called while not profiling.
     missed: int
     #: From the first stamp to the last by the counter, and from request to reply by the link's clock.
@@ -112,7 +112,7 @@ class Agent:
 
     def _describe(self, timeout: float) -> Description:
         try:
-            reply = _Fields(self.exchange.ask(Request.HELLO, bytes, self._patience, timeout))
+            reply = _Fields(self.exchange.ask(RequestKind.HELLO, bytes, self._patience, timeout))
         except NoAnswer:
             raise WorkloadError(
                 f"no agent answered within {timeout:g} s. {self.link.advice} "
@@ -139,16 +139,18 @@ class Agent:
             has_run=bool(flags & _Trait.HAS_RUN),
         )
 
-    def write(self, tensor: Tensor, array: Array) -> None:
+    def write(self, tensor: BoardTensor, array: Array) -> None:
         data = array.astype(np.dtype(tensor.dtype).newbyteorder("<")).tobytes()
         if len(data) != tensor.size:
             raise UsageError(f"input {tensor.name!r} takes {tensor.size} bytes, not {len(data)}.")
         for offset in range(0, len(data), self.board.most_data):
-            self._ask(Request.WRITE, tensor.index, offset, data=data[offset : offset + self.board.most_data])
+            self._ask(
+                RequestKind.WRITE, tensor.index, offset, data=data[offset : offset + self.board.most_data]
+            )
 
-    def read(self, tensor: Tensor) -> Array:
+    def read(self, tensor: BoardTensor) -> Array:
         pages = (
-            self._ask(Request.READ, tensor.index, offset, min(_BYTES_IN_A_PAGE, tensor.size - offset))
+            self._ask(RequestKind.READ, tensor.index, offset, min(_BYTES_IN_A_PAGE, tensor.size - offset))
             for offset in range(0, tensor.size, _BYTES_IN_A_PAGE)
         )
         return np.frombuffer(b"".join(pages), np.dtype(tensor.dtype).newbyteorder("<")).reshape(tensor.shape)
@@ -164,7 +166,9 @@ class Agent:
             return struct.pack("<4I", readings, batch, profiled, len(attempts) - 1)
 
         try:
-            reply = _Fields(self.exchange.ask(Request.RUN, request, patience, max(self._timeout, patience)))
+            reply = _Fields(
+                self.exchange.ask(RequestKind.RUN, request, patience, max(self._timeout, patience))
+            )
         except NoAnswer as error:
             raise WorkloadError(
                 f"{error} It may have crashed. If it is only slow, raise --timeout."
@@ -195,7 +199,7 @@ class Agent:
         stamps: list[Stamp] = []
         while len(stamps) < count:
             wanted = min(self._page, count - len(stamps))
-            page = _Fields(self._ask(Request.EVENTS, len(stamps), wanted))
+            page = _Fields(self._ask(RequestKind.EVENTS, len(stamps), wanted))
             # On a bad line, short frames get through.
             self._page = (
                 max(1, wanted // 2) if self.exchange.attempts > 1 else min(self._page + 1, _EVENTS_IN_A_PAGE)
@@ -203,7 +207,7 @@ class Agent:
             for _ in range(wanted):
                 mark, reading = page.take(1)[0], page.word()
                 overflows = page.word() if self.board.counts_overflows else 0
-                labels = (page.text(), page.text()) if mark == Mark.OPERATOR_BEGIN else ("", "")
+                labels = (page.text(), page.text()) if mark == StampKind.OPERATOR_BEGIN else ("", "")
                 stamps.append(Stamp(mark, reading, overflows, *labels))
         clock, largest = self.board.clock, max(stamp.reading for stamp in stamps)
         if largest >= (clock.modulus or 0):
@@ -213,14 +217,14 @@ class Agent:
             )
         return stamps
 
-    def _tensors(self, count: int) -> list[Tensor]:
+    def _tensors(self, count: int) -> list[BoardTensor]:
         tensors = [self._tensor(index) for index in range(count)]
         if len({(tensor.name, tensor.is_output) for tensor in tensors}) < count:
             raise UsageError("two of the firmware's tensors have one name. Give each its own.")
         return tensors
 
-    def _tensor(self, index: int) -> Tensor:
-        reply = _Fields(self._ask(Request.TENSOR, index))
+    def _tensor(self, index: int) -> BoardTensor:
+        reply = _Fields(self._ask(RequestKind.TENSOR, index))
         size, flags, name, dtype, shape = reply.word(), reply.word(), reply.text(), reply.text(), reply.text()
         try:
             element = np.dtype(dtype)
@@ -235,9 +239,9 @@ class Agent:
                 f"the firmware's tensor {name!r} has {size} bytes, which does not fit its dtype {dtype!r} "
                 f"and shape {shape!r}. Correct its truetick_tensor, with a dtype like 'float32' or 'int8'."
             )
-        return Tensor(index, name or f"tensor{index}", element.name, sizes, size, bool(flags & 1))
+        return BoardTensor(index, name or f"tensor{index}", element.name, sizes, size, bool(flags & 1))
 
-    def _ask(self, kind: Request, *words: int, data: bytes = b"") -> bytes:
+    def _ask(self, kind: RequestKind, *words: int, data: bytes = b"") -> bytes:
         payload = struct.pack(f"<{len(words)}I", *words) + data
         try:
             return self.exchange.ask(kind, lambda: payload, self._patience, min(self._timeout, _TIMEOUT))

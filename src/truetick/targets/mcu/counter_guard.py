@@ -13,7 +13,7 @@ from itertools import pairwise
 from truetick.results.document import Finding
 from truetick.results.errors import WorkloadError
 from truetick.results.quantities import format_time
-from truetick.targets.mcu.agent import Agent, Burst, Mark
+from truetick.targets.mcu.agent import Agent, Burst, StampKind
 from truetick.targets.mcu.counter_probes import (
     LONGEST_DELAY,
     RATE_TOLERANCE,
@@ -94,7 +94,7 @@ class CounterGuard:
             )
         if record.trusted:
             return True
-        start, end = [stamp for stamp in burst.stamps if stamp.mark == Mark.RUN_EDGE][-2:]
+        start, end = [stamp for stamp in burst.stamps if stamp.mark == StampKind.RUN_EDGE][-2:]
         if start == end:
             self._check_alive(end.reading)
         if is_ahead(self._agent, burst):

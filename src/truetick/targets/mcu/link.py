@@ -15,7 +15,7 @@ _NO_SESSION = 2
 _PAUSE_SECONDS, _PAUSE_BYTES = 0.03, 64
 
 
-class Request(IntEnum):
+class RequestKind(IntEnum):
     HELLO = 1
     TENSOR = 2
     WRITE = 3
@@ -70,7 +70,7 @@ class Exchange:
         # Replies that were meant for an earlier host may still be on their way.
         self._sequence = random.randrange(2**16)
 
-    def ask(self, kind: Request, payload: Callable[[], bytes], patience: float, timeout: float) -> bytes:
+    def ask(self, kind: RequestKind, payload: Callable[[], bytes], patience: float, timeout: float) -> bytes:
         """Sends the request again after each `patience` seconds, which the agent knows for a repeat.
 
         `payload` is called just before each attempt.
@@ -88,7 +88,7 @@ class Exchange:
             wait = min(patience, 2 * self._pause if self._broken_bytes() > broken_bytes else 2 * wait)
         raise NoAnswer(f"the board did not answer within {timeout:g} s.")
 
-    def _await(self, kind: Request, limit: float) -> Frame | None:
+    def _await(self, kind: RequestKind, limit: float) -> Frame | None:
         """Gives up early once the line falls quiet after a frame that was damaged or did not end."""
         damaged, until = self._decoder.damaged, limit
         while (left := until - time.monotonic()) > 0:
@@ -120,7 +120,7 @@ class Exchange:
         return "\n".join(["\nIt last printed:", *lines]) if lines else ""
 
 
-def _payload_of(frame: Frame, kind: Request) -> bytes:
+def _payload_of(frame: Frame, kind: RequestKind) -> bytes:
     if frame.version != PROTOCOL:
         raise UsageError(
             f"the board's agent speaks protocol {frame.version}, and this truetick speaks {PROTOCOL}. "

@@ -16,7 +16,7 @@ from truetick.results.subject import Environment, Subject
 from truetick.results.trace import Operator, Trace
 from truetick.results.values import Outputs
 from truetick.targets.interfaces import Loaded, Runner, Turn, Usage
-from truetick.targets.mcu.agent import Agent, Burst, Mark
+from truetick.targets.mcu.agent import Agent, Burst, StampKind
 from truetick.targets.mcu.counter_guard import CounterGuard, CounterRecord
 from truetick.targets.mcu.link import BoardRestarted, Link
 from truetick.targets.mcu.reference import Reference
@@ -24,7 +24,7 @@ from truetick.targets.mcu.trace import trace_of
 from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.job import Job
 
-_Result = TypeVar("_Result")
+_Answer = TypeVar("_Answer")
 _MOST_RESTARTS_IN_A_ROW = 3
 
 
@@ -106,7 +106,7 @@ class BoardRunner(Runner):
                     partial(self._burst, total - done, turn.batch, inputs)
                 )
                 bursts.append((burst, is_valid))
-                readings = sum(stamp.mark == Mark.RUN_EDGE for stamp in burst.stamps) // 2
+                readings = sum(stamp.mark == StampKind.RUN_EDGE for stamp in burst.stamps) // 2
                 # Samples that are set aside stay on record, and are taken again.
                 done += readings if is_valid else max(0, min(readings, turn.lead_in - done))
         if self._traced is not None:
@@ -174,7 +174,7 @@ class BoardRunner(Runner):
                 self._agent.write(tensor, self._feed.sets[inputs][tensor.name])
             self._held = inputs
 
-    def _despite_restarts(self, action: Callable[[], _Result]) -> _Result:
+    def _despite_restarts(self, action: Callable[[], _Answer]) -> _Answer:
         """Nothing that was under way at a restart is kept."""
         for attempt in range(_MOST_RESTARTS_IN_A_ROW):
             try:
@@ -208,7 +208,7 @@ class BoardRunner(Runner):
         counted = self._agent.board.counts_overflows
         for burst, is_valid in bursts:
             edges = [
-                e for e in zip(burst.stamps, burst.line.ticks, strict=True) if e[0].mark == Mark.RUN_EDGE
+                e for e in zip(burst.stamps, burst.line.ticks, strict=True) if e[0].mark == StampKind.RUN_EDGE
             ]
             for (start, began), (end, ended) in zip(edges[::2], edges[1::2], strict=True):
                 index = len(starts)

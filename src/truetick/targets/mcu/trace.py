@@ -10,7 +10,7 @@ from truetick.importers.common.assembly import LooseEvent, assemble
 from truetick.results.clock import Clock
 from truetick.results.errors import WorkloadError
 from truetick.results.trace import Operator, Trace
-from truetick.targets.mcu.agent import Burst, Mark
+from truetick.targets.mcu.agent import Burst, StampKind
 
 
 def trace_of(
@@ -30,13 +30,13 @@ def trace_of(
         for stamp, ticks in zip(burst.stamps, burst.line.ticks, strict=True):
             # On a coarse counter, one run may start in the tick in which the last one ended.
             at = origin + ticks + len(runs)
-            if stamp.mark == Mark.OPERATOR_BEGIN:
+            if stamp.mark == StampKind.OPERATOR_BEGIN:
                 unnamed[stamp.type] += not stamp.name
                 begun.append(((stamp.type, stamp.name or f"{stamp.type}_{unnamed[stamp.type]}"), at))
-            elif stamp.mark == Mark.OPERATOR_END and begun:
+            elif stamp.mark == StampKind.OPERATOR_END and begun:
                 key, start = begun.pop()
                 events.append(LooseEvent(key, start, at))
-            elif stamp.mark == Mark.OPERATOR_END or begun:
+            elif stamp.mark == StampKind.OPERATOR_END or begun:
                 which = f"{begun[-1][0][1]!r} begins and never ends" if begun else "one ends that never began"
                 raise WorkloadError(
                     f"the operators' hooks do not pair up: {which}. Follow each truetick_begin with one "

@@ -9,7 +9,7 @@ from truetick.results.trace import Trace
 from truetick.targets.interfaces import Loaded, Turn
 from truetick.targets.process.worker_runner import Channel, WorkerRunner
 from truetick.workloads.job import Job
-from truetick.workloads.reported_times import CLOCK, Report, ReportReader
+from truetick.workloads.reported_times import CLOCK, ReportedRun, ReportReader
 
 
 class SelfTimedRunner(WorkerRunner):
@@ -50,7 +50,7 @@ class SelfTimedRunner(WorkerRunner):
             raise WorkloadError(f"{self._job.title} wrote no profile. Check --times-from.")
         return self._profile
 
-    def _run(self) -> Report:
+    def _run(self) -> ReportedRun:
         self._ask("first_run", keep_outputs=True)
         _, (packed,) = self._ask("outputs")
         try:

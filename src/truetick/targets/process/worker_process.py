@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.process.worker_runner import Channel
-from truetick.worker.errors import Problem
+from truetick.worker.errors import WorkerError
 from truetick.worker.frames import Message
 from truetick.worker.supervisor import Supervisor
 
@@ -16,7 +16,7 @@ class WorkerProcess(Channel):
         self.scratch = tempfile.mkdtemp(prefix="truetick-")
         try:
             self._worker = Supervisor(command, env, str(directory) if directory else None, self.scratch)
-        except Problem as problem:
+        except WorkerError as problem:
             raise UsageError(str(problem)) from problem
 
     def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None:
@@ -25,7 +25,7 @@ class WorkerProcess(Channel):
     def receive(self, timeout: float) -> tuple[Message, list[bytes]]:
         try:
             return self._worker.receive(timeout)
-        except Problem as problem:
+        except WorkerError as problem:
             raise WorkloadError(str(problem)) from None
 
     def take_log(self) -> str:

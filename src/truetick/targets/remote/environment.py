@@ -4,7 +4,7 @@ from truetick.builds.python.cross_install import ForeignPython, Unresolvable, pa
 from truetick.builds.python.environments import IMPORT_CHECK, import_failure, numpy_constraints, provides
 from truetick.builds.python.interpreters import OLDEST_MINOR, TELEMETRY_OFF
 from truetick.builds.python.requirements import Requirement, parse_requirement
-from truetick.builds.tools import Ran
+from truetick.builds.tools import ToolResult
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.remote.connection import Connection
 from truetick.targets.remote.shipping import ship, tree_of
@@ -51,7 +51,7 @@ def _install(connection: Connection, python: ForeignPython, requirements: list[R
         folder = ship(connection, tree_of(here), keep=True)
         check = [python.path, "-c", IMPORT_CHECK, *names]
         done, _ = connection.ask("run", command=check, env=TELEMETRY_OFF, ahead={"PYTHONPATH": folder})
-        failure = import_failure(Ran(done["status"], done["printed"]))
+        failure = import_failure(ToolResult(done["status"], done["printed"]))
         if failure is None:
             return folder
         failures.append(failure)

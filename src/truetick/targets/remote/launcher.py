@@ -19,7 +19,7 @@ from truetick.targets.remote.environment import interpreter_on, packages_on
 from truetick.targets.remote.shipping import files_in, ship, tree_of
 from truetick.worker.frames import Message
 from truetick.workloads.job import Job
-from truetick.workloads.required_files import belongings
+from truetick.workloads.required_files import required_files
 
 
 class RemoteLauncher(Launcher):
@@ -88,7 +88,7 @@ class _Mirror:
         named = [word for index, word in enumerate(words) if index or "/" in word]
         directory = job.directory or Path.cwd()
         tree: dict[str, Path | None] = {}
-        for path in belongings(job, [word for word in named if word != job.settings.times_from]):
+        for path in required_files(job, [word for word in named if word != job.settings.times_from]):
             tree |= {str(path).lstrip("/"): None} if path.is_dir() else {}
             tree |= {str(file).lstrip("/"): file for file in (files_in(path) if path.is_dir() else [path])}
         self.root = ship(connection, {str(directory).lstrip("/"): None, **tree}, keep=False)

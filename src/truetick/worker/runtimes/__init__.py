@@ -16,8 +16,8 @@ _CLASSES = {
     "litert": (".litert", "LiteRt"),
     "openvino": (".openvino", "OpenVino"),
     "torch": (".pytorch", "PyTorch"),
-    "function": (".function", "Function"),
-    "command": (".command", "Command"),
+    "function": (".function", "FunctionRuntime"),
+    "command": (".command", "CommandRuntime"),
 }
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from ..frames import Message
 from . import tvm_program
 from .base import Model, brief, hidden, import_runtime
@@ -41,13 +41,13 @@ class Tvm(Model):
         self._machines = import_runtime("tvm.runtime.vm", "apache-tvm")
         self._device = self._tvm.device(self.device_kind, self.device_index)
         if not self._device.exist:
-            raise Problem(
+            raise WorkerError(
                 f"{self.version()} finds no device {spec['device']}: there is none, it has no driver, "
                 f"or TVM was built without {self.device_kind}. Nothing was measured: check these, or leave "
                 "out --device."
             )
         self._function = spec["option"].get("function", "main")
-        self._recorder: _Recorder | None = None
+        self._recorder: _CallRecorder | None = None
 
     def load(self) -> None:
         _check_library(self.spec["source"])
@@ -118,7 +118,7 @@ class Tvm(Model):
         return True
 
     def start_trace(self) -> None:
-        self._recorder = _Recorder(None if self.device_kind == "cpu" else self._device.sync)
+        self._recorder = _CallRecorder(None if self.device_kind == "cpu" else self._device.sync)
         self._machine.set_instrument(self._recorder.hook)
 
     def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
@@ -129,7 +129,7 @@ class Tvm(Model):
         return "events", json.dumps(recording).encode()
 
 
-class _Recorder:
+class _CallRecorder:
     """The machine calls `hook` before and after everything that it calls."""
 
     def __init__(self, wait: Callable[[], object] | None) -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
-from ..errors import BadInput, Problem, describe, suggestion
+from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
 from ..machine import allowed_cpus
 
@@ -55,7 +55,7 @@ class Runtime:
         return returned
 
     def explain(self, error: Exception) -> None:
-        """Raise a `Problem` instead, where there is a better message for a failed first run."""
+        """Raise a `WorkerError` instead, where there is a better message for a failed first run."""
 
     def version(self) -> str | None:
         return None
@@ -129,14 +129,14 @@ class Model(Runtime):
         return self._threads
 
     def explain(self, error: Exception) -> None:
-        if not isinstance(error, Problem):
-            raise Problem(
+        if not isinstance(error, WorkerError):
+            raise WorkerError(
                 f"The model failed on its inputs: {brief(error)}. Give ones that suit it with "
                 "--dim, --shape or --input."
             )
 
-    def too_old(self, requirement: str) -> Problem:
-        return Problem(f"{self.version()} is too old. Upgrade it, or add --with '{requirement}'.")
+    def too_old(self, requirement: str) -> WorkerError:
+        return WorkerError(f"{self.version()} is too old. Upgrade it, or add --with '{requirement}'.")
 
 
 def import_runtime(module: str, package: str) -> Any:
@@ -144,11 +144,11 @@ def import_runtime(module: str, package: str) -> Any:
         return import_module(module)
     except ImportError as error:
         if isinstance(error, ModuleNotFoundError) and error.name == module.partition(".")[0]:
-            raise Problem(
+            raise WorkerError(
                 f"{package} is not installed. Run `{sys.executable} -m pip install {package}`, "
                 f"or add --with {package}."
             ) from None
-        raise Problem(
+        raise WorkerError(
             f"{package} is installed but does not import: {describe(error)}. "
             f"Add --with {package}==VERSION to get an environment in which it does."
         ) from None

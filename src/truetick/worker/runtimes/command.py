@@ -10,14 +10,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from .base import Runtime
 
 _SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")
 _NOT_FOUND = 127
 
 
-class Command(Runtime):
+class CommandRuntime(Runtime):
     has_load_time = False
     runs_in_process = False
 
@@ -51,7 +51,7 @@ class Command(Runtime):
     def outputs(self, returned: object) -> object:
         # Only the first run is watched, so that no sample pays for it.
         if self._watch:
-            text, self._watch, self._environment = self._watch.complaint(), None, dict(os.environb)
+            text, self._watch, self._environment = self._watch.origin_error(), None, dict(os.environb)
             if text:
                 raise BadInput(text)
         return returned
@@ -86,9 +86,9 @@ class Command(Runtime):
         return peak if of_worker is not None and peak > 1.05 * of_worker else None
 
 
-def _failure(code: int) -> Problem:
+def _failure(code: int) -> WorkerError:
     if code == _NOT_FOUND:
         return BadInput("The command was not found. Check its spelling and PATH.")
     if code < 0:
-        return Problem(f"The command was ended by signal {-code} ({signal.strsignal(-code)}).")
-    return Problem(f"The command exited with status {code}. Make it succeed, or append `|| true`.")
+        return WorkerError(f"The command was ended by signal {-code} ({signal.strsignal(-code)}).")
+    return WorkerError(f"The command exited with status {code}. Make it succeed, or append `|| true`.")

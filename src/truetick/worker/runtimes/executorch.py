@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from ..frames import Message
 from ..machine import installed_packages
 from .base import Model, brief, import_runtime, take_file
@@ -90,7 +90,7 @@ class ExecuTorch(Model):
         dump = os.path.join(self.spec["scratch"], "profile.etdump")
         self._program.write_etdump_result_to_file(dump, f"{dump}.debug")
         if not os.path.exists(dump):
-            raise Problem(self._without_tracer())
+            raise WorkerError(self._without_tracer())
         return "etdump", take_file(dump)
 
     def _without_tracer(self) -> str:
@@ -114,7 +114,7 @@ class ExecuTorch(Model):
             self._method = self._program.load_method(self._method_name)
         except Exception as error:
             backends = ", ".join(self._bindings._get_registered_backend_names()) or "none"
-            raise Problem(
+            raise WorkerError(
                 f"{self.version()} cannot load its method: {brief(error)}. It may need a backend or an "
                 f"operator that this build lacks. Export it for one of these backends: {backends}."
             ) from None

@@ -14,7 +14,7 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 from .. import spans
-from ..errors import BadInput, Problem, describe, suggestion
+from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
 from ..literals import parse_literal
 from .base import Runtime
@@ -22,7 +22,7 @@ from .base import Runtime
 _modules: dict[str, types.ModuleType] = {}
 
 
-class Function(Runtime):
+class FunctionRuntime(Runtime):
     """`spec["source"]` is `file.py:function`, or in the caller's own process the callable itself."""
 
     def __init__(self, spec: Message) -> None:
@@ -32,15 +32,15 @@ class Function(Runtime):
         if not callable(spec["source"]):
             self._arguments = {name: parse_literal(text) for name, text in spec["arg"].items()}
         self._event_loop: Any = None
-        self._recording = spans.Recording()
+        self._recording = spans.SpanRecording()
 
     def load(self) -> None:
         source = self.spec["source"]
         self._function = source if callable(source) else find_function(source)
         if self.spec.get("origin"):
-            from ..origin import complaint
+            from ..origin import origin_error
 
-            if text := complaint(self.spec["origin"]):
+            if text := origin_error(self.spec["origin"]):
                 raise BadInput(text)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
@@ -94,7 +94,7 @@ class Function(Runtime):
         return spans.recorder.seen
 
     def start_trace(self) -> None:
-        self._recording = spans.Recording()
+        self._recording = spans.SpanRecording()
 
     def trace_turn(self, on: bool) -> None:
         spans.recorder.recording = self._recording if on else None
@@ -162,7 +162,7 @@ def _import_file(path: str) -> types.ModuleType:
             # From the source: cached bytecode misses an edit made within the same second.
             exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     except ModuleNotFoundError as error:
-        raise Problem(
+        raise WorkerError(
             f"It imports {error.name}, which {sys.executable} does not have. "
             "Install it there, or add --with PACKAGE or --python PATH."
         ) from None

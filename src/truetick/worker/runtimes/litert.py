@@ -11,7 +11,7 @@ from ..errors import BadInput
 from ..frames import Message
 from . import litert_profiler
 from .base import Model, brief, coarsest, import_runtime
-from .litert_events import Recording
+from .litert_events import EventRecording
 
 
 class LiteRt(Model):
@@ -103,7 +103,7 @@ class LiteRt(Model):
 
     def start_trace(self) -> None:
         self._profiled = litert_profiler.ProfiledModel(self._folder, self.spec["source"], self.threads())
-        self._recording = Recording(self._describe_node)
+        self._recording = EventRecording(self._describe_node)
 
     def trace_turn(self, on: bool) -> None:
         if self._profiled and on:

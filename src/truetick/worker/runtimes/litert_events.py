@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from ..errors import Problem
+from ..errors import WorkerError
 from ..frames import Message
 
 GRAPH, OPERATOR, DELEGATED, RUN, GRAPH_ENDED = 1, 2, 8, 16, 32
 
 
-class Event(NamedTuple):
+class ProfilerEvent(NamedTuple):
     tag: str
     kind: int
     #: In microseconds.
@@ -23,7 +23,7 @@ class Event(NamedTuple):
     subgraph: int
 
 
-class Recording:
+class EventRecording:
     def __init__(self, describe_node: Callable[[int, str], Message]) -> None:
         self._describe_node = describe_node
         self._runs: list[tuple[int, int]] = []
@@ -33,7 +33,7 @@ class Recording:
         self._parents: set[int] = set()
         self._numbers: Counter[str] = Counter()
 
-    def add(self, events: list[Event]) -> None:
+    def add(self, events: list[ProfilerEvent]) -> None:
         """Whole runs, with their events as they began."""
         # Where the last event ended, and the node before it: each delegate numbers its operators from zero.
         now, after = 0, (-1, -1)
@@ -61,7 +61,7 @@ class Recording:
 
     def as_message(self, expected_runs: int) -> Message:
         if len(self._runs) != expected_runs:
-            raise Problem(
+            raise WorkerError(
                 f"LiteRT's profiler recorded {len(self._runs)} of {expected_runs} runs. Profile fewer with "
                 "--runs, or add --with ai-edge-litert==2.4.1."
             )
@@ -75,13 +75,13 @@ class Recording:
             "timeline": False,
         }
 
-    def _index(self, key: Hashable, event: Event) -> int:
+    def _index(self, key: Hashable, event: ProfilerEvent) -> int:
         if key not in self._indices:
             self._indices[key] = len(self._operators)
             self._operators.append(self._operator(event))
         return self._indices[key]
 
-    def _operator(self, event: Event) -> Message:
+    def _operator(self, event: ProfilerEvent) -> Message:
         if event.kind == OPERATOR:
             facts = {} if event.subgraph else self._describe_node(event.node, event.tag)
             return {

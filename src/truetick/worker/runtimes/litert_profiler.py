@@ -10,9 +10,9 @@ from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
-from ..errors import Problem
+from ..errors import WorkerError
 from ..frames import Message
-from .litert_events import Event
+from .litert_events import ProfilerEvent
 
 #: The major version of the interface that this was written for, and its oldest minor one.
 _INTERFACE = (1, 7)
@@ -21,7 +21,7 @@ _CPU, _LOCK_TO_WRITE = 1, 1
 _KEEP = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
 
 
-class _Event(ctypes.Structure):
+class _NativeEvent(ctypes.Structure):
     _fields_ = (
         ("tag", c_char_p),
         ("kind", c_int),
@@ -113,14 +113,16 @@ class ProfiledModel:
         """Forgets the events so far."""
         self._call("StartProfiler", self._profiler)
 
-    def events(self) -> list[Event]:
+    def events(self) -> list[ProfilerEvent]:
         count = c_int()
         self._call("GetNumProfilerEvents", self._profiler, byref(count))
-        events = (_Event * count.value)()
+        events = (_NativeEvent * count.value)()
         if events:
             self._call("GetProfilerEvents", self._profiler, count, events)
         return [
-            Event((e.tag or b"").decode(errors="replace"), e.kind, e.start, e.duration, e.node, e.subgraph)
+            ProfilerEvent(
+                (e.tag or b"").decode(errors="replace"), e.kind, e.start, e.duration, e.node, e.subgraph
+            )
             for e in events
         ]
 
@@ -136,7 +138,7 @@ class ProfiledModel:
         ]
         known = [tensor["name"] for tensor in tensors]
         if sorted(names) != sorted(known):
-            raise Problem(
+            raise WorkerError(
                 "Its first signature is not its main graph, so it cannot be profiled. Export one alone."
             )
         return [known.index(name) for name in names] if names != known else list(range(len(names)))
@@ -188,7 +190,7 @@ class ProfiledModel:
 
     def _call(self, function: str, *arguments: object) -> None:
         if status := getattr(self._library, f"LiteRt{function}")(*arguments):
-            raise Problem(
+            raise WorkerError(
                 f"LiteRT's profiler failed: LiteRt{function} gave status {status}. Use `truetick bench`, "
                 "or `compare` with --no-explain."
             )

@@ -6,7 +6,7 @@ import mmap
 import os
 from typing import Any
 
-from ..errors import BadInput, Problem, suggestion
+from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
 from ..machine import allowed_cpus
 from .base import physical_cores
@@ -87,7 +87,7 @@ def provider(ort: Any, spec: Message) -> tuple[str, dict[str, str]]:
         if name in available:
             return name, options
     advice = "add --with onnxruntime-gpu" if kind == "cuda" else "install a build that has it"
-    raise Problem(
+    raise WorkerError(
         f"{wanted[0]} was requested, and this onnxruntime has only {', '.join(available)}. "
         f"Nothing was measured: {advice}."
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from ..frames import Message
 from . import onnx_options
 from .base import Runtime, import_runtime, physical_cores, take_file
@@ -31,7 +31,7 @@ class OnnxRuntime(Runtime):
     def load(self) -> None:
         self._session = self._open(self._options)
         if self._provider not in self._session.get_providers():
-            raise Problem(
+            raise WorkerError(
                 f"{self._provider} was requested, but onnxruntime could not start it and would have used "
                 "the CPU. Check its driver and libraries."
             )
@@ -72,7 +72,7 @@ class OnnxRuntime(Runtime):
         return dict(zip(self._output_names, values))
 
     def explain(self, error: Exception) -> None:
-        kind = BadInput if type(error).__name__ == "InvalidArgument" else Problem
+        kind = BadInput if type(error).__name__ == "InvalidArgument" else WorkerError
         raise kind(
             f"The model failed on its inputs: {_tidy(error)}. Give ones that suit it with "
             "--dim, --shape or --input."
@@ -100,7 +100,7 @@ class OnnxRuntime(Runtime):
         providers = re.findall(rb'"provider"\s*:\s*"(\w+)"', take_file(session.end_profiling()))
         elsewhere = sum(name != self._provider.encode() for name in providers)
         if elsewhere == len(providers):
-            raise Problem(
+            raise WorkerError(
                 f"{self._provider} was requested, and no node of the model ran on it. "
                 "Check which operators and data types it supports."
             )
@@ -126,7 +126,7 @@ class OnnxRuntime(Runtime):
         try:
             self._open(options)
             return take_file(options.optimized_model_filepath)
-        except (Problem, OSError):
+        except (WorkerError, OSError):
             # Providers that compile their nodes cannot save them. Operators are then matched by name.
             return None
 
@@ -154,7 +154,7 @@ class OnnxRuntime(Runtime):
             advice = (
                 "Export it again." if invalid else "Try another release with --with onnxruntime==VERSION."
             )
-            kind = BadInput if invalid else Problem
+            kind = BadInput if invalid else WorkerError
             raise kind(f"{self.version()} cannot load it: {_tidy(error)}. {advice}") from None
         # Otherwise a provider that fails in a run is replaced by the CPU, silently.
         session.disable_fallback()

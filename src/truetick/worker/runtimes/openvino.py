@@ -11,7 +11,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from ..errors import BadInput, Problem, suggestion
+from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
 from .base import Model, brief, coarsest, hidden, import_runtime, physical_cores
 
@@ -57,7 +57,7 @@ class OpenVino(Model):
         self._compile(self._config)
         self._computes_in = self._compiled.get_property(_PRECISION).get_type_name()
         if self._precision not in ("auto", self._computes_in):
-            raise Problem(
+            raise WorkerError(
                 f"{self._precision} was requested, and this {self._device} would compute in "
                 f"{self._computes_in}. Nothing was measured: use --option precision=auto."
             )
@@ -147,7 +147,7 @@ class OpenVino(Model):
         if self._device != "CPU" and not any(
             self._device in (name, name.partition(".")[0]) for name in self._core.available_devices
         ):
-            raise Problem(
+            raise WorkerError(
                 f"OpenVINO finds no device {self._device}, only {', '.join(self._core.available_devices)}. "
                 "Nothing was measured: check the name, and the device's driver."
             )
@@ -181,7 +181,7 @@ class OpenVino(Model):
         try:
             self._compiled = self._core.compile_model(self._model, self._device, config)
         except RuntimeError as error:
-            kind = BadInput if "Wrong value" in str(error) else Problem
+            kind = BadInput if "Wrong value" in str(error) else WorkerError
             raise kind(
                 f"{self.version()} cannot compile it: {_tidy(error)}. Check its options, or try another "
                 "release with --with openvino==VERSION."

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from ..frames import Message
 from ..literals import parse_literal
 from .base import Model, brief, coarsest, import_runtime
-from .function import Function, find_function
+from .function import FunctionRuntime, find_function
 
 
 class PyTorch(Model):
@@ -34,14 +34,14 @@ class PyTorch(Model):
         self._arguments = {
             name: value if self._is_guest else parse_literal(value) for name, value in spec["arg"].items()
         }
-        self._code = Function(spec)
+        self._code = FunctionRuntime(spec)
         self._device = self._find_device()
         if self._is_archive:
             if not hasattr(getattr(torch, "export", None), "load"):
                 raise self.too_old("torch>=2.6")
             # The loader imports these, which is no part of loading a model.
             for module in ("torch._export.serde.serialize", "torch._dynamo"):
-                with contextlib.suppress(Problem):
+                with contextlib.suppress(WorkerError):
                     import_runtime(module, "torch")
         if not self._is_guest:
             torch.set_num_threads(self._threads)
@@ -168,7 +168,7 @@ class PyTorch(Model):
     def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
         events, self._events = self._events or [], None
         if not any(event.get("cat") == "cpu_op" for event in events):
-            raise Problem("It ran no operator of PyTorch's. Leave out --runtime torch.")
+            raise WorkerError("It ran no operator of PyTorch's. Leave out --runtime torch.")
         return "torch", json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
 
     def close(self) -> None:
@@ -189,7 +189,7 @@ class PyTorch(Model):
             if not self._is_guest:
                 torch.cuda.set_device(device)
             return device
-        raise Problem(f"Nothing was measured on {self.spec['device']}: {self.version()} {cause}.")
+        raise WorkerError(f"Nothing was measured on {self.spec['device']}: {self.version()} {cause}.")
 
     def _read(self, path: str) -> Any:
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
 
-from .base import BadDevice, Device, Marks
+from .base import BadDevice, DeviceDriver, Marks
 from .fallback import WaitingMarks
 from .host import HostMarks
 from .stopwatch import Timer
@@ -65,7 +65,7 @@ def timer(
         return Timer(marks, spans, opened.pop_all().close)
 
 
-def open_device(name: str) -> Device:
+def open_device(name: str) -> DeviceDriver:
     kind, colon, index = name.partition(":")
     if kind not in _DEVICES or (colon and not (index.isascii() and index.isdigit())):
         raise BadDevice(
@@ -73,7 +73,7 @@ def open_device(name: str) -> Device:
             "synchronize=FUNCTION to wait for it and use the host's clock."
         )
     module, title = _DEVICES[kind]
-    device: Device = getattr(import_module(module, __name__), title)(int(index) if colon else None)
+    device: DeviceDriver = getattr(import_module(module, __name__), title)(int(index) if colon else None)
     return device
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..errors import BadInput, Problem
+from ..errors import BadInput, WorkerError
 from ..frames import Message
 
 
-class DeviceError(Problem, RuntimeError):
+class DeviceError(WorkerError, RuntimeError):
     """There is no driver, or it failed."""
 
 
@@ -51,7 +51,7 @@ class Marks:
         pass
 
 
-class Device:
+class DeviceDriver:
     """The constructor takes its number, or None, and fails if there is no such device."""
 
     #: As in --device.

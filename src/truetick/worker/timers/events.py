@@ -11,7 +11,7 @@ from ctypes import POINTER, c_char_p, c_float, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
 from ..frames import Message
-from .base import BadDevice, Device, DeviceError, Marks, no_such_device, stream_handle
+from .base import BadDevice, DeviceDriver, DeviceError, Marks, no_such_device, stream_handle
 from .library import Library
 
 NO_DEVICE = 100
@@ -20,7 +20,7 @@ _CAPTURED = (900, 907)
 _NON_BLOCKING = 1
 
 
-class EventDevice(Device):
+class EventDevice(DeviceDriver):
     """Subclasses give the driver's names for the calls, and say how a device is made current."""
 
     kind: str

@@ -9,7 +9,7 @@ from ctypes import POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 from ..frames import Message
-from .base import BadDevice, Device, DeviceError, Marks, no_such_device, stream_handle
+from .base import BadDevice, DeviceDriver, DeviceError, Marks, no_such_device, stream_handle
 from .fallback import WaitingMarks
 from .library import Library
 from .opencl_spinner import Spinner
@@ -29,7 +29,7 @@ _LOWEST_ADDRESS = 4096
 _Text = ctypes.c_char * 1024
 
 
-class OpenClDevice(Device):
+class OpenClDevice(DeviceDriver):
     """Devices are numbered across platforms. Without a number, it is the one that its queue is on."""
 
     def __init__(self, index: int | None) -> None:

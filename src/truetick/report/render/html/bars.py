@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from truetick.analysis.compare.ranking import Entrant
+from truetick.analysis.compare.ranking import RankedRuntime
 from truetick.analysis.operators.explanation import is_clear
-from truetick.report.blocks import Mark, Table
+from truetick.report.blocks import Bar, Table
 from truetick.report.views.operator_rows import figures, operator_rows, scale_of
 from truetick.report.views.scale import Scale
 from truetick.results.comparison import Change
@@ -32,9 +32,7 @@ def waterfall(change: Change) -> Table:
     cut = " cut" if origin > 0 else ""
     rows = [[step.name, *figures(step, scale)[2:]] for step in steps]
     marks = [
-        Mark(
-            min(ends), max(ends), ("up" if step.delta > 0 else "down") + ("" if is_clear(step) else " noise")
-        )
+        Bar(min(ends), max(ends), ("up" if step.delta > 0 else "down") + ("" if is_clear(step) else " noise"))
         for step, ends in zip(steps, pairwise(places), strict=True)
     ]
     return Table(
@@ -48,7 +46,7 @@ def waterfall(change: Change) -> Table:
         title=f"From old to new, by {what}",
         caption="Means of profiled runs. A hollow bar may be noise."
         + (f" The bars begin at {scale.time(origin)}, not at zero." if cut else ""),
-        marks=[Mark(0, places[0], f"old total{cut}"), *marks, Mark(0, places[-1], f"new total{cut}")],
+        marks=[Bar(0, places[0], f"old total{cut}"), *marks, Bar(0, places[-1], f"new total{cut}")],
     )
 
 
@@ -100,7 +98,7 @@ def operator_times(result: Profile, brief: Table) -> Table:
         dim_from=len(operators),
         title="By operator",
         caption=f"In no operator: {idle}." if summary.unattributed and result.trace.timeline else "",
-        marks=[Mark(0, time / longest, look) if look else None for _, time, look in entries],
+        marks=[Bar(0, time / longest, look) if look else None for _, time, look in entries],
         searchable=True,
         paged=True,
     )
@@ -111,11 +109,11 @@ def with_medians(table: Table, summaries: Sequence[Latency | None]) -> Table:
     if len({summary.unit for summary in summaries if summary}) != 1:
         return table
     longest = max(summary.median for summary in summaries if summary) or 1
-    marks = [Mark(0, summary.median / longest, "old") if summary else None for summary in summaries]
+    marks = [Bar(0, summary.median / longest, "old") if summary else None for summary in summaries]
     return replace(table, marks=marks)
 
 
-def with_places(table: Table, entrants: Sequence[Entrant]) -> Table:
+def with_places(table: Table, entrants: Sequence[RankedRuntime]) -> Table:
     """`table` is the terminal's ranking. A place joins its side's name, to leave the bar beside both."""
     longest = max(entrant.time or 0 for entrant in entrants) or 1
     return replace(
@@ -123,7 +121,7 @@ def with_places(table: Table, entrants: Sequence[Entrant]) -> Table:
         headings=table.headings[1:],
         rows=[[f"{place}. {name}", *rest] for place, name, *rest in table.rows],
         align=table.align[1:],
-        marks=[Mark(0, entrant.time / longest, "old") if entrant.time else None for entrant in entrants],
+        marks=[Bar(0, entrant.time / longest, "old") if entrant.time else None for entrant in entrants],
     )
 
 
@@ -138,7 +136,7 @@ def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
     marks = []
     for span in spans:
         start, point, end, *band, same = [(math.log(r) - low) / width for r in span or (1,) * 6]
-        marks.append(Mark(start, end, "interval", point, (band[0], band[1]), same) if span else None)
+        marks.append(Bar(start, end, "interval", point, (band[0], band[1]), same) if span else None)
     gated = any(change and change.gate for change in changes)
     shaded = "allowed" if gated else "within the threshold"
     return replace(table, marks=marks, caption=f"Right of the line is slower. What is shaded is {shaded}.")

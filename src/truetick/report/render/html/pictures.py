@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from truetick.analysis.compare.change import compared_times
 from truetick.analysis.compare.ranking import rankings
-from truetick.report.blocks import Block, Charts, Mark, Paragraph, Section, Table
+from truetick.report.blocks import Bar, Block, Charts, Paragraph, Section, Table
 from truetick.report.readings import COUNTED, readings_of, samples_of
 from truetick.report.render.html import bars
 from truetick.report.render.html.change_charts import interval, over_revisions
@@ -109,7 +109,7 @@ def _with_shares(table: Table) -> Table:
     if "share" not in table.headings:
         return table
     shares = [float(row[table.headings.index("share")].rstrip("%") or 0) for row in table.rows]
-    return replace(table, marks=[Mark(0, min(1, share / 100), "old") for share in shares])
+    return replace(table, marks=[Bar(0, min(1, share / 100), "old") for share in shares])
 
 
 def _change(change: Change, sides: Sides, blocks: list[Block]) -> list[Block]:
