@@ -9,7 +9,7 @@ import pytest
 
 import truetick
 from support.commands import COMMAND, eventually
-from truetick.targets.lock import exclusive, place_of
+from truetick.targets.lock import exclusive
 
 
 @pytest.fixture(autouse=True)
@@ -62,14 +62,6 @@ def test_other_boards_are_not_held_back(said):
     with exclusive("local", "ssh://one"):
         assert enter("ssh://two", "serial:/dev/ttyACM0").wait(60)
     assert not said.messages
-
-
-def test_spellings_of_one_board_share_a_lock():
-    assert place_of("ssh://ci@pi:22") == place_of("ssh://pi") != place_of("ssh://pi:2222")
-    assert place_of("serial:/dev/ttyACM0?baud=9600") == place_of("serial:/dev/ttyACM0")
-    assert place_of("exec:docker exec -i box sh") == place_of("ssh://localhost") == place_of("local")
-    assert place_of("exec:sh") == place_of("exec:/bin/bash -l") == place_of("local") != place_of("exec:ssh")
-    assert place_of("ssh://127.0.0.1:2201") != place_of("local") != place_of("exec:srun sh")
 
 
 def test_every_user_can_take_it(lock):

@@ -15,6 +15,7 @@ from truetick.builds.cache import BuildFailed, folder_for, locked
 from truetick.builds.python.releases import Releases
 from truetick.builds.revisions.commits import Commits
 from truetick.builds.revisions.git import Repository, ask_git
+from truetick.catalog.targets import LOCAL, target_for
 from truetick.measure.bisect import search as bisecting
 from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
@@ -72,7 +73,7 @@ def bisect(
         for request in requests:
             job_for(request, limit)
         # On another target, --python names an interpreter that is not here.
-        python = requests[0].settings.python if target == "local" else None
+        python = requests[0].settings.python if target_for(target) is LOCAL else None
         history = Releases(package, str(good), str(bad), python)
     else:
         if repo is None and ask_git(Path(), "rev-parse", "--git-dir") is None:

@@ -5,17 +5,18 @@ from typing import Any
 import click
 
 from truetick.cli.deliver import deliver, output_options
+from truetick.cli.options import setting
 
 
 @click.command(short_help="Whether this machine or a target is fit to measure on.")
 @click.argument("workload", required=False, type=click.Path())
-@click.option("--on", metavar="TARGET", help="The target to check, as for `truetick bench`.")
-@click.option("--runtime", metavar="NAME", help="What runs WORKLOAD. Default: by its file type.")
-@click.option("--option", metavar="KEY=V", multiple=True, help="Passed to that runtime.")
-@click.option("--runner", metavar="FILE", type=click.Path(), help="The benchmark program for adb:SERIAL.")
-@click.option("--threads", metavar="N", help="Check the CPU quota against this many threads.")
-@click.option("--cpus", metavar="LIST", help="Check only these cores, as in 0,2 or 4-7.")
-@click.option("--python", metavar="PATH", help="The interpreter whose clock is checked.")
+@setting("on", "The target to check, as for `truetick bench`.")
+@setting("runtime", "What runs WORKLOAD. Default: by its file type.")
+@setting("option", "Passed to that runtime.")
+@setting("runner")
+@setting("threads", "Check the CPU quota against this many threads.")
+@setting("cpus", "Check only these cores, as in 0,2 or 4-7.")
+@setting("python", "The interpreter whose clock is checked.")
 @click.option("--max-time", metavar="TIME", help="How long to watch the noise. Default: 5s.")
 @output_options
 def doctor(**given: Any) -> None:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from packaging.utils import canonicalize_name
 
+from truetick.catalog.settings import SETTINGS
 from truetick.results.errors import UsageError, unknown
-from truetick.results.quantities import format_shape, parse_seconds
+from truetick.results.quantities import format_shape
 from truetick.results.subject import Settings
 from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS
@@ -18,90 +19,24 @@ from truetick.workloads.request import Request, WorkloadSource
 #: Settings by flat key, such as `threads`, `option.optimization` or `with.onnxruntime`.
 Choices = dict[str, Any]
 
-TABLES = ("option", "env", "arg", "input", "shape", "dim")
-
 
 class FlagText(str):
     """A value cut from text such as `arg.n=5`, where a Python caller's own string would stay a string."""
 
 
-def whole_number(value: object, flag: str, least: int = 1) -> int:
-    if not re.fullmatch(r"\s*[0-9]{1,12}\s*", str(value)) or int(str(value)) < least:
-        raise UsageError(f"{flag} takes a whole number of at least {least}, not {value!r}.")
-    return int(str(value))
-
-
-def _device(value: object) -> str:
-    if not re.fullmatch(r"cpu|(cuda|rocm|opencl)(:\d+)?", str(value)):
-        raise UsageError(f"--device takes cpu, cuda:N, rocm:N or opencl:N, not {value!r}.")
-    return str(value)
-
-
-def _cpus(value: Any) -> list[int]:
-    text = ",".join(map(str, value)) if isinstance(value, (list, tuple, set, range)) else str(value)
-    ranges = [re.fullmatch(r"\s*(\d{1,4})(?:-(\d{1,4}))?\s*", part) for part in text.split(",")]
-    cpus = {cpu for r in ranges if r for cpu in range(int(r[1]), int(r[2] or r[1]) + 1)}
-    if not all(ranges) or not cpus:
-        raise UsageError(f"--cpus takes cores such as 0,2 or 4-7, not {value!r}.")
-    return sorted(cpus)
-
-
-def _metric(value: object) -> str:
-    if value not in ("wall", "device"):
-        raise UsageError(f"--metric takes wall or device, not {value!r}.")
-    return str(value)
-
-
-def _switch(value: object, name: str) -> bool:
-    words = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
-    if str(value).lower() not in words:
-        raise UsageError(f"{name} takes on or off, not {value!r}.")
-    return words[str(value).lower()]
-
-
-def _shape(value: Any, name: str) -> list[int]:
-    text = "x".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
-    sizes = re.split(r"\s*[x×X,]\s*", text.strip("[]() ")) if text not in ("", "scalar") else []  # noqa: RUF001
-    if not all(re.fullmatch(r"[0-9]{1,12}", size) for size in sizes):
-        raise UsageError(f"--shape {name} takes sizes such as 1x3x224x224, not {value!r}.")
-    return [int(size) for size in sizes]
-
-
-_SCALARS: dict[str, Callable[[Any], object]] = {
-    "runtime": str,
-    "threads": lambda value: whole_number(value, "--threads"),
-    "device": _device,
-    "before_each": lambda value: getattr(value, "__name__", str(value)) if callable(value) else str(value),
-    "python": str,
-    "on": str,
-    "pause": lambda value: parse_seconds(value, "--pause"),
-    "cold": lambda value: _switch(value, "cold"),
-    "cpus": _cpus,
-    "flash": str,
-    "git": str,
-    "repo": str,
-    "build": str,
-    "build_timeout": lambda value: parse_seconds(value, "--build-timeout"),
-    "times_from": str,
-    "match": lambda value: str(getattr(value, "pattern", value)),
-    "unit": str,
-    "tick_rate": str,
-    "metric": _metric,
-    "keep_on_device": lambda value: _switch(value, "keep_on_device"),
-    "runner": str,
-}
-NAMES = (*_SCALARS, *TABLES, "with")
+def is_table(name: str) -> bool:
+    return name in SETTINGS and SETTINGS[name].is_table
 
 
 def canonical_key(key: str) -> str:
     """The flat key for a setting as the user spelled it."""
     head, dot, name = key.partition(".")
     head = head.lstrip("-").replace("-", "_").rstrip("_")
-    if head not in NAMES:
-        raise unknown("setting", key, [*_SCALARS, "with", *(f"{table}.NAME" for table in TABLES)])
-    if head in TABLES and not name and head != "input":
+    if head not in SETTINGS:
+        raise unknown("setting", key, [f"{n}.NAME" if s.is_table else n for n, s in SETTINGS.items()])
+    if is_table(head) and not name and head != "input":
         raise UsageError(f"{head} needs a name, as in {head}.NAME=VALUE.")
-    if head in _SCALARS and dot:
+    if dot and not is_table(head) and head != "with":
         raise UsageError(f"{head} takes no name. Write {head}=VALUE.")
     return f"input.{ALL_INPUTS}" if key == "input" else head + dot + name
 
@@ -118,7 +53,7 @@ def flatten(keywords: Mapping[str, Any]) -> Choices:
     for keyword, value in keywords.items():
         if value is None:
             continue
-        if keyword in TABLES:
+        if is_table(keyword):
             entries = value.items() if isinstance(value, Mapping) else _entries(keyword, as_list(value))
             choices |= {f"{keyword}.{name}": entry for name, entry in entries}
         elif canonical_key(keyword) == "with":
@@ -155,22 +90,19 @@ def make_request(source: WorkloadSource, choices: Choices, label: str) -> Reques
     arrays, arguments = {}, {}
     for key, value in choices.items():
         table, _, name = key.partition(".")
-        if table in _SCALARS:
-            setattr(settings, table, _SCALARS[table](value))
-        elif table == "with":
+        setting = SETTINGS[table]
+        if table == "with":
             settings.with_.append(str(value))
-        elif table == "shape":
-            settings.shape[name] = _shape(value, name)
-        elif table == "dim":
-            settings.dim[name] = whole_number(value, f"--dim {name}", least=0)
         elif table == "input" and not isinstance(value, (str, os.PathLike)):
             arrays[name] = np.asarray(value)
             settings.input[name] = "an array"
         elif table == "arg":
             arguments[name] = parse_literal(str(value)) if isinstance(value, FlagText) else value
             settings.arg[name] = describe_value(value) if callable(source) else _literal(name, value)
+        elif setting.is_table:
+            getattr(settings, table)[name] = setting.parse(value, f"{setting.flag} {name}")
         else:
-            getattr(settings, table)[name] = str(value)
+            setattr(settings, table, setting.parse(value, setting.flag))
     hook = choices.get("before_each")
     return Request(source, settings, label, arrays, arguments, hook if callable(hook) else None)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from truetick.catalog.runtimes import RUNTIMES
 from truetick.measure.compare import compare
 from truetick.measure.limits import Limits
 from truetick.results.document import Finding
@@ -12,8 +13,6 @@ from truetick.results.errors import Error
 from truetick.targets.registry import launcher_for
 from truetick.workloads.job import Job
 
-#: By runtime, the option that flushes subnormals to zero.
-_FLUSH_OPTIONS = {"onnxruntime": "session.set_denormal_as_zero"}
 #: Fewer than this share of the weights cannot cost enough to be worth a second measurement.
 _FEWEST = 1e-4
 _LIMITS = Limits(max_time=10, threshold=0.1, tolerance="off", explain=False)
@@ -22,7 +21,7 @@ _LIMITS = Limits(max_time=10, threshold=0.1, tolerance="off", explain=False)
 def denormal_findings(job: Job) -> list[Finding]:
     """Nothing unless flushing them helps: many CPUs handle subnormals at full speed."""
     count, weights = job.subnormal_weights
-    option = _FLUSH_OPTIONS.get(job.runtime)
+    option = RUNTIMES[job.runtime].flush_denormals if job.runtime in RUNTIMES else None
     if option is None or option in job.settings.option or count <= _FEWEST * weights:
         return []
     flushed = replace(

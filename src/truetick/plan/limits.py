@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from truetick.catalog.parsers import whole_number
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
-from truetick.plan.choices import whole_number
 from truetick.results.errors import UsageError
 from truetick.results.quantities import parse_seconds, parse_share
 

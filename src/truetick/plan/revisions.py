@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -22,6 +23,7 @@ from truetick.builds.revisions.untracked_files import (
     with_neighbours,
 )
 from truetick.builds.revisions.worktrees import Build, worktree_for
+from truetick.catalog.settings import Setting, given
 from truetick.plan.choices import split_function
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.subject import Settings
@@ -81,6 +83,14 @@ def named_files(request: Request) -> list[str]:
     return [file for file in files if file != settings.times_from and len(file) < 1000]
 
 
+def _filled(value: Any, setting: Setting, tree: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, setting, tree) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, setting, tree) for item in value]
+    return (in_shell if setting.worktree == "command" else in_text)(value, tree)
+
+
 class WorktreeRequest:
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -98,8 +108,8 @@ class WorktreeRequest:
         self._artifacts = [source.path.removeprefix(f"{WORKTREE}/")] if isinstance(source, Artifact) else []
         run = partial(run_build_step, timeout=settings.build_timeout or DEFAULT_BUILD_SECONDS)
         # A build is written for the folder that --repo names, as `git -C` would take it.
-        given = Path(settings.repo or ".").expanduser().resolve()
-        self._built_in = given.relative_to(self._root) if given.is_relative_to(self._root) else Path()
+        named = Path(settings.repo or ".").expanduser().resolve()
+        self._built_in = named.relative_to(self._root) if named.is_relative_to(self._root) else Path()
         self._tree = worktree_for(
             self._commit, Build(repository, settings.build, run, self._built_in, self._artifacts)
         )
@@ -197,9 +207,8 @@ class WorktreeRequest:
         return any(not os.path.isabs(f) and os.path.isfile(f) for f in named_files(self._request))
 
     def _mentions_worktree(self) -> bool:
-        s = self._request.settings
-        texts = (*s.env.values(), *s.option.values(), *s.with_, s.python, s.flash, s.runner)
-        return any(WORKTREE in text for text in texts if text)
+        chosen = given(self._request.settings)
+        return any(s.worktree in ("code", "command") and WORKTREE in str(value) for s, value in chosen)
 
     def _runs_python(self) -> bool:
         return isinstance(self._request.source, Command) or ".py:" in name_of(self._request.source)
@@ -209,31 +218,16 @@ class WorktreeRequest:
         return any(WORKTREE in text for text in (*settings.with_, settings.python or ""))
 
     def _settings(self) -> Settings:
-        given, tree = self._request.settings, self._tree
-
-        def filled(table: dict[str, str]) -> dict[str, str]:
-            return {key: in_text(value, tree) for key, value in table.items()}
-
-        env = filled(given.env)
+        asked, tree = self._request.settings, self._tree
+        filled = {s.attribute: _filled(value, s, tree) for s, value in given(asked) if s.worktree}
+        settings = msgspec.structs.replace(asked, git=self._commit, **filled)
+        settings.before_each = asked.before_each and self._moved(asked.before_each)
         if self._runs_python() and not self._installs_itself():
             # Ahead of site-packages, where an editable install points to the checkout.
             roots = map(str, import_roots(tree / self._built_in))
-            paths = [env.get("PYTHONPATH"), *roots, os.environ.get("PYTHONPATH")]
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        return msgspec.structs.replace(
-            given,
-            git=self._commit,
-            env=env,
-            arg=filled(given.arg),
-            option=filled(given.option),
-            input=filled(given.input),
-            with_=[in_text(requirement, tree) for requirement in given.with_],
-            python=given.python and in_text(given.python, tree),
-            times_from=given.times_from and in_text(given.times_from, tree),
-            runner=given.runner and in_text(given.runner, tree),
-            flash=given.flash and in_shell(given.flash, tree),
-            before_each=given.before_each and self._moved(given.before_each),
-        )
+            paths = [settings.env.get("PYTHONPATH"), *roots, os.environ.get("PYTHONPATH")]
+            settings.env = settings.env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        return settings
 
     def _origin(self, directory: Path) -> Origin:
         settings = self._request.settings

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from truetick.catalog.settings import SETTINGS
+from truetick.catalog.targets import target_for
 from truetick.plan.choices import (
-    NAMES,
     Choices,
     FlagText,
     as_list,
@@ -43,7 +44,7 @@ def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list
 
 
 def plain_requests(sources: Sequence[WorkloadSource], common: Choices) -> list[Request]:
-    if not sources and str(common.get("on")).startswith("serial:"):
+    if not sources and target_for(common.get("on")).holds_firmware:
         sources = [InstalledFirmware(common["on"])]
     if not sources:
         raise UsageError("Give a workload: a model file, file.py:function or --cmd 'COMMAND'.")
@@ -83,7 +84,7 @@ def comparison_groups(
 def _axis(entry: Any) -> list[_Variant]:
     if isinstance(entry, tuple):
         key, values = entry
-        is_package = key.partition(".")[0].rstrip("_") not in NAMES and all(
+        is_package = key.partition(".")[0].rstrip("_") not in SETTINGS and all(
             isinstance(value, str) and value[:1].isdigit() for value in as_list(values)
         )
         return [_variant(f"{key}==" if is_package else key, value) for value in as_list(values)]
@@ -110,14 +111,14 @@ def _split(text: str, usage: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals or not key:
         raise UsageError(f"{usage}, not {text!r}.")
-    if key.partition(".")[0].replace("-", "_") not in NAMES and re.match(r"\d+\.\d", value):
+    if key.partition(".")[0].replace("-", "_") not in SETTINGS and re.match(r"\d+\.\d", value):
         raise UsageError(f"{key!r} is not a setting. For a package, write {key}=={value}.")
     return key, FlagText(value)
 
 
 def _variant(key: str, value: Any) -> _Variant:
     if key.endswith("=="):
-        if key[:-2] in NAMES:
+        if key[:-2] in SETTINGS:
             raise UsageError(f"{key[:-2]} is a setting, not a package. Write it with one equals sign.")
         return f"{key}{value}", package_choice(f"{key}{value}")
     key = canonical_key(key)
@@ -128,7 +129,7 @@ def _label(key: str, value: Any) -> str:
     table, _, name = key.partition(".")
     if table == "with":
         return str(value)
-    shown = name if table in ("option", "env", "arg", "dim") else key.removesuffix(".*")
+    shown = name if name and table not in ("input", "shape") else key.removesuffix(".*")
     return f"{shown}={describe_value(value)}"
 
 

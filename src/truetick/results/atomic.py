@@ -1,7 +1,6 @@
 """Writes a file so that no reader ever sees half of it."""
 
 import os
-import secrets
 from pathlib import Path
 
 from truetick.results.errors import UsageError
@@ -32,7 +31,7 @@ def check_writable(path: Path) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".truetick-{secrets.token_hex(6)}.tmp")
+    draft = path.with_name(f".truetick-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             file.write(content)

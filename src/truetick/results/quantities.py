@@ -1,11 +1,16 @@
 """Durations, shares and sizes as people write and read them."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from truetick.results.clock import Unit
 from truetick.results.errors import UsageError
+
+if TYPE_CHECKING:
+    from truetick.results.clock import Unit
 
 NS_IN = {"s": 1_000_000_000, "ms": 1_000_000, "us": 1_000, "ns": 1}
 _SECONDS_IN = {"h": 3600, "min": 60, "m": 60, "": 1, "µs": 1e-6} | {u: n / 1e9 for u, n in NS_IN.items()}

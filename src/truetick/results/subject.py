@@ -1,9 +1,10 @@
 """What was measured: the workload, its settings and the place where it ran."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, defstruct, field
 
+from truetick.catalog.settings import SETTINGS, SettingFields
 from truetick.results.clock import Clock
 from truetick.results.device import Device
 
@@ -16,45 +17,21 @@ class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sha256: str | None = None
 
 
-class Settings(Struct, kw_only=True, omit_defaults=True):
-    """How a workload is run. The names are those of the flags."""
+if TYPE_CHECKING:
 
-    runtime: str | None = None
-    threads: int | None = None
-    device: str = "cpu"
-    option: dict[str, str] = {}
-    env: dict[str, str] = {}
-    #: Python literals; anything else is a string.
-    arg: dict[str, str] = {}
-    input: dict[str, str] = {}
-    shape: dict[str, list[int]] = {}
-    dim: dict[str, int] = {}
-    before_each: str | None = None
-    with_: list[str] = field(default_factory=list, name="with")
-    python: str | None = None
-    on: str = "local"
-    #: Seconds of idleness before each run.
-    pause: float = 0.0
-    cold: bool = False
-    cpus: list[int] = []
-    #: The command that writes `{image}` to a board.
-    flash: str | None = None
-    #: The revision that it runs at, in `repo`, after the command `build`.
-    git: str | None = None
-    repo: str | None = None
-    build: str | None = None
-    build_timeout: float | None = None
-    #: Where a command that times itself reports: stdout, stderr or a file.
-    times_from: str | None = None
-    match: str | None = None
-    unit: str | None = None
-    tick_rate: str | None = None
-    #: What a latency is read from: synchronised wall time, or the device's own timer.
-    metric: Literal["wall", "device"] = "wall"
-    #: Inputs and outputs stay on the device, so no copy is timed.
-    keep_on_device: bool = False
-    #: The benchmark program that is pushed to an Android device.
-    runner: str | None = None
+    class Settings(SettingFields, Struct): ...
+
+else:
+    Settings = defstruct(
+        "Settings",
+        [
+            (s.attribute, SettingFields.__annotations__[s.attribute], field(default=s.default, name=s.name))
+            for s in SETTINGS.values()
+        ],
+        module=__name__,
+        kw_only=True,
+        omit_defaults=True,
+    )
 
 
 class Input(Struct, kw_only=True, omit_defaults=True):

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
-from truetick.plan.choices import NAMES, TABLES, Choices, as_list, flatten, make_request, split_function
+from truetick.catalog.runtimes import runtime_named
+from truetick.catalog.settings import SETTINGS
+from truetick.catalog.targets import target_for
+from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
 from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 from truetick.results.errors import UsageError, unknown
-from truetick.targets.registry import scheme_of
-from truetick.workloads.model_formats import PACKAGES
 
 SourceKind = Literal["workload", "cmd", "artifact"]
 
@@ -24,8 +25,8 @@ _LIMITS = ("max_time", "runs", "threshold", "tolerance", "explain")
 #: Keys that are no setting of a workload.
 _OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
-_SETTINGS = tuple(name for name in NAMES if name not in ("git", "repo"))
-_LISTS = ("with", "cpus", "requirements", "workload", "cmd", "artifact")
+_SETTINGS = tuple(name for name in SETTINGS if name not in ("git", "repo"))
+_LISTS = ("requirements", *_KINDS, *(name for name, setting in SETTINGS.items() if setting.takes_list))
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def _with_known_keys(table: Any, extra: list[str]) -> dict[str, Any]:
         raise UsageError(f"This takes a table of keys and values, not {table!r}.")
     known, spelled = [*_SETTINGS, *_OPTIONS, *extra], {}
     for key, value in table.items():
-        if key not in known and _spelled(key) not in known and key.partition(".")[0] not in TABLES:
+        if key not in known and _spelled(key) not in known and not is_table(key.partition(".")[0]):
             raise unknown("key", key, known)
         if _spelled(key) in spelled:
             raise UsageError(f"{key} is given twice, in two spellings. Remove one.")
@@ -156,7 +157,7 @@ def _with_known_keys(table: Any, extra: list[str]) -> dict[str, Any]:
 def _dotted(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """TOML nests `option.session.x = 1`, though the option's own name has the dot in it."""
     for key, value in table.items():
-        if isinstance(value, dict) and (key in TABLES or not key.startswith("arg.")):
+        if isinstance(value, dict) and not key.startswith("arg."):
             yield from _dotted({f"{key}.{name}": inner for name, inner in value.items()})
         else:
             yield key, value
@@ -177,10 +178,10 @@ def _read_values(table: dict[str, Any]) -> Choices:
     values: Choices = {}
     for key, value in _dotted(table):
         head = key.partition(".")[0]
-        takes_list = head in _LISTS or key.startswith(("shape.", "arg.")) or key in TABLES
+        takes_list = head in _LISTS or is_table(key)
         if isinstance(value, list) and not takes_list:
             raise UsageError(f"{key} takes one value. For an entry with each, write matrix.{key} = [...].")
-        if head != key and head not in TABLES:
+        if head != key and not is_table(head):
             raise UsageError(f"{head} takes a value, not a table.")
         if isinstance(value, bool) and head not in ("arg", "explain"):
             value = str(value).lower()
@@ -197,9 +198,9 @@ def _read_value(key: str, value: Any) -> Choices:
     if key not in _OPTIONS:
         choices = flatten({key: value})
         settings = make_request("", choices, "").settings
-        scheme_of(settings.on)
-        if settings.runtime not in (None, *PACKAGES):
-            raise unknown("runtime", str(value), PACKAGES)
+        target_for(settings.on)
+        if settings.runtime is not None:
+            runtime_named(settings.runtime)
         return choices
     if key == "explain" and not isinstance(value, bool):
         raise UsageError(f"explain takes true or false, not {value!r}.")

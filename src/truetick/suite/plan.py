@@ -16,6 +16,7 @@ from truetick.analysis.compare.gate import alpha_for
 from truetick.builds.placeholders import WORKTREE
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
+from truetick.catalog.targets import LOCAL, target_for
 from truetick.plan.choices import Choices, as_list, package_choice
 from truetick.plan.limits import parse_fail_above
 from truetick.plan.revisions import named_files
@@ -151,7 +152,7 @@ def _version(
     texts += [choices.pop(key) for key in list(choices) if key.startswith("with.")]
     for text in texts:
         choices |= _package(
-            text, at, is_local=values.get("on", "local") == "local" and "python" not in values
+            text, at, is_local=target_for(values.get("on")) is LOCAL and "python" not in values
         )
     if at is None:
         return Version(entry.name, choices)

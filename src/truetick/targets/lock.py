@@ -14,16 +14,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from truetick.catalog.targets import target_for
+
 log = logging.getLogger(__name__)
 
 #: Not the temporary folder of the day: TMPDIR differs between users and between CI jobs.
 _DEFAULT_PATH = "/tmp/truetick.lock"
-_THIS_MACHINE = ""
-#: A loopback address with another port is usually a tunnel to a board.
-_RUNS_HERE = re.compile(
-    r"local$|qemu:|ssh://(localhost|127\.0\.0\.1|\[::1\])$"
-    r"|exec:\s*(sudo\s+)?(\S*/)?((docker|podman)\s+(compose\s+)?(exec|run)\s|(ba|da|z)?sh(\s+-l)?\s*$)"
-)
 
 
 @contextmanager
@@ -31,18 +27,9 @@ def exclusive(*targets: str) -> Iterator[None]:
     """Waits until no other command is timing on any of `targets`, which are values of `--on`."""
     with ExitStack() as stack:
         # Always in one order, so that two commands never hold what the other waits for.
-        for place in sorted({place_of(target) for target in targets}):
+        for place in sorted({target_for(target).machine(target) for target in targets}):
             stack.enter_context(_holding(place))
         yield
-
-
-def place_of(target: str) -> str:
-    """The same for every way to spell one board, as far as the text shows."""
-    if target.startswith("ssh://"):
-        target = "ssh://" + target.removeprefix("ssh://").rpartition("@")[2].rstrip("/").removesuffix(":22")
-    elif target.startswith("serial:/"):
-        target = "serial:" + os.path.realpath(target.removeprefix("serial:").partition("?")[0])
-    return _THIS_MACHINE if _RUNS_HERE.match(target) else target
 
 
 @contextmanager

@@ -1,36 +1,26 @@
-"""Chooses the launcher for `--on`."""
+"""Makes the launcher for a job, unless its target cannot run it or would ignore one of its settings."""
 
 from pkgutil import resolve_name
 
-from truetick.results.errors import UsageError, unknown
+from truetick.catalog.settings import given
+from truetick.catalog.targets import target_for
+from truetick.results.errors import UsageError
 from truetick.targets.interfaces import Launcher
 from truetick.workloads.job import Job
 
-#: By the part of `--on` before its colon. Each class is made from a `Job`.
-LAUNCHERS = {
-    "local": "truetick.targets.process.local:LocalLauncher",
-    "ssh": "truetick.targets.remote.launcher:RemoteLauncher",
-    "exec": "truetick.targets.remote.launcher:RemoteLauncher",
-    "tvm-rpc": "truetick.targets.tvm.launcher:TvmRpcLauncher",
-    "adb": "truetick.targets.android.launcher:AndroidLauncher",
-    "qemu": "truetick.targets.mcu.qemu:QemuLauncher",
-    "serial": "truetick.targets.mcu.serial_port:SerialLauncher",
-}
-
-
-def scheme_of(target: str) -> str:
-    scheme = target.partition(":")[0]
-    if scheme not in LAUNCHERS:
-        raise unknown("target", scheme, LAUNCHERS)
-    return scheme
+_IN_PROCESS = "truetick.targets.process.in_process:InProcessLauncher"
 
 
 def launcher_for(job: Job) -> Launcher:
-    scheme = scheme_of(job.settings.on)
-    if job.settings.runner and scheme != "adb":
+    on = job.settings.on
+    target = target_for(on)
+    accepted = target.accepts(job).split() if target.accepts else []
+    if job.settings.runner and "runner" not in accepted:
         raise UsageError("--runner is for an Android device. Add --on adb:SERIAL, or leave it out.")
-    name = (
-        "truetick.targets.process.in_process:InProcessLauncher" if callable(job.source) else LAUNCHERS[scheme]
-    )
-    launcher: Launcher = resolve_name(name)(job)
+    if not target.can_run(job):
+        raise UsageError(target.refusal.format(on=on))
+    for setting, _ in given(job.settings):
+        if target.accepts and setting.stage != "host" and setting.name not in accepted:
+            raise UsageError(f"{setting.flag} does not apply on {on}. {target.advice}")
+    launcher: Launcher = resolve_name(_IN_PROCESS if callable(job.source) else target.launcher)(job)
     return launcher

@@ -1,47 +1,24 @@
-"""The runtimes, and the files that each of them runs."""
+"""Chooses the runtime for a model file, and checks that the file is what its name says."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
-from truetick.results.errors import UsageError, unknown
+from truetick.catalog.runtimes import FORMATS, RUNTIMES, runtime_named
+from truetick.results.errors import UsageError
+from truetick.workloads.model_facts import ModelFacts
 
-
-@dataclass(frozen=True)
-class ModelFormat:
-    what: str
-    #: The first is the default.
-    runtimes: tuple[str, ...]
-    #: Where a file has one of these at `offset`, it is of this format.
-    marks: tuple[bytes, ...] = ()
-    offset: int = 0
-
-
-PACKAGES = {
-    "onnxruntime": "onnxruntime",
-    "tvm": "apache-tvm",
-    "executorch": "executorch",
-    "litert": "ai-edge-litert",
-    "openvino": "openvino",
-    "torch": "torch",
-}
-_LIBRARY = ModelFormat("a compiled library", ("tvm",), (b"\x7fELF", b"\xcf\xfa\xed\xfe"))
-FORMATS = {
-    ".onnx": ModelFormat("an ONNX model", ("onnxruntime", "openvino", "tvm")),
-    ".ort": ModelFormat("a model in ONNX Runtime's own format", ("onnxruntime",), (b"ORTM",), 4),
-    ".so": _LIBRARY,
-    ".dylib": _LIBRARY,
-    ".pte": ModelFormat("an ExecuTorch program", ("executorch",), (b"ET1",), 4),
-    ".tflite": ModelFormat("a LiteRT model", ("litert", "openvino"), (b"TFL3",), 4),
-    ".xml": ModelFormat("an OpenVINO model", ("openvino",), (b"<", b"\xef\xbb\xbf<")),
-    ".pt2": ModelFormat("a PyTorch archive", ("torch",), (b"PK\x03\x04",)),
-}
 _CHECKPOINTS = (".pt", ".pth", ".safetensors", ".ckpt")
 
 
+def inspect_model(path: Path, name: str) -> ModelFacts:
+    form = FORMATS.get(path.suffix.lower())
+    return resolve_name(form.inspector)(path, name) if form and form.inspector else ModelFacts()
+
+
 def runtime_for(path: Path, chosen: str | None) -> str:
-    """Checks too that the file is what its name says, as some runtimes crash on one that is not."""
-    if chosen is not None and chosen not in PACKAGES:
-        raise unknown("runtime", chosen, PACKAGES)
+    """Some runtimes crash on a file that is not what its name says."""
+    if chosen is not None:
+        runtime_named(chosen)
     if path.suffix.lower() in _CHECKPOINTS:
         raise UsageError(
             f"{path.name} is a checkpoint, which needs its model's code. Save a .pt2 with torch.export, "
@@ -56,17 +33,19 @@ def runtime_for(path: Path, chosen: str | None) -> str:
         raise UsageError(
             f"{path.name} is not a kind of model that truetick runs ({', '.join(FORMATS)}). Try --runtime."
         )
-    suffix = next((s for s, f in FORMATS.items() if head.startswith(f.marks, f.offset)), None)
-    found = FORMATS[suffix] if suffix else None
+    found = next((form for form in FORMATS.values() if head.startswith(form.marks, form.offset)), None)
     # Any page of an error starts as XML does.
-    if named and found and found is not named and suffix != ".xml":
-        raise UsageError(f"{path.name} is {found.what}, not {named.what}. Give it the ending {suffix}.")
+    if named and found and found is not named and not found.telltale:
+        raise UsageError(
+            f"{path.name} is {found.what}, not {named.what}. Give it the ending {found.suffixes[0]}."
+        )
     if named and named.marks and found is not named:
         raise UsageError(f"{path.name} is not {named.what}, or is corrupt. Export or download it again.")
     form = named or found
-    if form and chosen and chosen not in form.runtimes:
+    able = [name for name, runtime in RUNTIMES.items() if form in runtime.formats]
+    if form and chosen and chosen not in able:
         raise UsageError(
             f"{path.name} is {form.what}, which {chosen} does not run. "
-            f"Use --runtime {' or '.join(form.runtimes)}, or export the model for {chosen}."
+            f"Use --runtime {' or '.join(sorted(able))}, or export the model for {chosen}."
         )
-    return chosen or FORMATS[path.suffix.lower()].runtimes[0]
+    return chosen or able[0]

@@ -4,32 +4,19 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from pkgutil import resolve_name
 
-import msgspec
-
+from truetick.catalog.runtimes import FORMATS, RUNTIMES
+from truetick.catalog.settings import given
 from truetick.results.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_facts import ModelFacts
-from truetick.workloads.model_formats import FORMATS, PACKAGES, runtime_for
+from truetick.workloads.model_formats import inspect_model, runtime_for
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, name_of
 
-_INSPECTORS = {
-    ".onnx": "truetick.workloads.onnx_model:inspect_model",
-    ".xml": "truetick.workloads.openvino_model:inspect_model",
-}
 _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
-
-#: Settings that would be ignored, and so are refused.
-_NOT_FOR = {
-    "model": ("arg",),
-    "function": ("option", "dim"),
-    "command": ("runtime", "option", "dim", "device", "arg", "input", "shape"),
-    "callable": ("option", "dim", "threads", "env", "with_", "python", "on", "cpus"),
-}
 
 
 def is_runnable(name: str) -> bool:
@@ -65,11 +52,10 @@ def resolve(request: Request, timeout: float) -> Job:
     else:
         path = _existing_file(source, request.directory)
         runtime = runtime_for(path, settings.runtime)
-        inspector = _INSPECTORS.get(path.suffix.lower())
-        facts = resolve_name(inspector)(path, name) if inspector else facts
+        facts = inspect_model(path, name)
         files = [path, *facts.external_files]
         workload = Workload(kind="model", name=name, sha256=_digest(files))
-        source, package = str(path), PACKAGES[runtime]
+        source, package = str(path), RUNTIMES[runtime].package
         if runtime == "tvm" and path.suffix.lower() != ".onnx" and settings.option.keys() - {"function"}:
             raise UsageError(
                 f"{name} is already compiled, so it takes only --option function=NAME. To choose a target, "
@@ -81,8 +67,7 @@ def resolve(request: Request, timeout: float) -> Job:
         raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
     hook = request.before_each
     inputs = InputSource(settings, request.arrays, facts.index_bounds)
-    if runtime in ("openvino", "tvm") and facts.signature is not None:
-        # OpenVINO forgets what an ONNX model calls its sizes, and TVM needs them to compile it.
+    if facts.signature is not None and RUNTIMES[runtime].needs_shapes:
         inputs.feed(facts.signature)
     return Job(
         workload=workload,
@@ -136,16 +121,15 @@ def _existing_file(name: str, directory: Path | None) -> Path:
 
 
 def _refuse_idle_settings(workload: Workload, settings: Settings) -> None:
-    defaults = msgspec.structs.asdict(Settings())
-    for name in _NOT_FOR.get(workload.kind, ()):
-        if getattr(settings, name) != defaults[name]:
+    for setting, _ in given(settings):
+        if workload.kind in setting.not_for.split():
             advice = (
                 "It runs in this process. Give it as 'file.py:function' for a process of its own."
                 if workload.kind == "callable"
                 else "Leave it out."
             )
             raise UsageError(
-                f"--{name.rstrip('_')} does not apply to the {workload.kind} {workload.name}. {advice}"
+                f"{setting.flag} does not apply to the {workload.kind} {workload.name}. {advice}"
             )
 
 

@@ -13,7 +13,6 @@ from truetick.results.values import Outputs
 from truetick.targets.android.adb import Adb
 from truetick.targets.android.programs import NEEDS_TRACER, PROGRAMS, ProgramReadings, joined
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
-from truetick.targets.refusals import refuse_others
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
 from truetick.workloads.job import Job
@@ -34,11 +33,7 @@ done 2>/dev/null"""
 class AndroidLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
-        if job.runtime not in PROGRAMS:
-            raise UsageError(f"{settings.on} runs a .tflite model with LiteRT, or a .pte with ExecuTorch.")
         self.program = program = PROGRAMS[job.runtime]
-        advice = "Give the runner's own flag for that, as --option NAME=VALUE."
-        refuse_others(settings, ("runtime", "runner", "threads", "option", "env", "cpus"), advice)
         if settings.runner is None:
             raise UsageError(
                 f"{settings.on} needs {program.name}, built for the device. Give it as --runner."

@@ -17,9 +17,9 @@ from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.mcu.emulator import NS_AN_INSTRUCTION, QEMU, Emulator, find_qemu, qemu_version
+from truetick.targets.mcu.options import boot_seconds, check_options
 from truetick.targets.mcu.reference import Reference
 from truetick.targets.mcu.runner import BoardRunner, Firmware
-from truetick.targets.mcu.settings import boot_seconds, check_board_job
 from truetick.workloads.job import Job
 
 _EMULATED = Finding(
@@ -35,7 +35,7 @@ class QemuLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         is_model, path = job.workload.kind == "model", Path(str(job.source))
         self._job, self._board = job, Board(job.settings.on.partition(":")[2])
-        check_board_job(job, BUILD_OPTIONS if is_model else ())
+        check_options(job, BUILD_OPTIONS if is_model else ())
         if job.settings.flash:
             raise UsageError("--flash is for a board on serial:PORT. QEMU loads the image itself.")
         if not (path.suffix.lower() == ".onnx" if is_model else is_elf_name(path)):

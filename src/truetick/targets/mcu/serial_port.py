@@ -15,8 +15,8 @@ from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.mcu.flashing import flash, flash_command
 from truetick.targets.mcu.link import Link
+from truetick.targets.mcu.options import boot_seconds, check_options
 from truetick.targets.mcu.runner import BoardRunner, Firmware
-from truetick.targets.mcu.settings import boot_seconds, check_board_job
 from truetick.workloads.job import Job
 
 _ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
@@ -36,7 +36,7 @@ class SerialLauncher(Launcher):
                 "'serial:/dev/ttyACM0?baud=9600'."
             )
         self._job, self._port, self._baud = job, address[1], int(address[2] or _DEFAULT_BAUD)
-        check_board_job(job)
+        check_options(job)
         _check_image(job)
         image = Path(str(job.source))
         self._flash = flash_command(job.settings.flash, image) if job.settings.flash else None

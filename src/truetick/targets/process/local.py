@@ -40,8 +40,6 @@ class LocalLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":
             raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")
-        if job.workload.kind == "firmware" or job.settings.flash:
-            raise UsageError("Firmware and --flash need a board. Add --on qemu:BOARD or --on serial:PORT.")
         helpers = ["onnx"] if job.needs_compiling else []
         self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package, helpers)
         self._env = dict(os.environ)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from truetick.catalog.settings import SETTINGS
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError, WorkloadError
@@ -54,25 +55,16 @@ class WorkerRunner(Runner):
         self._job = job
         self._findings: list[Finding] = []
         self._device: DeviceTurns | None = None
-        settings = job.settings
         sizes = random.Random(seed)
         channel.send(
             {
+                **{s.name: getattr(job.settings, s.attribute) for s in SETTINGS.values() if s.stage == "run"},
                 "verb": "load",
                 "runtime": job.runtime,
                 "source": job.source,
                 "arg": job.arguments,
                 "before_each": job.before_each,
-                "threads": settings.threads,
-                "device": settings.device,
-                "metric": settings.metric,
-                "keep_on_device": settings.keep_on_device,
-                "option": settings.option,
-                "pause": settings.pause,
-                "cold": settings.cold,
-                "cpus": settings.cpus,
                 "scratch": channel.scratch,
-                "times_from": settings.times_from,
                 "origin": job.origin and vars(job.origin),
                 "ballast": [
                     sizes.randrange(2**bits) for bits in range(4, 15) for _ in range(sizes.randrange(9))

@@ -8,7 +8,8 @@ from typing import Any
 
 from truetick import worker
 from truetick.builds.placeholders import WORKTREE, in_shell, words_of
-from truetick.results.errors import TargetError, UsageError
+from truetick.catalog.settings import SETTINGS
+from truetick.results.errors import TargetError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.process.cross_compiled import cross_compiled
 from truetick.targets.process.local import worker_variables
@@ -21,11 +22,11 @@ from truetick.worker.frames import Message
 from truetick.workloads.job import Job
 from truetick.workloads.required_files import required_files
 
+_NAME_THE_WORKTREE = ("origin", *(name for name, setting in SETTINGS.items() if setting.worktree))
+
 
 class RemoteLauncher(Launcher):
     def __init__(self, job: Job) -> None:
-        if job.workload.kind == "firmware" or job.settings.flash:
-            raise UsageError("Firmware and --flash need --on qemu:BOARD or --on serial:PORT.")
         self._job = job = cross_compiled(job)
         self._opened = self._closed = False
         self._mirror: _Mirror | None = None
@@ -103,7 +104,7 @@ class _Mirror:
         return value
 
     def moved_request(self, load: Message) -> Message:
-        moved = {key: self.moved(load[key]) for key in ("arg", "option", "times_from", "origin")}
+        moved = {key: self.moved(load[key]) for key in load if key in _NAME_THE_WORKTREE}
         if moved["origin"] and self._worktree:
             moved["origin"]["exempt"] = [*moved["origin"]["exempt"], f"{self._store}/trees"]
         moved["before_each"] = load["before_each"] and self.root + load["before_each"]

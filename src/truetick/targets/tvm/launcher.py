@@ -18,7 +18,6 @@ from truetick.results.values import Outputs
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
 from truetick.targets.process.cross_compiled import compiler_python, cross_compiled
 from truetick.targets.process.worker_runner import outputs_in
-from truetick.targets.refusals import refuse_others
 from truetick.targets.tvm.session import TvmSession, parse_address, session_for
 from truetick.worker.frames import Message
 from truetick.worker.runtimes.tvm_program import recording
@@ -29,8 +28,6 @@ log = logging.getLogger(__name__)
 
 #: The server does not tell what a reading costs. This is generous for a system's steady clock.
 _CLOCK = Clock(name="TVM time_evaluator", step=100)
-_OF_THE_COMPILER = ("with_", "python", "env")
-_HONOURED = ("runtime", "threads", "device", "keep_on_device", "option", "input", "shape", "dim")
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
 #: An upload is given as long as a link this slow would take, besides the time limit.
 _SLOWEST_BYTES_A_SECOND = 10**5
@@ -40,12 +37,6 @@ class TvmRpcLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         settings = job.settings
         parse_address(settings.on)
-        if job.runtime != "tvm":
-            raise UsageError(
-                f"{settings.on} runs only what TVM compiled. Give a library that it exported, or an ONNX "
-                "model with --runtime tvm."
-            )
-        refuse_others(settings, (*_HONOURED, *(_OF_THE_COMPILER if job.needs_compiling else ["python"])))
         self._job = cross_compiled(job, settings.python, linked="cc" in settings.option)
         # Where it can be, the client is the same for every compiler.
         base = inspect_interpreter(settings.python)

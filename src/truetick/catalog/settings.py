@@ -1,0 +1,225 @@
+"""How a workload is run. An entry in `SettingFields` and the code that obeys it are all a setting needs.
+
+From the entry come the flag, the keyword in Python, the key in truetick.toml and `--vary`, the check of
+its value, the worker's copy, and its place in results and reports.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from truetick.catalog import parsers
+from truetick.catalog.metrics import TIMERS
+from truetick.catalog.targets import TARGET_SYNTAX
+from truetick.results.quantities import counted, format_time, parse_seconds
+
+#: A command takes whole groups. None has no flag.
+Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units"] | None
+
+
+class Setting(NamedTuple):
+    default: Any
+    group: Group
+    metavar: str = ""
+    help: str = ""
+    #: For a table, it reads one entry.
+    parse: parsers.Parser = parsers.text
+    #: When it takes effect: before the target is reached, as the worker starts, or in the worker's `spec`.
+    stage: Literal["host", "launch", "run"] = "run"
+    #: The kinds of workload that would ignore it, and so refuse it.
+    not_for: str = ""
+    #: What a `{worktree}` in it may point to. None leaves that word as it is.
+    worktree: Literal["data", "code", "command"] | None = None
+    #: Its words in the line under a report's answer, where it is set. Those of a higher `order` follow.
+    describe: Callable[[Any], str] | None = None
+    order: int = 0
+    takes_list: bool = False
+    #: Reports, which are for sending, leave out its values.
+    secret: bool = False
+    #: Its field's name, in which `with` is `with_`.
+    attribute: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.attribute.rstrip("_")
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.default, dict)
+
+
+#: To a type checker, each entry below is a value of its field's type.
+setting: Callable[..., Any] = Setting
+
+
+class SettingFields:
+    """The fields of the record `Settings`. Results store it, so none is ever renamed or removed."""
+
+    runtime: str | None = setting(
+        None, "runtime", "NAME", "What runs the model. Default: by its file type.", not_for="command"
+    )
+    threads: int | None = setting(
+        None,
+        "runtime",
+        "N",
+        "Threads for one inference. Default: the runtime's.",
+        parse=parsers.whole_number,
+        not_for="callable",
+        describe=lambda count: counted(count, "thread"),
+    )
+    device: str = setting(
+        "cpu",
+        "runtime",
+        "DEVICE",
+        "cpu, cuda:N, rocm:N or opencl:N.",
+        parse=parsers.device_name,
+        not_for="command",
+        describe=str,
+    )
+    option: dict[str, str] = setting(
+        {},
+        "workload",
+        "KEY=V",
+        "Passed to the runtime, as in optimization=off.",
+        not_for="function command callable",
+        worktree="code",
+    )
+    env: dict[str, str] = setting(
+        {},
+        "workload",
+        "KEY=V",
+        "Set in the workload's environment.",
+        stage="launch",
+        not_for="callable",
+        worktree="code",
+        secret=True,
+    )
+    arg: dict[str, str] = setting(
+        {},
+        "workload",
+        "KEY=V",
+        "Passed to the function: a Python literal, or else text.",
+        not_for="model command",
+        worktree="data",
+        takes_list=True,
+    )
+    input: dict[str, str] = setting(
+        {},
+        "workload",
+        "NAME=PATH",
+        "A .npy file, or a folder of them to cycle through.",
+        not_for="command",
+        worktree="data",
+    )
+    shape: dict[str, list[int]] = setting(
+        {},
+        "workload",
+        "NAME=1x3x224x224",
+        "The shape of an input that is made.",
+        parse=parsers.tensor_shape,
+        not_for="command",
+        takes_list=True,
+    )
+    dim: dict[str, int] = setting(
+        {},
+        "workload",
+        "NAME=N",
+        "A symbolic size, wherever it occurs.",
+        parse=parsers.size,
+        not_for="function command callable",
+    )
+    before_each: str | None = setting(
+        None, "workload", "FILE.py:FUNCTION", "Called before each run, untimed.", parse=parsers.function_name
+    )
+    with_: list[str] = setting(
+        [],
+        "place",
+        "PKG==VERSION",
+        "Run in a cached environment that has this.",
+        stage="launch",
+        not_for="callable",
+        worktree="code",
+        takes_list=True,
+    )
+    python: str | None = setting(
+        None, "place", "PATH", "The interpreter that runs the workload.", not_for="callable", worktree="code"
+    )
+    on: str = setting(
+        "local", "place", "TARGET", TARGET_SYNTAX, stage="host", not_for="callable", describe=str
+    )
+    pause: float = setting(
+        0.0,
+        "workload",
+        "TIME",
+        "Idle time before each run, for paced latency.",
+        parse=parse_seconds,
+        describe=lambda seconds: f"{format_time(seconds * 1e9)} pause before each run",
+        order=2,
+    )
+    cold: bool = setting(
+        False,
+        "workload",
+        help="Empty the caches before each run.",
+        parse=parsers.switch,
+        describe=lambda _: "cold caches",
+        order=1,
+    )
+    cpus: list[int] = setting(
+        [],
+        "workload",
+        "LIST",
+        "Keep to these cores, as in 0,2 or 4-7.",
+        parse=parsers.core_list,
+        not_for="callable",
+        describe=lambda cpus: f"cores {','.join(map(str, cpus))}",
+        takes_list=True,
+    )
+    flash: str | None = setting(
+        None, "board", "'CMD {image}'", "Writes firmware to the board on serial:PORT.", worktree="command"
+    )
+    git: str | None = setting(None, None, help="The revision that it runs at.", stage="host")
+    repo: str | None = setting(
+        None, "revision", "DIR", "The git repository. Default: this one.", stage="host"
+    )
+    build: str | None = setting(
+        None, "revision", "COMMAND", "Run once in each revision's own worktree.", stage="host"
+    )
+    build_timeout: float | None = setting(
+        None, "revision", "TIME", "Give up on a longer build. Default: 1h.", parse=parse_seconds, stage="host"
+    )
+    times_from: str | None = setting(
+        None, "self-timed", "stdout|stderr|FILE", "Read the times that --cmd itself reports.", worktree="data"
+    )
+    match: str | None = setting(
+        None, "self-timed", "REGEX", "Finds them, as in 'took ([0-9.]+) ms'.", parse=parsers.pattern
+    )
+    unit: str | None = setting(None, "units", "s|ms|us|ns", "For files that do not say their unit.")
+    tick_rate: str | None = setting(None, "units", "80MHz", "For files that hold ticks of a counter.")
+    metric: str = setting(
+        "wall",
+        "runtime",
+        "|".join(TIMERS),
+        "With --device, the time that is judged.",
+        parse=parsers.one_of(TIMERS),
+    )
+    keep_on_device: bool = setting(
+        False, "runtime", help="Time no copies to or from it.", parse=parsers.switch
+    )
+    runner: str | None = setting(
+        None, "place", "FILE", "The benchmark program for adb:SERIAL.", worktree="code"
+    )
+
+
+SETTINGS: dict[str, Setting] = {
+    attribute.rstrip("_"): getattr(SettingFields, attribute)._replace(attribute=attribute)
+    for attribute in SettingFields.__annotations__
+}
+
+
+def given(settings: SettingFields) -> list[tuple[Setting, Any]]:
+    """Each that is not at its default, with its value."""
+    values = ((entry, getattr(settings, entry.attribute)) for entry in SETTINGS.values())
+    return [(entry, value) for entry, value in values if value != entry.default]
