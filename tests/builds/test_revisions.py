@@ -19,6 +19,7 @@ from support.repositories import Repo
 from truetick.builds.placeholders import in_shell
 from truetick.builds.revisions import untracked_files
 from truetick.builds.revisions.layout import packages_in
+from truetick.catalog.runtimes import FORMATS
 from truetick.results.errors import UsageError, WorkloadError
 
 BENCH = "import engine\ndef run():\n    return engine.VERSION"
@@ -135,6 +136,29 @@ def test_the_worktree_is_named_in_settings_and_untracked_models_come_from_the_ch
     assert printed("cat models/*.onnx") == 7
     repo.write({"models/net.onnx": "42"})
     assert printed("cat models/*.onnx") == 42
+
+
+@pytest.mark.parametrize("suffix", [s for s, form in FORMATS.items() if not (form.is_code or form.telltale)])
+def test_an_untracked_model_of_every_format_reaches_the_worktree(repo, suffix):
+    repo.write({f"models/net{suffix}": "7"})
+    assert printed(f"cat models/*{suffix}") == 7
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_an_openvino_model_brings_its_weights_but_other_xml_and_what_was_built_stay(repo, tracked):
+    repo.write({"out/net.xml": "<net>"})
+    at = repo.commit("Add the model") if tracked else "v2"
+    repo.write({"out/net.bin": "7", "out/junit.xml": "<tests>", "out/junit.bin": "1", "out/app.bin": "1"})
+    repo.write({"out/kernels.so": "1"})
+    assert printed("cat out/*.bin", git=at) == 7
+    assert printed("ls out | wc -l", git=at) == 2
+
+
+def test_a_named_model_brings_weights_of_any_name(repo):
+    model = models.equal_layers(1, 2, 2)
+    onnx.save(model, "net.onnx", save_as_external_data=True, location="tensors", size_threshold=0)
+    size = Path("tensors").stat().st_size
+    assert printed("test -f net.onnx && cat tens* | wc -c") == size
 
 
 def test_a_build_that_writes_a_model_anew_leaves_the_checkouts_alone(repo, monkeypatch):

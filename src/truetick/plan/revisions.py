@@ -28,6 +28,7 @@ from truetick.plan.choices import split_function
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.subject import Settings
 from truetick.workloads.job import Job
+from truetick.workloads.model_formats import inspect_model
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import (
     Artifact,
@@ -98,7 +99,7 @@ class WorktreeRequest:
         assert settings.git
         repository = Repository.at(settings.repo or ".")
         self._root = repository.root
-        self._borrowed: set[str] = set()
+        self._copied: set[str] = set()
         self.notes: list[str] = []
         self._commit = repository.commit(settings.git, "git=")
         if settings.git != self._commit:
@@ -119,11 +120,12 @@ class WorktreeRequest:
         if not self._artifacts:
             named = [name for file in named_files(request) if (name := self._in_repository(file))]
             # Every untracked model, since only the workload's code knows which it opens.
-            wanted = with_neighbours(self._root, named) + untracked_models(self._root)
-            self._borrowed = add_to_worktree(self._root, tree, wanted)
-            if lent := sorted(self._borrowed.intersection(named)):
+            weights = [file for name in named for file in self._weights_of(name)]
+            wanted = with_neighbours(self._root, named) + weights + untracked_models(self._root)
+            self._copied = add_to_worktree(self._root, tree, wanted)
+            if taken := sorted(self._copied.intersection(named + weights)):
                 self.notes.append(
-                    f"Taken from the checkout, and not from the revision: {', '.join(lent)}. "
+                    f"Taken from the checkout, and not from the revision: {', '.join(taken)}. "
                     "What each revision should make for itself needs --build."
                 )
         directory = tree / self._subfolder
@@ -146,7 +148,7 @@ class WorktreeRequest:
         name = self._in_repository(source)
         is_tracked = name and ask_git(self._root, "log", "-1", "--all", "--format=%H", "--", name)
         # As when the build makes it, or a submodule holds it.
-        is_own = name and name not in self._borrowed
+        is_own = name and name not in self._copied
         if not is_tracked and not is_own:
             raise UsageError(
                 f"{source} is not in the repository, and neither is its runtime, so every revision would "
@@ -163,6 +165,14 @@ class WorktreeRequest:
         path = Path(os.path.realpath(path.parent), path.name)
         return str(path.relative_to(self._root)) if path.is_relative_to(self._root) and path.name else None
 
+    def _weights_of(self, name: str) -> list[str]:
+        """A model may keep them in files of any name."""
+        try:
+            files = inspect_model(self._root / name, name).external_files
+        except (UsageError, OSError):
+            return []  # The revision's own may be whole.
+        return [found for file in files if (found := self._in_repository(str(file)))]
+
     def _moved(self, reference: str) -> str:
         file, function = split_function(reference)
         name = self._in_repository(file)
@@ -170,7 +180,7 @@ class WorktreeRequest:
             return os.path.abspath(os.path.expanduser(file)) + function
         if os.path.exists(self._tree / name):
             return str(self._tree / name) + function
-        if is_model(name) or not (self._root / name).is_file():
+        if is_model(self._root / name) or not (self._root / name).is_file():
             raise UsageError(f"{file} is neither in {self._commit[:10]} nor in the checkout. Check the path.")
         raise UsageError(f"{file} is not in {self._commit[:10]}. Make it with --build, and use --artifact.")
 

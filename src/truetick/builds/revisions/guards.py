@@ -35,12 +35,12 @@ def refuse_the_checkout(line: str, settings: Settings, directory: Path, root: Pa
     # One that names the worktree may go there only for its data.
     folders = [p for word, p in zip(words, paths, strict=False) if word in entered and WORKTREE not in line]
     for path in paths:
-        if os.path.isfile(path) and not is_model(path.name):
+        if os.path.isfile(path) and not is_model(path):
             _note_a_script(path, root, tree)
         if not path.is_relative_to(root) or path.is_relative_to(cache_root().resolve()):
             continue
         name = path.relative_to(root)
-        has_twin = os.path.exists(tree / name) and not is_model(path.name)
+        has_twin = os.path.exists(tree / name) and not is_model(path)
         is_its_own = os.path.isfile(path) and (has_twin or _is_built_program(path))
         if path == root or is_its_own or (path in folders and os.path.isdir(path)):
             raise UsageError(
@@ -82,7 +82,7 @@ def _warn_once(name: str, root: Path) -> None:
 
 def _is_built_program(path: Path) -> bool:
     in_an_environment = any((path.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return os.access(path, os.X_OK) and not (is_text(path) or is_model(path.name) or in_an_environment)
+    return os.access(path, os.X_OK) and not (is_text(path) or is_model(path) or in_an_environment)
 
 
 def refuse_shared_install(build: str) -> None:

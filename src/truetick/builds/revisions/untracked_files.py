@@ -8,35 +8,47 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from truetick.builds.revisions.git import ask_git, listed
+from truetick.catalog.runtimes import FORMATS
 from truetick.results.atomic import write_atomically
 
-_MODEL_SUFFIXES = (
-    *(".onnx", ".onnx.data", ".onnx_data", ".ort", ".pte", ".tflite"),
-    *(".pt", ".pth", ".safetensors", ".gguf", ".npy", ".npz"),
-)
+#: Besides the catalog's: checkpoints, which a function loads, and inputs.
+_DATA_SUFFIXES = (".pt", ".pth", ".safetensors", ".gguf", ".npy", ".npz")
 _NOT_THE_USERS = ("site-packages", "node_modules")
 #: Files are copied, so that a workload that writes to one cannot touch the checkout. Past this much for
 #: one revision, the larger ones are linked instead.
 _COPY_BYTES = 128 * 2**20
 
 
-def is_model(name: str) -> bool:
-    return name.lower().endswith(_MODEL_SUFFIXES)
+def is_model(path: Path) -> bool:
+    """Or a model's weights. A compiled library is not one: like a program, it is built from the checkout."""
+    name = path.name.lower()
+    for form in (form for form in FORMATS.values() if not form.is_code):
+        for ending in filter(name.endswith, (*form.suffixes, *form.weights)):
+            model = (
+                path.with_name(path.name[: -len(ending)] + form.suffixes[0])
+                if ending in form.weights
+                else path
+            )
+            return not form.telltale or form.telltale in _start_of(model)
+    return name.endswith(_DATA_SUFFIXES)
 
 
 def untracked_models(root: Path) -> list[str]:
     """Ignored ones too, as large files usually are."""
-    patterns = [f"*{suffix}" for suffix in _MODEL_SUFFIXES]
-    names = listed(ask_git(root, "ls-files", "-z", "--others", "--", *patterns))
-    return [n for n in names if not any(p in _NOT_THE_USERS or p[0] == "." for p in n.split("/"))]
+    endings = [*FORMATS, *(ending for form in FORMATS.values() for ending in form.weights), *_DATA_SUFFIXES]
+    names = listed(ask_git(root, "ls-files", "-z", "--others", "--", *(f"*{ending}" for ending in endings)))
+    own = (n for n in names if not any(p in _NOT_THE_USERS or p[0] == "." for p in n.split("/")))
+    return [name for name in own if is_model(root / name)]
 
 
 def with_neighbours(root: Path, names: Sequence[str]) -> list[str]:
-    """Those of `names` that may be lent, and the untracked modules that a script among them may import.
+    """Those of `names` that may be copied, and the untracked modules that a script among them may import.
 
-    A program is never lent: it was built from the checkout, and would make every revision look the same.
+    A program is never copied: it was built from the checkout, and would make every revision look the same.
     """
-    files = [name for name in names if (root / name).is_file() and (is_model(name) or is_text(root / name))]
+    files = [
+        name for name in names if (root / name).is_file() and (is_model(root / name) or is_text(root / name))
+    ]
     folders = {os.path.dirname(name) for name in files if name.endswith(".py")}
     others = (
         listed(ask_git(root, "ls-files", "-z", "--others", "--exclude-standard", "*.py")) if folders else []
@@ -61,7 +73,10 @@ def copy_into(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = 
 
 
 def add_to_worktree(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
-    """Lends those that the tree lacks, and returns all that it has on loan. The revision's own always win."""
+    """Copies those that the tree lacks, and returns all that it has of the checkout's.
+
+    The revision's own always win.
+    """
     ledger = tree.with_name("borrowed.json")
     before: set[str] = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
     wanted = {name for name in names if name in before or not os.path.lexists(tree / name)}
@@ -70,7 +85,7 @@ def add_to_worktree(root: Path, tree: Path, names: Iterable[str]) -> set[str]:
         (tree / name).unlink(missing_ok=True)
     after = (before | wanted) - gone
     if after != before:
-        # First, so that after a kill no borrowed file passes for the revision's own.
+        # First, so that after a kill no copied file passes for the revision's own.
         write_atomically(ledger, json.dumps(sorted(after)).encode())
     copy_into(root, tree, after)
     return after
@@ -81,8 +96,12 @@ def _same(source: Path, target: Path) -> bool:
 
 
 def is_text(path: Path) -> bool:
+    return b"\0" not in _start_of(path)
+
+
+def _start_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return b"\0" not in file.read(8000)
+            return file.read(8000)
     except OSError:
-        return False
+        return b"\0"

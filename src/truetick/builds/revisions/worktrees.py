@@ -39,7 +39,7 @@ def worktree_for(commit: str, build: Build) -> Path:
     models = [
         name
         for name in named
-        if is_model(name)
+        if is_model(root / name)
         and name not in made
         and not name.startswith(("/", ".."))
         and (root / name).is_file()
