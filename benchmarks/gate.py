@@ -40,7 +40,7 @@ def one_then_the_other(device, candidate, seed):
 
 def in_pairs(device, candidate, seed, alpha=0.05):
     limits = Limits(seed=seed, alpha=alpha, explain=False)
-    result = gate(device.launcher(SAME), device.launcher(candidate), limits, LIMIT)
+    result = gate(device.launcher(SAME), device.launcher(candidate), limits, {"latency": LIMIT})
     return result.summary.comparisons[0].gate.outcome
 
 

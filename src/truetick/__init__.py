@@ -10,9 +10,9 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `truetick --help` and `from truetick import span` stay cheap.
 _HOMES = {
-    "bench": "truetick.api.measuring",
-    "profile": "truetick.api.measuring",
-    "compare": "truetick.api.measuring",
+    "bench": "truetick.api.bench",
+    "profile": "truetick.api.profile",
+    "compare": "truetick.api.compare",
     "bisect": "truetick.api.bisect",
     "check": "truetick.api.check",
     "load": "truetick.api.files",
@@ -42,10 +42,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from truetick.api.bench import bench
     from truetick.api.bisect import bisect
     from truetick.api.check import check
+    from truetick.api.compare import compare
     from truetick.api.files import load, show
-    from truetick.api.measuring import bench, compare, profile
+    from truetick.api.profile import profile
     from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError
     from truetick.worker.spans import span
     from truetick.worker.timers import timer

@@ -16,7 +16,7 @@ from truetick.targets.simulated import SimulatedDevice, Work
 def gated(candidate, seed=0, baseline=None, **limits):
     device = SimulatedDevice(seed)
     sides = device.launcher(baseline or Work.taking(5e6)), device.launcher(candidate)
-    return gate(*sides, Limits(seed=seed, explain=False, **limits), 0.05).summary.comparisons[0]
+    return gate(*sides, Limits(seed=seed, explain=False, **limits), {"latency": 0.05}).summary.comparisons[0]
 
 
 def outcome_of(pairs, limit=0.05, alpha=0.05):

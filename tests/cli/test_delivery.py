@@ -4,8 +4,10 @@ import json
 import re
 import shlex
 import tempfile
+from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 import truetick
 from support.results import sample
@@ -101,3 +103,19 @@ def test_what_an_interrupted_command_measured_is_written_and_its_status_kept(cli
     assert outcome.status == 130
     assert "Cannot write /dev/full" in outcome.err
     assert (folder / "r.md").exists()
+
+
+@pytest.mark.parametrize("verb", [("show", "a.log"), ("compare", "a.log", "b.log")])
+def test_a_result_that_is_made_from_files_says_when_and_by_which_release(cli, folder, verb):
+    for name in ("a.log", "b.log"):
+        (folder / name).write_text("took 870 us\ntook 865 us\ntook 872 us\n")
+    made = cli(*verb, "--json").json
+    assert made["truetick"] == truetick.__version__
+    assert datetime.fromisoformat(made["created"]).tzinfo == UTC
+
+
+@pytest.mark.parametrize("created", ["2026-01-02T03:04:05+00:00", None])
+def test_a_saved_result_keeps_its_own_date(cli, folder, created):
+    replace(sample("measurement"), created=created, truetick="0.0.1").save("old.json")
+    shown = cli("show", "old.json", "--json").json
+    assert (shown["created"], shown["truetick"]) == (created, "0.0.1")

@@ -1,9 +1,11 @@
 import textwrap
+from itertools import product
 
 import pytest
 
 from truetick import UsageError
 from truetick.builds.python.requirement_files import requirements_in
+from truetick.catalog.settings import SETTINGS
 from truetick.suite.file import parse_suite
 
 ENTRY = '[[entry]]\ncmd = "true"\n'
@@ -137,3 +139,43 @@ def test_requirements_are_read_as_pip_reads_them():
 def test_requirements_that_cannot_be_honoured_are_refused(content, said):
     with pytest.raises(UsageError, match=said):
         requirements_in("r.txt", lambda _: content)
+
+
+def test_a_cell_of_a_matrix_may_be_several_packages():
+    entries = parsed(ENTRY + 'matrix.with = [["numpy", "packaging==24"], "rich"]')
+    assert [(entry.name, sorted(entry.values.values())) for entry in entries] == [
+        ("true numpy packaging==24", ["numpy", "packaging==24"]),
+        ("true rich", ["rich"]),
+    ]
+
+
+@pytest.mark.parametrize("line", ["matrix.with = [1]", "matrix.with = [[1]]", "with = [['a']]", "with = 1.5"])
+def test_a_package_is_text(line):
+    with pytest.raises(UsageError, match="with takes text"):
+        parsed(ENTRY + line)
+
+
+def test_no_kind_of_value_under_any_key_is_a_crash():
+    keys = [*SETTINGS, "name", "fail_above", "requirements", "board", "timeout", "runs", "tolerance"]
+    values = [
+        "1",
+        "1.5",
+        "true",
+        "''",
+        "'a'",
+        "[]",
+        "[1]",
+        "[[1]]",
+        "{}",
+        "{a = 1}",
+        "[{a = 1}]",
+        "2020-01-01",
+    ]
+    outcomes = set()
+    for key, value in product(keys, values):
+        for line in (f"{key} = {value}", f"{key}.x = {value}", f"matrix.{key} = [{value}]"):
+            try:
+                outcomes.add(len(parsed(ENTRY + line)))
+            except UsageError:
+                outcomes.add("refused")
+    assert outcomes == {1, "refused"}

@@ -99,7 +99,7 @@ def check(name="lrn1", passed=2):
     def gated(factor):
         device = SimulatedDevice(6)
         sides = device.launcher(network(name), "main"), device.launcher(network(name, factor), "HEAD")
-        return gate(*sides, Limits(seed=6, alpha=0.0125), 0.05)
+        return gate(*sides, Limits(seed=6, alpha=0.0125), {"latency": 0.05})
 
     results = [gated(2), *[gated(1)] * passed]
     names = [name, *(f"model{number}" for number in range(passed))]

@@ -1,1 +1,1 @@
-"""The public verbs, which wire the rest together."""
+"""The verbs, one a file. Each reads its arguments and hands the work down."""

@@ -1,31 +1,12 @@
 """The verb that runs a suite as a CI gate."""
 
-import logging
 import os
-import time
-from collections.abc import Generator, Sequence
-from contextlib import chdir, closing
-from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import get_args
+from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from truetick.analysis.compare.gate import FALSE_ALARM_RATE
-from truetick.builds.cache import BuildFailed
-from truetick.builds.revisions.checkout import merge_base, this_revision
-from truetick.plan.batch import stamped
 from truetick.plan.choices import as_list
 from truetick.plan.limits import positive_seconds
-from truetick.results.bugs import BUG_STATUS
-from truetick.results.document import Failure, Finding
-from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
-from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
-from truetick.suite.file import SuiteEntry, parse_suite
-from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
-from truetick.suite.task import INTERRUPTED, EntryResult, SuiteLimits, Task, run_task, unmeasured
-
-log = logging.getLogger(__name__)
+from truetick.results.suite import Suite
+from truetick.suite.run import run_suite
 
 
 def check(
@@ -41,100 +22,5 @@ def check(
     `summary.check.outcome` is the worst of the entries' outcomes. If an entry fails, the others go on, and
     the `WorkloadError` holds the whole suite. While it runs, the current folder is that of `file`.
     """
-    began = time.monotonic()
-    deadline = None if total_time is None else began + positive_seconds(total_time, "--total-time")
-    path = Path(file).expanduser()
-    content = _content_of(path)
-    with chdir(path.parent):
-        entries = _chosen(parse_suite(content, str(file)), as_list(only))
-        summary = Check(outcome="measured", entries=[])
-        findings: list[Finding] = []
-        if against is None:
-            tasks = plan_measurements(entries)
-        else:
-            new, old = this_revision(), merge_base(against)
-            tasks, findings = plan_comparisons(entries, path.name, old, new), findings_on(entries, old, new)
-            summary.against, summary.baseline, summary.candidate = against, old.label, new.label
-            summary.false_alarm_rate = FALSE_ALARM_RATE
-        if cluster is None:
-            running = _run_here(tasks, deadline)
-        else:
-            from truetick.suite.fleet import run_on_fleet
-
-            running = run_on_fleet(tasks, deadline, cluster)
-        finished: dict[str, EntryResult] = {}
-        interrupted = False
-        try:
-            with closing(running):
-                for done in running:
-                    finished[done.entry.name] = done
-                    if done.interrupted:
-                        raise KeyboardInterrupt
-                    log.info("[%d/%d] %s: %s", len(finished), len(tasks), done.entry.name, done.entry.outcome)
-        except KeyboardInterrupt:
-            interrupted = True
-    summary.seconds = time.monotonic() - began
-    everything = [finished.get(task.name) or unmeasured(task, "skipped", INTERRUPTED) for task in tasks]
-    suite = stamped(_as_suite(everything, summary, findings))
-    if interrupted:
-        suite.interrupted = True
-        raise Interrupted(suite)
-    if suite.failures:
-        error = WorkloadError(_by_cause(suite.failures))
-        error.result = suite
-        if any(done.is_our_bug for done in everything):
-            error.exit_status = BUG_STATUS
-        raise error
-    return suite
-
-
-def _by_cause(failures: Sequence[Failure]) -> str:
-    names: dict[str, list[str]] = {}
-    for failure in failures:
-        names.setdefault(failure.message, []).append(failure.workload)
-    return "\n".join(f"{', '.join(entries)}: {message}" for message, entries in names.items())
-
-
-def _content_of(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise UsageError(
-            f'There is no {path}. The smallest has two lines: [[entry]], and workload = "model.onnx".'
-        ) from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a truetick.toml.") from None
-
-
-def _chosen(entries: list[SuiteEntry], patterns: list[str]) -> list[SuiteEntry]:
-    def matches(entry: SuiteEntry, pattern: str) -> bool:
-        # A name also stands for the entries that its globs and matrix make.
-        return f"{entry.name} ".startswith(f"{pattern} ") or fnmatchcase(entry.name, pattern)
-
-    for pattern in patterns:
-        if not any(matches(entry, pattern) for entry in entries):
-            raise unknown("entry", pattern, [entry.name for entry in entries])
-    return [e for e in entries if not patterns or any(matches(e, pattern) for pattern in patterns)]
-
-
-def _run_here(tasks: Sequence[Task], deadline: float | None) -> Generator[EntryResult, None, None]:
-    broken_builds: dict[str, BuildFailed] = {}
-    for index, task in enumerate(tasks):
-        left = None if deadline is None else deadline - time.monotonic()
-        yield run_task(task, SuiteLimits(left, len(tasks) - index), broken_builds)
-
-
-def _as_suite(everything: Sequence[EntryResult], check: Check, findings: list[Finding]) -> Suite:
-    suite = Suite(summary=SuiteSummary(0, 0, check), results=[], findings=findings)
-    for done in everything:
-        entry = done.entry
-        check.entries.append(entry)
-        if done.result:
-            entry.result = len(suite.results)
-            suite.results.append(done.result)
-            suite.findings += [replace(finding, about=entry.name) for finding in done.result.findings]
-        if entry.outcome == "failed":
-            suite.failures.append(Failure(entry.name, entry.reason or ""))
-    check.outcome = min((entry.outcome for entry in check.entries), key=get_args(EntryOutcome).index)
-    suite.summary.measured, suite.summary.failed = len(suite.results), len(suite.failures)
-    return suite
+    seconds = None if total_time is None else positive_seconds(total_time, "--total-time")
+    return run_suite(os.fspath(file), against, as_list(only), seconds, cluster)

@@ -1,17 +1,14 @@
 """The verb behind `truetick doctor`."""
 
-from contextlib import closing
 from typing import Any
 
 from truetick.catalog.targets import target_for
 from truetick.measure.doctor import check_up
-from truetick.plan.batch import stamped
 from truetick.plan.choices import flatten, make_request
+from truetick.plan.jobs import launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.results.checkup import Checkup
 from truetick.results.errors import UsageError
-from truetick.targets.lock import exclusive
-from truetick.targets.registry import launcher_for
 from truetick.worker import probe
 from truetick.workloads.request import InstalledFirmware
 from truetick.workloads.resolve import resolve
@@ -28,6 +25,5 @@ def doctor(workload: str | None = None, max_time: str | None = None, **settings:
     else:
         raise UsageError(f"{on} cannot run the probe. Give a small model, as for `truetick bench`.")
     request = make_request(source, flatten(settings), label)
-    job = resolve(request, parse_timeout(None, limits))
-    with exclusive(job.settings.on), closing(launcher_for(job)) as launcher:
-        return stamped(check_up(launcher, limits))
+    with launchers_for(resolve(request, parse_timeout(None, limits))) as (launcher,):
+        return check_up(launcher, limits)

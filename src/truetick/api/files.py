@@ -3,8 +3,7 @@
 import os
 
 from truetick.importers.common.hints import parse_hints
-from truetick.importers.common.source import open_source
-from truetick.importers.detect import read_recording
+from truetick.importers.detect import read_file
 from truetick.results.document import Document
 from truetick.results.file import Result
 
@@ -21,9 +20,7 @@ def load(
     `unit` ("ms") or `tick_rate` ("80MHz") is for a file that does not say what its numbers are.
     `etrecord` names the source layers of an ExecuTorch ETDump.
     """
-    hints = parse_hints(unit, tick_rate, None if etrecord is None else os.fspath(etrecord))
-    with open_source(path) as source:
-        return read_recording(source, hints)
+    return read_file(path, parse_hints(unit, tick_rate, None if etrecord is None else os.fspath(etrecord)))
 
 
 def show(result: Document | str | os.PathLike[str]) -> None:

@@ -16,8 +16,8 @@ TIMERS = ("wall", "device")
 class Metric(NamedTuple):
     #: What a sentence calls it.
     label: str
-    #: "ns" and "bytes" are shown in a fitting size, and any other as it is.
-    unit: str
+    #: "ns" and "bytes" are shown in a fitting size. None is the unit of the run's own clock.
+    unit: str | None
     better: Literal["lower", "higher"] = "lower"
     #: The `Meter` that reads it, as MODULE:CLASS in `worker/meters/`.
     meter: str | None = None
@@ -32,7 +32,7 @@ class Metric(NamedTuple):
 
 METRICS = {
     "load": Metric("load", "ns", process_field="load_ns", summary_field="load"),
-    "first-run": Metric("first run", "ns", summary_field="first_run"),
+    "first-run": Metric("first run", None, summary_field="first_run"),
     "throughput": Metric("throughput", "runs/s", "higher", summary_field="throughput"),
     "memory": Metric(
         "peak memory",

@@ -67,7 +67,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.tolerance
 @options.recording
 @click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
-@click.option("--fail-above", metavar="PERCENT", help="Exit with 1 if it is shown to be slower by more.")
+@options.fail_above
 @strict_option
 @output_options
 def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
@@ -84,7 +84,7 @@ def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
       truetick compare model.onnx --side 'threads=1' \\
           --side 'threads=2 option.optimization=basic'
     """
-    if strict and given["fail_above"] is None:
+    if strict and not given["fail_above"]:
         raise UsageError("--strict is for a gate. Add --fail-above, as in --fail-above 5%.")
     result = cast("Comparison", deliver(truetick.compare, *workloads, **given))
     exit_for((change.gate.outcome for change in result.summary.comparisons if change.gate), strict)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from truetick.catalog.metrics import gateable
 from truetick.catalog.settings import SETTINGS, Group
 
 _Callback = TypeVar("_Callback", bound=Callable[..., Any])
@@ -58,6 +59,13 @@ limits = stacked(
 )
 threshold = click.option(
     "--threshold", metavar="PERCENT", help="The smallest change that matters. Default: 2%."
+)
+fail_above = click.option(
+    "--fail-above",
+    metavar="PERCENT",
+    multiple=True,
+    help="Exit with 1 if it is shown to be slower by more."
+    + "".join(f" {name}=PERCENT limits that metric." for name in gateable()[1:]),
 )
 tolerance = click.option(
     "--tolerance",

@@ -1,5 +1,6 @@
 """Tells a file's format by its content, and turns it into a result."""
 
+import os
 import re
 from collections import Counter
 from pkgutil import resolve_name
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded
-from truetick.importers.common.source import Source
+from truetick.importers.common.source import Source, open_source
 from truetick.importers.common.summaries import summarise
 from truetick.results.errors import UsageError
 from truetick.results.file import Result, decode_result
@@ -61,6 +62,11 @@ _FOREIGN = {
     b"\x80": "a pickle, which truetick never loads. Save the times as JSON or text",
     b"\x93NUMPY": "a NumPy array. Save the times with numpy.savetxt",
 }
+
+
+def read_file(path: str | os.PathLike[str], hints: Hints) -> Result:
+    with open_source(path) as source:
+        return read_recording(source, hints)
 
 
 def read_recording(source: Source, hints: Hints) -> Result:

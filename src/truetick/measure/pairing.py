@@ -77,10 +77,13 @@ class Pairing:
         for side in self._sides:
             side.close()
 
+    def sides(self) -> Sides:
+        return Sides(*(side.record() for side in self._sides))
+
     def conclude(self) -> tuple[Change, Sides, list[Finding]]:
         """Needs at least one pair."""
         baseline, candidate = self._sides
-        sides = Sides(baseline.record(), candidate.record())
+        sides = self.sides()
         old, new, limits = baseline.subject.workload, candidate.subject.workload, self.limits
         # That two different commands or runtimes print different things is no news.
         are_unlike = (old.kind == "command" and old != new) or crosses_runtimes(sides)

@@ -123,7 +123,9 @@ class LiveProcess:
     def read_usage(self) -> None:
         """Before any tracing, which takes memory and prints messages of its own."""
         usage = self.runner.usage()
-        self.record.peak_memory, self.record.machine = usage.peak_memory, usage.machine
+        self.record.machine = usage.machine
+        for metric, value in usage.values.items():
+            self.record.set(metric, value)
         self.side.log.add(usage.log)
         self.side.findings |= dict.fromkeys(usage.findings)
         self.side.clock_speed = usage.clock_speed

@@ -122,7 +122,7 @@ def _literal(name: str, value: object) -> str:
         return str(value)
     try:
         literal_eval(repr(value))
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise UsageError(
             f"arg {name} is a {type(value).__name__}, which cannot be sent to another process. "
             "Pass a literal, an array as input=, or the function itself instead of its file."

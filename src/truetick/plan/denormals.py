@@ -1,5 +1,6 @@
 """Tests whether a model's subnormal weights are what makes it slow."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 
@@ -15,11 +16,14 @@ from truetick.workloads.job import Job
 
 #: Fewer than this share of the weights cannot cost enough to be worth a second measurement.
 _FEWEST = 1e-4
-_LIMITS = Limits(max_time=10, threshold=0.1, tolerance="off", explain=False)
+_LONGEST_SECONDS = 10.0
 
 
-def denormal_findings(job: Job) -> list[Finding]:
-    """Nothing unless flushing them helps: many CPUs handle subnormals at full speed."""
+def denormal_findings(job: Job, max_time: float | None, spent: float) -> list[Finding]:
+    """Nothing unless flushing them helps: many CPUs handle subnormals at full speed.
+
+    The test gets what is left of `max_time`, after the seconds `spent` on measuring.
+    """
     count, weights = job.subnormal_weights
     option = RUNTIMES[job.runtime].flush_denormals if job.runtime in RUNTIMES else None
     if option is None or option in job.settings.option or count <= _FEWEST * weights:
@@ -28,14 +32,20 @@ def denormal_findings(job: Job) -> list[Finding]:
         job, settings=msgspec.structs.replace(job.settings, option=job.settings.option | {option: "1"})
     )
     evidence = f"{count:,} of the model's {weights:,} float32 weights are subnormal"
+    advice = f"To find out, compare with --vary option.{option}=0,1."
+    untested = [Finding("denormals", "info", f"{evidence}, which slows some CPUs. {advice}")]
+    left = math.inf if max_time is None else max_time - spent
+    # A comparison starts more processes than the measurement did.
+    if left < min(spent, _LONGEST_SECONDS):
+        return untested
+    limits = Limits(max_time=min(left, _LONGEST_SECONDS), threshold=0.1, tolerance="off", explain=False)
     try:
         with closing(launcher_for(job)) as plain, closing(launcher_for(flushed)) as other:
-            (change,) = compare(plain, other, _LIMITS).summary.comparisons
+            (change,) = compare(plain, other, limits).summary.comparisons
     except Error:
         return []  # The target has no such option, and the measurement itself stands.
     if change.verdict == "undecided":
-        message = f"{evidence}, which slows some CPUs. To find out, compare with --vary option.{option}=0,1."
-        return [Finding("denormals", "info", message)]
+        return untested
     if change.verdict != "faster" or change.low is None or change.high is None:
         return []
     message = (

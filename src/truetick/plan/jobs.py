@@ -1,13 +1,18 @@
 """Runs a job on its target, once no other command is timing there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 from truetick.measure.bench import bench
+from truetick.measure.compare import compare
+from truetick.measure.gate import gate
 from truetick.measure.limits import Limits
+from truetick.measure.profile import profile
 from truetick.plan.denormals import denormal_findings
+from truetick.results.comparison import Comparison
 from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement
+from truetick.results.profile import Profile
 from truetick.targets.interfaces import Launcher
 from truetick.targets.lock import exclusive
 from truetick.targets.registry import launcher_for
@@ -23,9 +28,23 @@ def launchers_for(*jobs: Job) -> Iterator[list[Launcher]]:
 def bench_job(job: Job, limits: Limits) -> Measurement:
     with exclusive(job.settings.on):
         with closing(launcher_for(job)) as launcher:
+            began = launcher.now()
             result = bench(launcher, limits)
+            spent = launcher.now() - began
         try:
-            result.findings += denormal_findings(job)
+            result.findings += denormal_findings(job, limits.max_time, spent)
         except KeyboardInterrupt:
             raise Interrupted(result) from None
     return result
+
+
+def profile_job(job: Job, limits: Limits) -> Profile:
+    with launchers_for(job) as (launcher,):
+        return profile(launcher, limits)
+
+
+def compare_jobs(
+    baseline: Job, candidate: Job, limits: Limits, fail_above: Mapping[str, float]
+) -> Comparison:
+    with launchers_for(baseline, candidate) as (old, new):
+        return gate(old, new, limits, fail_above) if fail_above else compare(old, new, limits)

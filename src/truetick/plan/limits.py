@@ -1,11 +1,13 @@
 """Reads the options that say how much measuring to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+from truetick.catalog.metrics import LATENCY, gateable
 from truetick.catalog.parsers import whole_number
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
-from truetick.results.errors import UsageError
+from truetick.plan.choices import as_list
+from truetick.results.errors import UsageError, unknown
 from truetick.results.quantities import parse_seconds, parse_share
 
 _SHORTEST_DEFAULT_TIMEOUT = 20.0
@@ -41,8 +43,18 @@ def parse_limits(
     return limits
 
 
-def parse_fail_above(value: Any) -> float:
-    return parse_share(value, "--fail-above")
+def parse_fail_above(value: Any) -> dict[str, float]:
+    """How much worse each metric may get. A share with no name is the latency's."""
+    allowed = {}
+    for entry in value.items() if isinstance(value, Mapping) else as_list(value):
+        named = isinstance(entry, str) and "=" in entry
+        name, share = (
+            entry if isinstance(entry, tuple) else entry.split("=", 1) if named else (LATENCY, entry)
+        )
+        if name not in gateable():
+            raise unknown("metric for --fail-above", name, gateable())
+        allowed[name] = parse_share(share, "--fail-above")
+    return allowed
 
 
 def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()) -> float:

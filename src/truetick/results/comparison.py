@@ -2,11 +2,12 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.results.clock import Unit
 from truetick.results.document import Document, Failure
 from truetick.results.gate import Gate
+from truetick.results.metrics import MetricChange
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -109,8 +110,9 @@ class Change(Struct, kw_only=True):
     differences: list[Difference] = []
     #: Messages that only one side printed.
     logs: list[LogMessage] = []
-    #: Only where a limit was set.
+    #: Only where a limit was set. Of several, it is the one that fared worst.
     gate: Gate | None = None
+    metrics: list[MetricChange] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):

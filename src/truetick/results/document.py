@@ -1,13 +1,15 @@
 """What every result has: a format version, findings, and a way to be saved."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
+from truetick import __version__
 from truetick.results.atomic import write_atomically
 
 FORMAT_VERSION = 1
@@ -44,9 +46,9 @@ class Document(Struct, kw_only=True, tag_field="kind"):
     #: Cut short by Ctrl-C.
     interrupted: bool = False
     #: UTC, ISO 8601.
-    created: str | None = None
-    #: The release of truetick that measured it.
-    truetick: str | None = None
+    created: str | None = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    #: The release of truetick that made it.
+    truetick: str | None = __version__
 
     @property
     def kind(self) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 GateOutcome = Literal["passed", "regressed", "undecided"]
 
@@ -20,3 +20,5 @@ class Gate(Struct, kw_only=True):
     confidence: float = 0.95
     #: Why it is undecided, and what more time would buy.
     outlook: str | None = None
+    #: Where the outcome rests on another metric than the latency.
+    metric: str | UnsetType = UNSET

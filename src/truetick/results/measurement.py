@@ -1,10 +1,12 @@
 """How long a workload takes."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
+from truetick.catalog.metrics import METRICS
 from truetick.results.clock import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
+from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 
@@ -44,6 +46,8 @@ class Latency(Struct, kw_only=True):
     modes: list[Mode] = []
     #: With --device.
     device: DeviceTimes | None = None
+    #: Those that have no field above.
+    metrics: list[MetricValue] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Another tool's figures are each rounded on their own.
@@ -52,6 +56,14 @@ class Latency(Struct, kw_only=True):
             raise ValueError("a summary's count, median, minimum and maximum contradict each other")
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("an interval ends before it begins")
+
+    def all_metrics(self) -> list[MetricValue]:
+        in_fields = [
+            MetricValue(name, metric.unit or self.unit, value)
+            for name, metric in METRICS.items()
+            if metric.summary_field and (value := getattr(self, metric.summary_field)) is not None
+        ]
+        return in_fields + (self.metrics or [])
 
 
 class Measurement(Document, tag="measurement", kw_only=True):

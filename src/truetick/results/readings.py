@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from truetick.catalog.metrics import METRICS
 from truetick.results.clock import NS_PER_SECOND, Clock, Positive
 from truetick.results.device import DeviceReadings
 from truetick.results.errors import UsageError
@@ -70,6 +71,18 @@ class Process(Struct, kw_only=True):
     #: The core that both sides of a comparison were kept on.
     core: int | None = None
     machine: MachineCounters | None = None
+    #: By name, the metrics that have no field above.
+    values: dict[str, float] | UnsetType = UNSET
+
+    def get(self, metric: str) -> float | None:
+        own = METRICS[metric].process_field
+        return getattr(self, own) if own else (self.values or {}).get(metric)
+
+    def set(self, metric: str, value: float) -> None:
+        if own := METRICS[metric].process_field:
+            setattr(self, own, value)
+        else:
+            self.values = (self.values or {}) | {metric: value}
 
 
 def clock_named(clocks: Iterable[Clock], name: str) -> Clock:

@@ -50,7 +50,11 @@ class SuiteEntry:
 
 
 def settings_in(values: Choices) -> Choices:
-    return {key: value for key, value in values.items() if key not in _OPTIONS}
+    return {key: value for key, value in values.items() if key.partition(".")[0] not in _OPTIONS}
+
+
+def fail_above_in(values: Choices) -> dict[str, float]:
+    return parse_fail_above([value for key, value in values.items() if key.startswith("fail_above")])
 
 
 def limits_in(values: Choices) -> dict[str, Any]:
@@ -78,7 +82,7 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Sui
         if not tables or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
             raise UsageError('It lists no entries. Add [[entry]], and under it workload = "model.onnx".')
     with _place(f"{name}, [defaults]"):
-        shared = _with_known_keys(document.get("defaults", {}), ["matrix"])
+        shared = _with_known(document.get("defaults", {}), ["matrix"])
         matrix = _axes(shared.pop("matrix", {}))
         defaults = _read_values(shared)
     entries: list[SuiteEntry] = []
@@ -93,7 +97,7 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Sui
 def _expand(
     given: dict[str, Any], defaults: Choices, matrix: dict[str, list[Any]], check_files: bool
 ) -> Iterator[SuiteEntry]:
-    table = _with_known_keys(given, ["name", "matrix", *_KINDS])
+    table = _with_known(given, ["name", "matrix", *_KINDS])
     kinds = [kind for kind in _KINDS if kind in table]
     if len(kinds) != 1:
         raise UsageError("Give exactly one of workload, cmd and artifact.")
@@ -113,10 +117,14 @@ def _expand(
         varied = dict(zip(axes, cell, strict=True))
         words = [name or source, source if name and source != written else None]
         words += [f"on={own['on']}"] if "on" in own and not name else []
-        words += [value if key == "with" else f"{key}={value}" for key, value in varied.items()]
+        words += [_cell_label(key, value) for key, value in varied.items()]
         entry = SuiteEntry(" ".join(filter(None, words)), kind, source, own | _read_values(varied), defaults)
         parse_limits(**limits_in(entry.values))
         yield entry
+
+
+def _cell_label(key: str, value: Any) -> str:
+    return " ".join(map(str, as_list(value))) if key == "with" else f"{key}={value}"
 
 
 def _matches(pattern: str, check_files: bool, built: bool) -> list[str]:
@@ -141,17 +149,22 @@ def _spelled(key: str) -> str:
     return head.replace("-", "_") + dot + rest
 
 
-def _with_known_keys(table: Any, extra: list[str]) -> dict[str, Any]:
+def _with_known(table: Any, extra: list[str]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise UsageError(f"This takes a table of keys and values, not {table!r}.")
     known, spelled = [*_SETTINGS, *_OPTIONS, *extra], {}
     for key, value in table.items():
-        if key not in known and _spelled(key) not in known and not is_table(key.partition(".")[0]):
+        if key not in known and _spelled(key) not in known and not _takes_names(key):
             raise unknown("key", key, known)
         if _spelled(key) in spelled:
             raise UsageError(f"{key} is given twice, in two spellings. Remove one.")
         spelled[_spelled(key)] = value
     return spelled
+
+
+def _takes_names(key: str) -> bool:
+    head = _spelled(key).partition(".")[0]
+    return is_table(head) or head == "fail_above"
 
 
 def _dotted(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -165,7 +178,7 @@ def _dotted(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _axes(matrix: Any) -> dict[str, list[Any]]:
     with _place("matrix"):
-        axes = dict(_dotted(_with_known_keys(matrix, [])))
+        axes = dict(_dotted(_with_known(matrix, [])))
         for key, values in axes.items():
             if not isinstance(values, list) or not values:
                 raise UsageError(f"{key} takes a list of values, such as [1, 2], not {values!r}.")
@@ -181,7 +194,7 @@ def _read_values(table: dict[str, Any]) -> Choices:
         takes_list = head in _LISTS or is_table(key)
         if isinstance(value, list) and not takes_list:
             raise UsageError(f"{key} takes one value. For an entry with each, write matrix.{key} = [...].")
-        if head != key and not is_table(head):
+        if head != key and not _takes_names(key):
             raise UsageError(f"{head} takes a value, not a table.")
         if isinstance(value, bool) and head not in ("arg", "explain"):
             value = str(value).lower()
@@ -195,6 +208,14 @@ def _read_values(table: dict[str, Any]) -> Choices:
 
 
 def _read_value(key: str, value: Any) -> Choices:
+    head, _, name = key.partition(".")
+    if key in ("with", "requirements", "board") and not all(isinstance(text, str) for text in as_list(value)):
+        raise UsageError(f"{key} takes text, not {value!r}.")
+    if head == "fail_above":
+        # As text, 0.5 is as ambiguous here as on the command line.
+        text = f"{name}={value}" if name else str(value)
+        parse_fail_above(text)
+        return {key: text}
     if key not in _OPTIONS:
         choices = flatten({key: value})
         settings = make_request("", choices, "").settings
@@ -204,13 +225,9 @@ def _read_value(key: str, value: Any) -> Choices:
         return choices
     if key == "explain" and not isinstance(value, bool):
         raise UsageError(f"explain takes true or false, not {value!r}.")
-    if key in ("requirements", "board") and not all(isinstance(text, str) for text in as_list(value)):
-        raise UsageError(f"{key} takes text, not {value!r}.")
-    if key in ("threshold", "fail_above"):
-        value = str(value)  # So that 0.5 is as ambiguous here as on the command line.
-    if key == "fail_above":
-        parse_fail_above(value)
-    elif key == "timeout":
+    if key == "threshold":
+        value = str(value)
+    if key == "timeout":
         parse_timeout(value, parse_limits())
     elif key in _LIMITS:
         parse_limits(**{key: value})

@@ -16,18 +16,18 @@ from truetick.analysis.compare.gate import alpha_for
 from truetick.builds.placeholders import WORKTREE
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
+from truetick.catalog.metrics import LATENCY
 from truetick.catalog.targets import LOCAL, target_for
 from truetick.plan.choices import Choices, as_list, package_choice
-from truetick.plan.limits import parse_fail_above
 from truetick.plan.revisions import named_files
 from truetick.results.document import Finding
 from truetick.results.errors import Error, UsageError
-from truetick.suite.file import SuiteEntry, limits_in, parse_suite, settings_in
+from truetick.suite.file import SuiteEntry, fail_above_in, limits_in, parse_suite, settings_in
 from truetick.suite.task import Task, Version, request_for
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_LIMIT = "5%"
+_DEFAULT_LIMIT = 0.05
 #: With `with`, the keys that each revision has its own values of.
 _RECIPE = ("build", "build_timeout", "requirements", "python")
 _REQUIREMENT_FILES = ("requirements*.txt", "uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml")
@@ -58,7 +58,7 @@ def plan_comparisons(
         tasks.append(task)
     compared = [task for task in tasks if task.baseline]
     for task in compared:
-        task.alpha = alpha_for(len(compared))
+        task.alpha = alpha_for(sum(len(each.fail_above) for each in compared))
     return tasks
 
 
@@ -138,7 +138,7 @@ def _task(entry: SuiteEntry, candidate: Version) -> Task:
         candidate=candidate,
         limits=limits_in(values),
         timeout=values.get("timeout"),
-        limit=parse_fail_above(values.get("fail_above", _DEFAULT_LIMIT)),
+        fail_above={LATENCY: _DEFAULT_LIMIT} | fail_above_in(values),
         board=values.get("board") or str(values.get("on", "local")),
     )
 

@@ -14,10 +14,10 @@ from typing import Any
 from msgspec import Struct
 
 from truetick.builds.cache import BuildFailed
+from truetick.catalog.metrics import LATENCY
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
-from truetick.plan.batch import stamped
 from truetick.plan.choices import Choices, make_request
 from truetick.plan.jobs import bench_job, launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
@@ -53,7 +53,7 @@ class Task(Struct, kw_only=True):
     new_because: str | None = None
     limits: dict[str, Any]
     timeout: Any
-    limit: float
+    fail_above: dict[str, float]
     alpha: float = 0.05
     #: The resource that a fleet's worker must have.
     board: str
@@ -112,7 +112,7 @@ def run_task(task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, Bui
 
 
 def _kept(result: object) -> Measurement | Comparison | None:
-    return stamped(result) if isinstance(result, Measurement | Comparison) else None
+    return result if isinstance(result, Measurement | Comparison) else None
 
 
 class _TaskRun:
@@ -120,7 +120,7 @@ class _TaskRun:
         self.deadline = time.monotonic() + (suite_limits.seconds or math.inf)
         self._task, self._sharers, self._broken_builds = task, suite_limits.entries, broken_builds
         self._new_because = task.new_because
-        self._limits = parse_limits(**task.limits, limit=task.limit if task.baseline else None)
+        self._limits = parse_limits(**task.limits, limit=task.fail_above[LATENCY] if task.baseline else None)
 
     def measure(self) -> Measurement | Comparison:
         task = self._task
@@ -129,7 +129,7 @@ class _TaskRun:
             return bench_job(replace(candidate, label=task.name), self._fitted())
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
-                return gate(old, new, replace(self._fitted(), alpha=task.alpha), task.limit)
+                return gate(old, new, replace(self._fitted(), alpha=task.alpha), task.fail_above)
         except (BuildFailed, TargetError):
             raise
         except Error as error:
@@ -146,7 +146,7 @@ class _TaskRun:
             change.workload, entry.gate, entry.outcome = entry.name, change.gate, change.gate.outcome
         elif self._new_because:
             entry.outcome, entry.reason = "new", self._new_because
-        return EntryResult(entry, stamped(result))
+        return EntryResult(entry, result)
 
     def _job(self, version: Version) -> Job:
         build = repr((version.choices.get("git"), version.choices.get("build")))

@@ -37,7 +37,8 @@ class Loaded:
 class Usage:
     """What a runner has to report besides its readings."""
 
-    peak_memory: int | None = None
+    #: By metric.
+    values: dict[str, float] = field(default_factory=dict)
     machine: MachineCounters | None = None
     #: What the workload printed since the last call.
     log: str = ""

@@ -59,6 +59,8 @@ class Work:
     startup_seconds: float = 0.15
     outputs: Outputs = field(default_factory=Outputs)
     log: str = ""
+    #: What each process reports of other metrics, apart from its bias.
+    values: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def taking(cls, ns: float, **fields: object) -> "Work":
@@ -191,7 +193,9 @@ class _SimulatedRunner(Runner):
         return self._work.outputs
 
     def usage(self) -> Usage:
-        return Usage(log=self._work.log)
+        return Usage(
+            {name: value * self._bias for name, value in self._work.values.items()}, log=self._work.log
+        )
 
     def start_trace(self) -> None:
         self._traced = []

@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import UNSET
 
 from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.verdict import Judgement, Pair, judge, neighbours_times, outlook, tail_changed
 from truetick.analysis.intervals import ALPHA
+from truetick.analysis.metrics import metric_change
 from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.analysis.operators.families import by_family
+from truetick.catalog.metrics import METRICS
 from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
@@ -55,6 +58,7 @@ def describe_change(
         outputs=outputs,
         differences=environment_differences(old.subject, new.subject),
         logs=logs,
+        metrics=[found for name in METRICS if (found := metric_change(name, sides, alpha))] or UNSET,
     )
     traces = [
         pair

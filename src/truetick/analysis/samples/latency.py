@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
+from truetick.analysis.metrics import figure
 from truetick.analysis.samples.device import summarise_device
+from truetick.catalog.metrics import METRICS
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
 from truetick.results.readings import Process, clock_named, pooled_samples, timed_samples
@@ -31,8 +33,7 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
     first_runs = pooled_samples((p.first_run for p in processes if p.first_run), clocks)
     # Device time alone leaves out the launching, which back-to-back runs would pay.
     held = turns[0].device and turns[0].device.held
-    loads = [process.load_ns for process in processes if process.load_ns is not None]
-    return Latency(
+    summary = Latency(
         unit=unit,
         count=values.size,
         median=middle,
@@ -46,12 +47,16 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
         throughput=NS_PER_SECOND / mean if unit == "ns" and mean > 0 and not held else None,
         batch=max(turn.batch for turn in turns),
         processes=max(1, sum(1 for process in processes if process.first_run and process.turns)),
-        load=float(np.median(loads)) if loads else None,
         first_run=float(np.median(first_runs)) if first_runs else None,
-        peak_memory=max((process.peak_memory or 0 for process in processes), default=0) or None,
         modes=two_modes(values),
         device=summarise_device(turns),
     )
+    for found in filter(None, (figure(name, processes) for name in METRICS)):
+        if own := METRICS[found.name].summary_field:
+            setattr(summary, own, found.value)
+        else:
+            summary.metrics = [*(summary.metrics or []), found]
+    return summary
 
 
 def median_interval(processes: Sequence[Process], clocks: list[Clock]) -> Interval:

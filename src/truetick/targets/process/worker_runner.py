@@ -137,7 +137,7 @@ class WorkerRunner(Runner):
             self._device.check_coverage()
         reply, _ = self._ask("usage")
         machine = msgspec.convert(reply["machine"], MachineCounters)
-        return Usage(reply["peak_memory"], machine, self._channel.take_log(), self._findings)
+        return Usage({"memory": reply["peak_memory"]}, machine, self._channel.take_log(), self._findings)
 
     def pin(self, cpu: int | None) -> int | None:
         pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]

@@ -1,15 +1,17 @@
 """Compares files, without running anything."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from statistics import median
 
 from msgspec.structs import replace
 
+from truetick.analysis.compare.gate import gate_recordings
 from truetick.analysis.compare.unpaired import FEWEST_BLOCKS, UnpairedSide, compare_unpaired, in_blocks
-from truetick.api.files import load
-from truetick.importers.detect import level_stated, require_measured, run_times
+from truetick.catalog.metrics import LATENCY
+from truetick.importers.common.hints import Hints
+from truetick.importers.detect import level_stated, read_file, require_measured, run_times
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
@@ -22,13 +24,14 @@ from truetick.results.suite import Suite
 _Timed = Measurement | Profile
 
 
-def compare_recorded(
-    paths: list[str], threshold: float, unit: str | None, tick_rate: float | str | None
+def compare_files(
+    paths: list[str], threshold: float, hints: Hints, fail_above: Mapping[str, float]
 ) -> Comparison:
     """Each file against the first."""
+    for name in fail_above.keys() - {LATENCY}:
+        raise UsageError(f"Files are compared by their latency alone. To gate {name}, give the workloads.")
     baseline, *candidates = (
-        _results_in(path, name, unit, tick_rate)
-        for path, name in zip(paths, _short_names(paths), strict=True)
+        _results_in(path, name, hints) for path, name in zip(paths, _short_names(paths), strict=True)
     )
     pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate)]
     result = Comparison(summary=ComparisonSummary([]), sides=[])
@@ -60,6 +63,8 @@ def compare_recorded(
             findings.append(Finding("profiler-overhead", "warning", message))
         result.summary.comparisons.append(change)
         result.sides.append(Sides(evidence[0].side, evidence[1].side))
+        if fail_above:
+            change.gate = gate_recordings(change, result.sides[-1], fail_above[LATENCY])
         result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in findings]
     return result
 
@@ -71,9 +76,9 @@ def _short_names(paths: list[str]) -> list[str]:
     return [str(PurePath(*each[-depth:])) for each in parts]
 
 
-def _results_in(path: str, name: str, unit: str | None, tick_rate: float | str | None) -> dict[str, _Timed]:
+def _results_in(path: str, name: str, hints: Hints) -> dict[str, _Timed]:
     """By label. Each is then labelled with the file's name, as that is what tells the sides apart."""
-    loaded = load(path, unit=unit, tick_rate=tick_rate)
+    loaded = read_file(path, hints)
     results = loaded.results if isinstance(loaded, Suite) else [loaded]
     found: dict[str, _Timed] = {}
     for result in results:

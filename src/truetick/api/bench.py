@@ -1,0 +1,37 @@
+"""The verb that measures how long a workload takes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.plan.batch import merge_measurements, run_all
+from truetick.plan.choices import flatten
+from truetick.plan.jobs import bench_job
+from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.revisions import job_for
+from truetick.plan.sides import plain_requests, sources_of
+from truetick.results.measurement import Measurement
+from truetick.results.suite import Suite
+
+
+def bench(
+    *workloads: WorkloadArgument,
+    cmd: str | Sequence[str] | None = None,
+    max_time: Duration = None,
+    min_time: Duration = None,
+    runs: int | None = None,
+    threshold: float | str | None = None,
+    timeout: Duration = None,
+    **settings: Any,
+) -> Measurement | Suite:
+    """Measure how long each workload takes. Several give a suite.
+
+    A workload is a model file, "file.py:function" or a callable. `settings` have the names of the flags,
+    as in `threads=1, dim={"batch": 8}, with_="onnxruntime==1.21.0"`.
+    """
+    limits = parse_limits(max_time, min_time, runs, threshold)
+    requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
+    jobs = [job_for(request, parse_timeout(timeout, limits, workloads)) for request in requests]
+    combine = merge_measurements if jobs[1:] else lambda results, _: results[0]
+    return run_all(((job.title, partial(bench_job, job, limits)) for job in jobs), combine)

@@ -1,0 +1,28 @@
+"""The verb that finds where the time goes."""
+
+from functools import partial
+from typing import Any
+
+from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.plan.batch import run_all
+from truetick.plan.choices import as_list, flatten
+from truetick.plan.jobs import profile_job
+from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.revisions import job_for
+from truetick.plan.sides import plain_requests, sources_of
+from truetick.results.profile import Profile
+
+
+def profile(
+    workload: WorkloadArgument | None = None,
+    *,
+    max_time: Duration = None,
+    runs: int | None = None,
+    timeout: Duration = None,
+    **settings: Any,
+) -> Profile:
+    """Find where a workload's time goes: by operator, or for a function by `span`."""
+    limits = parse_limits(max_time, runs=runs)
+    (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
+    job = job_for(request, parse_timeout(timeout, limits, [workload]))
+    return run_all([(job.title, partial(profile_job, job, limits))], lambda results, _: results[0])
