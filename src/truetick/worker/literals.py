@@ -11,5 +11,5 @@ def parse_literal(text: str) -> object:
         return text == "true"
     try:
         return literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError, OverflowError, MemoryError, RecursionError):
         return text
