@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pkgutil import resolve_name
 
+import webencodings
 from msgspec.structs import replace
 
 from truetick.importers.common.hints import Hints
@@ -23,9 +24,9 @@ def _headings(*words: str) -> str:
     return "^(?i:" + "".join(rf'(?=(?:.*[,;\t])?[ "]{{0,9}}{word}\b)' for word in words) + ")"
 
 
-#: Tried in order on a file's first bytes. Each reader takes the source and the hints.
+_ETDUMP = re.compile(rb"(?s)\A(?=.{0,7}\x00)(?:.{4}){1,2}ED\d\d")
+#: Tried in order on the start of a file that may be JSON. Each reader takes the source and the hints.
 _BY_START = {
-    "executorch.etdump:read": rb"(?s)\A(?=.{0,7}\x00)(?:.{4}){1,2}ED\d\d",
     "onnx.profile:read": rb'\A\s*\[\s*\{[^{}]{0,400}"cat"\s*:\s*"(?:Session|Node)"'
     rb'|\A\s*\[\s*\{(?s:.{0,2000})"(?:model_run|model_loading_\w+|session_initialization)"',
     "chrome_trace:read": rb'\A\s*\{(?s:.*)"traceEvents"\s*:|\A\s*\[\s*\{(?s:.{0,9000})"ph"\s*:'
@@ -57,16 +58,16 @@ _BY_TEXT = {
 }
 _OWN = re.compile(rb'\A\s*\{(?s:.*)"format"\s*:\s*"truetick"|\A\s*\{\s*"(?:created|findings)"')
 _FOREIGN = {
-    b"PK\x03\x04": "a zip archive. If it is an ETRecord, give it as --etrecord beside its ETDump",
-    b"\x80": "a pickle, which truetick never loads. Save the times as JSON or text",
-    b"\x93NUMPY": "a NumPy array. Save the times with numpy.savetxt",
+    rb"PK\x03\x04": "a zip archive. If it is an ETRecord, give it as --etrecord beside its ETDump",
+    rb"\x80[\x02-\x05]": "a pickle, which truetick never loads. Save the times as JSON or text",
+    rb"\x93NUMPY": "a NumPy array. Save the times with numpy.savetxt",
 }
 
 
 def read_recording(source: Source, hints: Hints) -> Result:
     try:
-        if _OWN.match(source.head):
-            saved = decode_result(source.content(), source.name)
+        if not _ETDUMP.match(source.start) and _OWN.match(source.head):
+            saved = decode_result(source.content(as_json=True), source.name)
             found = []
         else:
             found = resolve_name(f"truetick.importers.{_reader_for(source)}")(source, hints)
@@ -97,15 +98,18 @@ def require_measured(result: Measurement | Profile, name: str) -> None:
 
 
 def _reader_for(source: Source) -> str:
-    head, name = source.head, source.name
+    name = source.name
+    if _ETDUMP.match(source.start):
+        return "executorch.etdump:read"
     for reader, start in _BY_START.items():
-        if re.match(start, head):
+        if re.match(start, source.head):
             return reader
     for mark, what in _FOREIGN.items():
-        if head.startswith(mark):
+        if re.match(mark, source.start):
             raise UsageError(f"{name} is {what}.")
     # A board's log may start with line noise.
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > 16 + len(head) // 50:
+    head = webencodings.decode(source.start, "utf-8")[0].replace("\0", "")
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", head)) > 16 + len(head) // 50:
         raise UsageError(
             f"{name} is a binary file of no format that truetick reads. To time a model, use `truetick "
             "bench`."

@@ -1,18 +1,22 @@
-"""A file as people save it: perhaps gzipped, perhaps UTF-16, perhaps piped in. Readers get UTF-8."""
+"""A file as people save it: perhaps gzipped, perhaps UTF-16, perhaps piped in."""
 
 import codecs
 import gzip
 import io
+import json
 import os
 import re
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain, islice
 from typing import BinaryIO
 
 from truetick.importers.common.log_lines import clean_lines
+from truetick.importers.common.text import decode_text
 from truetick.results.errors import UsageError
 from truetick.results.quantities import format_bytes
 
@@ -25,13 +29,6 @@ _CHUNK = 1 << 20
 _HEAD = 1 << 16
 #: What is copied from an issue or a README often starts with one.
 _FENCE = re.compile(rb"\A\s{0,9}```\w{0,12}\r?\n")
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 
 
 class Source:
@@ -41,37 +38,33 @@ class Source:
         self._file, self.name = file, name
         #: The compressed stream ended early.
         self.cut_off = False
-        self._encoding: str | None = None
-        self.head = self._start()
-        self._encoding = _encoding_of(self.head)
-        if self._encoding:
-            self.head = self._start()
+        #: Its first bytes as they are, which tell a binary format.
+        self.start = _head_of(self._unpacked(LARGEST_STREAM))
 
     @classmethod
     def of(cls, content: bytes, name: str) -> "Source":
         return cls(io.BytesIO(content), name)
 
-    def chunks(self, limit: int = LARGEST_STREAM) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(self._encoding)("replace") if self._encoding else None
-        size = 0
-        for chunk in self._unpacked():
-            size += len(chunk)
-            if size > limit:
-                raise too_large(self.name, limit)
-            plain = decoder.decode(chunk).encode() if decoder else chunk
-            yield _FENCE.sub(b"\n", plain) if size == len(chunk) else plain
+    @cached_property
+    def head(self) -> bytes:
+        """The start of `chunks`."""
+        return _head_of(self.chunks())
 
-    def content(self, limit: int = LARGEST_WHOLE) -> bytes:
-        # A large one is measured first, so that a small file that unpacks without end costs no memory.
-        start, size = [], 0
-        for chunk in self.chunks(limit):
-            size += len(chunk)
-            if size <= LARGEST_TEXT:
-                start.append(chunk)
-        content = b"".join(start if size <= LARGEST_TEXT else self.chunks(limit))
+    def chunks(self, limit: int = LARGEST_STREAM) -> Iterator[bytes]:
+        """Of JSON, as UTF-8."""
+        chunks, encoding = self._unpacked(limit), json.detect_encoding(self.start)
+        if encoding != "utf-8":
+            chunks = map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
+        yield _FENCE.sub(b"\n", next(chunks, b""))
+        yield from chunks
+
+    def content(self, limit: int = LARGEST_WHOLE, as_json: bool = False) -> bytes:
+        read = self.chunks if as_json else self._unpacked
+        # It is measured first, so that a small file that unpacks without end costs no memory.
+        deque(self._unpacked(limit), maxlen=0)
         if self.cut_off:
             raise UsageError(f"{self.name} is a gzip file that is cut off. Copy it again.")
-        return content
+        return b"".join(read(limit))
 
     @cached_property
     def text(self) -> str:
@@ -79,31 +72,23 @@ class Source:
         content = self.content(LARGEST_TEXT)
         if max(content.count(b"\n"), content.count(b"\r")) > MOST_LINES:
             raise UsageError(f"{self.name} has over {MOST_LINES:,} lines, which is the limit. Split it.")
-        try:
-            text = content.decode()
-        except UnicodeError:
-            text = content.decode("cp1252", errors="replace")
-        return "\n".join(clean_lines(text))
+        return "\n".join(clean_lines(decode_text(content, self.name)))
 
     @property
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
-    def _start(self) -> bytes:
-        head = b""
-        for chunk in self.chunks():
-            head += chunk[:_HEAD]
-            if len(head) >= _HEAD:
-                break
-        return head
-
-    def _unpacked(self) -> Iterator[bytes]:
+    def _unpacked(self, limit: int) -> Iterator[bytes]:
         self._file.seek(0)
         packed = self._file.read(3) == b"\x1f\x8b\x08"
         self._file.seek(0)
         read = gzip.GzipFile(fileobj=self._file, mode="rb").read1 if packed else self._file.read
+        size = 0
         try:
             while chunk := read(_CHUNK):
+                size += len(chunk)
+                if size > limit:
+                    raise too_large(self.name, limit)
                 yield chunk
         except EOFError:
             self.cut_off = True
@@ -140,14 +125,5 @@ def _piped(file: BinaryIO, name: str) -> Source:
     return Source(kept, name)
 
 
-def _encoding_of(head: bytes) -> str | None:
-    """None for plain UTF-8 and for binary formats."""
-    if b"ED00" in head[4:12]:
-        return None
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:64:2], head[1:64:2]
-    if odd and all(even) and not any(odd):
-        return "utf-16-le"
-    return "utf-16-be" if odd and all(odd) and not any(even) else None
+def _head_of(chunks: Iterator[bytes]) -> bytes:
+    return bytes(islice(chain.from_iterable(chunks), _HEAD))

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 from truetick.importers.common.hints import Hints
+from truetick.importers.common.text import decode_text
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.errors import UsageError
 from truetick.results.quantities import NS_IN
@@ -33,12 +34,7 @@ _LARGEST = Decimal(10) ** 36
 
 def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> list[tuple[Decimal, Decimal]]:
     """Each time, and what its last digit is worth, in ns. There is at least one."""
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        text = content.decode("latin-1")
-    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", text))
+    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", decode_text(content, source)))
     times = [_time(match, hints) for match in compiled(pattern).finditer(text)]
     if not times:
         last = "".join(f"\n  | {line[:200]}" for line in text.strip().splitlines()[-3:])
