@@ -9,7 +9,8 @@ from truetick.results.comparison import LogMessage
 _MOST_DISTINCT = 1000
 _MOST_REPORTED = 20
 _LONGEST = 300
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+#: A terminal's codes for colour, the cursor and the window's title.
+TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07")
 _TIMESTAMP = re.compile(r"^\[?(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d([.,]\d+)?Z?\]?\s*")
 # Counters, addresses, and the folders of each side's own environment.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?|(?<![\w.])/\S*/", re.IGNORECASE)
@@ -23,7 +24,7 @@ class Log:
         self.examples: dict[str, str] = {}
 
     def add(self, text: str) -> None:
-        for raw, count in Counter(_COLOUR.sub("", text).splitlines()).items():
+        for raw, count in Counter(TERMINAL_CODES.sub("", text).splitlines()).items():
             line = _TIMESTAMP.sub("", raw[:_LONGEST].strip())
             key = _INCIDENTAL.sub("#", line)
             if line and (key in self.counts or len(self.counts) < _MOST_DISTINCT):

@@ -2,7 +2,10 @@
 
 import re
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07|[\x00\x04\x1a\ufeff\u200b]")
+from truetick.analysis.compare.logs import TERMINAL_CODES
+
+#: With its NULs gone, UTF-16 that has no byte-order mark reads as any other text.
+_UNSEEN = re.compile(rf"{TERMINAL_CODES.pattern}|[\x04\x1a\ufeff\u200b]")
 #: A comma may instead start the next column.
 _TIME = r"\d{1,2}:\d\d:\d\d(?:[.:]\d{1,9})?(?:,\d{3}(?=[ \]]))?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
 _STAMP = rf"(?:(?:\d{{2,4}}[-/])?\d\d[-/]\d\d(?:[-/]\d{{4}})?[ T-])?{_TIME}"
@@ -29,7 +32,7 @@ _PYTHON_LOGGING = re.compile(rf"(?m)^{_LEVEL}:[A-Za-z_][\w.]*:")
 
 def clean_lines(text: str) -> list[str]:
     """Blank lines stay, so that messages can give line numbers."""
-    text = re.sub(r"\r{1,2}\n|\r", "\n", _ESCAPES.sub("", text))
+    text = re.sub(r"\r{1,2}\n|\r", "\n", _UNSEEN.sub("", text.replace("\0", "")))
     text = text.replace("\xa0", " ").replace("\u202f", " ").replace("\u2212", "-")
     lines = []
     for line in _PYTHON_LOGGING.sub("", text).split("\n"):

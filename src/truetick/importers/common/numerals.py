@@ -4,19 +4,22 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+from truetick.importers.common.text import STRAY
 from truetick.results.errors import UsageError
 
-#: Each spelling's unit.
-UNITS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
-    **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisecond", "milliseconds"), "ms"),
-    **dict.fromkeys(
-        ("us", "\u00b5s", "\u03bcs", "usec", "usecs", "micros", "microsecond", "microseconds"), "us"
-    ),
-    **dict.fromkeys(("ns", "nsec", "nsecs", "nanos", "nanosecond", "nanoseconds"), "ns"),
-    **dict.fromkeys(("tick", "ticks", "cycle", "cycles"), "ticks"),
+_SPELLINGS = {
+    "s": "s sec secs second seconds",
+    "ms": "ms msec msecs millis millisecond milliseconds",
+    "us": "us usec usecs micros microsecond microseconds \xb5s \xb5sec \xb5secs \u03bcs \u03bcsec \u03bcsecs",
+    "ns": "ns nsec nsecs nanos nanosecond nanoseconds",
+    "ticks": "tick ticks cycle cycles",
 }
+UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 UNIT = "|".join(sorted(UNITS, key=len, reverse=True))
+#: Units of time that are not read.
+OTHER_UNIT = "ps|mins?|minutes?|h|hours?"
+#: After a number: a stray byte, or what stands where a unit would and is none, such as a garbled "us".
+UNCLEAR_END = rf"[.,]?{STRAY}| ?(?:[a-z]?[^\t -~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
 NUMBER = (
     r"[-+]?(?:\d{1,3}(?:[ '\u2019_]\d{3}){1,6}(?!\d)(?:[.,]\d{1,40})?"
     r"|\d[\d.,]{0,60}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"

@@ -8,6 +8,7 @@ from truetick.importers.common.numerals import floats
 from truetick.importers.common.records import Recorded, Statistics, damaged
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
+from truetick.importers.common.text import STRAY
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import format_time
@@ -18,7 +19,7 @@ _REGULAR = "Operator-wise Profiling Info"
 #: Older releases say "Average inference timings".
 _CLOSING = "nference timings in us"
 _DELEGATE = re.compile(r"Delegate(?:V\d)?$")
-_VALUE = r"-?\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d{1,2})?"
+_VALUE = rf"-?\d{{1,20}}(?:\.\d{{1,20}})?(?:e[-+]?\d{{1,2}})?(?![\d.e+-]{{0,50}}{STRAY})"
 _GAP = r"[,\s]{1,40}"
 #: A type may hold commas and a name anything, so a row is known by the numbers between them.
 _ROW = re.compile(

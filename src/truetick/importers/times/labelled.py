@@ -4,7 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from truetick.importers.common.numerals import NUMBER, TIME_WORD, WITH_A_UNIT, unit_in
+from truetick.importers.common.numerals import (
+    NUMBER,
+    OTHER_UNIT,
+    TIME_WORD,
+    UNCLEAR_END,
+    WITH_A_UNIT,
+    unit_in,
+)
+from truetick.importers.common.text import STRAY
 from truetick.importers.times.column import SUMMARY_WORD, Column
 from truetick.importers.times.tabular import NOT_TIME
 from truetick.results.errors import UsageError
@@ -22,6 +30,9 @@ _NOT_ALL_OF_IT = re.compile(
     r"(?i)(?:(?<![\w.-])\d{1,2} ?(?:m|mins?|minutes?|h|hrs?|hours?),? [\d.]+ ?s"
     r"|(?<![^\s:])[<>]=?[\d.]+ ?)[a-z]*$"
 )
+_STRAY = re.compile(STRAY)
+_AFTER_A_STRAY = re.compile(rf"{STRAY}[.,]?$")
+_UNCLEAR = re.compile(rf"\d(?:{UNCLEAR_END}| ?(?:{OTHER_UNIT})\b)")
 _PART = re.compile(r"(?i)\b(?:layer|op|operator|node|kernel)[ _#\[]{0,2}\d+")
 #: Such as "batch=8" or "resnet50".
 _SETTING = re.compile(r"\b[^\W\d]{1,30} ?[=:]? ?\d{1,12}")
@@ -35,9 +46,15 @@ def column_in_log(lines: list[str], name: str) -> Column | None:
     by_wording: defaultdict[str, list[str]] = defaultdict(list)
     examples: dict[str, tuple[str, str]] = {}
     starts: defaultdict[str, list[str]] = defaultdict(list)
+    unclear: dict[str, str] = {}
     for line in lines:
-        for position, (start, end, label) in enumerate(_times_in(line[:_LONGEST_LINE])):
-            wording = re.sub(r"[\d\W]+", " ", line[:start]) + "+" * position
+        times = list(_times_in(line := line[:_LONGEST_LINE]))
+        for number in [] if times else _UNCLEAR.finditer(line):
+            unclear.setdefault(_wording(line[: number.start()]), line)
+        for position, (start, end, label) in enumerate(times):
+            wording = _wording(line[:start]) + "+" * position
+            if _AFTER_A_STRAY.search(line, max(0, start - 2), start):
+                unclear.setdefault(wording, line)
             by_wording[wording].append(line[start:end].rstrip(",."))
             starts[wording].append(line[:start])
             examples.setdefault(wording, (line[:end][-60:], label))
@@ -58,6 +75,10 @@ def column_in_log(lines: list[str], name: str) -> Column | None:
     # Any text may mention a duration.
     if count < min(_FEWEST_LINES, len(lines)) and not TIME_WORD.search(wording):
         return None
+    if wording in unclear:
+        raise UsageError(
+            f"{name} has a stray byte or an unknown unit in {unclear[wording][-60:]!r}. Correct or remove it."
+        )
     example, label = examples[wording]
     _require_whole_runs(starts[wording], by_wording[wording], name)
     note = f"Read from {counted(count, 'line')} like {example!r}."
@@ -65,6 +86,11 @@ def column_in_log(lines: list[str], name: str) -> Column | None:
     settings = zip(*(_SETTING.findall(start)[:_MOST_SETTINGS] for start in starts[wording]), strict=False)
     beside = [Column("the wording", list(cells)) for cells in settings]
     return Column(label, by_wording[wording], notes=[note + others], beside=beside)
+
+
+def _wording(start: str) -> str:
+    """What lines that give the same kind of time have in common before it."""
+    return re.sub(r"[\d\W]+", " ", _STRAY.sub("", start))
 
 
 def _sums_up(starts: list[str]) -> bool:

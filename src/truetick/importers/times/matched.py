@@ -3,39 +3,36 @@
 import re
 from decimal import Decimal
 
+from truetick.analysis.compare.logs import TERMINAL_CODES
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.text import decode_text
+from truetick.importers.common.numerals import OTHER_UNIT, UNCLEAR_END, UNIT, UNITS
+from truetick.importers.common.text import STRAY, decode_text
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.errors import UsageError
 from truetick.results.quantities import NS_IN
 
-_SPELLINGS = {
-    "ns": r"ns|nsecs?|nanos(?:econds?)?",
-    "us": r"[uµμ]s|[uµμ]secs?|micros(?:econds?)?",
-    "ms": r"ms|msecs?|millis(?:econds?)?",
-    "s": r"s|secs?|seconds?",
-    "ticks": r"ticks?|cycles?",
-    # Only so that they are not taken for the unit that --unit gives.
-    "other": r"ps|min|mins|minutes?|h|hours?|fps|hz|it/s|%",
-}
-_UNIT = "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items())
-_UNIT_AFTER = re.compile(rf"""[^\S\n]*["']?[(\[]?(?:{_UNIT})(?![^\W_])(?![_=:])""", re.IGNORECASE)
+#: The others only so that they are not taken for the unit that --unit gives.
+_UNIT = f"({UNIT}|{OTHER_UNIT}|fps|hz|it/s|%)"
+_UNIT_AFTER = re.compile(rf"""[^\S\n]*["']?[(\[]?{_UNIT}(?![^\W_])(?![_=:])""", re.IGNORECASE)
 #: As in "latency (ms): 3.2", "time_ms=3.2" or "time in ms: 3.2", but not "frames_per_s=30".
 _UNIT_BEFORE = re.compile(
-    rf"""(?:[(\[]|(?<!per)_|\bin )(?:{_UNIT})[)\]"']*[^\S\n]*[:=,]?[^\S\n]*["']?$""", re.IGNORECASE
+    rf"""(?:[(\[]|(?<!per)_|\bin ){_UNIT}[)\]"']*[^\S\n]*[:=,]?[^\S\n]*["']?$""", re.IGNORECASE
 )
 _NUMBER = re.compile(r"[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,9})?")
-_CUT_BEFORE = re.compile(r"(?:\d[.,:']?|[^\w.]\.|[1-9]\d*\s?(?:m|min|h) ?|\d[eE][-+]?|(?:^|[\s=:])-)$")
-_CUT_AFTER = re.compile(r"[.,:']?\d|[eE][-+]?\d")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_CUT_BEFORE = re.compile(r"(?:\d[.,:']?|[^\w.]\.|[1-9]\d*\s?(?:m|min|h) ?|\d[eE][-+]?|(?:^|[\s=:])-)\0*$")
+_CUT_AFTER = re.compile(r"\0*[.,:']?\0*\d|[eE][-+]?\d")
+_CAPTURE_AGAIN = "Have the command print UTF-8, and check its link for noise."
 #: Beyond any counter's range, in any unit.
 _LARGEST = Decimal(10) ** 36
 
 
 def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> list[tuple[Decimal, Decimal]]:
     """Each time, and what its last digit is worth, in ns. There is at least one."""
-    text = re.sub(r"\r\n?", "\n", _COLOUR.sub("", decode_text(content, source)))
-    times = [_time(match, hints) for match in compiled(pattern).finditer(text)]
+    text = re.sub(r"\r\n?", "\n", TERMINAL_CODES.sub("", decode_text(content, source)))
+    expression = compiled(pattern)
+    times = [_time(match, hints) for match in expression.finditer(text)]
+    if (mended := re.sub(rf"\0|{STRAY}", "", text)) != text and len(expression.findall(mended)) > len(times):
+        raise UsageError(f"Stray bytes in {source} hide a time from --match. {_CAPTURE_AGAIN}")
     if not times:
         last = "".join(f"\n  | {line[:200]}" for line in text.strip().splitlines()[-3:])
         raise UsageError(
@@ -61,18 +58,18 @@ def _time(match: re.Match[str], hints: Hints) -> tuple[Decimal, Decimal]:
     line_start = text.rfind("\n", 0, start) + 1
     before, after = text[line_start:start][-200:], text[end : end + 200].partition("\n")[0]
     quoted = repr((before + text[start:end] + after).strip())
+    named = _UNIT_AFTER.match(after)
+    if re.search(rf"{STRAY}[.,]?$", before) or (not named and re.match(UNCLEAR_END, after)):
+        raise UsageError(f"{quoted} has a stray byte or an unknown unit beside its time. {_CAPTURE_AGAIN}")
     # What the pattern itself spells out around the number is a separator that the user knows of.
     if (start <= match.start() and _CUT_BEFORE.search(before)) or (
         end >= match.end() and _CUT_AFTER.match(after)
     ):
         raise UsageError(f"--match takes only {text[start:end]!r} of the time in {quoted}. Widen its group.")
     value = _value(text[start:end], quoted)
-    if "unit" in match.re.groupindex and match["unit"]:
-        named = _UNIT_AFTER.fullmatch(match["unit"])
-        unit = named.lastgroup if named else "other"
-    else:
-        named = _UNIT_AFTER.match(after) or _UNIT_BEFORE.search(before)
-        unit = named and named.lastgroup
+    stated = match.groupdict().get("unit")
+    named = _UNIT_AFTER.fullmatch(stated) if stated else named or _UNIT_BEFORE.search(before)
+    unit = UNITS.get(named[1].lower(), "other") if named else "other" if stated else None
     scale, exponent = _ns_in(unit, hints, quoted), int(value.as_tuple().exponent)
     if abs(exponent) > 100 or abs(value) >= _LARGEST:
         raise UsageError(f"{quoted} is not a possible time. Check --match, and the command's timer.")
