@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truetick.analysis.operators.accounting import account_for
 from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.matching import match_operators
 from truetick.analysis.operators.naming import stable_names
+from truetick.analysis.operators.run_account import account_for
 from truetick.results.clock import Clock
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 
@@ -111,7 +111,7 @@ def test_any_events_add_up_and_no_time_is_negative(spans):
     run = TracedRun(
         start=5, end=70, events=[Event(op, start, start + length, lane) for op, start, length, lane in spans]
     )
-    account = account_for(run, 4)
+    account = account_for([run], 4)
     busy = {tick for _, start, length, _ in spans for tick in range(start, start + length) if 5 <= tick < 70}
     assert sum(account.own) + account.unattributed - account.overlap == account.total == 65
     assert account.unattributed == 65 - len(busy)

@@ -13,11 +13,9 @@ import msgspec
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
 from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Operators, Recorded
+from truetick.importers.common.records import Operators, Recorded, too_new
 from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
-from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
@@ -58,14 +56,11 @@ class _OperatorKey(NamedTuple):
 def read(source: Source, hints: Hints) -> list[Recorded]:
     version = re.search(rb'"schemaVersion"\s*:\s*(\d{1,9})', source.head)
     if version and int(version[1]) > 1:
-        raise UsageError(
-            f"{source.name} is a newer kind of trace than this truetick reads. Upgrade truetick."
-        )
+        raise too_new(source.name, "a newer kind of trace")
     stream = EventStream(source.chunks(), _ChromeEvent, source.name)
     timeline = _ChromeTimeline()
-    for batch in stream.batches():
-        for event in batch:
-            timeline.add(event)
+    for event in stream:
+        timeline.add(event)
     unended = sum(map(len, timeline.begun.values()))
     timeline.skipped.update({"that never ended": unended, "that could not be read": stream.damaged})
     # The format lets a bare array go without its closing bracket.
@@ -84,24 +79,22 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
             f"In {counted(timeline.behind, 'step')} the GPU was still at earlier steps' work. That wait is "
             "taken out, so that no time counts twice."
         )
-    findings = stream.findings()
+    tool = "PyTorch trace" if version or timeline.by_external_id else "Chrome trace"
+    found = Operators(tool=tool, trace=trace, notes=notes, findings=stream.findings())
     if len(timeline.stepping) > 1:
         message = (
             f"{len(timeline.stepping)} processes mark steps in this trace, and these figures mix their work. "
             "Give the trace of one process."
         )
-        findings.append(Finding("mixed-runs", "warning", message))
+        found.warn("mixed-runs", message)
     if cut_off:
-        used = (
-            "Its last step is left out, but" if len(timeline.steps) > 1 else "Its whole events are used, but"
-        )
+        used = "Its last step is left out" if timeline.steps[1:] else "Its whole events are used"
         message = (
-            f"The trace is cut off. {used} such traces are not written in order of time, so any run may lack "
-            "events, GPU kernels above all. Profile fewer steps to get a whole one."
+            f"The trace is cut off. {used}, but such traces are not written in order of time, so any run may "
+            "lack events, GPU kernels above all. Profile fewer steps to get a whole one."
         )
-        findings.append(Finding("truncated-trace", "warning", message))
-    tool = "PyTorch trace" if version or timeline.by_external_id else "Chrome trace"
-    return [Operators(tool=tool, trace=trace, notes=notes, findings=findings)]
+        found.warn("truncated-trace", message)
+    return [found]
 
 
 class _ChromeTimeline:

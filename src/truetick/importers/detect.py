@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import webencodings
 from msgspec.structs import replace
 
+from truetick.analysis.operators.accounting import run_lengths
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded
 from truetick.importers.common.source import Source
@@ -82,9 +83,7 @@ def run_times(result: Measurement | Profile) -> list[float]:
     """Empty where the file gave only a summary."""
     if isinstance(result, Measurement):
         return timed_samples(result.processes, result.subject.clocks)
-    trace = result.trace
-    runs = [] if (trace.mean_of or 1) > 1 else [run for run in trace.runs if not run.warmup]
-    return [float(trace.clock.to_unit(run.end - run.start)) for run in runs]
+    return [] if (result.trace.mean_of or 1) > 1 else list(map(float, run_lengths(result.trace)))
 
 
 def level_stated(result: Measurement | Profile) -> float:

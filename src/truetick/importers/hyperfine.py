@@ -8,12 +8,9 @@ import msgspec
 
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import ungrouped_floats
-from truetick.importers.common.records import Recorded, Statistics, Times, damaged
+from truetick.importers.common.records import Recorded, Statistics, Times, damaged, too_new
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, whole_rows
-from truetick.results.clock import Clock
-from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 
 _WHAT = "hyperfine's export"
@@ -32,26 +29,21 @@ class _Export(msgspec.Struct):
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
     if re.search(r'"schema_version"\s*:\s*(?!1\b)\d', source.text):
-        raise UsageError(
-            f"{source.name} is from a newer hyperfine than this truetick reads. Upgrade truetick."
-        )
-    try:
-        commands = msgspec.json.decode(source.text, type=_Export, strict=False).results
-    except msgspec.DecodeError as error:
-        raise damaged(source.name, _WHAT, f"it cannot be read ({error})") from error
+        raise too_new(source.name, "from a newer hyperfine")
+    commands = source.parse_json(_Export, _WHAT).results
     if not commands:
         raise damaged(source.name, _WHAT, "it has no results")
     found: list[Recorded] = []
     for command in commands:
         values = [Decimal(repr(seconds)).scaleb(9) for seconds in command.times]
         failed = sum(code != 0 for code in command.exit_codes)
-        times = Times(tool="hyperfine", label=command.command, clock=Clock(name="file"), values=values)
+        times = Times(tool="hyperfine", label=command.command, values=values)
         if failed:
             message = (
                 f"The command failed in {counted(failed, 'run')} of {len(values):,}, whose times are "
                 "included. A run that fails often ends early: mend the command, and record again."
             )
-            times.findings.append(Finding("mixed-runs", "warning", message))
+            times.warn("mixed-runs", message)
         found.append(times)
     return found
 
@@ -64,19 +56,8 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     # The tool writes no total, but people add one. A command may have such a name too, so that is said.
     added = [line for line in lines[1:] if _TOTAL.fullmatch((layout.cells(line) or [""])[0])]
     notes = [f"Left out: {counted(len(added), 'row')} of totals, such as {added[0][:30]!r}."] if added else []
-    lines = lines[:1] + list(filterfalse(set(added).__contains__, lines[1:]))
+    lines[1:] = filterfalse(set(added).__contains__, lines[1:])
     for command, *cells in whole_rows(layout, lines, source.name, _WHAT):
-        mean, median, low, high = (1e9 * seconds for seconds in ungrouped_floats(cells, source.name))
-        found.append(
-            Statistics(
-                tool="hyperfine",
-                label=command,
-                mean=mean,
-                median=median,
-                min=low,
-                max=high,
-                count=None,
-                notes=list(notes),
-            )
-        )
+        times = [1e9 * seconds for seconds in ungrouped_floats(cells, source.name)]
+        found.append(Statistics(*times, tool="hyperfine", label=command, notes=list(notes)))
     return found

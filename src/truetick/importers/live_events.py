@@ -1,6 +1,5 @@
 """The events that the worker gathers from a runtime which writes no profile of its own: TVM and LiteRT."""
 
-from collections.abc import Hashable
 from typing import cast
 
 import msgspec
@@ -25,15 +24,11 @@ class _EventFile(msgspec.Struct):
 
 def read_live(profile: ForeignTrace) -> Trace:
     recording = msgspec.json.decode(profile.content, type=_EventFile)
-
-    def describe(key: Hashable) -> Operator:
-        return replace(recording.operators[cast(int, key)])
-
     clock = Clock(name=recording.clock, rate=(recording.ticks_per_second, 1))
     events = (
         LooseEvent(index, start, end, can_contain=recording.parents is None or index in recording.parents)
         for index, start, end in recording.events
     )
-    trace = assemble(clock, recording.runs, events, describe)
+    trace = assemble(clock, recording.runs, events, lambda key: replace(recording.operators[cast(int, key)]))
     trace.timeline = recording.timeline
     return trace

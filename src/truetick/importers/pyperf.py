@@ -6,9 +6,8 @@ from typing import Annotated
 import msgspec
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Recorded, Times, damaged
+from truetick.importers.common.records import Recorded, Times
 from truetick.importers.common.source import Source
-from truetick.results.clock import Clock
 from truetick.results.errors import UsageError
 
 _Loops = Annotated[int, msgspec.Meta(gt=0, lt=2**40)]
@@ -38,10 +37,7 @@ class _PyperfSuite(msgspec.Struct):
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
-    try:
-        suite = msgspec.json.decode(source.text, type=_PyperfSuite, strict=False)
-    except msgspec.DecodeError as error:
-        raise damaged(source.name, "pyperf's JSON", f"it cannot be read ({error})") from error
+    suite = source.parse_json(_PyperfSuite, "pyperf's JSON")
     if suite.version not in ("1.0", 6):
         raise UsageError(
             f"{source.name} has pyperf's format version {suite.version!r}, and this truetick reads 1.0. "
@@ -67,7 +63,6 @@ def _times(benchmark: _Benchmark, common: _Metadata, name: str) -> Times:
     return Times(
         tool="pyperf",
         label=own.name or common.name,
-        clock=Clock(name="file"),
         values=[Decimal(repr(seconds)).scaleb(9) for run in runs for seconds in run.values],
         processes=[(len(run.values), batch(run)) for run in runs],
         notes=["pyperf's warm-ups and calibration are left out."],

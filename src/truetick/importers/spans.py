@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import cast
 
 import msgspec
 
-from truetick.importers.common.assembly import LooseEvent, assemble
+from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble
 from truetick.results.clock import Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
@@ -21,15 +20,6 @@ class _SpanFile(msgspec.Struct):
     runs: list[tuple[int, int]]
     #: Name, type, kernel, (thread, asyncio task or 0), start, end. Users name spans with loop counters too.
     events: list[tuple[object, object, object, tuple[int, int], int, int]]
-
-
-@dataclass
-class _SpanPart:
-    """An outermost span of one task, with those inside it."""
-
-    start: int
-    end: int
-    events: list[LooseEvent]
 
 
 def read_live(profile: ForeignTrace) -> Trace:
@@ -49,18 +39,19 @@ def read_live(profile: ForeignTrace) -> Trace:
     return trace
 
 
-def _stretches(events: list[LooseEvent]) -> list[_SpanPart]:
-    stretches: list[_SpanPart] = []
+def _stretches(events: list[LooseEvent]) -> list[LooseRun]:
+    """The outermost spans of one task, each with those inside it."""
+    stretches: list[LooseRun] = []
     for event in sorted(events, key=attrgetter("start")):
         if stretches and event.start < stretches[-1].end:
-            stretches[-1].end = max(stretches[-1].end, event.end)
+            stretches[-1] = stretches[-1]._replace(end=max(stretches[-1].end, event.end))
             stretches[-1].events.append(event)
         else:
-            stretches.append(_SpanPart(event.start, event.end, [event]))
+            stretches.append(LooseRun(event.start, event.end, [event]))
     return stretches
 
 
-def _separate(thread: int, stretches: list[_SpanPart]) -> None:
+def _separate(thread: int, stretches: list[LooseRun]) -> None:
     """Tasks that run at once get lanes of their own. One that runs alone stays inside its thread's spans."""
     stretches.sort(key=attrgetter("start"))
     busy_until: list[int] = []

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from statistics import median_high
 
 import msgspec
 
@@ -10,8 +11,6 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded, Times, damaged
 from truetick.importers.common.rows import Row, from_rows, totals_disagree
 from truetick.importers.common.source import Source
-from truetick.results.clock import Clock
-from truetick.results.document import Finding
 from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Operator
 
@@ -30,7 +29,7 @@ class _Inference(msgspec.Struct, rename="camel"):
 
 def read_profile(source: Source, hints: Hints) -> list[Recorded]:
     stream = EventStream(source.chunks(), _Layer, source.name)
-    entries = [entry for batch in stream.batches() for entry in batch]
+    entries = list(stream)
     rows = [
         Row(Operator(name=entry.name, type=_type_of(entry.name)), entry.average_ms * 1e6)
         for entry in entries
@@ -39,11 +38,10 @@ def read_profile(source: Source, hints: Hints) -> list[Recorded]:
     count = next((entry.count for entry in entries if entry.count), None)
     if not stream.closed or stream.damaged or not rows or len(rows) < len(entries) - 1:
         raise damaged(source.name, "trtexec's profile", "some of its layers are cut off or damaged")
-    found = from_rows(rows, count=count)
+    found = from_rows(rows, count=count, tool="trtexec profile")
     summed, percent = found.trace.runs[0].end, sum(entry.percentage or 0 for entry in entries)
     if summed and 0.001 < percent < 1e9 and abs(percent - 100) > 0.5:
-        found.findings.append(totals_disagree(summed, summed * 100 / percent, found.trace.clock))
-    found.tool = "trtexec profile"
+        found.findings.append(totals_disagree(summed, summed * 100 / percent))
     found.notes.append(
         "Timing each layer slows a run: take latency from --exportTimes. Types are from names."
     )
@@ -52,29 +50,24 @@ def read_profile(source: Source, hints: Hints) -> list[Recorded]:
 
 def read_times(source: Source, hints: Hints) -> list[Recorded]:
     stream = EventStream(source.chunks(), _Inference, source.name)
-    entries = [entry for batch in stream.batches() for entry in batch]
-    computes = sorted(entry.compute_ms for entry in entries if entry.compute_ms is not None)
+    entries = list(stream)
+    computes = [entry.compute_ms for entry in entries if entry.compute_ms is not None]
     latencies = [entry.latency_ms for entry in entries if entry.latency_ms is not None]
     note = "These are trtexec's latencyMs: the GPU's compute time with the copies to and from it."
     if latencies and computes:
-        note += (
-            f" Compute alone has a median of {format_time(1e6 * min(computes[len(computes) // 2], 1e30))}."
-        )
+        note += f" Compute alone has a median of {format_time(1e6 * min(median_high(computes), 1e30))}."
     elif computes:
-        latencies = [entry.compute_ms for entry in entries if entry.compute_ms is not None]
         note = "These are trtexec's computeMs: the GPU's time without copies."
-    notes, findings = [note], stream.findings()
-    if len(latencies) < len(entries):
-        notes.append(f"Left out: {counted(len(entries) - len(latencies), 'record')} without that time.")
+    values = [Decimal(repr(time)).scaleb(6) for time in latencies or computes]
+    found = Times(tool="trtexec times", values=values, notes=[note], findings=stream.findings())
+    if len(values) < len(entries):
+        found.notes.append(f"Left out: {counted(len(entries) - len(values), 'record')} without that time.")
     if not stream.closed:
         message = (
-            f"The file is cut off. Its {counted(len(latencies), 'complete run')} are used. Export it again."
+            f"The file is cut off. Its {counted(len(values), 'complete run')} are used. Export it again."
         )
-        findings.append(Finding("truncated-trace", "warning", message))
-    values = [Decimal(repr(latency)).scaleb(6) for latency in latencies]
-    return [
-        Times(tool="trtexec times", clock=Clock(name="file"), values=values, notes=notes, findings=findings)
-    ]
+        found.warn("truncated-trace", message)
+    return [found]
 
 
 def _type_of(name: str) -> str:

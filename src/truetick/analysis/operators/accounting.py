@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-from truetick.analysis.operators.run_account import RunAccount, account_for_all
+from truetick.analysis.operators.run_account import account_for
 from truetick.results.document import Finding
 from truetick.results.profile import Breakdown, OperatorTime, Remainder, TypeTime
 from truetick.results.quantities import counted, format_time
@@ -16,12 +16,12 @@ _STALLED = 1.25
 _QUEUEING_PROVIDERS = {f"{name}ExecutionProvider" for name in ("CUDA", "Tensorrt", "ROCM")}
 
 
-def account_for(run: TracedRun, operator_count: int) -> RunAccount:
-    return account_for_all([run], operator_count)
-
-
 def used_runs(trace: Trace) -> list[TracedRun]:
     return [run for run in trace.runs if not run.warmup]
+
+
+def run_lengths(trace: Trace) -> list[int]:
+    return [trace.clock.to_unit(run.end - run.start) for run in used_runs(trace)]
 
 
 def wrappers_of(trace: Trace) -> set[int]:
@@ -31,7 +31,7 @@ def wrappers_of(trace: Trace) -> set[int]:
 def break_down(trace: Trace) -> Breakdown:
     """Means over the runs that are not warm-up, of which there must be one."""
     runs = used_runs(trace)
-    account = account_for_all(runs, len(trace.operators), wrappers_of(trace))
+    account = account_for(runs, len(trace.operators), wrappers_of(trace))
     calls = Counter([event.operator for run in runs for event in run.events])
     count, seconds = trace.clock.rate or (10**9, 1)
 
@@ -136,7 +136,7 @@ def _stalled_runs(breakdown: Breakdown, trace: Trace) -> list[Finding]:
     # A clock too coarse for its runs also parts the mean from the median.
     if not middle or breakdown.total - middle <= max((_STALLED - 1) * middle, trace.clock.to_unit(1)):
         return []
-    times = [trace.clock.to_unit(run.end - run.start) for run in used_runs(trace)]
+    times = run_lengths(trace)
     slow = sum(time > breakdown.total for time in times)
     message = (
         f"The mean profiled run ({format_time(breakdown.total, unit)}) is {breakdown.total / middle:.1f}x "

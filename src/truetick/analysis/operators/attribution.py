@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from truetick.analysis.intervals import student_interval
-from truetick.analysis.operators.accounting import account_for, used_runs
+from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.matching import match_operators
 from truetick.analysis.operators.naming import stable_names
+from truetick.analysis.operators.run_account import account_for
 from truetick.results.comparison import Difference, OperatorChange
 from truetick.results.trace import Operator, Trace
 from truetick.results.values import Array
@@ -53,7 +54,7 @@ class _SideTimes:
 
 
 def _typical_times(trace: Trace, trim: float) -> Array:
-    accounts = [account_for(run, len(trace.operators)) for run in used_runs(trace)]
+    accounts = [account_for([run], len(trace.operators)) for run in used_runs(trace)]
     ticks = np.sort([[*account.own, account.unattributed - account.overlap] for account in accounts], axis=0)
     cut = min(round(trim * len(ticks)), (len(ticks) - 1) // 2)
     per_tick = trace.clock.to_unit(10**9) / 10**9

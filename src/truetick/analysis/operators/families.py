@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from truetick.analysis.operators.accounting import account_for, used_runs
+from truetick.analysis.operators.accounting import used_runs
+from truetick.analysis.operators.run_account import account_for
 from truetick.results.trace import Operator, Trace
 
 OUTSIDE, OTHER = "outside operators", "other"
@@ -65,7 +66,7 @@ def family_shares(traces: Sequence[Trace]) -> dict[str, float]:
     rows = []
     for trace in map(by_family, traces):
         for run in used_runs(trace):
-            account = account_for(run, len(trace.operators))
+            account = account_for([run], len(trace.operators))
             times = {op.name: time for op, time in zip(trace.operators, account.own, strict=True)}
             rows.append(times | {OUTSIDE: account.unattributed})
     # Medians, so that a stall in one run is not charged to the family that it hit.

@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from truetick.analysis.operators.accounting import account_for, wrappers_of
+from truetick.analysis.operators.accounting import wrappers_of
+from truetick.analysis.operators.run_account import account_for
 from truetick.results.document import Finding
 from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Trace, TracedRun
@@ -19,7 +20,7 @@ def find_setup(trace: Trace) -> Finding | None:
         return None
 
     def leading_and_whole(run: TracedRun) -> tuple[int, int]:
-        account = account_for(run, len(trace.operators))
+        account = account_for([run], len(trace.operators))
         return sum(account.leading[i] for i in wrappers), sum(account.whole[i] for i in wrappers)
 
     def shown(ticks: float) -> str:

@@ -29,11 +29,9 @@ class RunAccount:
         return self.before + self.between + self.after
 
 
-def account_for_all(
-    runs: Iterable[TracedRun], operator_count: int, wrappers: Set[int] = frozenset()
-) -> RunAccount:
+def account_for(runs: Iterable[TracedRun], operators: int, wrappers: Set[int] = frozenset()) -> RunAccount:
     """The own time of `wrappers` is unattributed. These loops see every event, so they avoid calls."""
-    nesting = _Nesting(operator_count)
+    nesting = _Nesting(operators)
     total = busy = before = after = 0
     for run in runs:
         events = run.events if _is_in_order(run) else _parents_first(run)

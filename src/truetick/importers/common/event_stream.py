@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Generic, TypeVar
 
 import msgspec
@@ -22,7 +23,7 @@ _MOST_AFTER_END = 100 * 10**6
 _START = re.compile(rb'\A\s*\[(?=\s*[{\]])|"traceEvents"\s*:\s*\[')
 #: Between two events. It can also occur inside one, where parsing then fails.
 _BOUNDARY = re.compile(rb'\}(\s*,\s*)(?=\{\s*"(?:ph|cat|name|pid|tid|ts|dur|args|id|\w+Ms)")')
-_SEPARATOR = re.compile(rb"[\s,]*")
+_NO_SEPARATOR = re.compile(rb"[^\s,]")
 _TEXT_VALUE = re.compile(
     r'(:\s*)"(.*?)(?:"(?=\s*(?:,\s*"[^"\n]{0,80}"\s*:|\}\s*(?:[,}\]]|\Z)))|\Z)', re.DOTALL
 )
@@ -34,7 +35,7 @@ _INVALID = (msgspec.DecodeError, ValueError)
 
 
 class EventStream(Generic[_Decoded]):
-    """Its attributes are final once `batches` is exhausted."""
+    """Its attributes are final once it is exhausted."""
 
     def __init__(self, chunks: Iterable[bytes], kind: type[_Decoded], name: str) -> None:
         self._chunks, self._name = chunks, name
@@ -47,7 +48,7 @@ class EventStream(Generic[_Decoded]):
         #: It ended in the middle of an event.
         self.cut_inside = False
 
-    def batches(self) -> Iterator[list[_Decoded]]:
+    def __iter__(self) -> Iterator[_Decoded]:
         buffer, started, after_end = b"", False, 0
         for chunk in self._chunks:
             if self.closed:
@@ -62,11 +63,11 @@ class EventStream(Generic[_Decoded]):
             if started and len(buffer) >= _BATCH:
                 events, used = self._take(buffer, final=False)
                 buffer, self._offset = buffer[used:], self._offset + used
-                yield events
+                yield from events
             if len(buffer) > LARGEST_EVENT and not self.closed:
                 raise self._past(f"{format_bytes(LARGEST_EVENT)} without a whole event")
         if started and not self.closed:
-            yield self._take(buffer, final=True)[0]
+            yield from self._take(buffer, final=True)[0]
 
     def findings(self) -> list[Finding]:
         if not self.damaged:
@@ -99,9 +100,10 @@ class EventStream(Generic[_Decoded]):
 
     def _one_by_one(self, buffer: bytes, at: int, final: bool, events: list[_Decoded]) -> int:
         while True:
-            at = _skip_separator(buffer, at)
-            self.closed = buffer[at : at + 1] == b"]"
-            if self.closed or at == len(buffer):
+            if not (following := _NO_SEPARATOR.search(buffer, at)):
+                return len(buffer)
+            at, self.closed = following.start(), following[0] == b"]"
+            if self.closed:
                 return at
             first_end = None
             for end in self._possible_ends(buffer, at):
@@ -127,7 +129,7 @@ class EventStream(Generic[_Decoded]):
 
     @staticmethod
     def _possible_ends(buffer: bytes, at: int) -> Iterator[int]:
-        for _, boundary in zip(range(_MOST_JOINED), _BOUNDARY.finditer(buffer, at), strict=False):
+        for boundary in islice(_BOUNDARY.finditer(buffer, at), _MOST_JOINED):
             yield boundary.start(1)
             at = boundary.end()
         if not _BOUNDARY.search(buffer, at):
@@ -165,11 +167,6 @@ class EventStream(Generic[_Decoded]):
 
     def _past(self, limit: str) -> UsageError:
         return UsageError(f"{self._name} has over {limit}, which is the limit. Record a shorter profile.")
-
-
-def _skip_separator(buffer: bytes, at: int) -> int:
-    match = _SEPARATOR.match(buffer, at)
-    return match.end() if match else at
 
 
 def _escaped(match: re.Match[str]) -> str:

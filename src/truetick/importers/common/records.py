@@ -8,6 +8,8 @@ from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.trace import Trace
 
+FILE_CLOCK = Clock(name="file")
+
 
 @dataclass(kw_only=True)
 class Recorded:
@@ -20,12 +22,15 @@ class Recorded:
     #: Its unit came from --unit or --tick-rate.
     hinted: bool = False
 
+    def warn(self, code: str, message: str) -> None:
+        self.findings.append(Finding(code, "warning", message))
+
 
 @dataclass(kw_only=True)
 class Times(Recorded):
     """One time a run."""
 
-    clock: Clock
+    clock: Clock = FILE_CLOCK
     #: In ticks of `clock`, with no more digits than the file had.
     values: list[Decimal]
     #: The values are a counter's own ticks, rather than times that were worked out from them.
@@ -34,7 +39,7 @@ class Times(Recorded):
     processes: list[tuple[int, int]] | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Statistics(Recorded):
     """A tool's summary of runs that it did not keep, in ns."""
 
@@ -42,7 +47,7 @@ class Statistics(Recorded):
     median: float | None
     min: float
     max: float
-    count: int | None
+    count: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -54,3 +59,11 @@ class Operators(Recorded):
 
 def damaged(name: str, what: str, why: object) -> UsageError:
     return UsageError(f"{name} looks like {what}, but {why}. Save it again, whole and unedited.")
+
+
+def several(name: str, what: str) -> UsageError:
+    return UsageError(f"{name} holds {what}. Cut it down to the one that you want.")
+
+
+def too_new(name: str, what: str) -> UsageError:
+    return UsageError(f"{name} is {what} than this truetick reads. Upgrade truetick.")

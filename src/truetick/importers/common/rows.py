@@ -1,17 +1,17 @@
 """Makes a trace of a table that gives durations but no starts, and checks it against its own total."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs
-from truetick.importers.common.records import Operators
-from truetick.results.clock import Clock, Unit
+from truetick.importers.common.records import FILE_CLOCK, Operators
+from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Operator, Trace
 
-_NS = Clock(name="file")
 _LONGEST = 2.0**62
 
 
@@ -27,11 +27,12 @@ def from_rows(
     stated_sum: float | None = None,
     *,
     rounding: float = 0,
-    clock: Clock = _NS,
+    tool: str | None = None,
+    skipped: dict[str, int] | None = None,
     count: int | None = None,
     extremes: tuple[float, float] | None = None,
 ) -> Operators:
-    """`wall` is the time of a whole run, and `stated_sum` what the file says that the rows come to.
+    """Times are in ns. `wall` is the time of a whole run, and `stated_sum` the file's own sum of the rows.
 
     Each row may be off by `rounding`. `count` and `extremes` are of the runs that the rows are means of.
     """
@@ -41,22 +42,21 @@ def from_rows(
     summed, leeway = sum(row.time for row in possible), rounding * (len(rows) + 1)
     whole = wall or stated_sum
     if whole and summed > SLACK * whole + leeway and (factor := unit_factor(summed, whole)):
-        findings.append(unit_mismatch(summed, whole, factor, "the run", clock.unit))
+        findings.append(unit_mismatch(summed, whole, factor, "the run", "ns"))
         possible = [Row(row.operator, row.time * factor) for row in possible]
     elif stated_sum is not None and abs(summed - stated_sum) > leeway + stated_sum / 1000:
-        findings.append(totals_disagree(summed, stated_sum, clock))
+        findings.append(totals_disagree(summed, stated_sum))
         wall = wall or stated_sum
     elif wall is not None and summed > SLACK * wall + leeway:
-        findings.append(totals_disagree(summed, wall, clock))
-    trace = lay_out([row.operator for row in possible], [[round(row.time) for row in possible]], clock)
+        findings.append(totals_disagree(summed, wall))
+    trace = lay_out([row.operator for row in possible], [[round(row.time) for row in possible]], FILE_CLOCK)
     trace.runs[0].end = max(trace.runs[0].end, round(wall or 0))
     trace.mean_of = count if count and 0 < count < _LONGEST else None
     if extremes and 0 <= extremes[0] <= trace.runs[0].end <= extremes[1] < _LONGEST:
         trace.extremes = round(extremes[0]), round(extremes[1])
-    if len(possible) < len(rows):
-        trace.skipped["with an impossible time"] = len(rows) - len(possible)
+    trace.skipped = dict(+Counter({"with an impossible time": len(rows) - len(possible), **(skipped or {})}))
     notes = [] if wall else ["The file has no time for a whole run, so the total is the sum of its rows."]
-    return Operators(trace=trace, findings=findings, notes=notes)
+    return Operators(tool=tool, trace=trace, findings=findings, notes=notes)
 
 
 def lay_out(operators: Sequence[Operator], runs: Sequence[Sequence[int]], clock: Clock) -> Trace:
@@ -74,8 +74,10 @@ def lay_out(operators: Sequence[Operator], runs: Sequence[Sequence[int]], clock:
     return trace
 
 
-def totals_disagree(summed: float, stated: float, clock: Clock, rows: str = "The rows") -> Finding:
-    unit: Unit = clock.unit
+def totals_disagree(
+    summed: float, stated: float, clock: Clock = FILE_CLOCK, rows: str = "The rows"
+) -> Finding:
+    unit = clock.unit
     summed, stated = (clock.to_unit(round(ticks)) for ticks in (summed, stated))
     cause = "Rows are missing" if summed < stated else "Rows are stale, repeated or inside one another"
     message = (

@@ -13,12 +13,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+import msgspec
 
 from truetick.importers.common.log_lines import clean_lines
+from truetick.importers.common.records import damaged
 from truetick.importers.common.text import decode_text
 from truetick.results.errors import UsageError
 from truetick.results.quantities import format_bytes
+
+_Value = TypeVar("_Value")
 
 #: In bytes, once decompressed: of a trace, which is streamed; of a file that is read whole; of a log or list.
 LARGEST_STREAM = 8 * 10**9
@@ -77,6 +82,12 @@ class Source:
     @property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    def parse_json(self, kind: type[_Value], what: str) -> _Value:
+        try:
+            return msgspec.json.decode(self.text, type=kind, strict=False)
+        except msgspec.DecodeError as error:
+            raise damaged(self.name, what, f"it cannot be read ({error})") from error
 
     def _unpacked(self, limit: int) -> Iterator[bytes]:
         self._file.seek(0)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from truetick.analysis.operators.accounting import audit_breakdown, break_down
 from truetick.analysis.operators.first_run import find_setup
 from truetick.analysis.samples.audit import audit_samples, dead_clock
-from truetick.importers.common.records import Operators, Recorded, Statistics, Times
+from truetick.importers.common.records import FILE_CLOCK, Operators, Recorded, Statistics, Times
 from truetick.importers.common.rows import from_rows
-from truetick.results.clock import NS_PER_SECOND, Clock
+from truetick.results.clock import NS_PER_SECOND
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.measurement import Latency, Measurement
@@ -161,7 +161,7 @@ def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
             "has spoilt the mean. Give the time of each run, from which it may be repaired."
         )
         findings.append(Finding("impossible-sample", "error", message))
-    subject.clocks = [Clock(name="file")]
+    subject.clocks = [FILE_CLOCK]
     if recorded.median is None:
         # A measurement is built around a median, and a profile around a mean.
         found = from_rows([], mean, count=recorded.count, extremes=(low, high))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truetick.importers.common.records import damaged
+from truetick.importers.common.records import damaged, too_new
 from truetick.results.errors import UsageError
 
 _Offsets = NDArray[np.int64]
@@ -102,9 +102,7 @@ def read_columns(content: bytes, name: str) -> Columns:
         raise buffer.damaged(f"it is cut off after {len(content):,} of its {promised:,} bytes")
     root = _Tables(buffer, base + buffer.read(np.array([base]), "<u4"))
     if content[base + 6 : base + 8] != b"00" or root.numbers(0, "<u4", 0) != [0]:
-        raise UsageError(
-            f"{name} is an ETDump of a newer version than this truetick reads. Upgrade truetick."
-        )
+        raise too_new(name, "an ETDump of a newer version")
     blocks, _ = root.members(1)
     # ExecuTorch 0.1 has the events one field earlier, under the same version number.
     events, lengths = blocks.members(3 if blocks.field(3).any() else 2)

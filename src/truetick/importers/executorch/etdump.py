@@ -6,13 +6,12 @@ import re
 from collections import Counter, defaultdict
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Operators, Recorded, damaged
+from truetick.importers.common.records import Operators, Recorded, damaged, several
 from truetick.importers.common.source import Source
 from truetick.importers.executorch.buffer import read_columns
 from truetick.importers.executorch.runs import EventKind, RunFinder, kind_of
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 from truetick.results.trace import Operator, Trace, TracedRun
 
@@ -31,7 +30,7 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
     """A board prints its dump as base64, which a terminal may have wrapped."""
     dumps = _ENCODED.findall(source.text)
     if len(dumps) > 1:
-        raise UsageError(f"{source.name} holds {len(dumps)} ETDumps. Cut it down to the one that you want.")
+        raise several(source.name, f"{len(dumps)} ETDumps")
     encoded = "".join(dumps).replace("\n", "").partition("=")[0]
     try:
         content = base64.b64decode(encoded[: len(encoded) - (len(encoded) % 4 == 1)] + "==")

@@ -5,12 +5,10 @@ import re
 from truetick.analysis.operators.unit_fit import SLACK
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import floats
-from truetick.importers.common.records import Recorded, Statistics, damaged
+from truetick.importers.common.records import Recorded, Statistics, damaged, several
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.text import STRAY
-from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.quantities import format_time
 from truetick.results.trace import Operator
 
@@ -31,9 +29,7 @@ _ROW = re.compile(
 def read(source: Source, hints: Hints) -> list[Recorded]:
     text, name = source.text, source.name
     if max(text.count(_REGULAR), text.count(_CLOSING)) > 1:
-        raise UsageError(
-            f"{name} holds several runs of benchmark_model. Cut it down to the one that you want."
-        )
+        raise several(name, "several runs of benchmark_model")
     before, profiled, tables = text.partition(_REGULAR)
     if not profiled and "Run Order" in text and "Benchmark Initialization" not in text:
         before, tables = "", text
@@ -49,8 +45,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     whole.notes += _start_up(before)
     whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
     if "Benchmark Initialization" in before or _CLOSING not in before:
-        message = "The log is cut off after the summary of its runs. Copy all of it."
-        whole.findings.append(Finding("truncated-trace", "warning", message))
+        whole.warn("truncated-trace", "The log is cut off after the summary of its runs. Copy all of it.")
     return [whole]
 
 
@@ -59,8 +54,7 @@ def _mean_alone(text: str, name: str) -> Recorded:
     mean = re.search(rf"{_CLOSING}:.*(?:Inference(?: \(avg\))?|no stats): ({_VALUE})", text)
     if not mean:
         raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
-    found = from_rows([], 1000 * float(mean[1]))
-    found.tool = _TOOL
+    found = from_rows([], 1000 * float(mean[1]), tool=_TOOL)
     found.notes = ["This is the tool's mean. The file does not say how much the runs vary.", *_start_up(text)]
     return found
 
@@ -84,7 +78,7 @@ def _statistics(line: str, name: str) -> Statistics:
         raise damaged(name, f"the output of {_TOOL}", f"the line {line[:60]!r} is not whole")
     mean, low, high = (1000 * figures[key] for key in ("avg", "min", "max"))
     median = 1000 * figures["median"] if "median" in figures else None
-    return Statistics(tool=_TOOL, mean=mean, median=median, min=low, max=high, count=int(figures["count"]))
+    return Statistics(mean, median, low, high, int(figures["count"]), tool=_TOOL)
 
 
 def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
@@ -103,7 +97,7 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
     opened = _inside_delegates(rows, internal, wall)
     if opened:
         rows, wall, stated_sum = opened, wall or stated_sum, None
-    runs = whole or summed
+    runs, nested = whole or summed, len(matches) + sum(map(len, inner)) - len(rows)
     found = from_rows(
         rows,
         wall,
@@ -111,13 +105,12 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
         rounding=500 * max((row.operator.calls for row in rows), default=1),
         count=runs.count if runs else None,
         extremes=(runs.min, runs.max) if runs else None,
+        tool=_TOOL,
+        skipped={"of subgraphs or delegates whose time other rows hold": nested},
     )
-    if nested := len(matches) + sum(map(len, inner)) - len(rows):
-        found.trace.skipped["of subgraphs or delegates whose time other rows hold"] = nested
     if summed is None:
         message = "The output is cut off before the line with the table's total. Copy all of it."
-        found.findings.append(Finding("truncated-trace", "warning", message))
-    found.tool = _TOOL
+        found.warn("truncated-trace", message)
     return found
 
 

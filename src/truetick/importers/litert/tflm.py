@@ -197,24 +197,27 @@ def _repair(blocks: list[_LogBlock], skipped: Counter[str]) -> list[Finding]:
 def _check_totals(blocks: list[_LogBlock], clock: Clock) -> list[Finding]:
     detailed: _LogBlock | None = None
     for block in blocks:
-        if block.form in ("log", "events"):
+        if block.form != "tags":
             detailed = block if block.rows else detailed
-        elif block.form == "tags" and block.total is not None and not block.has_others:
-            summed, logged = (sum(ticks for _, ticks in b.rows) if b else None for b in (block, detailed))
-            last_run = sum(ticks for _, ticks in _runs_in(detailed)[-1]) if detailed else None
-            agrees = block.total % _PERIOD in [t % _PERIOD for t in (logged, last_run) if t is not None]
-            if summed is not None and (summed - block.total) % _PERIOD:
-                finding = totals_disagree(summed, block.total, clock, "The rows by tag")
+        elif block.total is not None and not block.has_others:
+            logged = [_ticks(detailed.rows), _ticks(_runs_in(detailed)[-1])] if detailed else []
+            agrees = any((ticks - block.total) % _PERIOD == 0 for ticks in logged)
+            if (_ticks(block.rows) - block.total) % _PERIOD:
+                finding = totals_disagree(_ticks(block.rows), block.total, clock, "The rows by tag")
                 evidence = finding.message.partition(". ")[0]
                 sound = (
                     f"{evidence}. The operators' own rows do match it, and are used. Rows by tag go stale "
                     "when the profiler is used twice: make a new one for each table."
                 )
                 return [Finding(finding.code, finding.severity, sound) if agrees else finding]
-            if logged is not None and not agrees:
-                return [totals_disagree(logged, block.total, clock, "The operators' rows")]
+            if logged and not agrees:
+                return [totals_disagree(logged[0], block.total, clock, "The operators' rows")]
             detailed = None
     return []
+
+
+def _ticks(run: _LoggedRun) -> int:
+    return sum(ticks for _, ticks in run)
 
 
 def _tags(run: _LoggedRun) -> tuple[str, ...]:

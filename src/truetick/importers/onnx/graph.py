@@ -18,9 +18,7 @@ def add_graph(operators: list[Operator], content: bytes) -> None:
     graph = parse_graph(content)
     if graph is None:
         return
-    pairs = _pair_with_nodes(
-        [operator for operator in operators if operator.parent is None], list(graph.node)
-    )
+    pairs = _pair_with_nodes([op for op in operators if op.parent is None], list(graph.node))
     # The graph comes from another session, in which generated names are numbered differently.
     renamed = {
         tensor: f"{stable}:{position}"
@@ -51,9 +49,7 @@ def _pair_with_nodes(operators: list[Operator], nodes: list[Any]) -> list[tuple[
         if not node.name:
             unnamed[node.op_type].append(node)
     pairs = []
-    for operator, stable in zip(
-        operators, stable_names([operator.name for operator in operators]), strict=True
-    ):
+    for operator, stable in zip(operators, stable_names([op.name for op in operators]), strict=True):
         if stable in named and named[stable].op_type == operator.type:
             pairs.append((operator, named[stable], stable))
         elif unnamed[operator.type]:

@@ -1,7 +1,7 @@
 """ONNX Runtime's profile: an array of Chrome trace events, in whole microseconds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from itertools import pairwise
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismat
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
 from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Operators, Recorded
+from truetick.importers.common.records import Operators
 from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
@@ -54,12 +54,13 @@ class _OrtEvent(msgspec.Struct, gc=False):
     args: _OrtArguments = msgspec.field(default_factory=_OrtArguments)
 
 
-def read(source: Source, hints: Hints) -> list[Recorded]:
-    return [_read(source.chunks(), source.name)]
-
-
 def read_live(profile: ForeignTrace) -> Trace:
-    trace = read_profile(profile.content)
+    try:
+        trace = read(Source.of(profile.content, "It"), Hints())[0].trace
+    except UsageError as error:
+        raise WorkloadError(f"ONNX Runtime's profile cannot be read. {error}") from error
+    if trace.truncated and not trace.runs and len(profile.content) < _EVENT_CAP:
+        raise WorkloadError("ONNX Runtime's profile cannot be read: it is cut off. Is the disk full?")
     if profile.graph:
         from truetick.importers.onnx.graph import add_graph
 
@@ -67,18 +68,8 @@ def read_live(profile: ForeignTrace) -> Trace:
     return trace
 
 
-def read_profile(content: bytes) -> Trace:
-    try:
-        trace = _read(Source.of(content, "It").chunks(), "It").trace
-    except UsageError as error:
-        raise WorkloadError(f"ONNX Runtime's profile cannot be read. {error}") from error
-    if trace.truncated and not trace.runs and len(content) < _EVENT_CAP:
-        raise WorkloadError("ONNX Runtime's profile cannot be read: it is cut off. Is the disk full?")
-    return trace
-
-
-def _read(chunks: Iterable[bytes], name: str) -> Operators:
-    stream = EventStream(chunks, _OrtEvent, name)
+def read(source: Source, hints: Hints) -> list[Operators]:
+    stream = EventStream(source.chunks(), _OrtEvent, source.name)
     runs: list[LooseEvent] = []
     loose = []
     #: An operator's index, and whether it can hold others.
@@ -86,23 +77,22 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
     operators: dict[Hashable, Operator] = {}
     skipped: Counter[str] = Counter()
     from_load = capped = by_start = False
-    for batch in stream.batches():
-        for event in batch:
-            key = event.name, event.args.op_name, event.args.node_index
-            node = known.get(key)
-            if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
-                node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
-                operators[node[0]] = _operator(event)
-            if node:
-                loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
-            elif event.name == "model_run":
-                by_start |= not loose
-                runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
-            elif event.cat == "Session":
-                from_load |= event.name.startswith(("model_loading", "session_initialization"))
-                capped |= event.name == "profile_truncated"
-            else:
-                skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1
+    for event in stream:
+        key = event.name, event.args.op_name, event.args.node_index
+        node = known.get(key)
+        if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
+            node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
+            operators[node[0]] = _operator(event)
+        if node:
+            loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
+        elif event.name == "model_run":
+            by_start |= not loose
+            runs.append(LooseEvent(None, event.ts, event.ts + event.dur, event.tid))
+        elif event.cat == "Session":
+            from_load |= event.name.startswith(("model_loading", "session_initialization"))
+            capped |= event.name == "profile_truncated"
+        else:
+            skipped[_LEFT_OUT.get(event.cat, "of other kinds")] += 1
     grouped, skipped["outside any run"] = _group(runs, loose)
     skipped["that could not be read"] = stream.damaged
     truncated = capped or not stream.closed or stream.count in (_EVENT_CAP, _EVENT_CAP + 1)
@@ -113,7 +103,7 @@ def _read(chunks: Iterable[bytes], name: str) -> Operators:
     trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
     trace.truncated = truncated
     trace.skipped = dict(+skipped)
-    return Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)
+    return [Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)]
 
 
 def _fit_nodes(runs: list[LooseRun]) -> list[Finding]:
@@ -170,10 +160,7 @@ def _operator(event: _OrtEvent) -> Operator:
 
 def _tensors(raw: msgspec.Raw) -> list[tuple[str, list[int]]]:
     try:
-        return [
-            item
-            for tensor in msgspec.json.decode(raw, type=list[dict[str, list[int]]])
-            for item in tensor.items()
-        ]
+        tensors = msgspec.json.decode(raw, type=list[dict[str, list[int]]])
     except (msgspec.DecodeError, UnicodeError):
         return []
+    return [item for tensor in tensors for item in tensor.items()]

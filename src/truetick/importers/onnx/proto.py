@@ -74,14 +74,11 @@ def _model_class() -> Any:
         for name, number, declared in fields:
             kind = declared.lstrip("*")
             label = kinds.LABEL_REPEATED if kind != declared else kinds.LABEL_OPTIONAL
+            field = message.field.add(name=name, number=number, label=label)
             if kind in _SCHEMA:
-                message.field.add(
-                    name=name, number=number, label=label, type=kinds.TYPE_MESSAGE, type_name=kind
-                )
+                field.type, field.type_name = kinds.TYPE_MESSAGE, kind
             else:
-                message.field.add(
-                    name=name, number=number, label=label, type=getattr(kinds, f"TYPE_{kind.upper()}")
-                )
+                field.type = getattr(kinds, f"TYPE_{kind.upper()}")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))

@@ -6,7 +6,6 @@ from truetick.importers.common.records import Recorded, damaged
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, layout_of, whole_rows
-from truetick.results.document import Finding
 from truetick.results.quantities import NS_IN, counted
 from truetick.results.trace import Operator
 
@@ -34,14 +33,12 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     ]
     if not rows:
         raise damaged(source.name, _WHAT, "no layer in it ran")
-    found = from_rows(rows, stated_sum=times[-1] if total else None, rounding=size / 2000)
-    if len(rows) < len(records):
-        found.trace.skipped[NOT_TIMED] = len(records) - len(rows)
+    stated_sum, skipped = times[-1] if total else None, {NOT_TIMED: len(records) - len(rows)}
+    found = from_rows(rows, None, stated_sum, rounding=size / 2000, tool="OpenVINO counters", skipped=skipped)
     if total is None:
         message = "The table has no Total row, so it is cut off and layers may be missing. Copy all of it."
-        found.findings.append(Finding("truncated-trace", "warning", message))
+        found.warn("truncated-trace", message)
     elif others := sum(1 for line in lines if layout_of(line, _COLUMNS)):
         found.notes.append(f"Left out: the counters of {counted(others, 'more request')}.")
-    found.tool = "OpenVINO counters"
     found.notes.append("On a CPU these counters are means over every inference so far, warm-up included.")
     return [found]

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import msgspec
 
+from truetick.importers.common.records import FILE_CLOCK
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.openvino.benchmark_app import NOT_TIMED
 from truetick.results.trace import ForeignTrace, Operator, Trace
@@ -30,22 +31,16 @@ def mean_after_warmup(mean: int, runs: int, warmup_mean: int, warmup_runs: int) 
 
 def read_live(profile: ForeignTrace) -> Trace:
     recording = msgspec.json.decode(profile.content, type=_CounterFile)
-    used = recording.runs[recording.warmup_runs :]
+    runs, warmup_runs = len(recording.runs), recording.warmup_runs
+    used = recording.runs[warmup_runs:]
     if not used:
-        trace = from_rows([]).trace
-        trace.runs = []
-        return trace
+        return Trace(clock=FILE_CLOCK, operators=[], runs=[], timeline=False)
 
     def time(name: str) -> float:
         before = recording.warmup_counters.get(name, 0)
-        after = mean_after_warmup(
-            recording.counters[name], len(recording.runs), before, recording.warmup_runs
-        )
-        return after * _NS_PER_US
+        return _NS_PER_US * mean_after_warmup(recording.counters[name], runs, before, warmup_runs)
 
     rows = [Row(op, time(op.name)) for op in recording.operators if op.name in recording.counters]
     wall = fmean(end - start for start, end in used)
-    trace = from_rows(rows, wall, rounding=_NS_PER_US, count=len(used)).trace
-    if fused := len(recording.operators) - len(rows):
-        trace.skipped[NOT_TIMED] = fused
-    return trace
+    skipped = {NOT_TIMED: len(recording.operators) - len(rows)}
+    return from_rows(rows, wall, rounding=_NS_PER_US, count=len(used), skipped=skipped).trace

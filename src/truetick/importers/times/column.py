@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median, quantiles
 
@@ -27,8 +28,14 @@ class Column:
     beside: "list[Column]" = field(default_factory=list)
 
 
-def add_titles(column: Column, titles: list[str], name: str) -> None:
-    """`titles` has for each cell the last text that came between the times, as a second list has above it."""
+def add_titles(column: Column, lines: Iterable[str | None], name: str) -> None:
+    """`lines` has None for each cell, and any text that came between them, as a second list has above it."""
+    titles, title = [], ""
+    for line in lines:
+        if line is None:
+            titles.append(title)
+        else:
+            title = line
     unit = unit_in(column.heading)
     for title in dict.fromkeys(titles):
         if unit_in_title(title) not in (None, unit):

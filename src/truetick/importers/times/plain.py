@@ -17,12 +17,7 @@ from truetick.importers.common.records import Recorded, Times
 from truetick.importers.common.source import MOST_LINES, Source
 from truetick.importers.times.column import Column, add_titles, mixed_conditions
 from truetick.importers.times.labelled import column_in_log
-from truetick.importers.times.tabular import (
-    NOT_TIME,
-    column_in_json,
-    column_in_table,
-)
-from truetick.results.clock import Clock
+from truetick.importers.times.tabular import NOT_TIME, column_in_json, column_in_table
 from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.quantities import NS_IN, counted
@@ -93,14 +88,14 @@ def times_of(column: Column, name: str, hints: Hints) -> Times:
             )
         powers = {unit: len(str(NS_IN[unit or hints.unit or "ns"])) - 1 for unit in units}
         values = [number.scaleb(powers[unit]) for number, unit in zip(numbers, stated, strict=True)]
-        times = Times(clock=Clock(name="file"), values=values, hinted=None in units)
+        times = Times(values=values, hinted=None in units)
     times.notes = list(column.notes)
     times.findings = column.findings + mixed_conditions(column, [float(value) for value in times.values])
     if missing := len(matches) - len(found):
         message = (
             f"Left out for holding no number: {counted(missing, 'sample')}. Check why those runs failed."
         )
-        times.findings.append(Finding("impossible-sample", "warning", message))
+        times.warn("impossible-sample", message)
     return times
 
 
@@ -156,8 +151,9 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
         return None
     above = [cell for cell in cells[: numeric[0]] if not _MISSING.fullmatch(cell)]
     places = set(numeric) if others else range(len(cells))
-    values = [cell for index, cell in enumerate(cells) if index in places or _MISSING.fullmatch(cell)]
-    strays = [c for index, c in enumerate(cells) if index not in places and not _MISSING.fullmatch(c)]
+    remarks = [None if i in places or _MISSING.fullmatch(cell) else cell for i, cell in enumerate(cells)]
+    values = [cell for cell, remark in zip(cells, remarks, strict=True) if remark is None]
+    strays = [remark for remark in remarks if remark is not None]
     # A line that starts like a number is a damaged time, not a remark. A title, such as "10 runs", has words.
     for index, stray in enumerate(strays):
         is_title = index < len(above) and re.search(r"[^\W\d]{2}", stray)
@@ -173,13 +169,7 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
         raise UsageError(f"{name} is headed {above[-1][:60]!r}, which is no time. Give the time of each run.")
     column = Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
     if strays[len(above) :]:
-        titles, title = [], ""
-        for index, cell in enumerate(cells):
-            if index in places or _MISSING.fullmatch(cell):
-                titles.append(title)
-            elif index > numeric[0]:
-                title = cell
-        add_titles(column, titles, name)
+        add_titles(column, (r for i, r in enumerate(remarks) if r is None or i > numeric[0]), name)
     return column
 
 

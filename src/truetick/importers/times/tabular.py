@@ -74,7 +74,9 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hinted: bo
         column.heading += next((f" {unit}" for unit in map(unit_in_title, titles) if unit), "")
     if len(body) > len(data):
         column.notes.append(f"Left out: {counted(len(body) - len(data), 'row')} of text or totals.")
-        add_titles(column, _titles_of(data, body), name)
+        runs = set(map(id, data))
+        kept = (row for row in body if id(row) in runs or not _has_numbers(row))
+        add_titles(column, (None if id(row) in runs else " ".join(row).strip() for row in kept), name)
     if delimiter == ";" and any("," in cell for cell in column.cells):
         column.decimal_mark = ","
     return column
@@ -95,17 +97,6 @@ def _runs_among(rows: list[list[str]]) -> list[list[str]]:
     return [row for row in rows if summaries.isdisjoint(row)]
 
 
-def _titles_of(data: list[list[str]], body: list[list[str]]) -> list[str]:
-    titles: list[str] = []
-    title = ""
-    for row in body:
-        if len(titles) < len(data) and row is data[len(titles)]:
-            titles.append(title)
-        elif not _has_numbers(row):
-            title = " ".join(row).strip()
-    return titles
-
-
 def _is_plainly_a_table(rows: list[list[str]], delimiter: str, titled: bool) -> bool:
     """Without headings, "30,41" may be one number, and "took 30 ms" a sentence."""
     if delimiter == " ":
@@ -120,26 +111,18 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _choose(columns: list[Column], name: str, hinted: bool) -> Column | None:
-    numeric = [
-        c for c in columns if 2 * sum(1 for cell in c.cells if QUANTITY.fullmatch(cell)) > len(c.cells)
-    ]
-    possible = [
-        c
-        for c in numeric
-        if not (
-            _NOT_A_DURATION.search(c.heading) or NOT_TIME.search(c.heading) or _COUNTER.fullmatch(c.heading)
-        )
-    ]
+    numeric = [c for c in columns if 2 * sum(map(bool, map(QUANTITY.fullmatch, c.cells))) > len(c.cells)]
+    signs = _NOT_A_DURATION.search, NOT_TIME.search, _COUNTER.fullmatch
+    possible = [c for c in numeric if not any(sign(c.heading) for sign in signs)]
     with_unit = [c for c in possible if unit_in(c.heading) or c.cells[0][-1:].isalpha()]
     named = with_unit or [c for c in possible if TIME_WORD.search(c.heading) or _SAMPLES.fullmatch(c.heading)]
     chosen = named or [c for c in possible if not _counts_up(c.cells) and hinted]
+    headings = ", ".join(repr(column.heading[:30]) for column in (chosen or numeric)[:6])
     if not chosen and numeric:
-        headings = ", ".join(repr(column.heading[:30]) for column in numeric[:6])
         raise UsageError(
             f"No column of {name} is headed as a time ({headings}). Head it like time_ms, or give --unit."
         )
     if chosen[1:]:
-        headings = ", ".join(repr(column.heading[:30]) for column in chosen[:6])
         raise UsageError(
             f"{name} has several columns that may be the time of a run: {headings}. Keep one, for example "
             "with cut or jq, and pipe it to `truetick show -`."

@@ -25,9 +25,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         if len(keys) != len(cells) or not {"median", "min", "max"} <= set(keys):
             raise damaged(source.name, "TVM's benchmark result", "its row of figures is not whole")
         ns = {key: 1e6 * ms for key, ms in zip(keys, floats(cells, source.name, "."), strict=True)}
-        found.append(
-            Statistics(mean=ns["mean"], median=ns["median"], min=ns["min"], max=ns["max"], count=None)
-        )
+        found.append(Statistics(ns["mean"], ns["median"], ns["min"], ns["max"]))
     if not found:
         raise damaged(source.name, "TVM's benchmark result", "it is cut off")
     for number, recorded in enumerate(found, 1):

@@ -4,11 +4,10 @@ import re
 
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import NUMBER, floats
-from truetick.importers.common.records import Recorded, damaged
+from truetick.importers.common.records import Recorded, damaged, several
 from truetick.importers.common.rows import Row, from_rows, totals_disagree
 from truetick.importers.common.source import Source
 from truetick.importers.tvm.report import kernel_type
-from truetick.results.errors import UsageError
 from truetick.results.trace import Operator
 
 _HEADING = re.compile(r"Node Name\s+Ops\s+Time\(us\)")
@@ -17,7 +16,7 @@ _HEADING = re.compile(r"Node Name\s+Ops\s+Time\(us\)")
 def read(source: Source, hints: Hints) -> list[Recorded]:
     _, *tables = _HEADING.split(source.text)
     if tables[1:]:
-        raise UsageError(f"{source.name} holds {len(tables)} tables. Cut it down to the one that you want.")
+        raise several(source.name, f"{len(tables)} tables")
     heading, *lines = tables[0].split("\n")
     has_shares = "Time(%)" in heading
     rows: list[Row] = []
@@ -45,11 +44,9 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         percent += floats([cells[3]], source.name, ".")[0] if has_shares else 0
     if not rows:
         raise damaged(source.name, "the table of TVM's debug executor", "it has no rows")
-    found = from_rows(rows, stated_sum=total, rounding=5)
+    skipped = {"that repeat a node for its other outputs": repeats}
+    found = from_rows(rows, stated_sum=total, rounding=5, tool="TVM debug executor", skipped=skipped)
     summed = found.trace.runs[0].end
     if total is None and 0.001 < percent < 1e9 and abs(percent - 100) > 0.5 + len(rows) / 200:
-        found.findings.append(totals_disagree(summed, summed * 100 / percent, found.trace.clock))
-    if repeats:
-        found.trace.skipped["that repeat a node for its other outputs"] = repeats
-    found.tool = "TVM debug executor"
+        found.findings.append(totals_disagree(summed, summed * 100 / percent))
     return [found]

@@ -7,11 +7,10 @@ import msgspec
 
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import floats
-from truetick.importers.common.records import Recorded, damaged
+from truetick.importers.common.records import Recorded, damaged, several
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, letters, whole_rows
-from truetick.results.document import Finding
 from truetick.results.errors import UsageError
 from truetick.results.trace import Operator
 
@@ -34,10 +33,7 @@ class _TvmReport(msgspec.Struct):
 
 
 def read_json(source: Source, hints: Hints) -> list[Recorded]:
-    try:
-        report = msgspec.json.decode(source.text, type=_TvmReport, strict=False)
-    except msgspec.DecodeError as error:
-        raise damaged(source.name, _WHAT, f"it cannot be read ({error})") from error
+    report = source.parse_json(_TvmReport, _WHAT)
 
     def cells(row: dict[str, _TvmMetric]) -> dict[str, str]:
         values = {key: (m.string, m.microseconds, m.count) for key, m in row.items()}
@@ -49,14 +45,9 @@ def read_json(source: Source, hints: Hints) -> list[Recorded]:
 
 def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     layout, lines = find_table(source.lines, ("name", "durationus"), source.name, _WHAT)
-    present = [key for key in _OPTIONAL if letters(key) in map(letters, layout.headings)]
-    layout, lines = find_table(
-        source.lines, [*map(letters, ["Name", _DURATION, *present])], source.name, _WHAT
-    )
-    rows = [
-        dict(zip(["Name", _DURATION, *present], cells, strict=True))
-        for cells in whole_rows(layout, lines, source.name, _WHAT)
-    ]
+    keys = ["Name", _DURATION, *(key for key in _OPTIONAL if letters(key) in map(letters, layout.headings))]
+    layout, lines = find_table(source.lines, list(map(letters, keys)), source.name, _WHAT)
+    rows = [dict(zip(keys, cells, strict=True)) for cells in whole_rows(layout, lines, source.name, _WHAT)]
     # The tool writes no such row, but people add one.
     added = [row for row in rows if any(cell.lower() in ("total", "sum") for cell in row.values())]
     calls = [row for row in rows if row not in added[:2]]
@@ -67,7 +58,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
     lines = source.lines
     starts = [index for index, line in enumerate(lines) if re.match(r"Name  .*(?:Duration \(us\)|::)", line)]
     if starts[1:]:
-        raise UsageError(f"{source.name} holds {len(starts)} reports. Cut it down to the one that you want.")
+        raise several(source.name, f"{len(starts)} reports")
     heading = lines[starts[0]]
     # Every column but the first is aligned to the right, and any cell may be empty.
     by_end = {cell.end(): cell[0] for cell in _CELL.finditer(heading)}
@@ -88,7 +79,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
     found = _report(calls, totals, sums[0] if sums else None, source.name, None)
     if not any(_DURATION in total for total in totals):
         message = "The table has no Total row, so it is cut off and calls may be missing. Copy all of it."
-        found.findings.append(Finding("truncated-trace", "warning", message))
+        found.warn("truncated-trace", message)
     return [found]
 
 
@@ -113,9 +104,7 @@ def _report(
     summed = times.pop() if stated_sum and _DURATION in stated_sum else None
     # Each device's timer runs around the whole run.
     wall = max(times[len(calls) :], default=None)
-    found = from_rows(_merged(zip(calls, times, strict=False)), wall, summed, rounding=5)
-    found.tool = "TVM report"
-    return found
+    return from_rows(_merged(zip(calls, times, strict=False)), wall, summed, rounding=5, tool="TVM report")
 
 
 def _merged(calls: Iterable[tuple[dict[str, str], float]]) -> list[Row]:
