@@ -44,6 +44,9 @@ class Interval:
             return Estimate(math.exp(self.centre), None, None)
         return Estimate(math.exp(self.centre), math.exp(self.low), math.exp(self.high))
 
+    def as_percentages(self) -> str:
+        return f"{math.expm1(self.low):+.1%} to {math.expm1(min(self.high, 700)):+.1%}"
+
     def within(self, limit: float) -> bool:
         return abs(self.centre) + self.half_width <= limit
 
@@ -88,10 +91,10 @@ def sequential_half_width(count: int, spread: float, unseen: float = 0, alpha: f
     return math.hypot(spread / math.sqrt(count) * math.sqrt((count - 1) * (1 - q) / (q - r)), unseen / count)
 
 
-def trimmed_mean(values: Sequence[float], share: float = 0.2) -> tuple[float, float]:
-    """The mean without `share` of the values at each end, and its standard error (Tukey and McLaughlin)."""
+def trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
+    """The mean without a fifth of the values at each end, and its standard error (Tukey and McLaughlin)."""
     ordered = sorted(values)
-    cut = min(round(share * len(ordered)), (len(ordered) - 1) // 2)
+    cut = min(round(len(ordered) / 5), (len(ordered) - 1) // 2)
     kept = ordered[cut : len(ordered) - cut]
     _, spread = mean_and_spread([kept[0]] * cut + kept + [kept[-1]] * cut)
     return math.fsum(kept) / len(kept), spread * math.sqrt(len(ordered)) / len(kept)

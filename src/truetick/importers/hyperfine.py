@@ -58,6 +58,6 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     notes = [f"Left out: {counted(len(added), 'row')} of totals, such as {added[0][:30]!r}."] if added else []
     lines[1:] = filterfalse(set(added).__contains__, lines[1:])
     for command, *cells in whole_rows(layout, lines, source.name, _WHAT):
-        times = [1e9 * seconds for seconds in ungrouped_floats(cells, source.name)]
-        found.append(Statistics(*times, tool="hyperfine", label=command, notes=list(notes)))
+        mean, median, low, high = (1e9 * seconds for seconds in ungrouped_floats(cells, source.name))
+        found.append(Statistics(mean, median, low, high, tool="hyperfine", label=command, notes=list(notes)))
     return found

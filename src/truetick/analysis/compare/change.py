@@ -9,7 +9,6 @@ from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.verdict import Judgement, Pair, judge, neighbours_times, outlook, tail_changed
 from truetick.analysis.intervals import ALPHA
 from truetick.analysis.operators.accounting import used_runs
-from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.analysis.operators.families import by_family
 from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
@@ -64,13 +63,11 @@ def describe_change(
     if crosses_runtimes(sides):
         traces = [(by_family(a), by_family(b)) for a, b in traces]
     if traces:
-        attribution = attribute([a for a, _ in traces], [b for _, b in traces], judgement.basis == "mean")
-        change.operators = attribution.operators
-        change.explanation = explain(attribution, change.verdict)
+        explain(change, [a for a, _ in traces], [b for _, b in traces])
     findings = [
         *_output_findings(outputs, old.subject, new.subject),
         *_tail_findings(judgement, threshold),
-        *kernel_findings(change.operators if change.verdict in ("slower", "faster") else []),
+        *kernel_findings(change),
         *_log_findings(logs),
     ]
     return change, findings
@@ -117,9 +114,9 @@ def _tail_findings(judgement: Judgement, threshold: float) -> list[Finding]:
     if judgement.basis != "mean" and not (news and tail_changed(typical, mean, threshold)):
         return []
     message = (
-        f"The mean changed by {math.expm1(mean.centre):+.1%} ({math.expm1(mean.low):+.1%} to "
-        f"{math.expm1(mean.high):+.1%}) and the typical run by {math.expm1(typical.centre):+.1%}, so the "
-        "runs did not all change alike. `truetick bench` shows each side's slow runs."
+        f"The mean changed by {math.expm1(mean.centre):+.1%} ({mean.as_percentages()}) and the typical run "
+        f"by {math.expm1(typical.centre):+.1%}, so the runs did not all change alike. `truetick bench` "
+        "shows each side's slow runs."
     )
     return [Finding("tail-changed", "warning", message)]
 

@@ -78,12 +78,11 @@ def compare_outputs(
         what = "NaN or infinity" if any(array.size for array in arrays) else "empty arrays"
         return not_compared(f"both sides return only {what}. Give real inputs with --input")
     size = f"{worst.error:.2g} of the largest value (tolerance {worst.tolerance:.2g}{worst.detail})"
+    text = f"Outputs agree to within {size}." if worst.error else "Outputs agree exactly."
+    check = OutputCheck(status="agree", text=text, error=worst.error, tolerance=worst.tolerance)
     if worst.error > worst.tolerance:
-        text = f"Outputs differ: {worst.name} is off by up to {size}."
-    else:
-        text = f"Outputs agree to within {size}." if worst.error else "Outputs agree exactly."
-    status = "differ" if worst.error > worst.tolerance else "agree"
-    return OutputCheck(status=status, text=text, error=worst.error, tolerance=worst.tolerance)  # type: ignore[arg-type]
+        check.status, check.text = "differ", f"Outputs differ: {worst.name} is off by up to {size}."
+    return check
 
 
 def _scales(sizes: Array) -> Array:
@@ -120,9 +119,6 @@ def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | N
     # Whole numbers past 2**53 can differ and still round to the same float.
     error = float(abs(a - b).max(initial=0)) or (0 if old.dtype.kind in "fc" else 1 / float(scale.max()))
     norms = float(np.linalg.norm(a) * np.linalg.norm(b))
-    cosine = (
-        f"; cosine similarity {np.vdot(a, b).real / norms:.4f}"
-        if error > 1e-2 and norms and a.size > 1
-        else ""
-    )
-    return _Gap(name, error, tolerance, detail=cosine)
+    if error > 1e-2 and norms and a.size > 1:
+        return _Gap(name, error, tolerance, detail=f"; cosine similarity {np.vdot(a, b).real / norms:.4f}")
+    return _Gap(name, error, tolerance)

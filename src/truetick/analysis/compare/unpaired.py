@@ -12,7 +12,6 @@ from truetick.analysis.compare.change import environment_differences
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, tail_changed
 from truetick.analysis.intervals import WIDEST, Interval, mean_and_spread, t_quantile
 from truetick.analysis.operators.accounting import used_runs
-from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.results.clock import Unit
 from truetick.results.comparison import Change, Estimate, Side, Verdict
@@ -73,16 +72,16 @@ def compare_unpaired(old: UnpairedSide, new: UnpairedSide, threshold: float) -> 
     if within and abs(mean.centre) <= limit and min(old.count, new.count) >= FEWEST_RUNS_FOR_SAME:
         verdict = "same"
     subjects = old.side.subject, new.side.subject
-    bounded = math.isfinite(high - low)
+    estimate = _estimate(centre, low, high)
     medians = bool(old.blocks and new.blocks)
     change = Change(
         workload=subjects[1].workload.name,
         baseline=subjects[0].label,
         candidate=subjects[1].label,
         verdict=verdict,
-        ratio=math.exp(centre),
-        low=math.exp(low) if bounded else None,
-        high=math.exp(high) if bounded else None,
+        ratio=estimate.ratio,
+        low=estimate.low,
+        high=estimate.high,
         basis=basis,
         typical=usual if medians else None,
         mean=mean.as_ratio() if mean.bounded else None,
@@ -99,8 +98,9 @@ def compare_unpaired(old: UnpairedSide, new: UnpairedSide, threshold: float) -> 
             f"{math.expm1(mean.centre):+.1%}. `truetick show` draws each side."
         )
     elif verdict == "undecided":
+        bounded = estimate.low is not None
         change.outlook = _outlook(old, new, bounded, within, threshold) + _largest_differences(change)
-    return change, [*findings, *kernel_findings(change.operators if verdict in ("slower", "faster") else [])]
+    return change, [*findings, *kernel_findings(change)]
 
 
 def _estimate(centre: float, low: float, high: float) -> Estimate:
@@ -149,16 +149,9 @@ def _explain(change: Change, old: Side, new: Side) -> None:
     if len(traces) < 2:
         return
     count = min(_MOST_BLOCKS, *(len(used_runs(trace)) for trace in traces))
-    before, after = (
-        [
-            replace(trace, runs=list(runs))
-            for runs in in_blocks(used_runs(trace), count if count >= FEWEST_BLOCKS else 1)
-        ]
-        for trace in traces
-    )
-    attribution = attribute(before, after, change.basis == "mean")
-    change.operators = attribution.operators
-    change.explanation = explain(attribution, change.verdict)
+    count = count if count >= FEWEST_BLOCKS else 1
+    parts = [[replace(t, runs=list(runs)) for runs in in_blocks(used_runs(t), count)] for t in traces]
+    explain(change, *parts)
 
 
 def _outlook(old: UnpairedSide, new: UnpairedSide, bounded: bool, within: bool, threshold: float) -> str:

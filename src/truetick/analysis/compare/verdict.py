@@ -151,11 +151,12 @@ def outlook(
     mean = judgement.mean
     if not judgement.typical.bounded:
         fewest = next(n for n in range(1, 99) if math.isfinite(sequential_half_width(n, 1, alpha=alpha)))
-        reason, needed = f"An interval takes at least {fewest} pairs, and there {_were(count)}.", fewest + 2
+        were = "was" if count == 1 else "were"
+        reason, needed = f"An interval takes at least {fewest} pairs, and there {were} {count}.", fewest + 2
     elif _gain_is_in_doubt(judgement.typical, mean, limit) and judgement.typical.excludes(0):
         reason = (
             "The typical run is faster, but the mean, which the slow runs move, "
-            f"may be slower ({_percentages(mean)})."
+            f"may be slower ({mean.as_percentages()})."
         )
         needed = _pairs_for(mean, count, mean.centre, alpha)
     elif not judgement.typical.within(limit):
@@ -173,7 +174,7 @@ def outlook(
         change = abs(mean.centre)
         reason = (
             f"The typical run is within {format_percent(threshold)}, but the mean, which the slow runs move, "
-            f"is still uncertain ({_percentages(mean)})."
+            f"is still uncertain ({mean.as_percentages()})."
         )
         needed = _pairs_for(mean, count, change if change > limit else _MEAN_REACH * limit - change, alpha)
     if fixed_runs:
@@ -193,14 +194,6 @@ def smallest_change(count: int, spread: float) -> float:
     for _ in range(20):
         change = math.hypot(half_width, _UNSEEN_PAIR * change / count) + 1.28 * spread / math.sqrt(count)
     return math.expm1(change)
-
-
-def _were(count: int) -> str:
-    return "was 1" if count == 1 else f"were {count}"
-
-
-def _percentages(interval: Interval) -> str:
-    return f"{math.expm1(interval.low):+.1%} to {math.expm1(min(interval.high, 700)):+.1%}"
 
 
 def _pairs_for(interval: Interval, count: int, half_width: float, alpha: float) -> int:

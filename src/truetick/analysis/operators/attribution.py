@@ -42,9 +42,7 @@ class _SideTimes:
                 if columns.setdefault(name, len(columns)) == len(self.operators):
                     self.operators.append(operator)
             places.append([*(columns[name] for name in names), -1])
-        self.stable = [
-            replace(operator, name=name) for operator, name in zip(self.operators, columns, strict=True)
-        ]
+        self.stable = [replace(op, name=name) for op, name in zip(self.operators, columns, strict=True)]
         self.times = np.zeros((len(traces), len(columns) + 1))
         for row, (trace, place) in enumerate(zip(traces, places, strict=True)):
             self.times[row, place] = _typical_times(trace, trim)

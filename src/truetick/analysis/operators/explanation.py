@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from truetick.analysis.operators.attribution import Attribution
-from truetick.results.comparison import Difference, Explanation, OperatorChange, Verdict
+from truetick.analysis.operators.attribution import Attribution, attribute
+from truetick.results.comparison import Change, Difference, Explanation, OperatorChange, Verdict
 from truetick.results.document import Finding
 from truetick.results.quantities import counted, joined
+from truetick.results.trace import Trace
 
 #: Culprits are named when at most `_MOST_CULPRITS` of them make up this much of the change.
 _ENOUGH = 0.6
@@ -20,14 +21,13 @@ def is_clear(change: OperatorChange) -> bool:
     return change.low is not None and change.high is not None and (change.low > 0 or change.high < 0)
 
 
-def explain(attribution: Attribution, verdict: Verdict) -> Explanation:
-    text, spread = _account(attribution, verdict)
-    return Explanation(
-        text=text,
-        spread=spread,
-        types=attribution.types,
-        remainder=attribution.remainder,
-        total=attribution.total,
+def explain(change: Change, baseline: Sequence[Trace], candidate: Sequence[Trace]) -> None:
+    """Gives `change` its operators and its explanation."""
+    found = attribute(baseline, candidate, change.basis == "mean")
+    text, spread = _account(found, change.verdict)
+    change.operators = found.operators
+    change.explanation = Explanation(
+        text=text, spread=spread, types=found.types, remainder=found.remainder, total=found.total
     )
 
 
@@ -82,8 +82,9 @@ def _names(rows: Sequence[OperatorChange]) -> str:
     )
 
 
-def kernel_findings(operators: Sequence[OperatorChange]) -> list[Finding]:
+def kernel_findings(change: Change) -> list[Finding]:
     """One finding, about the largest clear change that came with another kernel, provider or data type."""
+    operators = change.operators if change.verdict in ("slower", "faster") else []
     changed = [row for row in operators if is_clear(row) and _implementation(row)]
     if not changed or abs(changed[0].delta) < _MINOR * abs(operators[0].delta):
         return []

@@ -88,9 +88,7 @@ class _Matcher:
             operator = self._operators[node]
             if operator.type not in _EPILOGUE:
                 continue
-            writers = [
-                writer for tensor in operator.reads for writer in self._writers.get((side, tensor), [])
-            ]
+            writers = [n for tensor in operator.reads for n in self._writers.get((side, tensor), [])]
             for source in sorted(writers, reverse=True) if operator.reads else [(side, index - 1)]:
                 partners = [self._operators[n] for n in self._groups.get(source, []) if n[0] != side]
                 if any(self._may_include(partner, self._operators[source], operator) for partner in partners):
@@ -101,9 +99,7 @@ class _Matcher:
         """A node that one side lacks joins the node that reads it, unless that is unchanged itself."""
         for node in reversed(self._unmatched()):
             tensors = self._operators[node].writes
-            readers = sorted(
-                reader for tensor in tensors for reader in self._readers.get((node[0], tensor), [])
-            )
+            readers = sorted(n for tensor in tensors for n in self._readers.get((node[0], tensor), []))
             target = next((r for r in readers if r in self._groups and not self._like_for_like(r)), None)
             if target:
                 self._join([target, node])

@@ -107,13 +107,8 @@ def _windows(usual: list[float]) -> list[tuple[float, float] | None]:
 def _blur(value: Decimal) -> float:
     """How far printing can have moved it: by its last digit, and by the step of a double."""
     _, digits, exponent = value.as_tuple()
-    assert isinstance(exponent, int)
-    last_digit = 10.0**exponent
-    return max(last_digit, 1) + (0 if len(digits) > 17 and not _is_double(value) else math.ulp(value))
-
-
-def _is_double(value: Decimal) -> bool:
-    return Decimal(float(value)) == value
+    is_exact = len(digits) > 17 and Decimal(float(value)) != value
+    return max(10.0 ** int(exponent), 1) + (0 if is_exact else math.ulp(value))
 
 
 def _counter(fit: Fit, clock: Clock) -> str:

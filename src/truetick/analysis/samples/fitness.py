@@ -7,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from truetick.analysis.compare.verdict import Pair, smallest_change, spread_of
+from truetick.analysis.samples.health import combined_counters
 from truetick.results.checkup import Fitness
 from truetick.results.comparison import Sides
 from truetick.results.document import Finding
-from truetick.results.readings import MachineCounters, Process, samples
+from truetick.results.readings import samples
 
 _BUDGETS = (5, 30)
 #: Turns a median absolute deviation into a standard deviation, for normal noise.
@@ -37,7 +38,7 @@ def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
             for budget in _BUDGETS
             if math.isfinite(smallest_change(count := int(budget * len(pairs) / seconds), spread))
         },
-        machine=_combined(processes),
+        machine=combined_counters(processes),
     )
 
 
@@ -62,16 +63,3 @@ def resolution(durations: Sequence[int]) -> int | None:
     if (1, 1) not in pairwise(gaps) and min((gap for gap in gaps if gap > 1), default=0) > 4:
         gaps = [gap for gap in gaps if gap > 1]
     return min(gaps, default=None)
-
-
-def _combined(processes: Sequence[Process]) -> MachineCounters:
-    def known(name: str) -> list[float]:
-        values = (getattr(process.machine, name) for process in processes if process.machine)
-        return [value for value in values if value is not None]
-
-    return MachineCounters(
-        steal=float(np.mean(known("steal"))) if known("steal") else None,
-        periods=int(sum(known("periods"))) if known("periods") else None,
-        throttled_periods=int(sum(known("throttled_periods"))) if known("periods") else None,
-        celsius=max(known("celsius"), default=None),
-    )

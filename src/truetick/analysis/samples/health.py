@@ -1,11 +1,12 @@
 """Findings about the machine that a workload ran on. A healthy machine gives none."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from truetick.analysis.samples.device import audit_device
 from truetick.results.document import Finding
 from truetick.results.quantities import format_time
-from truetick.results.readings import Process, clock_named, samples
+from truetick.results.readings import MachineCounters, Process, clock_named, samples
 from truetick.results.subject import Machine, Subject
 
 _BUSY = 0.15
@@ -19,23 +20,30 @@ _FEWEST_STEPS = 20
 
 def audit_machine(subject: Subject, processes: Sequence[Process]) -> list[Finding]:
     machine = subject.environment.machine
-    counters = [process.machine for process in processes if process.machine]
-    steals = [counter.steal for counter in counters if counter.steal is not None]
+    counters = combined_counters(processes)
     findings = [
-        _quota(
-            machine,
-            subject.settings.threads,
-            sum(counter.throttled_periods or 0 for counter in counters),
-            sum(counter.periods or 0 for counter in counters),
-        ),
-        _busy(_waited_share(subject, processes), sum(steals) / len(steals) if steals else 0),
+        _quota(machine, subject.settings.threads, counters.throttled_periods or 0, counters.periods or 0),
+        # Throttling counts as waiting too, and has a finding of its own.
+        _busy(0 if counters.throttled_periods else _waited_share(subject, processes), counters.steal or 0),
         _governor(machine),
         _unequal_cores(machine) if subject.settings.threads != 1 else None,
-        _heat(max((counter.celsius or 0 for counter in counters), default=0)),
+        _heat(counters.celsius or 0),
         _coarse_clock(subject, processes),
         *audit_device(subject, processes),
     ]
     return [finding for finding in findings if finding]
+
+
+def combined_counters(processes: Sequence[Process]) -> MachineCounters:
+    counters = [process.machine for process in processes if process.machine]
+    steals = [c.steal for c in counters if c.steal is not None]
+    periods = [c.periods for c in counters if c.periods is not None]
+    return MachineCounters(
+        steal=fmean(steals) if steals else None,
+        periods=sum(periods) if periods else None,
+        throttled_periods=sum(c.throttled_periods or 0 for c in counters) if periods else None,
+        celsius=max((c.celsius for c in counters if c.celsius is not None), default=None),
+    )
 
 
 def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) -> Finding | None:
@@ -56,9 +64,7 @@ def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) 
 def _waited_share(subject: Subject, processes: Sequence[Process]) -> float:
     turns = [turn for process in processes for turn in process.turns if turn.waited_ns is not None]
     total = sum(sum(samples(turn, subject.clocks)) * turn.batch for turn in turns)
-    throttled = any(process.machine and process.machine.throttled_periods for process in processes)
-    # Throttling counts as waiting too, and has a finding of its own.
-    return min(1, sum(turn.waited_ns or 0 for turn in turns) / total) if total and not throttled else 0
+    return min(1, sum(turn.waited_ns or 0 for turn in turns) / total) if total else 0
 
 
 def _busy(waited: float, steal: float) -> Finding | None:
@@ -86,11 +92,8 @@ def _governor(machine: Machine) -> Finding | None:
 
 def _unequal_cores(machine: Machine) -> Finding | None:
     best = max(machine.capacities, default=0)
-    fast = [
-        c
-        for c, capacity in zip(machine.cpus, machine.capacities, strict=False)
-        if capacity >= _UNEQUAL_CORES * best
-    ]
+    cores = zip(machine.cpus, machine.capacities, strict=False)
+    fast = [cpu for cpu, capacity in cores if capacity >= _UNEQUAL_CORES * best]
     if not best or len(fast) == len(machine.cpus):
         return None
     message = (

@@ -33,6 +33,8 @@ class LooseRun(NamedTuple):
 
 
 _Bounds = TypeVar("_Bounds", LooseEvent, Event)
+#: Makes a new record for a key.
+_Describe = Callable[[Hashable], Operator]
 
 
 def parents_first(events: list[_Bounds]) -> list[_Bounds]:
@@ -44,14 +46,11 @@ def parents_first(events: list[_Bounds]) -> list[_Bounds]:
 
 
 def assemble(
-    clock: Clock,
-    runs: Iterable[tuple[int, int]],
-    events: Iterable[LooseEvent],
-    describe: Callable[[Hashable], Operator],
+    clock: Clock, runs: Iterable[tuple[int, int]], events: Iterable[LooseEvent], describe: _Describe
 ) -> Trace:
     """Events must be listed as they ended, so that a child precedes a parent with the same times.
 
-    `describe` makes a new record for a key. A child that overhangs its parent, by rounding, is cut to fit.
+    A child that overhangs its parent, by rounding, is cut to fit.
     """
     grouped, outside = group_by_time(runs, events)
     trace = assemble_runs(clock, grouped, describe)
@@ -75,9 +74,7 @@ def group_by_time(
     return runs, outside
 
 
-def assemble_runs(
-    clock: Clock, runs: Sequence[LooseRun], describe: Callable[[Hashable], Operator], flat: bool = False
-) -> Trace:
+def assemble_runs(clock: Clock, runs: Sequence[LooseRun], describe: _Describe, flat: bool = False) -> Trace:
     """For a source that says which run each event is in. `flat` makes a key one operator under any parent."""
     operators: list[Operator] = []
     parents: list[int | None] = []

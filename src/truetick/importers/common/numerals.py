@@ -19,7 +19,10 @@ UNIT = "|".join(sorted(UNITS, key=len, reverse=True))
 #: Units of time that are not read.
 OTHER_UNIT = "ps|mins?|minutes?|h|hours?"
 #: After a number: a stray byte, or what stands where a unit would and is none, such as a garbled "us".
-UNCLEAR_END = rf"[.,]?{STRAY}| ?(?:[a-z]?[^\t -~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
+UNCLEAR_END = (
+    rf"[.,]?(?:{STRAY}|\0+[.,]?\d)"
+    rf"| ?(?:[a-z]?[^\t -~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
+)
 NUMBER = (
     r"[-+]?(?:\d{1,3}(?:[ '\u2019_]\d{3}){1,6}(?!\d)(?:[.,]\d{1,40})?"
     r"|\d[\d.,]{0,60}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"

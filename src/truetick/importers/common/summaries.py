@@ -66,11 +66,11 @@ def _profile(recorded: Operators, subject: Subject) -> Profile:
     if first.warmup:
         summary.first_run = trace.clock.to_unit(first.end - first.start)
     findings = [*filter(None, [setup]), *audit_breakdown(summary, trace, recorded=True)]
-    if not summary.total or (summary.operators and not any(row.time for row in summary.operators)):
+    # Within a run that took time, operators may just be shorter than a tick.
+    all_zero = summary.operators and not any(row.time for row in summary.operators)
+    if not summary.total or (all_zero and not trace.timeline):
         events = counted(sum(len(run.events) for run in trace.runs), "event")
-        # Within a run that took time, operators may just be shorter than a tick.
-        if not summary.total or not trace.timeline:
-            findings.insert(0, dead_clock(f"All {events}"))
+        findings.insert(0, dead_clock(f"All {events}"))
     return Profile(summary=summary, subject=subject, trace=trace, findings=findings)
 
 

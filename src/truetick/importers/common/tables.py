@@ -16,17 +16,17 @@ class Layout(NamedTuple):
     #: Where each of the columns that were asked for is.
     places: list[int]
 
-    def cells(self, line: str, free_text: int = 0) -> list[str] | None:
+    def cells(self, line: str) -> list[str] | None:
         """Those that were asked for, or None if the row is too short.
 
-        Tools write names as they are, so the one at `free_text` among them may hold the delimiter.
+        Tools write names as they are, so the first of them may hold the delimiter.
         """
         cells = split_cells(line, self.delimiter)
         while len(cells) > len(self.headings) and not cells[-1]:
             cells.pop()
         if len(cells) <= max(self.places):
             return None
-        first = self.places[free_text]
+        first = self.places[0]
         last = first + max(0, len(cells) - len(self.headings))
         cells[first : last + 1] = [self.delimiter.join(cells[first : last + 1])]
         return [cells[place] for place in self.places]

@@ -1,6 +1,5 @@
 """Fits a delegate's own events into its call. Backends report them on other clocks, or in other units."""
 
-import re
 from collections import Counter
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
@@ -8,16 +7,6 @@ from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import format_time
 from truetick.results.trace import Event
-
-_NOT_OPERATORS = {
-    "that hold bytes or counts, not time": re.compile(r"\((?:bytes|count)\)$", re.IGNORECASE),
-    "that sum up a delegate's other rows": re.compile(r"\btime \((?:us|cycles)\)$"),
-    "in cycles of an accelerator's own clock": re.compile(r"\(cycles\)$"),
-}
-
-
-def why_left_out(label: str) -> str | None:
-    return next((reason for reason, sign in _NOT_OPERATORS.items() if sign.search(label)), None)
 
 
 class DelegateFitter:

@@ -1,7 +1,6 @@
 """ExecuTorch's ETDump: a block of events for each load and each run, in ticks of an unstated clock."""
 
 import base64
-import binascii
 import re
 from collections import Counter, defaultdict
 
@@ -34,7 +33,7 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
     encoded = "".join(dumps).replace("\n", "").partition("=")[0]
     try:
         content = base64.b64decode(encoded[: len(encoded) - (len(encoded) % 4 == 1)] + "==")
-    except binascii.Error as error:
+    except ValueError as error:
         raise damaged(source.name, "a log with an ETDump", "its base64 is broken") from error
     return [_read(content, source.name, hints, on_board=True)]
 
@@ -98,9 +97,8 @@ def _operators(kinds: list[EventKind]) -> list[Operator]:
         name += "" if delegated and len(calls) == 1 else f" @{instruction}"
         uses[name] += 1
         name += f" ({uses[name]})" if uses[name] > 1 else ""
-        operators.append(
-            Operator(name=name, type=kind, parent=f"DELEGATE_CALL @{instruction}" if inside else None)
-        )
+        parent = f"DELEGATE_CALL @{instruction}" if inside else None
+        operators.append(Operator(name=name, type=kind, parent=parent))
     parents = {operator.parent for operator in operators}
     for operator in operators:
         operator.wrapper = operator.name in parents

@@ -1,12 +1,13 @@
 """Sorts an ETDump's events into runs, and leaves out those that are no operator's time."""
 
+import re
 from collections import Counter, deque
 from itertools import compress
 from typing import NamedTuple
 
 from truetick.importers.common.assembly import parents_first
 from truetick.importers.executorch.buffer import Columns
-from truetick.importers.executorch.delegates import DelegateFitter, why_left_out
+from truetick.importers.executorch.delegates import DelegateFitter
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
@@ -14,6 +15,12 @@ from truetick.results.trace import Event, TracedRun
 
 _PERIOD = 2**32
 _LONGEST = 2**56
+#: Among a delegate's events.
+_NOT_OPERATORS = {
+    "that hold bytes or counts, not time": r"(?i)\((?:bytes|count)\)$",
+    "that sum up a delegate's other rows": r"\btime \((?:us|cycles)\)$",
+    "in cycles of an accelerator's own clock": r"\(cycles\)$",
+}
 
 
 class EventKind(NamedTuple):
@@ -27,7 +34,8 @@ class EventKind(NamedTuple):
 
 def kind_of(label: bytes, delegated: bool, number: int, instruction: int) -> EventKind:
     text = label.decode(errors="replace") or f"delegate event {number}"
-    return EventKind(text, instruction, delegated, why_left_out(text) if delegated else None)
+    reasons = (reason for reason, sign in _NOT_OPERATORS.items() if delegated and re.search(sign, text))
+    return EventKind(text, instruction, delegated, next(reasons, None))
 
 
 class RunFinder:

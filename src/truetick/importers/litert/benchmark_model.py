@@ -13,6 +13,7 @@ from truetick.results.quantities import format_time
 from truetick.results.trace import Operator
 
 _TOOL = "LiteRT benchmark_model"
+_WHAT = f"the output of {_TOOL}"
 _REGULAR = "Operator-wise Profiling Info"
 #: Older releases say "Average inference timings".
 _CLOSING = "nference timings in us"
@@ -53,7 +54,7 @@ def _mean_alone(text: str, name: str) -> Recorded:
     """The Android app logs only the closing line."""
     mean = re.search(rf"{_CLOSING}:.*(?:Inference(?: \(avg\))?|no stats): ({_VALUE})", text)
     if not mean:
-        raise damaged(name, f"the output of {_TOOL}", "it ends before the benchmark did")
+        raise damaged(name, _WHAT, "it ends before the benchmark did")
     found = from_rows([], 1000 * float(mean[1]), tool=_TOOL)
     found.notes = ["This is the tool's mean. The file does not say how much the runs vary.", *_start_up(text)]
     return found
@@ -75,7 +76,7 @@ def _statistics(line: str, name: str) -> Statistics:
     if single:
         figures |= dict.fromkeys(("avg", "min", "max", "median"), figures["curr"])
     if not {"count", "avg", "min", "max"} <= figures.keys() or not (single or "std" in figures):
-        raise damaged(name, f"the output of {_TOOL}", f"the line {line[:60]!r} is not whole")
+        raise damaged(name, _WHAT, f"the line {line[:60]!r} is not whole")
     mean, low, high = (1000 * figures[key] for key in ("avg", "min", "max"))
     median = 1000 * figures["median"] if "median" in figures else None
     return Statistics(mean, median, low, high, int(figures["count"]), tool=_TOOL)
@@ -85,10 +86,10 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
     parts = text.split("= Run Order =")[1:]
     tables = [re.split(r"= Top by|= Summary by|Number of nodes", part, maxsplit=1) for part in parts]
     if not tables or len(tables[0]) == 1:
-        raise damaged(name, f"the output of {_TOOL}", "its table of operators is cut off")
+        raise damaged(name, _WHAT, "its table of operators is cut off")
     matches, *inner = ([m for line in _as_written(t[0]) if (m := _ROW.match(line))] for t in tables)
     if not matches:
-        raise damaged(name, f"the output of {_TOOL}", "its table of operators has no rows")
+        raise damaged(name, _WHAT, "its table of operators has no rows")
     timings = re.search(r"Timings \(microseconds\): (.*)\n", parts[0])
     summed = _statistics(timings[1], name) if timings else None
     rows = [_row(match, summed) for match in matches]

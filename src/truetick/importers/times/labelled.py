@@ -119,11 +119,8 @@ def _times_in(line: str) -> Iterator[tuple[int, int, str]]:
         yield *match.span(), ""
     for match in _AFTER_A_LABEL.finditer(line):
         label = match[1]
-        if (
-            (unit_in(label) or TIME_WORD.search(label))
-            and not NOT_TIME.search(label)
-            and "stamp" not in label
-        ):
+        is_time = unit_in(label) or TIME_WORD.search(label)
+        if is_time and not NOT_TIME.search(label) and "stamp" not in label:
             yield *match.span(2), label
     if whole := _AFTER_A_COUNT.fullmatch(line):
         yield *whole.span(2), ""

@@ -20,7 +20,7 @@ _UNIT_BEFORE = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,9})?")
 _CUT_BEFORE = re.compile(r"(?:\d[.,:']?|[^\w.]\.|[1-9]\d*\s?(?:m|min|h) ?|\d[eE][-+]?|(?:^|[\s=:])-)\0*$")
-_CUT_AFTER = re.compile(r"\0*[.,:']?\0*\d|[eE][-+]?\d")
+_CUT_AFTER = re.compile(r"[.,:']?\d|[eE][-+]?\d")
 _CAPTURE_AGAIN = "Have the command print UTF-8, and check its link for noise."
 #: Beyond any counter's range, in any unit.
 _LARGEST = Decimal(10) ** 36
@@ -38,6 +38,7 @@ def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> li
         raise UsageError(
             f"--match '{pattern}' finds nothing in {source}, which "
             + (f"ends with:{last}" if last else "is empty. Check --times-from.")
+            + ("\nIt is not all UTF-8. Write . in the pattern for each \ufffd." if "\ufffd" in text else "")
         )
     return times
 
@@ -69,7 +70,7 @@ def _time(match: re.Match[str], hints: Hints) -> tuple[Decimal, Decimal]:
     value = _value(text[start:end], quoted)
     stated = match.groupdict().get("unit")
     named = _UNIT_AFTER.fullmatch(stated) if stated else named or _UNIT_BEFORE.search(before)
-    unit = UNITS.get(named[1].lower(), "other") if named else "other" if stated else None
+    unit = UNITS.get(named[1].lower(), "other") if named else stated and "other"
     scale, exponent = _ns_in(unit, hints, quoted), int(value.as_tuple().exponent)
     if abs(exponent) > 100 or abs(value) >= _LARGEST:
         raise UsageError(f"{quoted} is not a possible time. Check --match, and the command's timer.")

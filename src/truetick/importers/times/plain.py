@@ -121,9 +121,8 @@ def _pasted_list(text: str, name: str) -> Column | None:
     closed = bool(match[3]) or body.endswith(")")
     if "..." in body:
         raise UsageError(f"{name} is a list that was shortened with '...'. Print all of it, with .tolist().")
-    cells = [
-        cell.strip("'\" \n\t") for cell in re.split(r"," if "," in body else r"\s+", body.rstrip(")").strip())
-    ]
+    separator = "," if "," in body else r"\s+"
+    cells = [cell.strip("'\" \n\t") for cell in re.split(separator, body.rstrip(")").strip())]
     if not QUANTITY.fullmatch(cells[0]) and not any(map(QUANTITY.fullmatch, cells[1:9])):
         return None
     heading = match[1] if unit_in_title(match[1]) else ""
