@@ -24,7 +24,7 @@ _ON_GPU = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 _LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
 _OPERATORS = {"cpu_op", "operator"}
 #: These repeat time that other events hold.
-_ECHOES = {"trace", "gpu_user_annotation", "cuda_sync"}
+_REPEATS = {"trace", "gpu_user_annotation", "cuda_sync"}
 _PAIRS_FOR_ORDER = 10_000
 _LATEST = Decimal(2**63 // 1000)
 
@@ -130,7 +130,7 @@ class _ChromeTimeline:
         if start is None or duration is None or duration < 0:
             self.skipped["with an impossible time"] += 1
             return
-        if category in _ECHOES:
+        if category in _REPEATS:
             self.skipped["that repeat other events' time"] += 1
             return
         if event.name.lstrip().startswith("ProfilerStep#"):

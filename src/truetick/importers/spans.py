@@ -32,37 +32,35 @@ def read_live(profile: ForeignTrace) -> Trace:
         if task:
             tasks[thread][task].append(events[-1])
     for thread, by_task in tasks.items():
-        _separate(thread, [stretch for spans in by_task.values() for stretch in _stretches(spans)])
+        _separate(thread, [group for spans in by_task.values() for group in _outermost(spans)])
     trace = assemble(Clock(name=recording.clock), recording.runs, events, _operator)
     if recording.refused:
         trace.skipped["with impossible times from the device"] = recording.refused
     return trace
 
 
-def _stretches(events: list[LooseEvent]) -> list[LooseRun]:
+def _outermost(events: list[LooseEvent]) -> list[LooseRun]:
     """The outermost spans of one task, each with those inside it."""
-    stretches: list[LooseRun] = []
+    groups: list[LooseRun] = []
     for event in sorted(events, key=attrgetter("start")):
-        if stretches and event.start < stretches[-1].end:
-            stretches[-1] = stretches[-1]._replace(end=max(stretches[-1].end, event.end))
-            stretches[-1].events.append(event)
+        if groups and event.start < groups[-1].end:
+            groups[-1] = groups[-1]._replace(end=max(groups[-1].end, event.end))
+            groups[-1].events.append(event)
         else:
-            stretches.append(LooseRun(event.start, event.end, [event]))
-    return stretches
+            groups.append(LooseRun(event.start, event.end, [event]))
+    return groups
 
 
-def _separate(thread: int, stretches: list[LooseRun]) -> None:
+def _separate(thread: int, groups: list[LooseRun]) -> None:
     """Tasks that run at once get lanes of their own. One that runs alone stays inside its thread's spans."""
-    stretches.sort(key=attrgetter("start"))
+    groups.sort(key=attrgetter("start"))
     busy_until: list[int] = []
-    for stretch, following in zip(stretches, [*stretches[1:], None], strict=True):
-        overtaken = following is not None and following.start < stretch.end
-        if overtaken or stretch.start < max(busy_until, default=stretch.start):
-            free = next(
-                (lane for lane, end in enumerate(busy_until) if end <= stretch.start), len(busy_until)
-            )
-            busy_until[free : free + 1] = [stretch.end]
-            for event in stretch.events:
+    for group, following in zip(groups, [*groups[1:], None], strict=True):
+        overtaken = following is not None and following.start < group.end
+        if overtaken or group.start < max(busy_until, default=group.start):
+            free = next((lane for lane, end in enumerate(busy_until) if end <= group.start), len(busy_until))
+            busy_until[free : free + 1] = [group.end]
+            for event in group.events:
                 event.lane = thread, free
 
 

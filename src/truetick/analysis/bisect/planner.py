@@ -1,7 +1,7 @@
 """Chooses the next comparison of a bisection, from all the evidence so far.
 
-No answer is final. The measured revisions cut the history into stretches, and every new pair of processes
-revises the estimate of each. A stretch is halved only while it clearly holds a change, so a misleading
+No answer is final. The measured revisions cut the history into segments, and every new pair of processes
+revises the estimate of each. A segment is halved only while it clearly holds a change, so a misleading
 comparison is contradicted by the next ones, and the change turns up where it really is.
 """
 
@@ -19,16 +19,16 @@ from truetick.results.comparison import Verdict
 _CLEAR, _RULED_OUT = 3.0, 2.5
 #: A scan picks its steepest part among many, which takes more to be more than chance.
 _CLEAR_IN_A_SCAN = 4.0
-#: A stretch with less than this share of what is unexplained is part of a slope, and no step.
+#: A segment with less than this share of what is unexplained is part of a slope, and no step.
 _MINOR = 0.1
 #: Beside a large change, no time is spent on ruling out steps smaller than this.
 _COARSEST = math.log(1.1)
 _MOST_PAIRS = 40
-#: Beside a large step, a stretch that reads as minor gets this many, and one that reads half of that, half
+#: Beside a large step, a segment that reads as minor gets this many, and one that reads half of that, half
 #: as many. Noise then widens the bound that is reported, and not the wait.
 _PAIRS_WHERE_MINOR = 10
 _MOST_SCANNED = 33
-#: After this many failures in one stretch, only the edges of the broken part are sought.
+#: After this many failures in one segment, only the edges of the broken part are sought.
 _MOST_BROKEN = 12
 
 
@@ -78,13 +78,13 @@ class SearchPlanner:
         if unscanned := self.unscanned():
             return Step((max(place for place in fit.places if place < unscanned[0]), unscanned[0]))
         floor, resolution = self._scales(fit)
-        rises = sorted((rise for rise in fit.each() if self._verdict(rise) is None), key=self._size)
-        for rise in reversed(rises):
-            if self._size(rise) > max(floor, _CLEAR * rise.error):
-                return self._narrow(rise.span)
+        parts = sorted((part for part in fit.each() if self._verdict(part) is None), key=self._size)
+        for part in reversed(parts):
+            if self._size(part) > max(floor, _CLEAR * part.error):
+                return self._narrow(part.span)
         minor = self.minor_size()
-        doubts = [rise for rise in rises if self._in_doubt(rise, resolution, minor)]
-        if doubts := [rise for rise in doubts if self._can_add(rise.span)]:
+        doubts = [part for part in parts if self._in_doubt(part, resolution, minor)]
+        if doubts := [part for part in doubts if self._can_add(part.span)]:
             # A comparison's first pair costs the most. So with nothing left to find, each is seen through.
             is_tidying = self._explained() and not self._slope(fit)
             return Step(min(r.span for r in doubts) if is_tidying else max(doubts, key=self._reach).span)
@@ -97,17 +97,17 @@ class SearchPlanner:
     def conclude(self) -> Conclusion:
         fit = self._fit()
         (_, resolution), minor = self._scales(fit), self.minor_size()
-        rest = [rise for rise in fit.each() if rise.span not in self._explained()]
-        undecided = [rise for rise in rest if self._verdict(rise) == "undecided"]
+        rest = [part for part in fit.each() if part.span not in self._explained()]
+        undecided = [part for part in rest if self._verdict(part) == "undecided"]
         suspects = [
-            rise
-            for rise in rest
-            if (rise in undecided and abs(rise.size) >= minor)
-            or (self._verdict(rise) is None and self._in_doubt(rise, resolution, minor))
+            part
+            for part in rest
+            if (part in undecided and abs(part.size) >= minor)
+            or (self._verdict(part) is None and self._in_doubt(part, resolution, minor))
         ]
         return Conclusion(
             gradual=None if suspects or undecided else self._slope(fit),
-            largest_step=max([0, *(self._reach(rise) for rise in rest if rise not in suspects)]),
+            largest_step=max([0, *(self._reach(part) for part in rest if part not in suspects)]),
             suspects=suspects,
             levels=[fit.over((0, place)) for place in fit.places[1:]],
         )
@@ -134,23 +134,23 @@ class SearchPlanner:
     def _fit(self) -> SegmentFit:
         return SegmentFit({e.span: e.readings for e in self._measured()}, self._limit / 4)
 
-    def _verdict(self, rise: SegmentChange) -> Verdict | None:
-        return self.evidence[rise.span].verdict if rise.span in self.evidence else None
+    def _verdict(self, part: SegmentChange) -> Verdict | None:
+        return self.evidence[part.span].verdict if part.span in self.evidence else None
 
     def _explained(self) -> list[Segment]:
         return [span for span, e in self.evidence.items() if e.verdict in ("slower", "faster")]
 
-    def _size(self, rise: SegmentChange) -> float:
-        return abs(rise.size) if self._scan else rise.size
+    def _size(self, part: SegmentChange) -> float:
+        return abs(part.size) if self._scan else part.size
 
-    def _reach(self, rise: SegmentChange) -> float:
-        return self._size(rise) + _RULED_OUT * rise.error
+    def _reach(self, part: SegmentChange) -> float:
+        return self._size(part) + _RULED_OUT * part.error
 
-    def _in_doubt(self, rise: SegmentChange, resolution: float, minor: float) -> bool:
-        pairs = len(self.evidence[rise.span].readings) if rise.span in self.evidence else 0
+    def _in_doubt(self, part: SegmentChange, resolution: float, minor: float) -> bool:
+        pairs = len(self.evidence[part.span].readings) if part.span in self.evidence else 0
         share = min(1, pairs / _PAIRS_WHERE_MINOR)
-        is_let_go = minor > 0 and share >= 0.5 and self._size(rise) < share * minor
-        return self._reach(rise) > resolution and not is_let_go
+        is_let_go = minor > 0 and share >= 0.5 and self._size(part) < share * minor
+        return self._reach(part) > resolution and not is_let_go
 
     def _can_add(self, span: Segment) -> bool:
         evidence = self.evidence.get(span)
@@ -169,11 +169,11 @@ class SearchPlanner:
         if self._scan:
             # From the lowest level so far to the highest one after it.
             level, lowest, best = 0.0, (0.0, 0), 0.0
-            for rise in fit.each():
-                level += 0 if rise.span in explained else rise.size
-                lowest = min(lowest, (level, rise.span[1]))
+            for part in fit.each():
+                level += 0 if part.span in explained else part.size
+                lowest = min(lowest, (level, part.span[1]))
                 if level - lowest[0] > best:
-                    best, span = level - lowest[0], (lowest[1], rise.span[1])
+                    best, span = level - lowest[0], (lowest[1], part.span[1])
         return fit.over(span, without=explained)
 
     def _slope(self, fit: SegmentFit) -> SegmentChange | None:

@@ -1,4 +1,4 @@
-"""Estimates how much each stretch of a history adds, from comparisons that overlap. All in log ratios."""
+"""Estimates how much each segment of a history adds, from comparisons that overlap. All in log ratios."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ class SegmentChange:
 
 
 class SegmentFit:
-    """Weighted least squares: a comparison observes the sum of the stretches that it covers."""
+    """Weighted least squares: a comparison observes the sum of the segments that it covers."""
 
     def __init__(self, evidence: Mapping[Segment, Sequence[PairRatio]], least_spread: float) -> None:
         self.places = sorted({place for span in evidence for place in span})

@@ -18,7 +18,7 @@ class RankedRuntime:
     change: Change | None
     #: The baseline's median times its ratio, as each pair was timed at another moment.
     time: float | None
-    #: One more than the number of entrants that are clearly faster.
+    #: One more than the number of runtimes that are clearly faster.
     place: int
     shares: dict[str, float]
     #: How many times as long its runs took under the profiler.
@@ -53,7 +53,7 @@ def _rank(group: Sequence[tuple[Change, Sides]]) -> list[RankedRuntime]:
     members: list[tuple[Change | None, Side]] = [(None, group[0][1].baseline)]
     members += [(change, sides.candidate) for change, sides in group]
     time = group[0][0].baseline_median
-    entrants = [
+    runtimes = [
         RankedRuntime(
             side.subject,
             change,
@@ -64,7 +64,7 @@ def _rank(group: Sequence[tuple[Change, Sides]]) -> list[RankedRuntime]:
         )
         for change, side in members
     ]
-    return sorted(entrants, key=lambda entrant: (entrant.place, entrant.ratio))
+    return sorted(runtimes, key=lambda runtime: (runtime.place, runtime.ratio))
 
 
 def _overhead(side: Side) -> float | None:

@@ -87,14 +87,14 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         leads = old.heaviest(match.baseline), new.heaviest(match.candidate)
         grew = new.times[:, match.candidate].sum() > old.times[:, match.baseline].sum()
         surplus = len(match.baseline) - len(match.candidate)
-        lead = _namesake(leads, surplus, grew)
+        lead = _named_after(leads, surplus, grew)
         row = change(lead.name, lead.type, match.baseline, match.candidate)
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]
         row.baseline_nodes, row.candidate_nodes = ([operator.name for operator in side] for side in members)
         row.differences = _differences(members, leads)
         operators.append(row)
         # Filed by its own direction, one replacement would become a type that gained and another that lost.
-        by_type[_namesake(leads, surplus, all_grew).type].append((match, row))
+        by_type[_named_after(leads, surplus, all_grew).type].append((match, row))
 
     types = []
     for kind, found in by_type.items():
@@ -113,7 +113,7 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
     )
 
 
-def _namesake(leads: tuple[Operator | None, Operator | None], surplus: int, grew: bool) -> Operator:
+def _named_after(leads: tuple[Operator | None, Operator | None], surplus: int, grew: bool) -> Operator:
     """The slower side's. But a fused operator, such as LayerNormalization, names the work best."""
     lead = leads[surplus > 0 if abs(surplus) > 2 else int(grew)] or leads[0] or leads[1]
     assert lead
@@ -124,7 +124,7 @@ def _differences(
     members: tuple[list[Operator], list[Operator]], leads: tuple[Operator | None, Operator | None]
 ) -> list[Difference]:
     old, new = (Counter(operator.type for operator in side) for side in members)
-    differences = [Difference("operators", _recipe(old), _recipe(new))] if old != new else []
+    differences = [Difference("operators", _type_counts(old), _type_counts(new))] if old != new else []
     if leads[0] and leads[1]:
         for what in ("kernel", "provider", "dtype"):
             before, after = getattr(leads[0], what), getattr(leads[1], what)
@@ -133,5 +133,5 @@ def _differences(
     return differences
 
 
-def _recipe(types: Counter[str]) -> str | None:
+def _type_counts(types: Counter[str]) -> str | None:
     return " + ".join(name if count == 1 else f"{count} {name}" for name, count in types.items()) or None

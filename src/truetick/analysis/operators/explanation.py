@@ -24,14 +24,14 @@ def is_clear(change: OperatorChange) -> bool:
 def explain(change: Change, baseline: Sequence[Trace], candidate: Sequence[Trace]) -> None:
     """Gives `change` its operators and its explanation."""
     found = attribute(baseline, candidate, change.basis == "mean")
-    text, spread = _account(found, change.verdict)
+    text, spread = _describe(found, change.verdict)
     change.operators = found.operators
     change.explanation = Explanation(
         text=text, spread=spread, types=found.types, remainder=found.remainder, total=found.total
     )
 
 
-def _account(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
+def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     total, operators = attribution.total, attribution.operators
     if verdict == "same":
         return "There is no overall change to explain.", False

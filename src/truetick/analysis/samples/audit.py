@@ -47,11 +47,11 @@ def audit_samples(
     for number, index in enumerate(suspects):
         impossible = not 0 < times[index] < longest
         chance = _CHANCE_IF_IMPOSSIBLE if impossible else _CHANCE_IF_POSSIBLE
-        blur = _blur(values[index])
-        fits = (solve(Fraction(values[index]), blur, window, not raw, chance) for window in windows)
+        error = _max_error(values[index])
+        fits = (solve(Fraction(values[index]), error, window, not raw, chance) for window in windows)
         fit = next(filter(None, fits), None) if times[index] and number < _MOST_SOLVED else None
         if fit:
-            ticks = round(fit.time) if blur <= fit.time / 100 else None
+            ticks = round(fit.time) if error <= fit.time / 100 else None
             corrections.append(Correction(index, ticks, "counter-wrap"))
             fitted.append((corrections[-1], fit))
         elif impossible:
@@ -71,7 +71,7 @@ def audit_samples(
         )
         message = (
             f"Sample {first.index + 1} reads {shown(times[first.index])}. That fits {_counter(fit, clock)} "
-            f"that {fit.how}. {outcome}{_likewise([c.index for c, _ in fitted], 'fit a wrap')} "
+            f"that {fit.how}. {outcome}{_others([c.index for c, _ in fitted], 'fit a wrap')} "
             "Subtract the two readings as unsigned numbers of the counter's own width, before any scaling."
         )
         findings.append(Finding("counter-wrap", "warning", message))
@@ -80,7 +80,7 @@ def audit_samples(
         message = (
             f"Sample {unexplained[0] + 1} reads {shown(times[unexplained[0]])}{among}. No run can have taken "
             "that, and no counter fault fits it more closely than chance would, so it is set aside."
-            f"{_likewise(unexplained, 'are set aside')} Check the timer's code, and log its raw readings."
+            f"{_others(unexplained, 'are set aside')} Check the timer's code, and log its raw readings."
         )
         findings.append(Finding("impossible-sample", "warning", message))
     return corrections, findings
@@ -104,7 +104,7 @@ def _windows(usual: list[float]) -> list[tuple[float, float] | None]:
     return [(low - margin, high + margin), (0.9 * low, 1.1 * high), (low / 3, 3 * high)]
 
 
-def _blur(value: Decimal) -> float:
+def _max_error(value: Decimal) -> float:
     """How far printing can have moved it: by its last digit, and by the step of a double."""
     _, digits, exponent = value.as_tuple()
     is_exact = len(digits) > 17 and Decimal(float(value)) != value
@@ -116,7 +116,7 @@ def _counter(fit: Fit, clock: Clock) -> str:
     return f"a {fit.width}-bit counter" + (f" at {format_rate(rate)}" if rate else "")
 
 
-def _likewise(indices: list[int], what: str) -> str:
+def _others(indices: list[int], what: str) -> str:
     if len(indices) == 1:
         return ""
     listed = ", ".join(str(index + 1) for index in indices[:6]) + (", ..." if indices[6:] else "")

@@ -56,11 +56,11 @@ _FAULTS = list(_faults())
 
 
 def solve(
-    reading: Fraction, blur: float, usual: tuple[float, float] | None, in_ns: bool, most_chance: float
+    reading: Fraction, error: float, usual: tuple[float, float] | None, in_ns: bool, most_chance: float
 ) -> Fit | None:
     """The fault after which the true time lies within `usual`, or else within one period of the counter.
 
-    `reading` is in ns or in ticks, and may be off by `blur`. There is no fit unless an arbitrary reading of
+    `reading` is in ns or in ticks, and may be off by `error`. There is no fit unless an arbitrary reading of
     this size would find one less often than `most_chance`.
     """
     for rates in (_USUAL_RATES, _WHOLE_MHZ) if in_ns else ([10**9],):
@@ -76,11 +76,11 @@ def solve(
             if low > period * 1.01 or (usual is None and abs(gap) < 100 * period):
                 continue
             nearby = bisect_left(rates, implied * 1.65) - bisect_left(rates, implied / 1.65)
-            chance += nearby * (high - low + 2 * blur) / abs(gap)
+            chance += nearby * (high - low + 2 * error) / abs(gap)
             at = bisect_left(rates, implied)
             for rate in rates[max(0, at - 1) : at + 1]:
                 time = fault.sign * (reading - fault.offset * 10**9 / rate)
-                if max(low, 0) - blur < time <= high + blur:
+                if max(low, 0) - error < time <= high + error:
                     signed = fault.offset < 0 and time * rate >= 2 ** (fault.width - 1) * 10**9
                     how = "counted past half its range, which overflowed a signed number" if signed else None
                     fits.append(Fit(time, fault.width, rate if in_ns else None, how or fault.how))
