@@ -76,7 +76,7 @@ def test_a_stray_byte_within_a_line_gives_the_right_times_or_a_message(stray):
             assert times == [1_250_000, 870_500, 2_500_000, 3_500_000], at
 
 
-@pytest.mark.parametrize("unit", [b"\xe6s", b"m\xff", "\xc2\xb5s".encode(), b"xs", b"ps", b"min"])
+@pytest.mark.parametrize("unit", [b"\xe6s", b"m\xff", "\xc2\xb5s".encode(), b"?s", b"xs", b"ps", b"min"])
 def test_a_unit_that_is_not_understood_is_neither_left_out_nor_given_another(unit):
     content = b"took 1.3 ms\n" * 3 + b"took 870 " + unit + b"\n"
     with pytest.raises(UsageError, match="took 870"):
@@ -90,9 +90,10 @@ def test_a_stray_byte_does_not_cut_a_tools_figure_short():
         read(LITERT_SUMMARY.encode().replace(b" min=4", b" min=4\xff"))
 
 
-def test_damaged_utf_16_is_named():
-    with pytest.raises(UsageError, match="UTF-16 that is cut off"):
-        read(LOG.encode("utf-16") + b"5")
+def test_utf_16_may_be_cut_off_but_not_damaged():
+    assert level(read(LOG.encode("utf-16")[:-1])) == 872_000
+    with pytest.raises(UsageError, match="damaged UTF-16"):
+        read(f"\ud800{LOG}".encode("utf-16", "surrogatepass"))
 
 
 def test_an_etdump_whose_length_looks_like_a_byte_order_mark_is_no_text():

@@ -18,10 +18,10 @@ UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling i
 UNIT = "|".join(sorted(UNITS, key=len, reverse=True))
 #: Units of time that are not read.
 OTHER_UNIT = "ps|mins?|minutes?|h|hours?"
-#: After a number: a stray byte, or what stands where a unit would and is none, such as a garbled "us".
+#: After a number: a stray byte, or what stands where a unit would and is none, such as "?s" for "us".
 UNCLEAR_END = (
     rf"[.,]?(?:{STRAY}|\0+[.,]?\d)"
-    rf"| ?(?:[a-z]?[^\t -~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
+    rf"| ?(?:[a-z]?[^\t ->@-~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
 )
 NUMBER = (
     r"[-+]?(?:\d{1,3}(?:[ '\u2019_]\d{3}){1,6}(?!\d)(?:[.,]\d{1,40})?"

@@ -16,8 +16,11 @@ _LINE_NOISE = "\0\udcfe\udcff"
 
 def decode_text(content: bytes, name: str) -> str:
     """UTF-8, or UTF-16 with a byte-order mark. No lone surrogate is left for a later stage to trip over."""
+    # A capture may end halfway through a unit of UTF-16.
+    content += b"\0" * (len(content) % 2)
     try:
         text: str = webencodings.decode(content, "utf-8", "surrogateescape")[0]
     except UnicodeError as error:
-        raise UsageError(f"{name} is UTF-16 that is cut off or damaged. Save it again, as UTF-8.") from error
-    return re.sub("[\udc80-\udcff]", lambda byte: _SIGNS.get(byte[0], "\ufffd"), text.lstrip(_LINE_NOISE))
+        raise UsageError(f"{name} is damaged UTF-16. Save it again, as UTF-8.") from error
+    text = text.lstrip(_LINE_NOISE).rstrip("\0")
+    return re.sub("[\udc80-\udcff]", lambda byte: _SIGNS.get(byte[0], "\ufffd"), text)

@@ -77,7 +77,7 @@ def column_in_log(lines: list[str], name: str) -> Column | None:
         return None
     if wording in unclear:
         raise UsageError(
-            f"{name} has a stray byte or an unknown unit in {unclear[wording][-60:]!r}. Correct or remove it."
+            f"{name} has a stray byte or an unknown unit in {unclear[wording][-60:]!r}. Mend it, in UTF-8."
         )
     example, label = examples[wording]
     _require_whole_runs(starts[wording], by_wording[wording], name)
