@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import TypeVar
 
 from truetick.results.trace import Event, TracedRun
+
+_Event = TypeVar("_Event")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def account_for(runs: Iterable[TracedRun], operators: int, wrappers: Set[int] = 
     nesting = _Nesting(operators)
     total = busy = before = after = 0
     for run in runs:
-        events = run.events if _is_in_order(run) else _parents_first(run)
+        events = run.events if _is_in_order(run) else parents_first([_clipped(e, run) for e in run.events])
         for lane in _by_lane(events):
             nesting.add(lane, run)
         work = [event for event in events if event.operator not in wrappers] if wrappers else events
@@ -116,14 +119,15 @@ def _by_lane(events: list[Event]) -> Iterable[list[Event]]:
     return lanes.values()
 
 
-def _parents_first(run: TracedRun) -> list[Event]:
-    start, end = run.start, run.end
-    events = [e if start <= e.start <= e.end <= end else _clipped(e, run) for e in run.events]
+def parents_first(events: list[_Event]) -> list[_Event]:
+    """Sorts them in place. Of two with the same times, the one listed first is the parent."""
     events.sort(key=attrgetter("end"), reverse=True)
     events.sort(key=attrgetter("start"))
     return events
 
 
 def _clipped(event: Event, run: TracedRun) -> Event:
+    if run.start <= event.start <= event.end <= run.end:
+        return event
     start = min(max(event.start, run.start), run.end)
     return Event(event.operator, start, min(max(event.end, start), run.end), event.lane)

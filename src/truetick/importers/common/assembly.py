@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from truetick.analysis.operators.run_account import parents_first
 from truetick.results.clock import Clock
 from truetick.results.errors import UsageError
 from truetick.results.trace import Event, Operator, Trace, TracedRun
@@ -32,17 +32,8 @@ class LooseRun(NamedTuple):
     events: list[LooseEvent]
 
 
-_Bounds = TypeVar("_Bounds", LooseEvent, Event)
 #: Makes a new record for a key.
 _Describe = Callable[[Hashable], Operator]
-
-
-def parents_first(events: list[_Bounds]) -> list[_Bounds]:
-    """`events` are listed as they ended, so of two with the same times the later is the parent."""
-    ordered = events[::-1]
-    ordered.sort(key=attrgetter("end"), reverse=True)
-    ordered.sort(key=attrgetter("start"))
-    return ordered
 
 
 def assemble(
@@ -84,7 +75,7 @@ def assemble_runs(clock: Clock, runs: Sequence[LooseRun], describe: _Describe, f
     for run_start, run_end, loose_events in runs:
         stacks: dict[Hashable, tuple[int, list[Event]]] = {}
         events = []
-        for loose in parents_first(loose_events):
+        for loose in parents_first(loose_events[::-1]):
             start, end = loose.start, loose.end
             if loose.lane not in stacks:
                 stacks[loose.lane] = lanes.setdefault(loose.lane, len(lanes)), []

@@ -83,10 +83,8 @@ def _add(operators: list[tuple[Operator, int]], archive: zipfile.ZipFile, path: 
         by_handle: defaultdict[str | None, list[_ExportedNode]] = defaultdict(list)
         for node in program.graph_module.graph.nodes:
             by_handle[node.metadata.get("debug_handle")].append(node)
-        nodes = {
-            instruction: [node for handle in _listed(listed) for node in by_handle[str(handle)]]
-            for instruction, listed in handles[method].items()
-        }
+        listed = {at: [ids] if isinstance(ids, int) else ids for at, ids in handles[method].items()}
+        nodes = {at: [node for id_ in ids for node in by_handle[str(id_)]] for at, ids in listed.items()}
         backends = delegates.get(method, {})
         # Passes after the recorded graph may swap a few operators for others.
         agreeing = sum(_agrees(operator, nodes.get(at), at in backends) for operator, at in operators)
@@ -108,10 +106,6 @@ def _add(operators: list[tuple[Operator, int]], archive: zipfile.ZipFile, path: 
                     f"{operator.name} is {operator.provider}, for {operator.source or 'no named layer'}."
                 )
     return [*notes, "Rows inside a delegate call are tied to layers only as a whole."] if notes else []
-
-
-def _listed(handles: int | list[int]) -> list[int]:
-    return handles if isinstance(handles, list) else [handles]
 
 
 def _agrees(operator: Operator, nodes: list[_ExportedNode] | None, delegated: bool) -> bool:

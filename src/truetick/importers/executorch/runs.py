@@ -5,7 +5,7 @@ from collections import Counter, deque
 from itertools import compress
 from typing import NamedTuple
 
-from truetick.importers.common.assembly import parents_first
+from truetick.analysis.operators.run_account import parents_first
 from truetick.importers.executorch.buffer import Columns
 from truetick.importers.executorch.delegates import DelegateFitter
 from truetick.results.clock import Clock
@@ -113,7 +113,7 @@ class RunFinder:
             elif not (role == "OPERATOR_CALL" and kept and self._is_kernel_of(kept[-1], event)):
                 kept.append(event)
         self.skipped["outside any delegate call"] += len(delegated)
-        self.runs.append(TracedRun(start=run.start, end=run.end, events=parents_first(kept)))
+        self.runs.append(TracedRun(start=run.start, end=run.end, events=parents_first(kept[::-1])))
 
     def _is_kernel_of(self, event: Event, call: Event) -> bool:
         return event.start >= call.start and self._roles[event.operator].startswith("native_call_")
