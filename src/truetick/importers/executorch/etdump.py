@@ -1,18 +1,16 @@
 """ExecuTorch's ETDump: a block of events for each load and each run, in ticks of an unstated clock."""
 
 import base64
-import binascii
 import re
 from collections import Counter, defaultdict
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Operators, Recorded, damaged
+from truetick.importers.common.records import Operators, Recorded, damaged, several
 from truetick.importers.common.source import Source
 from truetick.importers.executorch.buffer import read_columns
 from truetick.importers.executorch.runs import EventKind, RunFinder, kind_of
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.quantities import counted
 from truetick.results.trace import Operator, Trace, TracedRun
 
@@ -31,11 +29,11 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
     """A board prints its dump as base64, which a terminal may have wrapped."""
     dumps = _ENCODED.findall(source.text)
     if len(dumps) > 1:
-        raise UsageError(f"{source.name} holds {len(dumps)} ETDumps. Cut it down to the one that you want.")
+        raise several(source.name, f"{len(dumps)} ETDumps")
     encoded = "".join(dumps).replace("\n", "").partition("=")[0]
     try:
         content = base64.b64decode(encoded[: len(encoded) - (len(encoded) % 4 == 1)] + "==")
-    except binascii.Error as error:
+    except ValueError as error:
         raise damaged(source.name, "a log with an ETDump", "its base64 is broken") from error
     return [_read(content, source.name, hints, on_board=True)]
 
@@ -99,9 +97,8 @@ def _operators(kinds: list[EventKind]) -> list[Operator]:
         name += "" if delegated and len(calls) == 1 else f" @{instruction}"
         uses[name] += 1
         name += f" ({uses[name]})" if uses[name] > 1 else ""
-        operators.append(
-            Operator(name=name, type=kind, parent=f"DELEGATE_CALL @{instruction}" if inside else None)
-        )
+        parent = f"DELEGATE_CALL @{instruction}" if inside else None
+        operators.append(Operator(name=name, type=kind, parent=parent))
     parents = {operator.parent for operator in operators}
     for operator in operators:
         operator.wrapper = operator.name in parents

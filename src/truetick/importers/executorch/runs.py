@@ -1,12 +1,13 @@
 """Sorts an ETDump's events into runs, and leaves out those that are no operator's time."""
 
+import re
 from collections import Counter, deque
 from itertools import compress
 from typing import NamedTuple
 
-from truetick.importers.common.assembly import parents_first
+from truetick.analysis.operators.run_account import parents_first
 from truetick.importers.executorch.buffer import Columns
-from truetick.importers.executorch.delegates import DelegateFitter, why_left_out
+from truetick.importers.executorch.delegates import DelegateFitter
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.quantities import counted
@@ -14,6 +15,12 @@ from truetick.results.trace import Event, TracedRun
 
 _PERIOD = 2**32
 _LONGEST = 2**56
+#: Among a delegate's events.
+_NOT_OPERATORS = {
+    "that hold bytes or counts, not time": r"(?i)\((?:bytes|count)\)$",
+    "that sum up a delegate's other rows": r"\btime \((?:us|cycles)\)$",
+    "in cycles of an accelerator's own clock": r"\(cycles\)$",
+}
 
 
 class EventKind(NamedTuple):
@@ -27,7 +34,8 @@ class EventKind(NamedTuple):
 
 def kind_of(label: bytes, delegated: bool, number: int, instruction: int) -> EventKind:
     text = label.decode(errors="replace") or f"delegate event {number}"
-    return EventKind(text, instruction, delegated, why_left_out(text) if delegated else None)
+    reasons = (reason for reason, sign in _NOT_OPERATORS.items() if delegated and re.search(sign, text))
+    return EventKind(text, instruction, delegated, next(reasons, None))
 
 
 class RunFinder:
@@ -105,7 +113,7 @@ class RunFinder:
             elif not (role == "OPERATOR_CALL" and kept and self._is_kernel_of(kept[-1], event)):
                 kept.append(event)
         self.skipped["outside any delegate call"] += len(delegated)
-        self.runs.append(TracedRun(start=run.start, end=run.end, events=parents_first(kept)))
+        self.runs.append(TracedRun(start=run.start, end=run.end, events=parents_first(kept[::-1])))
 
     def _is_kernel_of(self, event: Event, call: Event) -> bool:
         return event.start >= call.start and self._roles[event.operator].startswith("native_call_")
