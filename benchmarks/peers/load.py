@@ -12,7 +12,7 @@ _COPY_BYTES = 64 * 2**20
 
 @contextlib.contextmanager
 def bursty_load(seed):
-    from truetick.worker.child import Child
+    from truetick.worker.system.process_group import Child
 
     with contextlib.ExitStack() as stack:
         for core in range(os.cpu_count()):

@@ -11,7 +11,7 @@ from support.commands import require_program
 from truetick.builds.compilers.boards import Board
 from truetick.builds.compilers.elf import read_elf
 from truetick.builds.compilers.firmware import build_image, compiler_flags, find_compiler
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 SOURCES = Path(__file__).with_name("firmware")
 AGENT = Path(truetick.__file__).with_name("firmware") / "agent"

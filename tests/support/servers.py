@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 HERE = "127.0.0.1"
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -18,7 +18,7 @@ from truetick.plan.choices import flatten, make_request
 from truetick.plan.revisions import job_for
 from truetick.targets.process.cross_compiled import cross_compiled
 from truetick.targets.tvm import session as tvm_session
-from truetick.worker import tvm_client
+from truetick.worker.tvm_rpc import client as tvm_client
 
 TVM = {"runtime": "tvm", "option": {"target": "llvm"}}
 LINKED_HERE = {"target": "llvm", "cc": "g++"}

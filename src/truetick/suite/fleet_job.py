@@ -21,7 +21,7 @@ from truetick.builds.revisions.git import ask_git
 from truetick.plan.revisions import named_files
 from truetick.results.errors import UsageError
 from truetick.suite.task import EntryResult, SuiteLimits, Task, request_for, run_task, unmeasured
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 _POLL_SECONDS = 0.5
 #: For a cancelled entry to end what it started on its board.

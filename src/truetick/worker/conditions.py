@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .machine import MachineReader
+from .system.linux import MachineReader
 
 _UNKNOWN_CACHE_BYTES = 32 * 2**20
 _CACHE_LINE = 64

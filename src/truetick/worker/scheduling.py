@@ -7,7 +7,7 @@ import resource
 import time
 
 from .errors import BadInput
-from .machine import MachineReader, allowed_cpus
+from .system.linux import MachineReader, allowed_cpus
 
 
 def restrict_to(cpus: list[int]) -> None:

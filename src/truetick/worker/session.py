@@ -11,11 +11,11 @@ from . import conditions, runtimes, scheduling, tensors
 from .errors import BadInput, WorkerError, describe
 from .frames import Message
 from .loop import clock_step, time_runs
-from .machine import MachineReader, allowed_cpus, installed_packages
 from .runtimes.base import Runtime
+from .system.linux import MachineReader, allowed_cpus, installed_packages
 
 if TYPE_CHECKING:
-    from .device_runs import DeviceRuns
+    from .device.runs import DeviceRuns
 
 Reply = tuple[Message, list[bytes]]
 
@@ -69,7 +69,7 @@ class Session:
         self._runtime = runtimes.settled(self._runtime)
         _refuse_idle_device_settings(spec, self._runtime)
         if spec["device"] != "cpu":
-            from .device_runs import DeviceRuns
+            from .device.runs import DeviceRuns
 
             self._device = DeviceRuns(self._runtime)
         self._load_memory = self._machine.peak_memory() or 0

@@ -1,6 +1,6 @@
 """Starts a worker, keeps it idle between requests, and says why it crashed or hung.
 
-It runs on the worker's own machine: in truetick itself, or on a board in the steward.
+It runs on the worker's own machine: in truetick itself, or on a board in the remote server.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from . import frames
-from .child import Child
 from .errors import BadInput, WorkerError
 from .frames import Message
+from .system.process_group import Child
 
 _MOST_LOG_BYTES = 2**20
 _LAST_WORDS_BYTES = 8192

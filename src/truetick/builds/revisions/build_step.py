@@ -9,7 +9,7 @@ from pathlib import Path
 
 from truetick.builds.cache import BuildFailed
 from truetick.builds.revisions.git import git_environment
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 log = logging.getLogger(__name__)
 

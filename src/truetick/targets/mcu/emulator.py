@@ -12,7 +12,7 @@ from typing import Any
 
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.mcu.link import Link
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 QEMU = "qemu-system-arm"
 _SHIFT = 5

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truetick.builds.placeholders import in_shell
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.worker.child import Child
+from truetick.worker.system.process_group import Child
 
 _PLACEHOLDER = "{image}"
 

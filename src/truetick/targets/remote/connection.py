@@ -1,4 +1,4 @@
-"""One connection to a board, with the steward at its far end. Every side on that board shares it."""
+"""One connection to a board, with the server at its far end. Every side on that board shares it."""
 
 import atexit
 import contextlib
@@ -32,16 +32,24 @@ _EXIT_SECONDS = 3
 _NO_PYTHON = b"truetick: no python"
 
 #: Each after those that it imports. They are run from memory, so that even a full disk can be reported.
-_STEWARD = ("frames", "errors", "keeper", "child", "supervisor", "store", "steward")
+_SENT = (
+    "frames",
+    "errors",
+    "system.reaper",
+    "system.process_group",
+    "supervisor",
+    "remote.store",
+    "remote.server",
+)
 _LOADER = f"""
 import json, os, sys
 sys.path[:] = filter(None, sys.path)
 os.write(1, {frames.GREETING!r})
-sys.modules["steward"] = type(sys)("steward")
-sys.modules["steward"].__path__ = []
+sys.modules["_truetick"] = type(sys)("_truetick")
+sys.modules["_truetick"].__path__ = []
 for name, source in json.loads(sys.stdin.buffer.readline()):
-    module = sys.modules["steward." + name] = type(sys)("steward." + name)
-    module.__package__, module.__file__ = "steward", name + ".py"
+    module = sys.modules["_truetick." + name] = type(sys)("_truetick." + name)
+    module.__package__, module.__file__ = module.__name__.rpartition(".")[0], name + ".py"
     exec(compile(source, name, "exec"), vars(module))
 os.write(1, {frames.GREETING!r})
 module.main()
@@ -100,7 +108,7 @@ class Connection:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         try:
-            self._start_steward(python)
+            self._start_server(python)
             hello, _ = self.ask("hello", lease=LEASE_SECONDS)
             self.root, self.session = hello["root"], hello["session"]
         except BaseException:
@@ -148,7 +156,7 @@ class Connection:
             self._released = time.monotonic()
 
     def close(self) -> None:
-        """The end of its input tells the steward to end every worker."""
+        """The end of its input tells the server to end every worker."""
         if self._closed.is_set():
             return
         self._closed.set()
@@ -165,7 +173,7 @@ class Connection:
             self._replies.close()
             self._errors.close()
 
-    def _start_steward(self, python: str | None) -> None:
+    def _start_server(self, python: str | None) -> None:
         given = [python, f"{python}/bin/python"] if python else []
         spelled = ['"$HOME"' + shlex.quote(p[1:]) if p.startswith("~/") else shlex.quote(p) for p in given]
         self._outgoing += _SCRIPT.format(
@@ -176,7 +184,7 @@ class Connection:
         self._await_greeting(_PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS)
         self._greeted = True
         folder = Path(worker.__file__).parent
-        sources = [(name, (folder / f"{name}.py").read_text()) for name in _STEWARD]
+        sources = [(name, (folder / f"{name.replace('.', '/')}.py").read_text()) for name in _SENT]
         self._outgoing += json.dumps(sources).encode() + b"\n"
         self._await_greeting(SILENCE_SECONDS)
 

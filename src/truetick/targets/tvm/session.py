@@ -59,7 +59,7 @@ class TvmSession:
         self.delay = 0.0
         #: Whether the server takes the profiler's hook, once that has been tried.
         self.takes_hook: bool | None = None
-        self._command = [python, str(Path(worker.__file__).with_name("boot.py")), "tvm_client"]
+        self._command = [python, str(Path(worker.__file__).with_name("boot.py")), "tvm_rpc.client"]
         self._env = env
         self._client: WorkerProcess | None = None
         self._numbers = itertools.count()

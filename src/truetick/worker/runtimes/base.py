@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
-from ..machine import allowed_cpus
+from ..system.linux import allowed_cpus
 
 
 class Runtime:

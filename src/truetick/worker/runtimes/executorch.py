@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError
 from ..frames import Message
-from ..machine import installed_packages
+from ..system.linux import installed_packages
 from .base import Model, brief, import_runtime, take_file
 
 _DTYPES = {

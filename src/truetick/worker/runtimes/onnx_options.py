@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
-from ..machine import allowed_cpus
+from ..system.linux import allowed_cpus
 from .base import physical_cores
 
 CPU = "CPUExecutionProvider"

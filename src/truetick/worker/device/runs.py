@@ -1,4 +1,4 @@
-"""Times a workload on a GPU or another device. Imported only with --device."""
+"""Times a workload on a GPU or another device."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from time import perf_counter_ns
 
-from . import spans
-from .device_spans import DeviceSpans
-from .errors import BadInput, WorkerError
-from .frames import Message
-from .runtimes.base import Runtime
-from .timers import open_device
-from .timers.base import DeviceDriver, Marks
-from .timers.fallback import WaitingMarks
-from .timers.stopwatch import ImpossibleReading, Timer
+from .. import spans
+from ..errors import BadInput, WorkerError
+from ..frames import Message
+from ..runtimes.base import Runtime
+from ..timers import open_device
+from ..timers.base import DeviceDriver, Marks
+from ..timers.fallback import WaitingMarks
+from ..timers.stopwatch import ImpossibleReading, Timer
+from .spans import DeviceSpans
 
 #: An idle device passes the first mark at once, and would then time the host's launching.
 _HOLD_MICROSECONDS = 1000

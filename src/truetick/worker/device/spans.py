@@ -5,8 +5,8 @@ from __future__ import annotations
 from _thread import allocate_lock
 from time import perf_counter_ns
 
-from .spans import SpanRecording
-from .timers.base import Marks
+from ..spans import SpanRecording
+from ..timers.base import Marks
 
 #: The run's own start and end come first.
 _FIRST_SLOT = 2

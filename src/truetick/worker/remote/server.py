@@ -18,11 +18,11 @@ import sys
 import time
 from typing import Any
 
-from . import frames
-from .errors import BadInput, WorkerError
-from .frames import Message
+from .. import frames
+from ..errors import BadInput, WorkerError
+from ..frames import Message
+from ..supervisor import Supervisor
 from .store import Store
-from .supervisor import Supervisor
 
 Reply = tuple[Message, list[bytes]]
 
@@ -46,7 +46,7 @@ class _Superseded(Exception):
     """The host no longer waits for this reply."""
 
 
-class Steward:
+class RemoteServer:
     """Each public method but `serve` is a verb. A request with a `serial` gets a reply that repeats it."""
 
     _store: Store
@@ -237,4 +237,4 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit())
     # Under `exec:sh` Ctrl-C comes here too, and the host decides. Workers do not inherit a handler.
     signal.signal(signal.SIGINT, lambda *_: None)
-    Steward().serve()
+    RemoteServer().serve()

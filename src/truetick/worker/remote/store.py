@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .errors import WorkerError
+from ..errors import WorkerError
 
 #: Every stored file has this time of change, so one that a workload wrote to is known and sent again.
 _UNTOUCHED_NS = 10**18

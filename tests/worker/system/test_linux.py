@@ -7,7 +7,7 @@ from truetick.analysis.samples.health import audit_machine
 from truetick.results.clock import Clock
 from truetick.results.readings import MachineCounters, Process, Series
 from truetick.results.subject import Environment, Machine, Settings, Subject, Workload
-from truetick.worker import machine as reader
+from truetick.worker.system import linux as reader
 
 CPU = "sys/devices/system/cpu"
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from . import tensors
-from .errors import BadInput, WorkerError, suggestion
-from .frames import Message
-from .runtimes import tvm_program
-from .runtimes.base import brief, hidden, import_runtime
+from .. import tensors
+from ..errors import BadInput, WorkerError, suggestion
+from ..frames import Message
+from ..runtimes import tvm_program
+from ..runtimes.base import brief, hidden, import_runtime
 
 Reply = tuple[Message, list[bytes]]
 
@@ -204,7 +204,7 @@ def _hook_library(compiler: str | None, scratch: str) -> tuple[str, bytes]:
     paths = [
         os.path.join(info.find_dlpack_include_path(), "dlpack/dlpack.h"),
         os.path.join(info.find_include_path(), "tvm/ffi/c_api.h"),
-        os.path.join(os.path.dirname(__file__), "tvm_hook.cc"),
+        os.path.join(os.path.dirname(__file__), "hook.cc"),
     ]
     source = b'#pragma GCC optimize("O2")\n'
     for path in paths:

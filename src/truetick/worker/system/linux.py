@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .frames import Message
+from ..frames import Message
 
 _CPUS = "sys/devices/system/cpu"
 

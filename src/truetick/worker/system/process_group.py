@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .keeper import kill_group_when_closed
+from .reaper import kill_group_when_closed
 
 _SWEEP_SECONDS = 2
 
@@ -19,7 +19,7 @@ class Child:
     """It leads a process group, so that Ctrl-C reaches truetick alone and one signal reaches all of it."""
 
     def __init__(self, command: Sequence[str], kept: bool = False, **popen: Any) -> None:
-        """A `kept` command gets the lifeline's number as its last argument, for `keeper.start`."""
+        """A `kept` command gets the lifeline's number as its last argument, for `reaper.start`."""
         lifeline, self._lifeline = os.pipe()
         self._ended = False
         self._kept = kept
@@ -57,7 +57,7 @@ class Child:
         os.close(self._lifeline)
         try:
             if self._kept and sys.platform == "linux":
-                self._let_keeper_sweep()
+                self._let_reaper_sweep()
         finally:
             _signal(self.process.pid, signal.SIGKILL)
         self.process.wait()
@@ -66,7 +66,7 @@ class Child:
                 if pipe:
                     pipe.close()
 
-    def _let_keeper_sweep(self) -> None:
+    def _let_reaper_sweep(self) -> None:
         if self._group != self.process.pid:
             _signal(self._group, signal.SIGKILL)
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -153,7 +153,7 @@ def test_a_timer_that_only_gives_zero_gives_no_device_time(driver, kernel):
 @pytest.mark.parametrize(("reasons", "named"), [(1, None), (0x44, "(heat and power limit)")])
 def test_clocks_and_throttling_are_recorded(kernel, monkeypatch, reasons, named):
     monkeypatch.setenv("STAND_IN_THROTTLE", str(reasons))
-    monkeypatch.setattr("truetick.worker.device_runs._STATE_INTERVAL_NS", 0)
+    monkeypatch.setattr("truetick.worker.device.runs._STATE_INTERVAL_NS", 0)
     result = truetick.bench(kernel, device="cuda", runs=5)
     assert (result.summary.device.mhz, result.summary.device.celsius) == ((1200, 1200), 83)
     messages = [finding.message for finding in result.findings if finding.code == "gpu-throttled"]

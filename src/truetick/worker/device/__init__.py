@@ -1,0 +1,1 @@
+"""Timing on a GPU or another device. Imported only with --device."""

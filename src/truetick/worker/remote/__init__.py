@@ -1,0 +1,1 @@
+"""What runs on a remote machine, apart from the workers."""

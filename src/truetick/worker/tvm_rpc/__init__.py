@@ -1,0 +1,1 @@
+"""The worker that drives a TVM RPC server."""
