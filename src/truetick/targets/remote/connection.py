@@ -1,4 +1,4 @@
-"""One connection to a board, with the server at its far end. Every side on that board shares it."""
+"""One connection to a board, with `worker/remote/server.py` at its far end. Every side there shares it."""
 
 import atexit
 import contextlib
@@ -31,28 +31,27 @@ _LINGER_SECONDS = 300.0
 _EXIT_SECONDS = 3
 _NO_PYTHON = b"truetick: no python"
 
-#: Each after those that it imports. They are run from memory, so that even a full disk can be reported.
-_SENT = (
-    "frames",
-    "errors",
-    "system.reaper",
-    "system.process_group",
-    "supervisor",
-    "remote.store",
-    "remote.server",
-)
+#: What the server imports. It is run from memory, so that even a full disk can be reported.
+_SENT = ("__init__.py", "errors.py", "frames.py", "supervisor.py", "remote/*.py", "system/*.py")
 _LOADER = f"""
 import json, os, sys
 sys.path[:] = filter(None, sys.path)
+from importlib.machinery import ModuleSpec
 os.write(1, {frames.GREETING!r})
-sys.modules["_truetick"] = type(sys)("_truetick")
-sys.modules["_truetick"].__path__ = []
-for name, source in json.loads(sys.stdin.buffer.readline()):
-    module = sys.modules["_truetick." + name] = type(sys)("_truetick." + name)
-    module.__package__, module.__file__ = module.__name__.rpartition(".")[0], name + ".py"
-    exec(compile(source, name, "exec"), vars(module))
+sources = json.loads(sys.stdin.buffer.readline())
+class Importer:
+    def find_spec(self, name, *_):
+        for ending in (".py", "/__init__.py"):
+            if (path := name.replace(".", "/") + ending) in sources:
+                return ModuleSpec(name, self, origin=path, is_package=ending != ".py")
+    def create_module(self, spec): pass
+    def exec_module(self, module):
+        path = module.__file__ = module.__spec__.origin
+        exec(compile(sources[path], path, "exec"), vars(module))
+sys.meta_path.insert(0, Importer())
+from _truetick.remote.server import main
 os.write(1, {frames.GREETING!r})
-module.main()
+main()
 """
 # One compound command, so that the shell has read all of it before Python takes over its input.
 _SCRIPT = """{{ for python in {pythons}; do
@@ -184,7 +183,8 @@ class Connection:
         self._await_greeting(_PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS)
         self._greeted = True
         folder = Path(worker.__file__).parent
-        sources = [(name, (folder / f"{name.replace('.', '/')}.py").read_text()) for name in _SENT]
+        paths = (path for pattern in _SENT for path in folder.glob(pattern))
+        sources = {f"_truetick/{path.relative_to(folder).as_posix()}": path.read_text() for path in paths}
         self._outgoing += json.dumps(sources).encode() + b"\n"
         self._await_greeting(SILENCE_SECONDS)
 
