@@ -12,11 +12,11 @@ _COPY_BYTES = 64 * 2**20
 
 @contextlib.contextmanager
 def bursty_load(seed):
-    from truetick.worker.system.process_group import Child
+    from truetick.worker.system import system
 
     with contextlib.ExitStack() as stack:
         for core in range(os.cpu_count()):
-            stack.callback(Child([sys.executable, __file__, f"{seed}.{core}"]).end)
+            stack.callback(system.spawn([sys.executable, __file__, f"{seed}.{core}"]).kill)
         time.sleep(0.3)
         yield
 

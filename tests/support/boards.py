@@ -11,7 +11,7 @@ from support.commands import require_program
 from truetick.builds.compilers.boards import Board
 from truetick.builds.compilers.elf import read_elf
 from truetick.builds.compilers.firmware import build_image, compiler_flags, find_compiler
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 SOURCES = Path(__file__).with_name("firmware")
 AGENT = Path(truetick.__file__).with_name("firmware") / "agent"
@@ -87,15 +87,15 @@ class PtyBoard:
         self.stop()
         command = ["qemu-system-arm", "-M", "mps2-an385", "-display", "none", "-monitor", "none"]
         command += ["-nic", "none", "-serial", "pty", "-kernel", image]
-        self._child = Child(
+        self._child = system.spawn(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
-        self.port.symlink_to(re.search(r"/dev/\S+", self._child.process.stdout.readline().decode())[0])
+        self.port.symlink_to(re.search(r"/dev/\S+", self._child.stdout.readline().decode())[0])
 
     def stop(self):
         self.port.unlink(missing_ok=True)
         if self._child:
-            self._child.end()
+            self._child.kill()
 
     def flash_command(self):
         """A value for --flash, which restarts the board with the image and then ends."""

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 HERE = "127.0.0.1"
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -73,14 +73,14 @@ class Sshd:
             os.makedirs("/run/sshd", exist_ok=True)  # Its service would have made this.
         command = [SSHD, "-D", "-f", str(self.folder / "sshd_config"), "-E", str(self.log)]
         # sshd closes what it inherits, so a shell holds the lifeline that ends it with a killed test run.
-        self._child = Child(["sh", "-c", '"$@"; exit', "sh", *command])
+        self._child = system.spawn(["sh", "-c", '"$@"; exit', "sh", *command])
         _wait_for(self._child, self.log, "Server listening")
 
     def logins(self):
         return self.log.read_text().count("Accepted publickey")
 
     def close(self):
-        self._child.end()
+        self._child.kill()
 
 
 class TvmServers:
@@ -113,7 +113,7 @@ time.sleep(1e6)
             command = [sys.executable, "-c", self._SERVE, HERE, *map(str, ports)]
             # Without the compiler, as on a board.
             env = {**os.environ, "TMPDIR": str(folder), "TVM_USE_RUNTIME_LIB": "1"}
-            self._child = Child(command, stdout=log, stderr=log, env=env)
+            self._child = system.spawn(command, stdout=log, stderr=log, env=env)
         for words in ("direct is up", "tracker is up"):
             _wait_for(self._child, self.log, words)
 
@@ -121,14 +121,14 @@ time.sleep(1e6)
         return self.log.read_text().count("connected from")
 
     def close(self):
-        self._child.end()
+        self._child.kill()
 
 
 def _wait_for(child, log, words):
     deadline = time.monotonic() + 120
     while not (log.exists() and words in log.read_text()):
-        if child.process.poll() is not None or time.monotonic() > deadline:
-            child.end()
+        if child.poll() is not None or time.monotonic() > deadline:
+            child.kill()
             raise RuntimeError(f"The server did not start: {log.exists() and log.read_text()}")
         time.sleep(0.02)
 

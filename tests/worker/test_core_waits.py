@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from truetick.worker import loop, scheduling, session
+from truetick.worker import loop, session
+from truetick.worker.system import posix, system
 
 RUN_NS, READING_NS = 1000, 50
 
@@ -33,17 +34,17 @@ def turn_with(monkeypatch):
             spend(RUN_NS, in_run)
             now.others += others_seconds
 
-        def waited_ns(_):
+        def waited_ns():
             spend(READING_NS, in_reading)
             return now.waited
 
+        monkeypatch.setattr(system, "run_queue_wait", lambda _: waited_ns)
         worker = loaded(run, own_process, before_each)
         clock = SimpleNamespace(perf_counter_ns=lambda: now.ns)
         monkeypatch.setattr(session, "time", clock)
         monkeypatch.setattr(loop, "time", clock)
-        monkeypatch.setattr(scheduling.RunQueue, "waited_ns", waited_ns)
-        monkeypatch.setattr(scheduling, "cpu_seconds", lambda: (now.ns / 1e9, now.others, now.others))
-        monkeypatch.setattr(scheduling, "has_children", lambda: children)
+        monkeypatch.setattr(system, "cpu_seconds", lambda: (now.ns / 1e9, now.others, now.others))
+        monkeypatch.setattr(system, "has_children", lambda: children)
         reply, _ = worker.time({"first_input": 0, "lead_in": 1, "runs": 4, "batch": 1}, [])
         worker.close()
         return reply["waited_ns"], reply["single_threaded"]
@@ -82,7 +83,7 @@ def test_an_interrupt_between_two_clocks_is_not_taken_for_another_thread(monkeyp
         used.others += others
 
     clocks = SimpleNamespace(thread_time=thread_time, process_time=lambda: thread_time() + used.others)
-    monkeypatch.setattr(scheduling, "time", clocks)
+    monkeypatch.setattr(posix, "time", clocks)
     with closing(loaded(run, own_process=False)) as worker:
         reply, _ = worker.time({"first_input": 0, "lead_in": 0, "runs": 1, "batch": 1}, [])
     assert reply["single_threaded"] == alone

@@ -12,7 +12,9 @@ import click
 from truetick import __version__
 from truetick.cli.stderr import say, start_logging
 from truetick.results.bugs import BUG_STATUS, describe_bug
-from truetick.results.errors import Error, Interrupted, unknown
+from truetick.results.errors import Error, Interrupted, UsageError, unknown
+from truetick.worker.errors import Unsupported
+from truetick.worker.system import system
 
 #: These modules import the rest of truetick only when their command runs.
 _COMMANDS = {
@@ -70,9 +72,9 @@ def run(arguments: list[str]) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except Error as error:
+    except (Error, Unsupported) as error:
         say(f"error: {error}")
-        return error.exit_status
+        return error.exit_status if isinstance(error, Error) else UsageError.exit_status
     except click.Abort:
         return Interrupted.exit_status
     except Exception as error:
@@ -84,7 +86,7 @@ def run(arguments: list[str]) -> int:
 
 def _hang_up(*_: object) -> NoReturn:
     # The shell sends it again, which would interrupt the saving.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    system.on_hang_up(signal.SIG_IGN)
     for stream in (1, 2):
         # Writing to a terminal that is gone fails.
         if stat.S_ISCHR(os.fstat(stream).st_mode) and not os.isatty(stream):
@@ -95,6 +97,6 @@ def _hang_up(*_: object) -> NoReturn:
 def main() -> NoReturn:
     # A CI job that is cancelled keeps what it measured, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-        signal.signal(signal.SIGHUP, _hang_up)
+    if system.on_hang_up(signal.SIG_IGN) != signal.SIG_IGN:  # As it is under nohup.
+        system.on_hang_up(_hang_up)
     sys.exit(run(sys.argv[1:]))

@@ -21,7 +21,7 @@ from truetick.builds.revisions.git import ask_git
 from truetick.plan.revisions import named_files
 from truetick.results.errors import UsageError
 from truetick.suite.task import EntryResult, SuiteLimits, Task, request_for, run_task, unmeasured
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 _POLL_SECONDS = 0.5
 #: For a cancelled entry to end what it started on its board.
@@ -75,25 +75,24 @@ def run_fleet_job(encoded: bytes) -> bytes:
 
 
 def _in_own_process(job: FleetJob, is_wanted: Callable[[], bool]) -> EntryResult:
-    child = Child([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    command = [sys.executable, "-P", "-m", __name__]
+    child = system.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     answer, message = b"", msgspec.json.encode(job)
     try:
-        while child.process.returncode is None and is_wanted():
+        while child.returncode is None and is_wanted():
             with suppress(subprocess.TimeoutExpired):
                 sent, message = message, b""
-                answer, _ = child.process.communicate(sent or None, _POLL_SECONDS)
-        child.process.terminate()
+                answer, _ = child.communicate(sent or None, _POLL_SECONDS)
+        child.terminate()
         with suppress(subprocess.TimeoutExpired):
-            answer = answer or child.process.communicate(timeout=_CLEANUP_SECONDS)[0]
+            answer = answer or child.communicate(timeout=_CLEANUP_SECONDS)[0]
     finally:
-        child.end()
+        child.kill()
     with suppress(msgspec.DecodeError):
         done = msgspec.json.decode(answer, type=EntryResult)
         if not done.interrupted:
             return done
-    reason = (
-        f"Its process on the worker was stopped (status {child.process.returncode}). See the worker's log."
-    )
+    reason = f"Its process on the worker was stopped (status {child.returncode}). See the worker's log."
     return unmeasured(job.task, "failed", reason)
 
 

@@ -28,6 +28,7 @@ from truetick.results.errors import Error, Interrupted, TargetError
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, EntryOutcome
 from truetick.suite.file import SourceKind
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 from truetick.workloads.request import Artifact, Command, Request
 
@@ -184,10 +185,10 @@ def _interrupted_after(seconds: float | None) -> Iterator[None]:
     if seconds is None or threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
+    previous = system.on_alarm(signal.default_int_handler)
+    system.set_alarm(seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+        system.set_alarm(0)
+        system.on_alarm(previous)

@@ -1,18 +1,18 @@
 """Keeps two commands from timing on one machine or board at once."""
 
-import fcntl
 import hashlib
 import logging
 import os
 import re
 import stat
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +52,15 @@ def _holding(place: str) -> Iterator[None]:
         path += "." + hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
     with ExitStack() as stack:
         try:
-            file = _open_shared(path)
+            file = system.open_shared(path)
             stack.callback(os.close, file)
-            if _take(file, place or "this machine"):
-                # Closing would not do: a process that the workload forked has the file open too.
-                stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
+            if not _is_lock_file(file):
+                raise OSError("it is not a lock file")
+            if _take(file, place or "this machine", stack):
                 stack.callback(os.ftruncate, file, 0)
                 os.ftruncate(file, 0)
-                os.pwrite(file, _signature().encode(errors="replace"), 0)
+                os.lseek(file, 0, os.SEEK_SET)
+                os.write(file, _signature().encode(errors="replace"))
         except OSError as error:
             log.warning(
                 "Cannot use the lock %s (%s), so another truetick may be timing too. "
@@ -70,57 +71,35 @@ def _holding(place: str) -> Iterator[None]:
         yield
 
 
-def _open_shared(path: str) -> int:
-    flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
-    try:
-        file = os.open(path, flags | os.O_CREAT | os.O_EXCL)
-        with suppress(OSError):  # Some file systems have no modes.
-            os.fchmod(file, 0o666)
-    except FileExistsError:
-        # In /tmp, Linux refuses O_CREAT on another user's file, whatever its mode.
-        file = os.open(path, flags)
-    status = os.fstat(file)
-    if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1 or not _is_ours(file):
-        os.close(file)
-        raise OSError("it is not a lock file")
-    return file
-
-
-def _is_ours(file: int) -> bool:
+def _is_lock_file(file: int) -> bool:
     """It gets emptied, which must never happen to a file that TRUETICK_LOCK names by mistake."""
-    return os.pread(file, 9, 0) in (b"", b"truetick ")
+    status = os.fstat(file)
+    return stat.S_ISREG(status.st_mode) and status.st_nlink <= 1 and os.read(file, 9) in (b"", b"truetick ")
 
 
-def _take(file: int, place: str) -> bool:
+def _take(file: int, place: str, until: ExitStack) -> bool:
     """False where the holder is the command that is timing us, and so would wait for us in turn."""
-    with suppress(BlockingIOError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    if system.lock(file, until, wait=False):
         return True
-    signature = re.match(r"truetick (\d+) (\d+) (\d+) (.*)", os.pread(file, 500, 0).decode(errors="replace"))
-    if signature and int(signature[3]) == _pid_namespace():
+    os.lseek(file, 0, os.SEEK_SET)
+    signature = re.match(r"truetick (\d+) (\d+) (\d+) (.*)", os.read(file, 500).decode(errors="replace"))
+    # Each container has a process 1, which is an ancestor of all its others.
+    if signature and int(signature[3]) == system.pid_namespace():
         pid, thread = int(signature[1]), int(signature[2])
         if (pid, thread) == (os.getpid(), threading.get_ident()) or pid in _ancestors():
             return False
     log.warning("Waiting for %s, which is timing on %s", signature[4] if signature else "a truetick", place)
-    fcntl.flock(file, fcntl.LOCK_EX)
-    return True
+    return system.lock(file, until, wait=True)
 
 
 def _signature() -> str:
     """Any user can read it, so it leaves out the arguments."""
-    user = os.environ.get("USER") or os.environ.get("LOGNAME") or os.getuid()
+    user = os.environ.get("USER") or os.environ.get("LOGNAME") or system.user_id()
     program = Path(sys.argv[0] if sys.argv else "")
     name = program.parent.name if program.name == "__main__.py" else program.name
     name = " ".join([name, *sys.argv[1:2]]) if name == "truetick" else name
     who = f"`{name or 'python'}` (process {os.getpid()} of user {user}, since {time.strftime('%H:%M:%S')})"
-    return f"truetick {os.getpid()} {threading.get_ident()} {_pid_namespace()} {who}\n"
-
-
-def _pid_namespace() -> int:
-    """Each container has a process 1, which is an ancestor of all its others."""
-    with suppress(OSError):
-        return os.stat("/proc/self/ns/pid").st_ino
-    return 0
+    return f"truetick {os.getpid()} {threading.get_ident()} {system.pid_namespace()} {who}\n"
 
 
 def _ancestors() -> Iterator[int]:
@@ -128,12 +107,4 @@ def _ancestors() -> Iterator[int]:
     pid = os.getppid()
     while pid:
         yield pid
-        pid = _parent_of(pid)
-
-
-def _parent_of(pid: int) -> int:
-    with suppress(OSError):
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-    with suppress(OSError, ValueError):
-        return int(subprocess.run(["ps", "-o", "ppid=", "-p", str(pid)], capture_output=True).stdout)
-    return 0
+        pid = system.parent_of(pid) or 0

@@ -13,7 +13,7 @@ def main() -> None:
     package = type(sys)(PACKAGE)
     package.__path__ = [here]
     sys.modules[PACKAGE] = package
-    __import__(PACKAGE + ".system.reaper", fromlist=["start"]).start(int(sys.argv.pop()))
+    __import__(PACKAGE + ".system", fromlist=["system"]).system.become_worker()
 
     # Models print. The channel moves to private descriptors, and their output joins the log on stderr.
     requests, replies = os.dup(0), os.dup(1)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .system.linux import MachineReader
+from .system import system
 
 _UNKNOWN_CACHE_BYTES = 32 * 2**20
 _CACHE_LINE = 64
@@ -25,7 +25,7 @@ def preparations(
 
 def eviction_bytes() -> int:
     # Twice the largest cache, as replacement is not strictly least-recently-used.
-    return 2 * (MachineReader().cache_bytes() or _UNKNOWN_CACHE_BYTES)
+    return 2 * (system.largest_cache() or _UNKNOWN_CACHE_BYTES)
 
 
 def _cache_eviction() -> Callable[[], object]:

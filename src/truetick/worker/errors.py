@@ -16,6 +16,10 @@ class BadInput(WorkerError):
     """The user gave something that cannot work."""
 
 
+class Unsupported(BadInput):
+    """This operating system cannot do it."""
+
+
 def describe(error: BaseException) -> str:
     """An exception in one line, with the innermost place in the user's own code."""
     import traceback

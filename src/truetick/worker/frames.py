@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 Message = dict[str, Any]
+Reply = tuple[Message, list[bytes]]
 
 #: Sent first, so that the host can skip whatever a shell or sitecustomize printed before it.
 GREETING = b"\n\x00truetick worker 1\x00\n"

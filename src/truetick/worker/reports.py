@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from .errors import WorkerError
 
@@ -15,12 +14,12 @@ _STAMP_SECONDS = 0.02
 _LAST_WORDS_BYTES = 2000
 
 
-def report_of(run: Callable[[Sequence[tuple[Any, ...]]], None], source: str, scratch: str) -> bytes:
-    """`run` takes the file actions of `posix_spawn`."""
+def report_of(run: Callable[[tuple[int, str] | None], None], source: str, scratch: str) -> bytes:
+    """`run` takes a stream and the file to send it to."""
     if source in _STREAMS:
         path = os.path.join(scratch, "report")
         try:
-            run([(os.POSIX_SPAWN_OPEN, _STREAMS[source], path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)])
+            run((_STREAMS[source], path))
         except WorkerError:
             os.write(2, _content(path)[-_LAST_WORDS_BYTES:])
             raise
@@ -29,7 +28,7 @@ def report_of(run: Callable[[Sequence[tuple[Any, ...]]], None], source: str, scr
     stamp, before = _stamp(source), _content(source)
     if stamp and abs(time.time() - stamp / 1e9) < _STAMP_SECONDS:
         time.sleep(_STAMP_SECONDS)
-    run(())
+    run(None)
     if _stamp(source) in (None, stamp):
         raise WorkerError(f"The command did not write {source}. Check --times-from.")
     after = _content(source)

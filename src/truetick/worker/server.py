@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import os
-import signal
 import sys
 from importlib import import_module
 
@@ -14,8 +13,6 @@ from . import frames
 
 def serve(requests: int, replies: int, role: str = "session") -> None:
     faulthandler.enable()
-    # The host sends this to a worker that hangs, to learn where.
-    faulthandler.register(signal.SIGUSR2, all_threads=False)
     worker_id = os.getpid()
     module = import_module("." + role, __package__)
     session = module.Session(own_process=True) if role == "session" else module.Client()

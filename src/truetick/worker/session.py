@@ -5,19 +5,18 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from . import conditions, runtimes, scheduling, tensors
+from . import conditions, runtimes, tensors
 from .errors import BadInput, WorkerError, describe
-from .frames import Message
+from .frames import Message, Reply
 from .loop import clock_step, time_runs
-from .runtimes.base import Runtime
-from .system.linux import MachineReader, allowed_cpus, installed_packages
+from .runtimes.base import Runtime, installed_packages
+from .system import system
 
 if TYPE_CHECKING:
     from .device.runs import DeviceRuns
-
-Reply = tuple[Message, list[bytes]]
 
 
 class Session:
@@ -27,9 +26,9 @@ class Session:
 
     def __init__(self, own_process: bool) -> None:
         self._own_process = own_process
-        self._machine = MachineReader()
-        self._counters = self._machine.counters()
-        self._run_queue = scheduling.RunQueue()
+        self._counters = system.counters()
+        self._cleanup = ExitStack()
+        self._waited_ns = system.run_queue_wait(self._cleanup)
         self._input_sets: list[dict[str, Any]] = [{}]
         self._calls: list[Callable[[], object]] = []
         self._preparations: list[Callable[[], object]] = []
@@ -58,8 +57,8 @@ class Session:
 
     def load(self, spec: Message, _: list[bytes]) -> Reply:
         if spec["cpus"]:
-            scheduling.restrict_to(spec["cpus"])
-        self._cpus = allowed_cpus()
+            _restrict_to(spec["cpus"])
+        self._cpus = system.allowed_cpus()
         # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
         self._ballast = [bytes(size) for size in spec["ballast"]]
         self._runtime = runtimes.create(spec)
@@ -72,7 +71,7 @@ class Session:
             from .device.runs import DeviceRuns
 
             self._device = DeviceRuns(self._runtime)
-        self._load_memory = self._machine.peak_memory() or 0
+        self._load_memory = system.peak_memory() or 0
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
         self._extra_memory = conditions.eviction_bytes() if spec["cold"] else 0
@@ -94,7 +93,7 @@ class Session:
         self._extra_memory += sum(sizes) - max(sizes)
         blobs.clear()
         if self._own_process:
-            self._machine.reset_peak_memory()
+            system.reset_peak_memory()
         self._bind()
         return {}, []
 
@@ -150,15 +149,15 @@ class Session:
     def _time(self, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
         starts, ends = time_runs(call, turn["lead_in"], turn["batch"], before)
-        own_before, _, others_before = scheduling.cpu_seconds()
+        own_before, _, others_before = system.cpu_seconds()
         began = time.perf_counter_ns()
-        waited_before = self._run_queue.waited_ns()
+        waited_before = self._waited_ns()
         timed_starts, timed_ends = time_runs(call, turn["runs"], turn["batch"], before)
-        waited = self._run_queue.waited_ns()
+        waited = self._waited_ns()
         outside = time.perf_counter_ns() - began - (sum(timed_ends) - sum(timed_starts))
-        own, others, _ = scheduling.cpu_seconds()
+        own, others, _ = system.cpu_seconds()
         alone = self._runtime.runs_in_process and others - others_before <= 0.03 * (own - own_before) + 5e-6
-        alone = alone and not (self._own_process and scheduling.has_children())
+        alone = alone and not (self._own_process and system.has_children())
         # With more threads the wait may be the workload's own doing; with preparations it may be untimed.
         known = waited is not None and waited_before is not None and alone and not self._preparations
         return {
@@ -173,7 +172,8 @@ class Session:
         return self._outputs
 
     def pin(self, message: Message, _: list[bytes]) -> Reply:
-        return {"cpu": scheduling.pin(message["cpu"])}, []
+        cpu: Any = system.best_cpu() if message["cpu"] is None else message["cpu"]
+        return {"cpu": cpu if cpu in system.allowed_cpus() and system.pin([cpu]) else None}, []
 
     def start_trace(self, _: Message, __: list[bytes]) -> Reply:
         self._calls = []  # They hold the model, which the runtime may now load again.
@@ -190,7 +190,7 @@ class Session:
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
         notes = [*self._runtime.notes(), *(self._device.notes() if self._device else ())]
-        if self._own_process and self._runtime.runs_in_process and scheduling.has_children():
+        if self._own_process and self._runtime.runs_in_process and system.has_children():
             notes = [*notes, "Peak memory leaves out the processes that the workload started."]
         return {
             "runtime": self._runtime.version(),
@@ -201,20 +201,20 @@ class Session:
             "environment": {
                 "python": ".".join(map(str, sys.version_info[:3])),
                 "packages": installed_packages(),
-                "machine": self._machine.settings(self._cpus),
+                "machine": system.describe(self._cpus),
                 "device": self._device.facts() if self._device else None,
             },
         }, []
 
     def usage(self, _: Message, __: list[bytes]) -> Reply:
-        own = self._machine.peak_memory() if self._own_process else None
+        own = system.peak_memory() if self._own_process else None
         peak = self._runtime.peak_memory(own)
         if peak is not None and self._runtime.runs_in_process:
             peak = max(self._load_memory, peak - self._extra_memory)
-        return {"peak_memory": peak, "machine": self._machine.since(self._counters)}, []
+        return {"peak_memory": peak, "machine": system.since(self._counters)}, []
 
     def close(self) -> None:
-        self._run_queue.close()
+        self._cleanup.close()
         if self._device:
             self._device.close()
         if hasattr(self, "_runtime"):
@@ -238,6 +238,15 @@ class Session:
                 prepare()
 
         return calls[0] if len(calls) == 1 else lambda: current(), before
+
+
+def _restrict_to(cpus: list[int]) -> None:
+    allowed = system.allowed_cpus()
+    if not set(cpus) <= set(allowed):
+        choices = ",".join(map(str, allowed))
+        raise BadInput(f"--cpus names a core that is not available. Choose from {choices}.")
+    if not system.pin(cpus):
+        raise BadInput("--cpus needs Linux. Leave it out.")
 
 
 def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:

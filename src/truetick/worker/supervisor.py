@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import selectors
 import shutil
 import signal
 import subprocess
@@ -16,9 +15,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from . import frames
-from .errors import BadInput, WorkerError
-from .frames import Message
-from .system.process_group import Child
+from .errors import BadInput, Unsupported, WorkerError
+from .frames import Message, Reply
+from .system import system
 
 _MOST_LOG_BYTES = 2**20
 _LAST_WORDS_BYTES = 8192
@@ -40,37 +39,28 @@ class Supervisor:
         self._greeted = False
         self._pid: int | None = None
         self._owed = 0
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         try:
-            self._child = Child(
-                command,
-                kept=True,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=env,
-                cwd=directory,
-            )
-        except OSError as error:
+            self._process = system.spawn(command, is_worker=True, env=env, cwd=directory, **pipes)
+        except (OSError, Unsupported) as error:
             self._log.close()
             shutil.rmtree(scratch, ignore_errors=True)
+            if isinstance(error, Unsupported):
+                raise
             raise BadInput(f"Cannot start {command[0]}: {error.strerror}. Check --python.") from error
-        assert self._child.process.stdin
-        assert self._child.process.stdout
-        self._requests = self._child.process.stdin
-        self._replies = self._child.process.stdout.fileno()
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(self._replies, selectors.EVENT_READ)
+        assert self._process.stdin
+        assert self._process.stdout
+        self._requests = self._process.stdin
+        self._replies = self._process.stdout.fileno()
 
     def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None:
         self._owed += 1
-        self._child.signal_group(signal.SIGCONT)
+        self._process.resume()
         with contextlib.suppress(BrokenPipeError):  # `receive` says why it has gone.
             self._requests.write(frames.encode(message, blobs))
             self._requests.flush()
 
-    def receive(
-        self, timeout: float, each_second: Callable[[], None] = lambda: None
-    ) -> tuple[Message, list[bytes]]:
+    def receive(self, timeout: float, each_second: Callable[[], None] = lambda: None) -> Reply:
         """The reply to the latest request. Earlier ones, whose wait was interrupted, are dropped."""
         deadline = time.monotonic() + timeout
         while not self._greeted:
@@ -84,21 +74,21 @@ class Supervisor:
                 self._fill(deadline, timeout, each_second)
             elif self._pid is None:
                 self._pid = int(reply[0]["pid"])
-                self._child.follow(self._pid)
+                self._process.follow(self._pid)
             elif self._owed > 1:
                 self._owed -= 1
             else:
                 break
         self._owed = 0
         # Thread pools spin for a while after their work. Only a stopped process is really idle.
-        self._child.signal_group(signal.SIGSTOP)
+        self._process.suspend()
         if "error" not in reply[0] and self._log_size() > _MOST_LOG_BYTES:
-            self._kept_log = self._kept_log or os.pread(self._log.fileno(), _MOST_LOG_BYTES, 0)
+            self._kept_log = self._kept_log or self._read_log(0, _MOST_LOG_BYTES)
             self._log.truncate(0)
         return reply
 
     def take_log(self) -> str:
-        text = self._kept_log or os.pread(self._log.fileno(), _MOST_LOG_BYTES, 0)
+        text = self._kept_log or self._read_log(0, _MOST_LOG_BYTES)
         if self._kept_log:
             text = text[: text.rfind(b"\n") + 1]  # Half a line would look like a new message.
         self._kept_log = b""
@@ -115,17 +105,16 @@ class Supervisor:
             if gently and self._pid and not self._owed:
                 self.send({"verb": "exit"})
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._child.process.wait(_EXIT_SECONDS)
+                    self._process.wait(_EXIT_SECONDS)
         finally:
-            self._selector.close()
-            self._child.end()
+            self._process.kill()
             self._log.close()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _fill(self, deadline: float, timeout: float, each_second: Callable[[], None]) -> None:
         # A child that the workload forked may hold the pipe open, so a death need not show as its end.
-        while not self._selector.select(min(1, max(0, deadline - time.monotonic()))):
-            if self._child.process.poll() is not None:
+        while not system.ready(min(1, deadline - time.monotonic()), self._replies):
+            if self._process.poll() is not None:
                 raise self._died()
             if time.monotonic() >= deadline:
                 raise self._hung(timeout)
@@ -137,11 +126,11 @@ class Supervisor:
 
     def _died(self) -> WorkerError:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.process.wait(_EXIT_SECONDS)
-        status = self._child.process.returncode
+            self._process.wait(_EXIT_SECONDS)
+        status = self._process.returncode
         if not self._greeted:
             cause = "The interpreter ended before the worker started. It must be Python 3.9 or newer."
-        elif status == -signal.SIGKILL:
+        elif status == self._process.killed_status:
             cause = "It was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."
         elif status is not None and status < 0:
             name = f"{signal.strsignal(-status)}, signal {-status}".lower()
@@ -152,7 +141,7 @@ class Supervisor:
 
     def _hung(self, timeout: float) -> WorkerError:
         if self._pid:
-            self._child.signal_leader(signal.SIGUSR2)
+            self._process.dump_stack()
             time.sleep(0.2)
         return WorkerError(
             f"It gave no answer in {timeout:.3g} s{self._place()}, and was stopped. "
@@ -171,7 +160,11 @@ class Supervisor:
 
     def _log_tail(self) -> str:
         start = max(0, self._log_size() - _LAST_WORDS_BYTES)
-        return os.pread(self._log.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
+        return self._read_log(start, _LAST_WORDS_BYTES).decode(errors="replace")
+
+    def _read_log(self, start: int, count: int) -> bytes:
+        self._log.seek(start)  # The worker still writes at the end.
+        return self._log.read(count)
 
 
 def quoted_tail(printed: str) -> str:

@@ -24,7 +24,7 @@ from truetick.worker.runtimes.base import Runtime
 from truetick.worker.session import Session
 
 both_vendors = pytest.mark.parametrize("kind", ["cuda", "rocm"])
-EXAMPLE = Path(__file__).parents[2] / "examples" / "opencl_kernels.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "opencl_kernels.py"
 ON_THE_STAND_IN = """
     import ctypes
     from truetick import span, timer

@@ -7,7 +7,7 @@ from truetick.analysis.samples.health import audit_machine
 from truetick.results.clock import Clock
 from truetick.results.readings import MachineCounters, Process, Series
 from truetick.results.subject import Environment, Machine, Settings, Subject, Workload
-from truetick.worker.system import linux as reader
+from truetick.worker.system.linux import Linux
 
 CPU = "sys/devices/system/cpu"
 
@@ -19,14 +19,14 @@ def findings_for(root, before, after=None, threads=None, waited_ns=0, run_ns=10*
             (root / name).write_text(text + "\n")
 
     lay_out(before)
-    machine = reader.MachineReader(str(root))
+    machine = Linux(str(root))
     counters = machine.counters()
     lay_out(after or {})
     subject = Subject(
         workload=Workload(kind="model", name="m"),
         label="m",
         settings=Settings(threads=threads),
-        environment=Environment(machine=msgspec.convert(machine.settings([0, 1]), Machine)),
+        environment=Environment(machine=msgspec.convert(machine.describe([0, 1]), Machine)),
         clocks=[Clock(name="c", step=50)],
     )
     turn = Series(clock="c", starts=[0], ends=[run_ns], waited_ns=waited_ns)

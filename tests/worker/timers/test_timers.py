@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import truetick
 from support.gpus import LAUNCH_NS, driver, opencl, stand_in_folder  # noqa: F401
+from truetick.worker.system.linux import Linux
 from truetick.worker.timers import hip, host, new_stream, open_device
 from truetick.worker.timers.library import Library
 from truetick.worker.timers.opencl import signed_difference
@@ -167,11 +168,11 @@ def test_a_driver_that_is_absent_or_old_is_named(driver, monkeypatch):
 
 
 def test_amds_sensors_are_read_from_the_kernel(driver, tmp_path, monkeypatch):
-    sensors = tmp_path / "0000:1a:00.0" / "hwmon" / "hwmon3"
+    sensors = tmp_path / "sys/bus/pci/devices" / "0000:1a:00.0" / "hwmon" / "hwmon3"
     sensors.mkdir(parents=True)
     (sensors / "freq1_input").write_text("2100000000\n")
     (sensors / "temp1_input").write_text("61000\n")
-    monkeypatch.setattr(hip, "PCI_DEVICES", str(tmp_path))
+    monkeypatch.setattr(hip, "system", Linux(str(tmp_path)))
     assert open_device("rocm:1").state() == {"mhz": 2100, "celsius": 61}
     assert open_device("rocm:0").state() is None
     assert open_device("rocm:0").facts() == {"name": "Stand-in 0", "driver": "HIP 6.2", "max_mhz": 1980}

@@ -18,6 +18,7 @@ from truetick.builds.python.interpreters import (
 from truetick.builds.python.requirements import Requirement, parse_requirement
 from truetick.builds.tools import ToolResult
 from truetick.results.errors import Error, UsageError, WorkloadError
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +86,9 @@ def interpreter_for(
         "environments",
         recipe,
         lambda folder: _Builder(folder, requirements, base, beneath, lean).build(any_python=python is None),
-        still_works=lambda folder: _python_in(folder).exists(),
+        still_works=lambda folder: os.path.exists(_python_in(folder)),
     )
-    return str(_python_in(folder))
+    return _python_in(folder)
 
 
 def provides(name: str | None, package: str) -> bool:
@@ -107,8 +108,8 @@ def import_failure(check: ToolResult) -> str | None:
     return check.printed.strip().rpartition("\n")[2][:300].rstrip(".") or f"exit status {check.status}"
 
 
-def _python_in(folder: Path) -> Path:
-    return folder / "env" / "bin" / "python"
+def _python_in(folder: Path) -> str:
+    return system.python_in(str(folder / "env"))
 
 
 class _Builder:
@@ -178,7 +179,7 @@ class _Builder:
             overrides = self._folder / "overrides.txt"
             overrides.write_text("".join(f"{name}; python_version < '3'\n" for name in _ONLY_TO_EXPORT))
             flags += ["--override", str(overrides)]
-        ran = self._installer.pip("install", "--python", str(_python_in(self._folder)), *flags, *self._texts)
+        ran = self._installer.pip("install", "--python", _python_in(self._folder), *flags, *self._texts)
         failure = f"Cannot install {self._title}: {why_failed(ran)}."
         if is_unresolvable(ran):
             name = self._requirements[0].name or "PACKAGE"
@@ -190,7 +191,7 @@ class _Builder:
 
     def _check_imports(self) -> None:
         names = [requirement.name for requirement in self._requirements if requirement.name]
-        ran = self._installer.run(str(_python_in(self._folder)), "-I", "-c", IMPORT_CHECK, *names)
+        ran = self._installer.run(_python_in(self._folder), "-I", "-c", IMPORT_CHECK, *names)
         if failure := import_failure(ran):
             raise _DoesNotImport(
                 f"{self._title} installs but does not import: {failure}. "

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from truetick.results.errors import UsageError
+from truetick.worker.system import system
 
 #: Set in every process that may import a runtime.
 TELEMETRY_OFF = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
@@ -37,7 +38,7 @@ def inspect_interpreter(python: str | None) -> Interpreter:
     if python is None:
         return _described(sys.executable, list(sys.version_info[:3]), sys.path)
     given = os.path.expanduser(python)
-    path = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+    path = shutil.which(system.python_in(given) if os.path.isdir(given) else given)
     if path is None:
         raise UsageError(f"--python {python} is not an executable. Give the path of a Python 3.9 or newer.")
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from truetick.builds.cache import BuildFailed
 from truetick.builds.revisions.git import git_environment
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +22,12 @@ def run_build_step(command: list[str], cwd: Path, build_log: Path, title: str, t
     with build_log.open("ab", buffering=0) as file:
         file.write(os.fsencode(f"$ {command[-1] if command[0] == 'sh' else ' '.join(command)}\n"))
         env = git_environment() | {"PWD": str(cwd)}
-        child = Child(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        child = system.spawn(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         try:
             began, patience = time.monotonic(), _REMINDER_SECONDS
-            while child.process.poll() is None:
+            while child.poll() is None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.process.wait(min(1, timeout))
+                    child.wait(min(1, timeout))
                     break
                 spent = time.monotonic() - began
                 if spent >= timeout:
@@ -40,8 +40,8 @@ def run_build_step(command: list[str], cwd: Path, build_log: Path, title: str, t
                     log.info("%s has run for %.0f s of its --build-timeout. See %s", what, spent, build_log)
                     patience *= 2
         finally:
-            child.end()
-    if status := child.process.returncode:
+            child.kill()
+    if status := child.returncode:
         last = build_log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1]
         said = "" if last.startswith("$ ") else f": {last.strip()[:200].rstrip('.')}"
         raise BuildFailed(f"{what} failed with status {status}{said}.", build_log)

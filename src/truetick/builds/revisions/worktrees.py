@@ -12,6 +12,7 @@ from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.placeholders import in_shell, words_of
 from truetick.builds.revisions.git import GitError, Repository, ask_git, git, listed
 from truetick.builds.revisions.untracked_files import copy_into, is_model
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def worktree_for(commit: str, build: Build) -> Path:
             # Never links: the build may write the model anew, which must not reach the checkout.
             copy_into(root, tree, models, copy_bytes=math.inf)
             (tree / build.subfolder).mkdir(parents=True, exist_ok=True)
-            run(["sh", "-c", in_shell(build.command, tree)], tree / build.subfolder)
+            run(system.shell(in_shell(build.command, tree)), tree / build.subfolder)
 
     return cached("revisions", recipe, make, lambda folder: (folder / "tree").is_dir()) / "tree"
 

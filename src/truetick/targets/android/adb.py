@@ -5,7 +5,6 @@ import contextlib
 import logging
 import os
 import re
-import selectors
 import shlex
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 from truetick.results.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -99,17 +99,16 @@ class Adb:
         return None if status else base64.b64decode(printed)
 
     def _adb(self, arguments: list[str], timeout: float, is_workload: bool = False) -> tuple[int, bytes]:
-        """Not a `Child`: the adb server that this may start is the user's, and stays."""
+        """Not a `ProcessTree`: the adb server that this may start is the user's, and stays."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         printed, deadline = bytearray(), time.monotonic() + timeout
         with subprocess.Popen([*self._command, *arguments], **pipes) as process:  # type: ignore[call-overload]
             try:
-                with selectors.DefaultSelector() as selector:
-                    selector.register(process.stdout, selectors.EVENT_READ)
-                    while selector.select(deadline - time.monotonic()) and time.monotonic() < deadline:
-                        if not (data := os.read(process.stdout.fileno(), 2**20)):
-                            return process.wait(ANSWER_SECONDS), bytes(printed)
-                        printed += data
+                output = process.stdout.fileno()
+                while system.ready(deadline - time.monotonic(), output) and time.monotonic() < deadline:
+                    if not (data := os.read(output, 2**20)):
+                        return process.wait(ANSWER_SECONDS), bytes(printed)
+                    printed += data
             finally:
                 process.kill()
         if is_workload:

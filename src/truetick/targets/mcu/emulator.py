@@ -2,7 +2,6 @@
 
 import json
 import re
-import select
 import shutil
 import socket
 import subprocess
@@ -12,7 +11,7 @@ from typing import Any
 
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.mcu.link import Link
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 QEMU = "qemu-system-arm"
 _SHIFT = 5
@@ -57,7 +56,7 @@ class Emulator(Link):
             *("-kernel", str(image)),
         ]
         with their_uart, their_monitor:
-            self._child = Child(command, stdin=their_uart, stdout=their_monitor, stderr=self._errors)
+            self._process = system.spawn(command, stdin=their_uart, stdout=their_monitor, stderr=self._errors)
 
     def connect(self) -> None:
         self._await("QMP")
@@ -73,7 +72,7 @@ class Emulator(Link):
             raise self._ended() from None
 
     def read(self, timeout: float) -> bytes:
-        if not select.select([self._uart], [], [], timeout)[0]:
+        if not system.ready(timeout, self._uart.fileno()):
             return b""
         try:
             received = self._uart.recv(65536)
@@ -88,7 +87,7 @@ class Emulator(Link):
         return int(printed.split()[-1], 16) / 100
 
     def close(self) -> None:
-        self._child.end()
+        self._process.kill()
         for resource in (self._uart, self._replies, self._monitor, self._errors):
             resource.close()
 
@@ -111,7 +110,7 @@ class Emulator(Link):
 
     def _ended(self) -> WorkloadError:
         try:
-            self._child.process.wait(2)
+            self._process.wait(2)
         except subprocess.TimeoutExpired:
             return WorkloadError(f"{QEMU} does not respond. Try again on a machine that is less busy.")
         self._errors.seek(0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from truetick.builds.placeholders import in_shell
 from truetick.results.errors import UsageError, WorkloadError
-from truetick.worker.system.process_group import Child
+from truetick.worker.system import system
 
 _PLACEHOLDER = "{image}"
 
@@ -22,16 +22,16 @@ def flash_command(template: str, image: Path) -> str:
 
 def flash(command: str, directory: Path | None, timeout: float) -> None:
     with tempfile.TemporaryFile() as output:
-        child = Child(
+        child = system.spawn(
             ["/bin/sh", "-c", command], cwd=directory, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
         try:
-            status = child.process.wait(timeout)
+            status = child.wait(timeout)
             problem = status and f"ended with status {status}. Check the probe, and try the command alone."
         except subprocess.TimeoutExpired:
             problem = f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
         finally:
-            child.end()
+            child.kill()
         if problem:
             output.seek(0)
             lines = output.read().decode(errors="replace").splitlines()[-8:]

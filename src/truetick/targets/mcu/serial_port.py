@@ -2,8 +2,6 @@
 
 import errno
 import re
-import select
-import termios
 import time
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from truetick.targets.mcu.flashing import flash, flash_command
 from truetick.targets.mcu.link import Link
 from truetick.targets.mcu.runner import BoardRunner, Firmware
 from truetick.targets.mcu.settings import boot_seconds, check_board_job
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 _ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
@@ -90,7 +89,7 @@ class SerialLink(Link):
 
     def read(self, timeout: float) -> bytes:
         try:
-            return self._port.read(4096) if select.select([self._port], [], [], timeout)[0] else b""
+            return self._port.read(4096) if system.ready(timeout, self._port.fileno()) else b""
         except OSError:
             self._reopen()
             return b""
@@ -103,7 +102,7 @@ class SerialLink(Link):
         while True:
             try:
                 return serial.Serial(self._name, self._baud, timeout=0, write_timeout=1, exclusive=True)
-            except (OSError, ValueError, termios.error) as error:
+            except Exception as error:  # pyserial lets the platform's own errors through.
                 if time.monotonic() >= deadline:
                     raise _cannot_open(self._name, self._baud, error) from None
             time.sleep(_RETRY_SECONDS)

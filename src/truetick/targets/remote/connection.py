@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import json
 import os
-import selectors
 import shlex
 import subprocess
 import tempfile
@@ -21,6 +20,7 @@ from truetick.targets.remote.shells import advice_on, shell_command
 from truetick.worker import frames
 from truetick.worker.frames import Message
 from truetick.worker.supervisor import quoted_tail
+from truetick.worker.system import system
 
 #: How long the host waits for a sign of life. At a terminal, ssh may be asking for a password.
 SILENCE_SECONDS, _PROMPT_SECONDS = 30.0, 120.0
@@ -96,11 +96,8 @@ class Connection:
         command = shell_command(target)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         # It keeps the terminal, for ssh's questions. Ctrl-C must not cut the link before we have cleared up.
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", *command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
+        self._process = system.spawn_at_terminal(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
         )
         assert self._process.stdin
         assert self._process.stdout
@@ -203,22 +200,19 @@ class Connection:
         """Move some bytes, either way."""
         if self._lost:
             raise TargetError(self._lost)
-        with selectors.PollSelector() as selector:
-            selector.register(self._replies, selectors.EVENT_READ)
-            if self._outgoing:
-                selector.register(self._requests, selectors.EVENT_WRITE)
-            left = patience if deadline is None else deadline - time.monotonic()
-            ready = [key.fileobj for key, _ in selector.select(left)] if left > 0 else []
+        left = patience if deadline is None else deadline - time.monotonic()
+        replies, requests = self._replies.fileno(), self._requests.fileno()
+        ready = system.ready(left, replies, requests if self._outgoing else None) if left > 0 else []
         if not ready:
             raise self._fail(silent_for=patience)
-        if self._replies in ready:
-            data = os.read(self._replies.fileno(), 2**20)
+        if replies in ready:
+            data = os.read(replies, 2**20)
             if not data:
                 raise self._fail()
             self._incoming += data
             return
         try:
-            del self._outgoing[: os.write(self._requests.fileno(), self._outgoing[: 2**16])]
+            del self._outgoing[: os.write(requests, self._outgoing[: 2**16])]
         except BrokenPipeError:
             self._outgoing.clear()  # The end of the replies follows, after whatever it still had to say.
         self._spoke = time.monotonic()
@@ -228,7 +222,8 @@ class Connection:
             self._process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
-        printed = os.pread(self._errors.fileno(), 2**16, 0).decode(errors="replace")
+        self._errors.seek(0)
+        printed = self._errors.read(2**16).decode(errors="replace")
         if not self._greeted:
             said = f"No shell answered in {silent_for:.0f} s. " if silent_for else ""
             text = f"Cannot connect to {self.target}. {said}{advice_on(self.target, printed)}"

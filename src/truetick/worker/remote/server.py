@@ -8,9 +8,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import json
-import math
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -20,13 +18,11 @@ from typing import Any
 
 from .. import frames
 from ..errors import BadInput, WorkerError
-from ..frames import Message
+from ..frames import Message, Reply
 from ..supervisor import Supervisor
+from ..system import system
 from .store import Store
 
-Reply = tuple[Message, list[bytes]]
-
-_ENDINGS = (signal.SIGALRM, signal.SIGHUP, signal.SIGTERM)
 _PULSE_SECONDS = 5
 _PROBE_SECONDS = 60
 # Old enough in syntax for a Python 2 to answer, and so be refused by name.
@@ -63,8 +59,7 @@ class RemoteServer:
             while True:
                 self._answer(*self._next_request())
         finally:
-            for number in _ENDINGS:
-                signal.signal(number, signal.SIG_IGN)
+            _on_ending(signal.SIG_IGN)
             for worker in self._workers.values():
                 worker.close(gently=False)
             if hasattr(self, "_store"):
@@ -80,7 +75,7 @@ class RemoteServer:
 
     def inspect(self, message: Message, _: list[bytes]) -> Reply:
         given = os.path.expanduser(message["python"] or sys.executable)
-        path = shutil.which(os.path.join(given, "bin", "python") if os.path.isdir(given) else given)
+        path = shutil.which(system.python_in(given) if os.path.isdir(given) else given)
         if path is None:
             raise BadInput(f"--python {given} is not an executable there. Give a path on the target.")
         try:
@@ -187,7 +182,7 @@ class RemoteServer:
         )
 
     def _watch_link(self) -> None:
-        if self._buffer or select.select([0], [], [], 0)[0]:
+        if self._buffer or system.ready(0, 0):
             raise _Superseded
         self._pulse()
 
@@ -213,7 +208,7 @@ class RemoteServer:
         raise WorkerError(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
 
     def _extend_lease(self, seconds: float = 0) -> None:
-        signal.alarm(math.ceil(min(self._lease + seconds, 2**30)))
+        system.set_alarm(self._lease + seconds)
 
     def _write(self, message: Message, blobs: list[bytes]) -> None:
         data = memoryview(frames.encode(message, blobs))
@@ -232,9 +227,14 @@ def _environment(given: dict[str, str], ahead: dict[str, str]) -> dict[str, str]
     return {**env, **{k: os.pathsep.join(filter(None, [first, env.get(k)])) for k, first in ahead.items()}}
 
 
+def _on_ending(handler: Any) -> None:
+    system.on_alarm(handler)
+    system.on_hang_up(handler)
+    signal.signal(signal.SIGTERM, handler)
+
+
 def main() -> None:
-    for number in _ENDINGS:
-        signal.signal(number, lambda *_: sys.exit())
+    _on_ending(lambda *_: sys.exit())
     # Under `exec:sh` Ctrl-C comes here too, and the host decides. Workers do not inherit a handler.
     signal.signal(signal.SIGINT, lambda *_: None)
     RemoteServer().serve()

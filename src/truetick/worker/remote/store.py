@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import WorkerError
+from ..system import system
 
 #: Every stored file has this time of change, so one that a workload wrote to is known and sent again.
 _UNTOUCHED_NS = 10**18
@@ -119,9 +120,9 @@ def _usable_root() -> str:
     except OSError:
         if chosen:
             raise
-    spare = os.path.join(tempfile.gettempdir(), f"truetick-{os.getuid()}")
+    spare = os.path.join(tempfile.gettempdir(), f"truetick-{system.user_id()}")
     os.makedirs(spare, 0o700, exist_ok=True)
-    if os.lstat(spare).st_uid != os.getuid():
+    if os.lstat(spare).st_uid != system.user_id():
         raise PermissionError(13, "It belongs to another user", spare)
     return _made(spare)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import platform
 import re
 import struct
 import time
@@ -178,7 +179,7 @@ def _check_library(path: str) -> None:
     if table + entry_size * entries > os.path.getsize(path):
         raise BadInput("It is cut short. Export or copy it again.")
     built_for = _MACHINES.get(int.from_bytes(header[18:20], "little"))
-    own = os.uname().machine.replace("arm64", "aarch64")
+    own = platform.machine().replace("arm64", "aarch64")
     if built_for and not own.startswith(built_for):
         raise BadInput(
             f"It was compiled for {built_for}, and this machine is {own}. Name a board with --on, or give "

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
-from ..system.linux import allowed_cpus
+from ..system import system
 
 
 class Runtime:
@@ -123,7 +123,7 @@ class Model(Runtime):
                     f"{self.name} has no option {key!r}.{suggestion(key, list(self.options))} {known}"
                 )
         # Left to themselves, runtimes take one core, half of them or all.
-        self._threads: int = spec["threads"] or len(spec["cpus"]) or physical_cores()
+        self._threads: int = spec["threads"] or len(spec["cpus"]) or system.physical_cores()
 
     def threads(self) -> int:
         return self._threads
@@ -185,13 +185,12 @@ def brief(error: BaseException) -> str:
     return " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
 
 
-def physical_cores() -> int:
-    """Among those that this process may use."""
-    cores = set()
-    for cpu in allowed_cpus():
-        try:
-            with open(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") as file:
-                cores.add(file.read())
-        except OSError:
-            cores.add(str(cpu))
-    return len(cores)
+def installed_packages() -> dict[str, str]:
+    """Versions by name, from the folders' names: importlib.metadata takes far longer."""
+    packages: dict[str, str] = {}
+    for folder in filter(os.path.isdir, sys.path):
+        for entry in os.listdir(folder) if os.access(folder, os.R_OK) else ():
+            if entry.endswith(".dist-info"):
+                name, _, version = entry[: -len(".dist-info")].partition("-")
+                packages.setdefault(name.lower().replace("_", "-"), version)
+    return dict(sorted(packages.items()))

@@ -6,11 +6,11 @@ import os
 import shlex
 import shutil
 import signal
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import BadInput, WorkerError
+from ..system import system
 from .base import Runtime
 
 _SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")
@@ -30,9 +30,9 @@ class CommandRuntime(Runtime):
         # Without a shell where none is needed, so that its start-up is not counted.
         program = shutil.which(words[0]) if words else None
         self._through_shell = program is None
-        self._program = program or "/bin/sh"
-        self._words = words if program else ["sh", "-c", text]
-        self._environment = dict(os.environb)
+        self._program = program or system.shell_path
+        self._words = words if program else system.shell(text)
+        self._environment = _own_environment()
         self._peak = 0
         self._watch = None
         if self.spec.get("origin"):
@@ -51,24 +51,16 @@ class CommandRuntime(Runtime):
     def outputs(self, returned: object) -> object:
         # Only the first run is watched, so that no sample pays for it.
         if self._watch:
-            text, self._watch, self._environment = self._watch.origin_error(), None, dict(os.environb)
+            text, self._watch, self._environment = self._watch.origin_error(), None, _own_environment()
             if text:
                 raise BadInput(text)
         return returned
 
-    def _run(self, redirections: Sequence[tuple[Any, ...]] = ()) -> None:
-        # Python ignores SIGPIPE, and a pipeline that inherits that may never end.
-        child = os.posix_spawn(
-            self._program,
-            self._words,
-            self._environment,
-            file_actions=redirections,
-            setsigdef=[signal.SIGPIPE],
-        )
-        _, status, usage = os.wait4(child, 0)
-        self._peak = max(self._peak, usage.ru_maxrss)
+    def _run(self, redirect: tuple[int, str] | None = None) -> None:
+        status, peak = system.run(self._program, self._words, self._environment, redirect)
+        self._peak = max(self._peak, peak)
         if status:
-            raise _failure(os.waitstatus_to_exitcode(status))
+            raise _failure(status)
 
     def explain(self, error: Exception) -> None:
         if isinstance(error, OSError):
@@ -77,13 +69,16 @@ class CommandRuntime(Runtime):
     def notes(self) -> list[str]:
         if self.spec.get("times_from"):
             return [f"The times are those that the command itself reports in {self.spec['times_from']}."]
-        through = ", and that of /bin/sh" if self._through_shell else ""
+        through = f", and that of {self._program}" if self._through_shell else ""
         return [f"Each run includes the command's start-up{through}."]
 
     def peak_memory(self, of_worker: int | None) -> int | None:
-        peak = self._peak * (1 if sys.platform == "darwin" else 1024)
         # A child's figure starts from its parent's, so one that is no higher says nothing.
-        return peak if of_worker is not None and peak > 1.05 * of_worker else None
+        return self._peak if of_worker is not None and self._peak > 1.05 * of_worker else None
+
+
+def _own_environment() -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in os.environ.items()}
 
 
 def _failure(code: int) -> WorkerError:

@@ -12,8 +12,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError
 from ..frames import Message
-from ..system.linux import installed_packages
-from .base import Model, brief, import_runtime, take_file
+from .base import Model, brief, import_runtime, installed_packages, take_file
 
 _DTYPES = {
     0: "uint8",

@@ -8,8 +8,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
-from ..system.linux import allowed_cpus
-from .base import physical_cores
+from ..system import system
 
 CPU = "CPUExecutionProvider"
 _DEVICE_PROVIDERS = {
@@ -34,9 +33,9 @@ _NAMES = ["optimization", "execution_mode", "provider", *_SWITCHES, *_COUNTS]
 def session_options(ort: Any, spec: Message) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = spec["threads"] or len(spec["cpus"])
-    if not options.intra_op_num_threads and len(allowed_cpus()) != os.cpu_count():
+    if not options.intra_op_num_threads and len(system.allowed_cpus()) != os.cpu_count():
         # Its own default counts the machine's cores, not those that it may use.
-        options.intra_op_num_threads = physical_cores()
+        options.intra_op_num_threads = system.physical_cores()
     for key, value in spec["option"].items():
         if key == "optimization":
             options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _pick(key, value, _LEVELS))

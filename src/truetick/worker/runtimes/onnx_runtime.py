@@ -10,8 +10,9 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError
 from ..frames import Message
+from ..system import system
 from . import onnx_options
-from .base import Runtime, import_runtime, physical_cores, take_file
+from .base import Runtime, import_runtime, take_file
 
 _DTYPES = {"float": "float32", "double": "float64"}
 _ERRORS_ONLY = 3
@@ -82,7 +83,7 @@ class OnnxRuntime(Runtime):
         return f"onnxruntime {self._ort.__version__}"
 
     def threads(self) -> int:
-        return self._options.intra_op_num_threads or physical_cores()
+        return self._options.intra_op_num_threads or system.physical_cores()
 
     def notes(self) -> list[str]:
         if self._stream is not None:

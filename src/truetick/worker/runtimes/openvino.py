@@ -13,7 +13,8 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
-from .base import Model, brief, coarsest, hidden, import_runtime, physical_cores
+from ..system import system
+from .base import Model, brief, coarsest, hidden, import_runtime
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _PRECISION = "INFERENCE_PRECISION_HINT"
@@ -159,7 +160,7 @@ class OpenVino(Model):
         if self._device == "CPU":
             # Pinned by OpenVINO, every process would be on the first cores.
             config.update(INFERENCE_NUM_THREADS=str(self.threads()), ENABLE_CPU_PINNING="NO")
-            if self.threads() > physical_cores():
+            if self.threads() > system.physical_cores():
                 config["ENABLE_HYPER_THREADING"] = "YES"
         if self._precision != "auto":
             config[_PRECISION] = self._precision

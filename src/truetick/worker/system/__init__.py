@@ -1,1 +1,17 @@
-"""Calls to the operating system."""
+"""Every call that only some operating systems have. `base.py` is the interface, and `system` this one's."""
+
+import sys
+
+from .base import System
+
+system = System()
+try:
+    if sys.platform in ("linux", "android"):
+        from .linux import Linux as _Native
+    elif sys.platform == "darwin":
+        from .darwin import Darwin as _Native
+    else:
+        from .posix import Posix as _Native
+    system = _Native()
+except ImportError:
+    pass  # It is not POSIX. Files can still be read and compared.

@@ -1,47 +1,105 @@
-"""Reads what the system says of itself. It changes no setting."""
+"""Linux, which tells most of what it knows through /proc and /sys."""
 
 from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
-from ..frames import Message
+from .posix import Posix
+
+if TYPE_CHECKING:
+    from ..frames import Message
 
 _CPUS = "sys/devices/system/cpu"
 
 
-class MachineReader:
+class Linux(Posix):
     """`root` stands for `/`, so that tests can lay out a machine in a folder."""
 
     def __init__(self, root: str = "/") -> None:
         self._root = root
 
-    def settings(self, cpus: list[int]) -> Message:
-        system = os.uname()
+    def become_worker(self) -> None:
+        from . import reaper
+
+        if sys.platform == "linux":
+            reaper.start(int(sys.argv.pop()))
+        super().become_worker()
+
+    def parent_of(self, pid: int) -> int | None:
+        fields = self._stat(str(pid))
+        return int(fields[1]) if fields else super().parent_of(pid)
+
+    def pid_namespace(self) -> int:
+        with suppress(OSError):
+            return os.stat("/proc/self/ns/pid").st_ino
+        return 0
+
+    def allowed_cpus(self) -> list[int]:
+        return sorted(os.sched_getaffinity(0))
+
+    def physical_cores(self) -> int:
+        cpus = self.allowed_cpus()
+        return len({self._read(f"{_CPUS}/cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
+
+    def best_cpu(self) -> int | None:
+        allowed, fields = self.allowed_cpus(), self._stat("thread-self")
+        capacity = dict(zip(allowed, self._capacities(allowed)))
+        # The scheduler has already put this thread on a core that was free.
+        cpu = int(fields[36]) if len(fields) > 36 else None
+        if capacity and capacity.get(cpu or 0, 0) < 0.9 * max(capacity.values()):
+            return max(capacity, key=capacity.__getitem__)
+        return cpu
+
+    def pin(self, cpus: list[int]) -> bool:
+        os.sched_setaffinity(0, cpus)
+        return True
+
+    def run_queue_wait(self, until: ExitStack) -> Callable[[], int | None]:
+        try:
+            file = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+        except OSError:
+            return super().run_queue_wait(until)
+        until.callback(os.close, file)
+        return lambda: int(os.pread(file, 80, 0).split()[1])
+
+    def peak_memory(self) -> int | None:
+        # Not getrusage: its figure is inherited from the process that started this one.
+        kilobytes = self._field("proc/self/status", "VmHWM").split()
+        return int(kilobytes[0]) * 1024 if kilobytes else None
+
+    def reset_peak_memory(self) -> None:
+        with suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+            file.write("5")
+
+    def largest_cache(self) -> int | None:
+        sizes = [self._read(f"{_CPUS}/cpu0/cache/index{level}/size") for level in range(5)]
+        units = {"K": 2**10, "M": 2**20}
+        return max((int(size[:-1]) * units[size[-1]] for size in sizes if size[-1:] in units), default=None)
+
+    def loaded_libraries(self) -> list[str]:
+        with suppress(OSError), open("/proc/self/maps", errors="surrogateescape") as maps:
+            return list(dict.fromkeys(line.split(maxsplit=5)[-1].rstrip("\n") for line in maps))
+        return []
+
+    def describe(self, cpus: list[int]) -> Message:
         governors = {self._read(f"{_CPUS}/cpu{cpu}/cpufreq/scaling_governor") for cpu in cpus}
         # With these drivers "powersave" is the ordinary governor, which does raise the clock under load.
         if self._read(f"{_CPUS}/cpu0/cpufreq/scaling_driver") in ("intel_pstate", "amd-pstate-epp"):
             governors = {"dynamic" if name == "powersave" else name for name in governors}
         return {
-            "system": f"{system.sysname} {system.release}",
-            "architecture": system.machine,
+            **super().describe(cpus),
             "cpu": self._field("proc/cpuinfo", "model name") or self._field("proc/cpuinfo", "Model"),
-            "cpus": cpus,
             "quota": min((quota for quota, _ in self._quotas()), default=None),
             "governors": sorted(filter(None, governors)),
             "turbo": self._turbo(),
-            "capacities": self.capacities(cpus),
+            "capacities": self._capacities(cpus),
         }
 
-    def capacities(self, cpus: list[int]) -> list[int]:
-        for source in ("cpu_capacity", "cpufreq/cpuinfo_max_freq"):
-            values = [self._read(f"{_CPUS}/cpu{cpu}/{source}") for cpu in cpus]
-            if all(value.isdigit() for value in values) and len(set(values)) > 1:
-                return [int(value) for value in values]
-        return []
-
     def counters(self) -> dict[str, int]:
-        """Running totals, to be subtracted from later ones."""
         totals: dict[str, int] = {}
         times = self._read("proc/stat").partition("\n")[0].split()[1:9]
         if len(times) == 8:
@@ -63,33 +121,20 @@ class MachineReader:
             "celsius": self._hottest(),
         }
 
-    def peak_memory(self) -> int | None:
-        # Not getrusage: its figure is inherited from the process that started this one.
-        kilobytes = self._field("proc/self/status", "VmHWM").split()
-        if kilobytes:
-            return int(kilobytes[0]) * 1024
-        if sys.platform == "darwin":
-            import resource
-
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    def pci_sensor(self, bus_id: str, name: str) -> int | None:
+        folder = f"sys/bus/pci/devices/{bus_id.lower()}/hwmon"
+        with suppress(OSError):
+            for monitor in os.listdir(os.path.join(self._root, folder)):
+                with suppress(ValueError):
+                    return int(self._read(f"{folder}/{monitor}/{name}"))
         return None
 
-    def reset_peak_memory(self) -> None:
-        try:
-            with open(os.path.join(self._root, "proc/self/clear_refs"), "w") as file:
-                file.write("5")
-        except OSError:
-            return
-
-    def cache_bytes(self) -> int:
-        """The size of the largest CPU cache, or 0."""
-        sizes = [self._read(f"{_CPUS}/cpu0/cache/index{level}/size") for level in range(5)]
-        factors = {"K": 2**10, "M": 2**20}
-        return max((int(size[:-1]) * factors[size[-1]] for size in sizes if size[-1:] in factors), default=0)
-
-    def current_cpu(self) -> int | None:
-        fields = self._read("proc/thread-self/stat").rpartition(")")[2].split()
-        return int(fields[36]) if len(fields) > 36 else None
+    def _capacities(self, cpus: list[int]) -> list[int]:
+        for source in ("cpu_capacity", "cpufreq/cpuinfo_max_freq"):
+            values = [self._read(f"{_CPUS}/cpu{cpu}/{source}") for cpu in cpus]
+            if all(value.isdigit() for value in values) and len(set(values)) > 1:
+                return [int(value) for value in values]
+        return []
 
     def _turbo(self) -> bool | None:
         disabled = self._read(f"{_CPUS}/intel_pstate/no_turbo")
@@ -119,6 +164,10 @@ class MachineReader:
         celsius = [int(value) / 1000 for value in readings if value.isdigit() and int(value) < 150_000]
         return max(celsius, default=None)
 
+    def _stat(self, process: str) -> list[str]:
+        """The fields after its name, which may hold spaces."""
+        return self._read(f"proc/{process}/stat").rpartition(")")[2].split()
+
     def _read(self, path: str) -> str:
         try:
             with open(os.path.join(self._root, path), errors="replace") as file:
@@ -131,20 +180,3 @@ class MachineReader:
             if line.startswith(name):
                 return line[len(name) :].strip(" \t:")
         return ""
-
-
-def allowed_cpus() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
-def installed_packages() -> dict[str, str]:
-    """Versions by name, from the folders' names: importlib.metadata takes far longer."""
-    packages: dict[str, str] = {}
-    for folder in filter(os.path.isdir, sys.path):
-        for entry in os.listdir(folder) if os.access(folder, os.R_OK) else ():
-            if entry.endswith(".dist-info"):
-                name, _, version = entry[: -len(".dist-info")].partition("-")
-                packages.setdefault(name.lower().replace("_", "-"), version)
-    return dict(sorted(packages.items()))

@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import os
 import signal
-import sys
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -21,8 +20,6 @@ def kill_group_when_closed(pipe: int, group: int) -> None:
 
 def start(lifeline: int) -> None:
     """Returns in the worker. Its parent sleeps until the worker ends, clears up, and ends as it did."""
-    if sys.platform != "linux":
-        return
     adopting, ready = os.pipe()
     worker = os.fork()
     if not worker:

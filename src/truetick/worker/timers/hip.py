@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_int, c_uint
 
 from ..frames import Message
+from ..system import system
 from .events import EventDevice
 from .library import Library
 
 _FILES = [f"libamdhip64.so{version}" for version in ("", ".7", ".6", ".5")]
 _ADVICE = "Check that `rocminfo` lists the GPU here, and that HIP_VISIBLE_DEVICES does not hide it."
 _INVALID_DEVICE = 101
-PCI_DEVICES = "/sys/bus/pci/devices"
 #: The kernel's file, and how many of its units make one of ours.
 _SENSORS = {
     "mhz": ("freq1_input", 10**6),
@@ -80,10 +79,10 @@ class HipDevice(EventDevice):
 
     def state(self) -> Message | None:
         state: Message = {}
-        for folder in glob.glob(os.path.join(PCI_DEVICES, self.bus_id().lower(), "hwmon", "hwmon*")):
-            for name, (file, units) in _SENSORS.items():
-                with suppress(OSError, ValueError), open(os.path.join(folder, file)) as sensor:
-                    state[name] = int(sensor.read()) // units
+        bus_id = self.bus_id()
+        for name, (file, units) in _SENSORS.items():
+            if (value := system.pci_sensor(bus_id, file)) is not None:
+                state[name] = value // units
         return state or None
 
     def status_name(self, status: int) -> str:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..system import system
 from .base import DeviceError
 
 
@@ -38,10 +39,5 @@ class Library:
 
 def _loaded_copies(stem: str) -> list[str]:
     """Wheels bring their own, under changed names, and a second copy would not see the first's work."""
-    try:
-        with open("/proc/self/maps", errors="surrogateescape") as maps:
-            paths = [line.split(maxsplit=5)[-1].rstrip("\n") for line in maps if stem in line]
-    except OSError:
-        return []
     pattern = re.compile(re.escape(stem) + r"(-\w+)?\.so(\.\d+)*")
-    return [path for path in dict.fromkeys(paths) if pattern.fullmatch(os.path.basename(path))]
+    return [path for path in system.loaded_libraries() if pattern.fullmatch(os.path.basename(path))]

@@ -14,11 +14,9 @@ from typing import Any
 
 from .. import tensors
 from ..errors import BadInput, WorkerError, suggestion
-from ..frames import Message
+from ..frames import Message, Reply
 from ..runtimes import tvm_program
 from ..runtimes.base import brief, hidden, import_runtime
-
-Reply = tuple[Message, list[bytes]]
 
 _CONNECT_SECONDS = 20
 _BIG_CORES = 1
