@@ -1,10 +1,17 @@
-"""Runs a compiler or an installer, and keeps what it printed."""
+"""Runs a compiler, an installer or a user's command, and keeps what it printed."""
 
+import math
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
+
+from truetick.worker.system import system
+
+_FIRST_REMINDER_SECONDS = 30.0
 
 
 class ToolResult(NamedTuple):
@@ -15,29 +22,44 @@ class ToolResult(NamedTuple):
 
 def run_tool(
     command: Sequence[str],
-    env: Mapping[str, str],
+    env: Mapping[str, str] | None = None,
     *,
     log: Path | None = None,
+    shown: str | None = None,
     cwd: Path | None = None,
-    timeout: float | None = None,
+    timeout: float = math.inf,
     stdin: str = "",
+    as_tree: bool = False,
+    remind: Callable[[float], None] = lambda _: None,
 ) -> ToolResult:
-    """The command and its output, with standard error in it, are added to `log`."""
-    status: int | None
-    try:
-        done = subprocess.run(
-            command,
-            input=stdin.encode(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=env,
-            cwd=cwd,
-            timeout=timeout,
-        )
-        status, output = done.returncode, done.stdout
-    except subprocess.TimeoutExpired as error:
-        status, output = None, error.output or b""
-    if log:
-        with log.open("ab") as file:
-            file.write(os.fsencode(f"$ {' '.join(command)}\n") + output + b"\n")
-    return ToolResult(status, output.decode(errors="replace"))
+    """The command, or `shown`, and its output, with standard error in it, are added to `log` as it runs.
+
+    `as_tree` ends whatever it leaves running, and takes away the terminal at which uv may ask for a password.
+    """
+    with TemporaryFile() as given, log.open("a+b", buffering=0) if log else TemporaryFile() as output:
+        given.write(stdin.encode())
+        given.seek(0)
+        if log:
+            output.write(os.fsencode(f"$ {shown or ' '.join(command)}\n"))
+        start, source = output.tell(), given if stdin else subprocess.DEVNULL
+        spawn: Callable[..., subprocess.Popen[bytes]] = system.spawn if as_tree else subprocess.Popen
+        process = spawn(command, stdin=source, stdout=output, stderr=output, env=env, cwd=cwd)
+        try:
+            status = _wait(process, timeout, remind)
+        finally:
+            process.kill()
+            process.wait()
+        output.seek(start)
+        return ToolResult(status, output.read().decode(errors="replace"))
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float, remind: Callable[[float], None]) -> int | None:
+    waited = 0.0
+    while waited < timeout:
+        if waited:
+            remind(waited)
+        until = min(max(2 * waited, _FIRST_REMINDER_SECONDS), timeout)
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(until - waited)
+        waited = until
+    return None

@@ -4,14 +4,12 @@ import os
 import re
 import shlex
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from truetick.builds.cache import cache_root
 from truetick.builds.placeholders import WORKTREE, in_shell, in_text, words_of
-from truetick.builds.revisions.build_step import DEFAULT_BUILD_SECONDS, run_build_step
 from truetick.builds.revisions.git import Repository, ask_git, note_uncommitted
 from truetick.builds.revisions.guards import refuse_its_libraries, refuse_shared_install, refuse_the_checkout
 from truetick.builds.revisions.layout import import_roots, packages_in
@@ -96,13 +94,11 @@ class WorktreeRequest:
         self._from_inside = Path.cwd().is_relative_to(self._root)
         self._subfolder = Path.cwd().relative_to(self._root) if self._from_inside else Path()
         self._artifacts = [source.path.removeprefix(f"{WORKTREE}/")] if isinstance(source, Artifact) else []
-        run = partial(run_build_step, timeout=settings.build_timeout or DEFAULT_BUILD_SECONDS)
         # A build is written for the folder that --repo names, as `git -C` would take it.
         given = Path(settings.repo or ".").expanduser().resolve()
         self._built_in = given.relative_to(self._root) if given.is_relative_to(self._root) else Path()
-        self._tree = worktree_for(
-            self._commit, Build(repository, settings.build, run, self._built_in, self._artifacts)
-        )
+        build = Build(repository, settings.build, settings.build_timeout, self._built_in, self._artifacts)
+        self._tree = worktree_for(self._commit, build)
 
     def request(self) -> Request:
         request, tree = self._request, self._tree

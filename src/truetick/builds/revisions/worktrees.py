@@ -10,12 +10,14 @@ from pathlib import Path
 
 from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.placeholders import in_shell, words_of
-from truetick.builds.revisions.git import GitError, Repository, ask_git, git, listed
+from truetick.builds.revisions.git import GitError, Repository, ask_git, git, git_environment, listed
 from truetick.builds.revisions.untracked_files import copy_into, is_model
+from truetick.builds.tools import run_tool
 from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
+_DEFAULT_BUILD_SECONDS = 3600.0
 _GITLINK = "160000"
 #: With other values of these, the same command builds something else.
 _BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "RUSTFLAGS")
@@ -25,8 +27,8 @@ _BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C
 class Build:
     repository: Repository
     command: str | None
-    #: Takes a command, its folder, its log and the commit's label, and raises `BuildFailed`.
-    run: Callable[[list[str], Path, Path, str], None]
+    #: For each of its steps.
+    timeout: float | None
     #: Where in the tree the command runs.
     subfolder: Path
     #: What it is meant to make, and so must never be taken from the checkout.
@@ -62,7 +64,7 @@ def worktree_for(commit: str, build: Build) -> Path:
         tree, build_log = folder / "tree", folder / "build.log"
 
         def run(command: list[str], cwd: Path) -> None:
-            build.run(command, cwd, build_log, commit[:10])
+            _run_step(command, cwd, build_log, commit[:10], build.timeout or _DEFAULT_BUILD_SECONDS)
 
         try:
             _check_out(build.repository, commit, tree, run)
@@ -77,6 +79,28 @@ def worktree_for(commit: str, build: Build) -> Path:
             run(system.shell(in_shell(build.command, tree)), tree / build.subfolder)
 
     return cached("revisions", recipe, make, lambda folder: (folder / "tree").is_dir()) / "tree"
+
+
+def _run_step(command: list[str], cwd: Path, build_log: Path, title: str, timeout: float) -> None:
+    what, shown = ("checkout", None) if command[0] == "git" else ("build", command[-1])
+    what, env = f"The {what} of {title}", git_environment() | {"PWD": str(cwd)}
+
+    def remind(seconds: float) -> None:
+        log.info("%s has run for %.0f s of its --build-timeout. See %s", what, seconds, build_log)
+
+    status, _ = run_tool(
+        command, env, log=build_log, shown=shown, cwd=cwd, timeout=timeout, as_tree=True, remind=remind
+    )
+    if status is None:
+        raise BuildFailed(
+            f"{what} did not end in {timeout:.4g} s, and was stopped. "
+            "If it is slow rather than hung, raise --build-timeout.",
+            build_log,
+        )
+    if status:
+        last = build_log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1]
+        said = "" if last.startswith("$ ") else f": {last.strip()[:200].rstrip('.')}"
+        raise BuildFailed(f"{what} failed with status {status}{said}.", build_log)
 
 
 def _stamp(path: str | Path | None) -> str | None:

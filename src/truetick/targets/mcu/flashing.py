@@ -1,10 +1,9 @@
 """Runs the user's command that writes an image to a board."""
 
-import subprocess
-import tempfile
 from pathlib import Path
 
 from truetick.builds.placeholders import in_shell
+from truetick.builds.tools import run_tool
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.worker.system import system
 
@@ -21,18 +20,12 @@ def flash_command(template: str, image: Path) -> str:
 
 
 def flash(command: str, directory: Path | None, timeout: float) -> None:
-    with tempfile.TemporaryFile() as output:
-        child = system.spawn(
-            ["/bin/sh", "-c", command], cwd=directory, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+    words = [system.shell_path, *system.shell(command)[1:]]
+    status, printed = run_tool(words, cwd=directory, timeout=timeout, as_tree=True)
+    if status != 0:
+        problem = (
+            f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
+            if status is None
+            else f"ended with status {status}. Check the probe, and try the command alone."
         )
-        try:
-            status = child.wait(timeout)
-            problem = status and f"ended with status {status}. Check the probe, and try the command alone."
-        except subprocess.TimeoutExpired:
-            problem = f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
-        finally:
-            child.kill()
-        if problem:
-            output.seek(0)
-            lines = output.read().decode(errors="replace").splitlines()[-8:]
-            raise WorkloadError("\n  ".join([f"--flash `{command}` {problem}", *lines]))
+        raise WorkloadError("\n  ".join([f"--flash `{command}` {problem}", *printed.splitlines()[-8:]]))
