@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .errors import WorkerError
-from .frames import Message
+from .frames import Message, Reply
 
 #: `dtype` is numpy's code for the type, or "text" for anything compared as JSON.
 Packed = tuple[Message, bytes]
@@ -21,7 +21,7 @@ _DEVICE_ARRAYS = ("cupy", "pyopencl", "pycuda")
 class Incomparable(Exception):
     """A returned value that cannot be compared. The message names it."""
 
-    def reply(self) -> tuple[Message, list[bytes]]:
+    def reply(self) -> Reply:
         return {"tensors": [], "reason": f"it returns {self}"}, []
 
 
@@ -46,7 +46,7 @@ def _pack_outputs(value: object) -> list[Packed]:
     return packed
 
 
-def outputs_reply(value: object) -> tuple[Message, list[bytes]]:
+def outputs_reply(value: object) -> Reply:
     """What the host reads as a run's outputs, or the reason why it has none."""
     try:
         packed = _pack_outputs(value)

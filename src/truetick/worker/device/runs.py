@@ -12,7 +12,7 @@ from ..frames import Message
 from ..runtimes.base import Runtime
 from ..timers import open_device
 from ..timers.base import DeviceDriver, Marks
-from ..timers.fallback import WaitingMarks
+from ..timers.host import WaitingMarks
 from ..timers.stopwatch import ImpossibleReading, Timer
 from .spans import DeviceSpans
 

@@ -181,6 +181,17 @@ def take_file(path: str) -> bytes:
     return content
 
 
+def file_holds(path: str, mark: bytes) -> bool:
+    """Read in pieces, so that the search adds nothing to the peak memory."""
+    with open(path, "rb") as file:
+        tail = b""
+        while piece := file.read(2**18):
+            if mark in tail + piece:
+                return True
+            tail = piece[-len(mark) :]
+    return False
+
+
 def brief(error: BaseException) -> str:
     return " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
 

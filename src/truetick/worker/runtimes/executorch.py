@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError
 from ..frames import Message
-from .base import Model, brief, import_runtime, installed_packages, take_file
+from .base import Model, brief, file_holds, import_runtime, installed_packages, take_file
 
 _DTYPES = {
     0: "uint8",
@@ -80,7 +80,7 @@ class ExecuTorch(Model):
     def can_trace(self) -> bool:
         folder = glob.escape(os.path.dirname(self._bindings.__file__))
         libraries = [path for name in _LIBRARIES for path in glob.glob(os.path.join(folder, name))]
-        return not libraries or any(_holds(path, _TRACER_MARK) for path in libraries)
+        return not libraries or any(file_holds(path, _TRACER_MARK) for path in libraries)
 
     def start_trace(self) -> None:
         self._open(traced=True)
@@ -117,14 +117,3 @@ class ExecuTorch(Model):
                 f"{self.version()} cannot load its method: {brief(error)}. It may need a backend or an "
                 f"operator that this build lacks. Export it for one of these backends: {backends}."
             ) from None
-
-
-def _holds(path: str, mark: bytes) -> bool:
-    """Read in pieces, so that the search adds nothing to the peak memory."""
-    with open(path, "rb") as file:
-        tail = b""
-        while piece := file.read(2**18):
-            if mark in tail + piece:
-                return True
-            tail = piece[-len(mark) :]
-    return False

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 from typing import Any
 
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
 from ..system import system
+from .base import file_holds
 
 CPU = "CPUExecutionProvider"
 _DEVICE_PROVIDERS = {
@@ -125,10 +125,5 @@ def _check_config_key(ort: Any, key: str) -> None:
 
 def _library_mentions(ort: Any, key: str) -> bool:
     folder = os.path.join(os.path.dirname(ort.__file__), "capi")
-    for name in sorted(os.listdir(folder), reverse=True):
-        if ".so" in name or name.endswith(".dylib"):
-            with open(os.path.join(folder, name), "rb") as file:  # noqa: SIM117
-                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                    if content.find(key.encode() + b"\0") >= 0:
-                        return True
-    return False
+    names = [name for name in os.listdir(folder) if ".so" in name or name.endswith(".dylib")]
+    return any(file_holds(os.path.join(folder, name), key.encode() + b"\0") for name in sorted(names)[::-1])

@@ -8,8 +8,7 @@ from contextlib import ExitStack
 from importlib import import_module
 
 from .base import BadDevice, DeviceDriver, Marks
-from .fallback import WaitingMarks
-from .host import HostMarks
+from .host import HostMarks, WaitingMarks
 from .stopwatch import Timer
 
 _DEVICES = {

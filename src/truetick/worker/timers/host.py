@@ -1,8 +1,9 @@
-"""The host's monotonic clock."""
+"""The host's monotonic clock, which also stands in for a device that has no timer."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from time import get_clock_info, perf_counter_ns
 
 from .base import Marks
@@ -24,3 +25,14 @@ class HostMarks(Marks):
 
     def between(self, first: int, second: int) -> int:
         return self._times[second] - self._times[first]
+
+
+class WaitingMarks(HostMarks):
+    def __init__(self, synchronize: Callable[[], object], reason: str) -> None:
+        super().__init__()
+        self._synchronize = synchronize
+        self.fallback = f"Times are from the host's clock, after waiting for the device: {reason}."
+
+    def mark(self, slot: int) -> None:
+        self._synchronize()
+        super().mark(slot)

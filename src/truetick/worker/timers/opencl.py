@@ -10,7 +10,7 @@ from typing import Any
 
 from ..frames import Message
 from .base import BadDevice, DeviceDriver, DeviceError, Marks, no_such_device, stream_handle
-from .fallback import WaitingMarks
+from .host import WaitingMarks
 from .library import Library
 from .opencl_spinner import Spinner
 
