@@ -9,8 +9,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import platformdirs
-
 from truetick.results.atomic import write_atomically
 from truetick.results.errors import UsageError, WorkloadError
 
@@ -27,6 +25,8 @@ class BuildFailed(WorkloadError):
 
 
 def cache_root() -> Path:
+    import platformdirs  # Comparing two files needs no cache.
+
     return Path(os.environ.get("TRUETICK_CACHE") or platformdirs.user_cache_dir("truetick")).absolute()
 
 

@@ -13,8 +13,6 @@ from truetick import __version__
 from truetick.cli.stderr import say, start_logging
 from truetick.results.bugs import BUG_STATUS, describe_bug
 from truetick.results.errors import Error, Interrupted, UsageError, unknown
-from truetick.worker.errors import Unsupported
-from truetick.worker.system import system
 
 #: These modules import the rest of truetick only when their command runs.
 _COMMANDS = {
@@ -41,7 +39,11 @@ class _Commands(click.Group):
         return resolve_name(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
-        # Left to click, both of these would end in status 1, which means a regression.
+        from truetick.worker.errors import Unsupported
+
+        if ctx.obj:  # `own_process`
+            _stop_as_for_ctrl_c()
+        # Left to click, the first two of these would end in status 1, which means a regression.
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -50,6 +52,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise click.exceptions.Exit(_BROKEN_PIPE) from None
+        except Unsupported as error:
+            raise UsageError(str(error)) from None
 
 
 @click.group(
@@ -65,16 +69,17 @@ def truetick() -> None:
     """
 
 
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str], own_process: bool = False) -> int:
     start_logging()
     try:
-        return int(truetick.main(arguments, prog_name="truetick", standalone_mode=False) or 0)
+        status = truetick.main(arguments, prog_name="truetick", standalone_mode=False, obj=own_process)
+        return int(status or 0)
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (Error, Unsupported) as error:
+    except Error as error:
         say(f"error: {error}")
-        return error.exit_status if isinstance(error, Error) else UsageError.exit_status
+        return error.exit_status
     except click.Abort:
         return Interrupted.exit_status
     except Exception as error:
@@ -84,19 +89,23 @@ def run(arguments: list[str]) -> int:
         return BUG_STATUS
 
 
-def _hang_up(*_: object) -> NoReturn:
-    # The shell sends it again, which would interrupt the saving.
-    system.on_hang_up(signal.SIG_IGN)
-    for stream in (1, 2):
-        # Writing to a terminal that is gone fails.
-        if stat.S_ISCHR(os.fstat(stream).st_mode) and not os.isatty(stream):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    raise KeyboardInterrupt
+def _stop_as_for_ctrl_c() -> None:
+    """A CI job that is cancelled, or a terminal that is closed, keeps what was measured."""
+    from truetick.worker.system import system  # Not before there is a command: `--help` would be slower.
+
+    def hang_up(*_: object) -> NoReturn:
+        # The shell sends it again, which would interrupt the saving.
+        system.on_hang_up(signal.SIG_IGN)
+        for stream in (1, 2):
+            # Writing to a terminal that is gone fails.
+            if stat.S_ISCHR(os.fstat(stream).st_mode) and not os.isatty(stream):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if system.on_hang_up(signal.SIG_IGN) != signal.SIG_IGN:  # As it is under nohup.
+        system.on_hang_up(hang_up)
 
 
 def main() -> NoReturn:
-    # A CI job that is cancelled keeps what it measured, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if system.on_hang_up(signal.SIG_IGN) != signal.SIG_IGN:  # As it is under nohup.
-        system.on_hang_up(_hang_up)
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run(sys.argv[1:], own_process=True))

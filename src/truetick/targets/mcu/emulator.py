@@ -45,6 +45,7 @@ class Emulator(Link):
     def __init__(self, qemu: str, machine: str, image: Path) -> None:
         # Pairs of sockets have no address, so nothing else can connect to the board or its monitor.
         self._uart, their_uart = socket.socketpair()
+        self._uart.setblocking(False)  # A board that reads nothing must not block us.
         self._monitor, their_monitor = socket.socketpair()
         self._monitor.settimeout(_MONITOR_SECONDS)
         self._replies = self._monitor.makefile("rb")
@@ -64,10 +65,9 @@ class Emulator(Link):
 
     def write(self, data: bytes) -> None:
         try:
-            # A board that reads nothing must not block us. To the protocol, these are lost bytes.
-            self._uart.send(data, socket.MSG_DONTWAIT)
+            self._uart.send(data)
         except BlockingIOError:
-            pass
+            pass  # To the protocol, these are lost bytes.
         except OSError:
             raise self._ended() from None
 

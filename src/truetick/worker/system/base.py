@@ -1,6 +1,6 @@
 """What truetick asks of an operating system, and the answers of one that it does not know.
 
-A missing ability gives None, False or nothing. `--help` and every worker import this, so imports are few.
+A missing ability gives None, False or nothing. Every command and worker imports this, so imports are few.
 """
 
 from __future__ import annotations
