@@ -17,7 +17,7 @@ import truetick
 from support.commands import require_program, write
 from support.repositories import Repo
 from truetick.builds.placeholders import in_shell
-from truetick.builds.revisions import untracked_files as borrowing
+from truetick.builds.revisions import untracked_files
 from truetick.builds.revisions.layout import packages_in
 from truetick.results.errors import UsageError, WorkloadError
 
@@ -138,7 +138,7 @@ def test_the_worktree_is_named_in_settings_and_untracked_models_come_from_the_ch
 
 
 def test_a_build_that_writes_a_model_anew_leaves_the_checkouts_alone(repo, monkeypatch):
-    monkeypatch.setattr(borrowing.lend, "__defaults__", (0,))
+    monkeypatch.setattr(untracked_files.copy_into, "__defaults__", (0,))
     repo.write({"net.onnx": "7"})
     assert printed("cat net.onnx", build="echo 8 > net.onnx") == 8
     assert Path("net.onnx").read_text() == "7"
