@@ -1,11 +1,10 @@
-"""One connection to a board, with the steward at its far end. Every side on that board shares it."""
+"""One connection to a board, with `worker/remote/server.py` at its far end. Every side there shares it."""
 
 import atexit
 import contextlib
 import itertools
 import json
 import os
-import selectors
 import shlex
 import subprocess
 import tempfile
@@ -21,6 +20,7 @@ from truetick.targets.remote.shells import advice_on, shell_command
 from truetick.worker import frames
 from truetick.worker.frames import Message
 from truetick.worker.supervisor import quoted_tail
+from truetick.worker.system import system
 
 #: How long the host waits for a sign of life. At a terminal, ssh may be asking for a password.
 SILENCE_SECONDS, _PROMPT_SECONDS = 30.0, 120.0
@@ -31,20 +31,27 @@ _LINGER_SECONDS = 300.0
 _EXIT_SECONDS = 3
 _NO_PYTHON = b"truetick: no python"
 
-#: Each after those that it imports. They are run from memory, so that even a full disk can be reported.
-_STEWARD = ("frames", "errors", "keeper", "child", "supervisor", "store", "steward")
+#: What the server imports. It is run from memory, so that even a full disk can be reported.
+_SENT = ("__init__.py", "errors.py", "frames.py", "supervisor.py", "remote/*.py", "system/*.py")
 _LOADER = f"""
 import json, os, sys
 sys.path[:] = filter(None, sys.path)
+from importlib.machinery import ModuleSpec
 os.write(1, {frames.GREETING!r})
-sys.modules["steward"] = type(sys)("steward")
-sys.modules["steward"].__path__ = []
-for name, source in json.loads(sys.stdin.buffer.readline()):
-    module = sys.modules["steward." + name] = type(sys)("steward." + name)
-    module.__package__, module.__file__ = "steward", name + ".py"
-    exec(compile(source, name, "exec"), vars(module))
+sources = json.loads(sys.stdin.buffer.readline())
+class Importer:
+    def find_spec(self, name, *_):
+        for ending in (".py", "/__init__.py"):
+            if (path := name.replace(".", "/") + ending) in sources:
+                return ModuleSpec(name, self, origin=path, is_package=ending != ".py")
+    def create_module(self, spec): pass
+    def exec_module(self, module):
+        path = module.__file__ = module.__spec__.origin
+        exec(compile(sources[path], path, "exec"), vars(module))
+sys.meta_path.insert(0, Importer())
+from _truetick.remote.server import main
 os.write(1, {frames.GREETING!r})
-module.main()
+main()
 """
 # One compound command, so that the shell has read all of it before Python takes over its input.
 _SCRIPT = """{{ for python in {pythons}; do
@@ -89,18 +96,15 @@ class Connection:
         command = shell_command(target)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         # It keeps the terminal, for ssh's questions. Ctrl-C must not cut the link before we have cleared up.
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", *command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
+        self._process = system.spawn_at_terminal(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
         )
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         try:
-            self._start_steward(python)
+            self._start_server(python)
             hello, _ = self.ask("hello", lease=LEASE_SECONDS)
             self.root, self.session = hello["root"], hello["session"]
         except BaseException:
@@ -148,7 +152,7 @@ class Connection:
             self._released = time.monotonic()
 
     def close(self) -> None:
-        """The end of its input tells the steward to end every worker."""
+        """The end of its input tells the server to end every worker."""
         if self._closed.is_set():
             return
         self._closed.set()
@@ -165,7 +169,7 @@ class Connection:
             self._replies.close()
             self._errors.close()
 
-    def _start_steward(self, python: str | None) -> None:
+    def _start_server(self, python: str | None) -> None:
         given = [python, f"{python}/bin/python"] if python else []
         spelled = ['"$HOME"' + shlex.quote(p[1:]) if p.startswith("~/") else shlex.quote(p) for p in given]
         self._outgoing += _SCRIPT.format(
@@ -176,7 +180,8 @@ class Connection:
         self._await_greeting(_PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS)
         self._greeted = True
         folder = Path(worker.__file__).parent
-        sources = [(name, (folder / f"{name}.py").read_text()) for name in _STEWARD]
+        paths = (path for pattern in _SENT for path in folder.glob(pattern))
+        sources = {f"_truetick/{path.relative_to(folder).as_posix()}": path.read_text() for path in paths}
         self._outgoing += json.dumps(sources).encode() + b"\n"
         self._await_greeting(SILENCE_SECONDS)
 
@@ -195,22 +200,19 @@ class Connection:
         """Move some bytes, either way."""
         if self._lost:
             raise TargetError(self._lost)
-        with selectors.PollSelector() as selector:
-            selector.register(self._replies, selectors.EVENT_READ)
-            if self._outgoing:
-                selector.register(self._requests, selectors.EVENT_WRITE)
-            left = patience if deadline is None else deadline - time.monotonic()
-            ready = [key.fileobj for key, _ in selector.select(left)] if left > 0 else []
+        left = patience if deadline is None else deadline - time.monotonic()
+        replies, requests = self._replies.fileno(), self._requests.fileno()
+        ready = system.ready(left, replies, requests if self._outgoing else None) if left > 0 else []
         if not ready:
             raise self._fail(silent_for=patience)
-        if self._replies in ready:
-            data = os.read(self._replies.fileno(), 2**20)
+        if replies in ready:
+            data = os.read(replies, 2**20)
             if not data:
                 raise self._fail()
             self._incoming += data
             return
         try:
-            del self._outgoing[: os.write(self._requests.fileno(), self._outgoing[: 2**16])]
+            del self._outgoing[: os.write(requests, self._outgoing[: 2**16])]
         except BrokenPipeError:
             self._outgoing.clear()  # The end of the replies follows, after whatever it still had to say.
         self._spoke = time.monotonic()
@@ -220,7 +222,8 @@ class Connection:
             self._process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
-        printed = os.pread(self._errors.fileno(), 2**16, 0).decode(errors="replace")
+        self._errors.seek(0)
+        printed = self._errors.read(2**16).decode(errors="replace")
         if not self._greeted:
             said = f"No shell answered in {silent_for:.0f} s. " if silent_for else ""
             text = f"Cannot connect to {self.target}. {said}{advice_on(self.target, printed)}"
