@@ -104,6 +104,6 @@ def test_a_name_that_is_no_utf_8_reaches_every_report(cli, folder):
     (folder / "a").write_bytes(b"CONV_2D took 7000 ticks (0 ms).\nGR\xd6SSE took 100 ticks (0 ms).\n")
     forms = ["html", "markdown", "csv", "trace"]
     shown = cli("show", "a", "-o", "saved", *(word for form in forms for word in (f"--{form}", form)))
-    assert (shown.status, "GR\ufffdSSE" in shown.out) == (0, True)
-    assert json.loads((folder / "saved").read_bytes())["summary"]["types"][1]["type"] == "GR\ufffdSSE"
-    assert all("GR\ufffdSSE" in (folder / form).read_text("utf-8") for form in forms)
+    assert (shown.status, "GR\xd6SSE" in shown.out) == (0, True)
+    assert json.loads((folder / "saved").read_bytes())["summary"]["types"][1]["type"] == "GR\xd6SSE"
+    assert all("GR\xd6SSE" in (folder / form).read_text("utf-8") for form in forms)

@@ -15,6 +15,7 @@ def loaded(run, own_process, before_each=None):
     worker = session.Session(own_process)
     idle = dict.fromkeys(["cpus", "cold", "pause", "keep_on_device", "metric"])
     spec = {"runtime": "function", "source": run, "arg": {}, "device": "cpu", "ballast": []}
+    spec |= {"adapter": "function:FunctionRuntime", "meters": {}}
     worker.load({**idle, **spec, "before_each": before_each}, [])
     return worker
 

@@ -40,7 +40,7 @@ def traced(clock, function):
     finally:
         runtime.trace_turn(False)
         runtime.close()
-    summary = break_down(read_live(ForeignTrace(*runtime.finish_trace([(0, clock.now)]))))
+    summary = break_down(read_live(ForeignTrace("function", runtime.finish_trace([(0, clock.now)]))))
     return {row.name: (row.time, row.calls, row.parent) for row in summary.operators}, summary
 
 

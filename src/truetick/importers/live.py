@@ -2,34 +2,26 @@
 
 from pkgutil import resolve_name
 
+from truetick.catalog.runtimes import ADAPTERS
 from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import ForeignTrace, Trace
-
-_READERS = {
-    "onnxruntime": "truetick.importers.onnx.profile:read_live",
-    "events": "truetick.importers.live_events:read_live",
-    "etdump": "truetick.importers.live:_read_etdump",
-    "openvino": "truetick.importers.openvino.counters:read_live",
-    "torch": "truetick.importers.live:_read_torch",
-    "spans": "truetick.importers.spans:read_live",
-}
 
 
 def import_trace(profile: Trace | ForeignTrace) -> Trace:
     if isinstance(profile, Trace):
         return profile
-    trace: Trace = resolve_name(_READERS[profile.format])(profile)
+    trace: Trace = resolve_name(str(ADAPTERS[profile.runtime].trace_reader))(profile)
     return trace
 
 
-def _read_etdump(profile: ForeignTrace) -> Trace:
+def read_etdump(profile: ForeignTrace) -> Trace:
     trace = _read_as_file("executorch.etdump", profile.content, "ExecuTorch's profile")
     for operator in trace.operators:
         operator.provider = "delegate" if operator.parent or operator.wrapper else "not delegated"
     return trace
 
 
-def _read_torch(profile: ForeignTrace) -> Trace:
+def read_torch(profile: ForeignTrace) -> Trace:
     return _read_as_file("chrome_trace", profile.content, "PyTorch's profile")
 
 

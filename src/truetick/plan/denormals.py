@@ -25,7 +25,7 @@ def denormal_findings(job: Job, max_time: float | None, spent: float) -> list[Fi
     The test gets what is left of `max_time`, after the seconds `spent` on measuring.
     """
     count, weights = job.subnormal_weights
-    option = RUNTIMES[job.runtime].flush_denormals if job.runtime in RUNTIMES else None
+    option = RUNTIMES[job.runtime].flush_denormals if count else None
     if option is None or option in job.settings.option or count <= _FEWEST * weights:
         return []
     flushed = replace(

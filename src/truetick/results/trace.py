@@ -73,9 +73,9 @@ class Trace(Struct, kw_only=True):
 
 
 class ForeignTrace(Struct, frozen=True):
-    """A runtime's own profile, on its way to the importer for `format`."""
+    """A runtime's own profile, on its way to that runtime's importer."""
 
-    format: str
+    runtime: str
     content: bytes
     #: The graph as the runtime ran it, where it can export that.
     graph: bytes | None = None

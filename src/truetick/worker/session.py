@@ -34,9 +34,6 @@ class Session:
         self._preparations: list[Callable[[], object]] = []
         self._outputs: Reply = ({}, [])
         self._ballast: list[bytes] = []
-        #: Held by the measuring rather than by the workload.
-        self._extra_memory = 0
-        self._load_memory = 0
         self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
         self._device: DeviceRuns | None = None
@@ -71,10 +68,12 @@ class Session:
             from .device.runs import DeviceRuns
 
             self._device = DeviceRuns(self._runtime)
-        self._load_memory = system.peak_memory() or 0
+        self._meters = {
+            metric: runtimes.find_class("meters", meter)(self._runtime, self._own_process)
+            for metric, meter in spec["meters"].items()
+        }
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
-        self._extra_memory = conditions.eviction_bytes() if spec["cold"] else 0
         return {
             "load_ns": load_ns if self._runtime.has_load_time else None,
             "signature": self._runtime.signature(),
@@ -90,10 +89,10 @@ class Session:
             for headers in message["sets"]
         ]
         sizes = [sum(array.nbytes for array in inputs.values()) for inputs in self._input_sets]
-        self._extra_memory += sum(sizes) - max(sizes)
+        eviction = conditions.eviction_bytes() if self._runtime.spec["cold"] else 0
         blobs.clear()
-        if self._own_process:
-            system.reset_peak_memory()
+        for meter in self._meters.values():
+            meter.start(eviction + sum(sizes) - max(sizes))
         self._bind()
         return {}, []
 
@@ -182,10 +181,10 @@ class Session:
         return {}, []
 
     def finish_trace(self, message: Message, _: list[bytes]) -> Reply:
-        trace_format, content = self._runtime.finish_trace(self._traced_runs or [])
+        content = self._runtime.finish_trace(self._traced_runs or [])
         self._calls, self._traced_runs = [], None
         graph = self._runtime.executed_graph() if message["with_graph"] else None
-        return {"format": trace_format}, [content] if graph is None else [content, graph]
+        return {"runtime": self._runtime.spec["runtime"]}, [content] if graph is None else [content, graph]
 
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
@@ -207,11 +206,8 @@ class Session:
         }, []
 
     def usage(self, _: Message, __: list[bytes]) -> Reply:
-        own = system.peak_memory() if self._own_process else None
-        peak = self._runtime.peak_memory(own)
-        if peak is not None and self._runtime.runs_in_process:
-            peak = max(self._load_memory, peak - self._extra_memory)
-        return {"peak_memory": peak, "machine": system.since(self._counters)}, []
+        values = {metric: meter.read() for metric, meter in self._meters.items()}
+        return {"values": values, "machine": system.since(self._counters)}, []
 
     def close(self) -> None:
         self._cleanup.close()

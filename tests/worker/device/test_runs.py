@@ -250,6 +250,7 @@ def test_a_runtime_that_hides_its_stream_is_waited_for_and_says_so(monkeypatch):
         session = Session(own_process=False)
         idle = dict.fromkeys(["cpus", "before_each", "pause", "keep_on_device"])
         spec = {**idle, "runtime": "hidden", "device": "opencl", "cold": True, "ballast": [], **settings}
+        spec["meters"] = {}
         session.answer({"verb": "load", **spec}, [])
         return session, session.answer({"verb": "first_run", "keep_outputs": False}, [])[0]
 

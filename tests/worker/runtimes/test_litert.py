@@ -103,7 +103,7 @@ def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
             event("Invoke", GRAPH_ENDED),
         ]
     )
-    summary = break_down(import_trace(ForeignTrace("events", msgspec.json.encode(recording.as_message(1)))))
+    summary = break_down(import_trace(ForeignTrace("litert", msgspec.json.encode(recording.as_message(1)))))
     assert {row.name: (row.time / 1000, row.calls, row.parent) for row in summary.operators} == {
         "Static Reshape #1": (0, 1, None),
         "Add #1": (20, 1, None),

@@ -21,7 +21,7 @@ OTHER_UNIT = "ps|mins?|minutes?|h|hours?"
 #: After a number: a stray byte, or what stands where a unit would and is none, such as "?s" for "us".
 UNCLEAR_END = (
     rf"[.,]?(?:{STRAY}|\0+[.,]?\d)"
-    rf"| ?(?:[a-z]?[^\t ->@-~]{{1,4}} ?[a-z]?s|[mun\xb5]{STRAY}|(?![aiv])[a-z]s)(?!\w)"
+    rf"| ?(?:[a-z]?[^\t ->@-~]{{1,4}} ?[a-z]?s|[mun\xb5]s?{STRAY}|s{STRAY}|(?![aiv])[a-z]s)(?!\w)"
 )
 NUMBER = (
     r"[-+]?(?:\d{1,3}(?:[ '\u2019_]\d{3}){1,6}(?!\d)(?:[.,]\d{1,40})?"

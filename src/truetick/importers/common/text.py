@@ -1,15 +1,13 @@
 """Turns the bytes of a log, list or table into text."""
 
-import re
-
 import webencodings
 
 from truetick.results.errors import UsageError
 
-#: What a byte that is no UTF-8, or a control character that no terminal shows, leaves in the text.
-STRAY = "[\ufffd\x01-\x08\x0e-\x1f\x7f-\x9f]"
-#: How Windows programs spell the micro sign, a no-break space, a thousands mark and an ellipsis.
-_SIGNS = dict(zip("\udcb5\udca0\udc92\udc85", "\xb5\xa0\u2019\u2026", strict=True))
+#: What a damaged byte leaves beside a number: an accented letter, or a character that no terminal shows.
+STRAY = "[\ufffd\xc0-\xd6\xd8-\xf6\xf8-\xff\x01-\x08\x0e-\x1f\x7f-\x9f]"
+#: Each byte that is no UTF-8, as the character that Windows programs mean by it.
+_SPELLINGS = dict(enumerate(bytes(range(0x80, 0x100)).decode("cp1252", "replace"), 0xDC80))
 #: What a serial line reads as while it comes up.
 _LINE_NOISE = "\0\udcfe\udcff"
 
@@ -22,5 +20,4 @@ def decode_text(content: bytes, name: str) -> str:
         text: str = webencodings.decode(content, "utf-8", "surrogateescape")[0]
     except UnicodeError as error:
         raise UsageError(f"{name} is damaged UTF-16. Save it again, as UTF-8.") from error
-    text = text.lstrip(_LINE_NOISE).rstrip("\0")
-    return re.sub("[\udc80-\udcff]", lambda byte: _SIGNS.get(byte[0], "\ufffd"), text)
+    return text.lstrip(_LINE_NOISE).rstrip("\0").translate(_SPELLINGS)

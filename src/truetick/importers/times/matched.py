@@ -38,7 +38,6 @@ def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> li
         raise UsageError(
             f"--match '{pattern}' finds nothing in {source}, which "
             + (f"ends with:{last}" if last else "is empty. Check --times-from.")
-            + ("\nIt is not all UTF-8. Write . in the pattern for each \ufffd." if "\ufffd" in text else "")
         )
     return times
 

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from truetick.catalog.metrics import METRICS
+from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
@@ -61,6 +63,8 @@ class WorkerRunner(Runner):
                 **{s.name: getattr(job.settings, s.attribute) for s in SETTINGS.values() if s.stage == "run"},
                 "verb": "load",
                 "runtime": job.runtime,
+                "adapter": ADAPTERS[job.runtime].adapter,
+                "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
                 "source": job.source,
                 "arg": job.arguments,
                 "before_each": job.before_each,
@@ -137,7 +141,8 @@ class WorkerRunner(Runner):
             self._device.check_coverage()
         reply, _ = self._ask("usage")
         machine = msgspec.convert(reply["machine"], MachineCounters)
-        return Usage({"memory": reply["peak_memory"]}, machine, self._channel.take_log(), self._findings)
+        values = {metric: value for metric, value in reply["values"].items() if value is not None}
+        return Usage(values, machine, self._channel.take_log(), self._findings)
 
     def pin(self, cpu: int | None) -> int | None:
         pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]
@@ -148,7 +153,7 @@ class WorkerRunner(Runner):
 
     def finish_trace(self, with_graph: bool) -> Trace | ForeignTrace:
         reply, blobs = self._ask("finish_trace", with_graph=with_graph)
-        return ForeignTrace(reply["format"], *blobs)
+        return ForeignTrace(reply["runtime"], *blobs)
 
     def close(self) -> None:
         self._channel.close(gently=self._job.workload.kind == "function")

@@ -162,7 +162,7 @@ class _RpcRunner(Runner):
                 spans.append((int(start), int(end)))
                 runs.append([])
         events = recording(runs[:-1], tensors, spans) | {"clock": "steady_clock"}
-        return ForeignTrace("events", json.dumps(events).encode())
+        return ForeignTrace("tvm", json.dumps(events).encode())
 
     def close(self) -> None:
         number, self._number = self._number, None

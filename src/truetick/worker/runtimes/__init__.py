@@ -1,32 +1,27 @@
-"""One module a runtime. Each has a subclass of `Runtime`, named in the table below."""
+"""One module a runtime. Each has a subclass of `Runtime`, which its entry in the catalog names."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 from ..frames import Message
 from .base import Runtime
 
-_CLASSES = {
-    "onnxruntime": (".onnx_runtime", "OnnxRuntime"),
-    "tvm": (".apache_tvm", "Tvm"),
-    "executorch": (".executorch", "ExecuTorch"),
-    "litert": (".litert", "LiteRt"),
-    "openvino": (".openvino", "OpenVino"),
-    "torch": (".pytorch", "PyTorch"),
-    "function": (".function", "FunctionRuntime"),
-    "command": (".command", "CommandRuntime"),
-}
+
+def find_class(folder: str, reference: str) -> Any:
+    """`reference` is MODULE:CLASS, in one of the worker's folders."""
+    module, _, name = reference.partition(":")
+    return getattr(import_module(f"..{folder}.{module}", __name__), name)
 
 
 def create(spec: Message) -> Runtime:
     if not callable(spec["source"]):
         # It has no switch, and OpenVINO does without it, also where a user's function imports that.
         sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    module, name = _CLASSES[spec["runtime"]]
-    runtime: Runtime = getattr(import_module(module, __name__), name)(spec)
+    runtime: Runtime = find_class("runtimes", spec["adapter"])(spec)
     return runtime
 
 
@@ -37,7 +32,7 @@ def settled(runtime: Runtime) -> Runtime:
         return runtime
     if not hasattr(find_hook(spec["source"]), "named_modules"):
         return runtime
-    runtime = create({**spec, "runtime": "torch"})
+    runtime = create({**spec, "runtime": "torch", "adapter": "pytorch:PyTorch"})
     runtime.load()
     return runtime
 

@@ -122,12 +122,12 @@ class Tvm(Model):
         self._recorder = _CallRecorder(None if self.device_kind == "cpu" else self._device.sync)
         self._machine.set_instrument(self._recorder.hook)
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         assert self._recorder
         recording, self._recorder = self._recorder.recording(runs), None
         # A hook cannot be taken off again.
         self._machine = self._machines.VirtualMachine(self._library, self._device)
-        return "events", json.dumps(recording).encode()
+        return json.dumps(recording).encode()
 
 
 class _CallRecorder:

@@ -86,8 +86,8 @@ class Runtime:
     def trace_turn(self, on: bool) -> None:
         """Brackets each turn, for a tracer that sides in one process share."""
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
-        """The importer's name and the profile. `runs` has the readings of every run since `start_trace`."""
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
+        """For the catalog's `trace_reader`. `runs` has the readings of every run since `start_trace`."""
         raise NotImplementedError
 
     def executed_graph(self) -> bytes | None:

@@ -85,12 +85,12 @@ class ExecuTorch(Model):
     def start_trace(self) -> None:
         self._open(traced=True)
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         dump = os.path.join(self.spec["scratch"], "profile.etdump")
         self._program.write_etdump_result_to_file(dump, f"{dump}.debug")
         if not os.path.exists(dump):
             raise WorkerError(self._without_tracer())
-        return "etdump", take_file(dump)
+        return take_file(dump)
 
     def _without_tracer(self) -> str:
         return (

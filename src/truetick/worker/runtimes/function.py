@@ -99,10 +99,10 @@ class FunctionRuntime(Runtime):
     def trace_turn(self, on: bool) -> None:
         spans.recorder.recording = self._recording if on else None
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         taken = self._recording
         profile = {"clock": taken.clock, "refused": taken.refused, "runs": runs, "events": taken.events}
-        return "spans", json.dumps(profile, default=str).encode()
+        return json.dumps(profile, default=str).encode()
 
     def close(self) -> None:
         if self._event_loop:

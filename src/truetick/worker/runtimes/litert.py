@@ -111,9 +111,9 @@ class LiteRt(Model):
         elif self._profiled:
             self._recording.add(self._profiled.events())
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         self._profiled = None
-        return "events", json.dumps(self._recording.as_message(len(runs))).encode()
+        return json.dumps(self._recording.as_message(len(runs))).encode()
 
     def _describe_node(self, index: int, kind: str) -> Message:
         """Of a node of the main graph that no delegate took."""

@@ -115,8 +115,8 @@ class OnnxRuntime(Runtime):
         self._session = None
         self._session = self._open(self._profiling_options())
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
-        return "onnxruntime", take_file(self._session.end_profiling())
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
+        return take_file(self._session.end_profiling())
 
     def executed_graph(self) -> bytes | None:
         self._session = None

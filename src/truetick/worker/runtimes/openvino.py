@@ -132,7 +132,7 @@ class OpenVino(Model):
         if not on and self._runs and self._warmup is None:
             self._warmup = self._runs, self._counters()
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         warmup_runs, warmup_counters = self._warmup or (0, {})
         recording = {
             "runs": runs,
@@ -142,7 +142,7 @@ class OpenVino(Model):
             "operators": self._operators(),
         }
         self._runs = None
-        return "openvino", json.dumps(recording).encode()
+        return json.dumps(recording).encode()
 
     def _configuration(self) -> dict[str, str]:
         if self._device != "CPU" and not any(

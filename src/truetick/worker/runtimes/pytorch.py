@@ -165,11 +165,11 @@ class PyTorch(Model):
                 with open(os.path.join(folder, "trace.json"), errors="replace") as file:
                     self._events += [e for e in json.load(file)["traceEvents"] if e.get("ph") == "X"]
 
-    def finish_trace(self, runs: list[tuple[int, int]]) -> tuple[str, bytes]:
+    def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         events, self._events = self._events or [], None
         if not any(event.get("cat") == "cpu_op" for event in events):
             raise WorkerError("It ran no operator of PyTorch's. Leave out --runtime torch.")
-        return "torch", json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
+        return json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
 
     def close(self) -> None:
         for part in self._was_training:
