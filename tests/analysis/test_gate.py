@@ -9,7 +9,7 @@ from truetick.analysis.compare.gate import alpha_for, judge_gate
 from truetick.analysis.compare.verdict import Pair, judge
 from truetick.measure.gate import gate
 from truetick.measure.limits import Limits
-from truetick.report.views.gate_wording import gate_sentence
+from truetick.report.views.common.change import gate_sentence
 from truetick.targets.simulated import SimulatedDevice, Work
 
 

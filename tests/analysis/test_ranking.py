@@ -12,7 +12,8 @@ from truetick.analysis.operators.accounting import break_down
 from truetick.analysis.operators.families import OUTSIDE, by_family, family_of, family_shares
 from truetick.importers.common.rows import lay_out
 from truetick.report.render.screen import Screen
-from truetick.report.views.ranking import draw_rankings
+from truetick.report.render.terminal import draw
+from truetick.report.views.ranking import ranking
 from truetick.results.clock import Clock
 from truetick.results.comparison import Change, Comparison, ComparisonSummary, Side, Sides
 from truetick.results.readings import Process, Series
@@ -69,7 +70,8 @@ def comparison(baseline, *candidates):
 
 def drawn(result):
     console = Console(file=io.StringIO(), width=110)
-    draw_rankings(Screen(console), result)
+    for entrants in rankings(result):
+        draw(Screen(console), ranking(entrants, "body"))
     return [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
 
 

@@ -17,10 +17,13 @@ from playwright.sync_api import expect
 import truetick
 from support.commands import require_program
 from support.results import HOSTILE, KINDS, SHOWN, bisection, comparison, profile_of, sample
+from truetick.report.blocks import Table
+from truetick.report.charts import Distribution, OverTime
 from truetick.report.formats import render
+from truetick.report.kinds import report_of
 from truetick.report.readings import Reading
-from truetick.report.render.html.bars import waterfall
 from truetick.report.render.html.latency_charts import distribution, over_time
+from truetick.report.render.layout import blocks_for
 from truetick.results.trace import Operator
 
 PHONE = {"width": 360, "height": 700}
@@ -251,7 +254,8 @@ def test_the_values_of_the_environment_stay_out_of_what_is_sent():
 
 @pytest.mark.parametrize("factor", [0.2, 1.3, 6])
 def test_each_step_of_the_waterfall_begins_where_the_last_one_ended(factor):
-    old, *steps, new = waterfall(comparison("a", factor).summary.comparisons[0]).marks
+    blocks = blocks_for("html", report_of(comparison("a", factor)).blocks)
+    old, *steps, new = next(block for block in blocks if isinstance(block, Table)).marks
     level = old.end
     for step in steps:
         begins, level_after = (step.start, step.end) if "up" in step.look else (step.end, step.start)
@@ -266,7 +270,8 @@ def test_each_step_of_the_waterfall_begins_where_the_last_one_ended(factor):
 @given(st.lists(st.sampled_from([0, 1, 3, 1000, 30411500, 30411501, 10**12]), min_size=1, max_size=6))
 def test_any_times_can_be_charted_with_labels_that_differ(times):
     readings = [Reading(1, "sample", time, 1) for time in times]
-    for chart in (distribution([("a", times)], "ns"), over_time(readings, sorted(times)[0], "ns")):
+    charts = distribution(Distribution([("a", times)], "ns")), over_time(OverTime(readings, min(times), "ns"))
+    for chart in charts:
         assert "nan" not in chart.svg
         for anchor in ("middle", "end"):
             labels = re.findall(rf"text-anchor: {anchor}[^>]*>([^<]*)", chart.svg)
@@ -275,7 +280,7 @@ def test_any_times_can_be_charted_with_labels_that_differ(times):
 
 def test_a_lone_spike_survives_among_many_readings():
     readings = [Reading(1, "sample", 1e6 + n % 100 + 4e6 * (n == 777), 1) for n in range(20_000)]
-    drawing = over_time(readings, 1e6, "ns").svg
+    drawing = over_time(OverTime(readings, 1e6, "ns")).svg
     heights = {float(y) for y in re.findall(r"M \S+ (\S+)", max(re.findall('d="([^"]*)"', drawing), key=len))}
     assert len(drawing) < 20_000
     assert min(heights) < 30 < 170 < max(heights)
@@ -283,7 +288,7 @@ def test_a_lone_spike_survives_among_many_readings():
 
 def test_a_users_own_chart_settings_are_neither_used_nor_changed():
     with matplotlib.rc_context({"svg.fonttype": "path", "text.usetex": True}):
-        assert "time of a run" in distribution([("a", [1, 2, 3])], "ns").svg
+        assert "time of a run" in distribution(Distribution([("a", [1, 2, 3])], "ns")).svg
         assert matplotlib.rcParams["text.usetex"]
 
 

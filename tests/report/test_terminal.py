@@ -26,10 +26,9 @@ from support.commands import COMMAND, require_program, run_command, write
 from support.results import KINDS, SHOWN, comparison, profile_of, sample
 from truetick.cli.main import truetick as commands
 from truetick.report.formats import render
+from truetick.report.numbers import Scale, confidence_text, size_of_change
 from truetick.report.render.screen import Screen
 from truetick.report.render.terminal import print_result
-from truetick.report.views.scale import Scale
-from truetick.report.views.wording import confidence_text, size_of_change
 
 NAMES = commands.list_commands(None)
 

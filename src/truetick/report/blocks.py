@@ -1,30 +1,41 @@
-"""What a report is made of, before it becomes Markdown or HTML. All text in it is plain text."""
+"""What a report is made of. A view makes blocks, and a renderer draws them. All text is plain text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from truetick.report.numbers import Cell
 from truetick.results.document import Finding
 
-#: `answer` is as strong, and continues the headline.
-Tone = Literal["plain", "faint", "strong", "answer", "bad", "good", "doubt"]
+#: `bad`, `good` and `doubt` are verdicts. `answer` is strong, and continues the headline.
+Tone = Literal["plain", "faint", "strong", "answer", "bad", "good", "doubt", "error", "warning"]
+#: The order of a document. A terminal is read from the bottom too, so it keeps the view's order.
+Role = Literal["headline", "lead", "body", "appendix"]
+Medium = Literal["terminal", "markdown", "html"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    role: Role = "body"
 
 
 @dataclass(frozen=True)
-class Paragraph:
+class Paragraph(Block):
     text: str
     tone: Tone = "plain"
     #: It belongs to the paragraph before it.
     indented: bool = False
+    #: The end of `text` that only qualifies the rest.
+    aside: str = ""
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """A bar in a table's row. Places run from 0 to 1."""
 
     start: float
     end: float
-    #: Its classes in the style sheet.
+    #: What it stands for, in the style sheet's words.
     look: str = ""
     point: float | None = None
     #: A shaded stretch behind it, and a line across it.
@@ -33,13 +44,14 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Block):
     headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[Cell]]
     #: l or r for each column.
     align: str
     #: Rows from here on are sums and remainders, which stay last however it is sorted.
     dim_from: int | None = None
+    # Only a page shows the rest.
     title: str = ""
     caption: str = ""
     marks: Sequence[Bar | None] = ()
@@ -47,51 +59,73 @@ class Table:
     #: It may be too long to put in the page whole. Its marks are then plain bars from zero.
     paged: bool = False
 
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        return [[str(cell) for cell in row] for row in self.rows]
+
+    def without_empty_columns(self) -> "Table":
+        used = [column for column in range(len(self.align)) if any(row[column] for row in self.rows)]
+        rows = [[row[column] for column in used] for row in self.rows]
+        align = "".join(self.align[column] for column in used)
+        return replace(self, headings=[self.headings[column] for column in used], rows=rows, align=align)
+
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Block):
+    """A terminal has them in place. A document has `Report.findings` at its top instead."""
+
     items: Sequence[Finding]
+    title: str = ""
 
 
 @dataclass(frozen=True)
-class Chart:
+class Section(Block):
     title: str
-    svg: str
-    #: The class of each swatch, and what it stands for.
-    legend: Sequence[tuple[str, str]] = ()
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Charts:
-    items: Sequence[Chart]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    title: str
-    #: What the page's script draws.
-    data: dict[str, object]
-    #: What it draws only when asked, in the places of `data["runs"]`.
-    other_runs: Sequence[object]
-    legend: Sequence[tuple[str, str]]
-    caption: str
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     folded: bool = True
-    #: Worth having on a page, but not in a comment.
-    minor: bool = False
-
-
-Block = Paragraph | Table | Findings | Charts | Timeline | Section
 
 
 @dataclass(frozen=True)
-class Outline:
-    #: The answer, in a sentence.
-    headline: Paragraph
-    blocks: list[Block] = field(default_factory=list)
+class Only(Block):
+    """Blocks for some media. They are not made for the others, so a page's data costs a terminal nothing."""
+
+    media: tuple[Medium, ...]
+    make: Callable[[], Iterable[Block]]
+    otherwise: Sequence[Block] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    #: One of them is the headline.
+    blocks: Sequence[Block]
+    findings: Sequence[Finding]
+    #: Of the whole, where it is not the headline's.
+    tone: Tone | None = None
+    #: What it is a report of, where that is not the result's kind.
+    name: str = ""
+    #: What limits all the rest.
+    caveats: Sequence[Paragraph] = ()
+
+
+def headline(text: str, tone: Tone = "strong", aside: str = "") -> Paragraph:
+    return Paragraph(f"{text} {aside}" if aside else text, tone, aside=aside, role="headline")
+
+
+def notes(texts: Iterable[str]) -> list[Paragraph]:
+    return [Paragraph(text, "faint") for text in texts if text]
+
+
+def on_page(make: Callable[[], Iterable[Block]], otherwise: Sequence[Block] = ()) -> Only:
+    return Only(("html",), make, otherwise)
+
+
+def in_document(make: Callable[[], Iterable[Block]], otherwise: Sequence[Block] = ()) -> Only:
+    return Only(("markdown", "html"), make, otherwise)
+
+
+def in_terminal(*blocks: Block) -> Only:
+    return Only(("terminal",), lambda: blocks)
+
+
+#: A document spaces its blocks itself.
+GAP = in_terminal(Paragraph(""))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from truetick.results.bisection import Bisection
+from truetick.results.bisection import Bisection, Search
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison, Side, Sides
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.readings import timed_samples
 from truetick.results.suite import Suite
 
 
@@ -30,3 +31,12 @@ def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
 def _both(sides: Sides, prefix: str) -> Iterator[tuple[str, Side]]:
     for role, side in (("baseline", sides.baseline), ("candidate", sides.candidate)):
         yield f"{prefix}{side.subject.label} ({role})", side
+
+
+def samples_of(side: Side) -> list[float]:
+    return timed_samples(side.processes, side.subject.clocks)
+
+
+def levels_of(result: Bisection, search: Search) -> dict[str, float]:
+    """Each revision that was measured, against the good end."""
+    return {level.bad: level.ratio for level in search.levels} or {result.summary.bad: search.ends.ratio}

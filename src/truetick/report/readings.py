@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from truetick.results.clock import Clock
-from truetick.results.comparison import Side
 from truetick.results.device import DeviceReadings
-from truetick.results.readings import Process, Series, clock_named, timed_samples
+from truetick.results.readings import Process, Series, clock_named
 
 Phase = Literal["first-run", "warm-up", "sample", "repaired", "set-aside"]
 #: The phases that enter the statistics.
@@ -59,7 +58,3 @@ def _device_times(readings: DeviceReadings | None, index: int) -> tuple[int | No
         return ()
     device = readings.device[index] if readings.device and index not in readings.refused else None
     return readings.wall[index], device, readings.enqueue[index] if readings.enqueue else None
-
-
-def samples_of(side: Side) -> list[float]:
-    return timed_samples(side.processes, side.subject.clocks)

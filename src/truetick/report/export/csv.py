@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
@@ -125,7 +126,7 @@ def _entries(suite: Suite) -> Iterator[_CsvRow]:
 def _revisions(result: Bisection) -> Iterator[_CsvRow]:
     summary = result.summary
     for search in result.searches:
-        levels = {level.bad: level.ratio for level in search.levels} or {summary.bad: search.ends.ratio}
+        levels = levels_of(result, search)
         rows: dict[str, _CsvRow] = {summary.good: {"role": "good", "level": 1.0}}
         rows |= {revision: {"role": "measured", "level": ratio} for revision, ratio in levels.items()}
         for role, steps in (("culprit", summary.culprits), ("fix", summary.fixes)):

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
+from truetick.report.charts import Charts
+from truetick.report.kinds import report_of
+from truetick.report.render.histogram import histograms
+from truetick.report.render.layout import as_document
 from truetick.report.render.text import printable
-from truetick.report.views.outline import outline
 from truetick.results.document import Document, Finding
 from truetick.results.quantities import counted
 
@@ -23,9 +26,9 @@ _LINKING = re.compile(r"@(?=\S)|#(?=\d)|\bGH(?=-\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)
 
 
 def as_markdown(result: Document) -> str:
-    report = outline(result)
+    headline, blocks = as_document(report_of(result), "markdown")
     pieces, room, left_out = [], _LONGEST, 0
-    for piece in (f"### {_text(report.headline.text)}", *_pieces(report.blocks)):
+    for piece in (f"### {_text(headline.text)}", *_pieces(blocks)):
         if (size := len(piece.encode()) + 2) <= room:
             pieces.append(piece)
             room -= size
@@ -50,7 +53,9 @@ def _piece(block: Block) -> str:
         return _table(block)
     if isinstance(block, Findings):
         return "\n".join(map(_finding, block.items))
-    return _section(block) if isinstance(block, Section) and not block.minor else ""
+    if isinstance(block, Charts):
+        return "\n\n".join(map(_table, histograms(block)))
+    return _section(block) if isinstance(block, Section) else ""
 
 
 def _finding(finding: Finding) -> str:
@@ -69,7 +74,7 @@ def _section(section: Section) -> str:
 
 def _table(table: Table) -> str:
     rule = [":--" if side == "l" else "--:" for side in table.align]
-    rows = [[_text(cell) for cell in row] for row in (table.headings, *table.rows[:_MOST_ROWS])]
+    rows = [[_text(cell) for cell in row] for row in (table.headings, *table.texts[:_MOST_ROWS])]
     text = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
     more = len(table.rows) - _MOST_ROWS
     return text + (f"\n\nAnd {counted(more, 'more row')}, which `--csv` lists." if more > 0 else "")

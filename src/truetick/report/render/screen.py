@@ -1,19 +1,17 @@
-"""The few things that terminal views are made of. Nothing passes through rich's markup."""
+"""Lines and tables that fit a terminal. Nothing passes through rich's markup."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from truetick.report.render.text import printable, shortened
-from truetick.results.document import Finding
 
 _WIDEST = 120
 _NARROWEST_TEXT = 12
 _GAP = 2
-_SEVERITY_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 
 
 class _Console(Console):
@@ -41,10 +39,6 @@ class Screen:
         for part in self._wrapped(text, self.width - indent) if self._console.is_terminal else [text]:
             self._print(" " * indent + part, style)
 
-    def lines(self, texts: Iterable[str], style: str = "") -> None:
-        for text in texts:
-            self.line(text, style)
-
     def table(
         self, headings: Sequence[str], rows: Sequence[Sequence[str]], align: str, dim_from: int | None = None
     ) -> None:
@@ -69,13 +63,6 @@ class Screen:
                 # A table without headings lists facts, and the last column is prose.
                 self._row(row, fitted, align, "dim" if faint else "", prose=not headed)
 
-    def findings(self, findings: Sequence[Finding]) -> None:
-        if findings:
-            self.line()
-        for finding in findings:
-            self.line(f"{finding.severity}: {finding.code}", _SEVERITY_STYLES[finding.severity])
-            self.line(finding.message, indent=2)
-
     def _row(self, row: list[str], widths: dict[int, int], align: str, style: str, prose: bool) -> None:
         text = ""
         more: list[str] = []
@@ -99,14 +86,6 @@ class Screen:
     def _safe(self, text: str) -> str:
         encoding = self._console.encoding
         return printable(text).encode(encoding, "backslashreplace").decode(encoding)
-
-
-def without_empty_columns(
-    headings: Sequence[str], rows: Sequence[Sequence[str]], align: str
-) -> tuple[list[str], list[list[str]], str]:
-    used = [column for column in range(len(headings)) if any(row[column] for row in rows)]
-    kept_headings, *kept_rows = ([row[column] for column in used] for row in (headings, *rows))
-    return kept_headings, kept_rows, "".join(align[column] for column in used)
 
 
 def _groups(least: list[int], room: int) -> list[list[int]]:

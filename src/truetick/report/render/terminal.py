@@ -1,24 +1,45 @@
 """Draws any result in a terminal."""
 
-from pkgutil import resolve_name
+from collections.abc import Iterable
 
+from truetick.report.blocks import GAP, Block, Findings, Paragraph, Section, Table
+from truetick.report.charts import Charts
+from truetick.report.kinds import report_of
+from truetick.report.render.histogram import histograms
+from truetick.report.render.layout import blocks_for
 from truetick.report.render.screen import Screen
 from truetick.results.document import Document
 
-#: By kind. Each takes the screen and the result, and draws its findings too.
-_VIEWS = {
-    "measurement": "truetick.report.views.measurement:draw_measurement",
-    "suite": "truetick.report.views.suite:draw_suite",
-    "profile": "truetick.report.views.profile:draw_profile",
-    "comparison": "truetick.report.views.gate:draw_gated_comparison",
-    "bisection": "truetick.report.views.bisection:draw_bisection",
-    "checkup": "truetick.report.views.checkup:draw_checkup",
+_STYLES = {
+    "faint": "dim",
+    "strong": "bold",
+    "answer": "bold",
+    "bad": "bold red",
+    "good": "bold green",
+    "doubt": "bold yellow",
+    "error": "red",
+    "warning": "yellow",
 }
 
 
 def print_result(result: Document, screen: Screen | None = None) -> None:
-    screen = screen or Screen()
-    resolve_name(_VIEWS[result.kind])(screen, result)
-    if result.interrupted:
-        screen.line()
-        screen.line("This was interrupted, and holds only what was measured until then.", "yellow")
+    report = report_of(result)
+    draw(screen or Screen(), [*report.blocks, *([GAP, *report.caveats] if report.caveats else [])])
+
+
+def draw(screen: Screen, blocks: Iterable[Block]) -> None:
+    for block in blocks_for("terminal", blocks):
+        if isinstance(block, Paragraph):
+            screen.line(block.text, _STYLES.get(block.tone, ""), 2 * block.indented)
+        elif isinstance(block, Table):
+            screen.table(block.headings, block.texts, block.align, block.dim_from)
+        elif isinstance(block, Section):
+            draw(screen, [GAP, Paragraph(block.title, "strong"), *block.blocks])
+        elif isinstance(block, Findings) and block.items:
+            draw(screen, [GAP, Paragraph(block.title, "strong"), GAP] if block.title else [GAP])
+            for finding in block.items:
+                screen.line(f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "cyan"))
+                screen.line(finding.message, indent=2)
+        elif isinstance(block, Charts):
+            for table in histograms(block, "█" if screen.unicode else "#"):
+                draw(screen, [table, GAP])

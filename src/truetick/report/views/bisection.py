@@ -1,89 +1,122 @@
-"""A bisection, in a terminal. The evidence comes first, and the answer last."""
+"""Which change made it slower. A terminal has the evidence first, and the answer last."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 from truetick.analysis.operators.explanation import is_clear
-from truetick.report.render.screen import Screen
-from truetick.report.views.comparison import draw_change
-from truetick.report.views.measurement import draw_failures
-from truetick.report.views.wording import searches_sentence, size_of_change, verdict_sentence
+from truetick.report.blocks import (
+    GAP,
+    Block,
+    Findings,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    Tone,
+    headline,
+    notes,
+    on_page,
+)
+from truetick.report.charts import Charts, OverRevisions
+from truetick.report.numbers import Cell, Number, size_of_change
+from truetick.report.parts import levels_of
+from truetick.report.views.common.change import evidence, verdict
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
-from truetick.results.comparison import Change
+from truetick.results.comparison import Change, Sides
 from truetick.results.quantities import counted, first_few, format_percent
 
+_TONES: dict[str, Tone] = {"found": "bad", "gradual": "bad", "undecided": "doubt", "none": "strong"}
+_WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "not slower"}
 _MOST_NAMES = 8
 #: An operator is named in the answer if its type has this much of the change.
 _MAJOR = 0.25
 
 
-def draw_bisection(screen: Screen, result: Bisection) -> None:
-    summary = result.summary
+def view(result: Bisection) -> Report:
+    summary, searches = result.summary, result.searches
     what = f"releases of {summary.package}" if summary.package else "commits"
-    screen.line(f"{summary.revisions:,} {what}, {_range(result, summary.good, summary.bad)}.", "dim")
-    for search in result.searches:
-        screen.line()
-        _draw_search(screen, result, search)
-    screen.findings([finding for finding in result.findings if finding.about is None])
-    draw_failures(screen, result.failures)
-    screen.line()
-    if len(result.searches) > 1:
-        screen.line(searches_sentence(result), "bold")
-        rows = [row for search in result.searches for row in _rows(result, search)]
-        screen.table(["workload", "overall", "cause", "change", "where"], rows, "lrrrl")
-    for search in result.searches if len(result.searches) == 1 else ():
-        screen.lines(_answer(result, search), "bold")
+    scope = f"{summary.revisions:,} {what}, {_range(result, summary.good, summary.bad)}."
+    blocks = [
+        Paragraph(scope, "faint", role="lead"),
+        Charts([_chart(result, search) for search in searches]),
+        *(block for search in searches for block in (GAP, *_search(result, search))),
+        Findings([finding for finding in result.findings if finding.about is None]),
+        *not_measured(result.failures),
+        GAP,
+        *(_answer(result, searches[0]) if len(searches) == 1 else _overview(result)),
+        conditions(result),
+    ]
+    return Report(blocks, result.findings, _TONES[summary.outcome])
 
 
-def _draw_search(screen: Screen, result: Bisection, search: Search) -> None:
-    steps = _steps(result, search)
+def _chart(result: Bisection, search: Search) -> OverRevisions:
+    summary = result.summary
+    levels = {summary.good: 1.0} | levels_of(result, search)
+    found = (*summary.culprits, *summary.fixes)
+    steps = {step.merge or step.bad: step for step in found if step.workload == search.workload}
+    title = search.workload if result.searches[1:] else "Latency over revisions"
+    caption = (
+        f"Time against the good end's, for {len(levels):,} of {summary.revisions:,} revisions, spaced "
+        "evenly. The points are the search's rough estimates. A marked step was measured again afresh."
+    )
+    return OverRevisions(levels, steps, search.ends.threshold, title, caption)
+
+
+def _search(result: Bisection, search: Search) -> list[Block]:
+    summary, steps = result.summary, _steps(result, search)
+    blocks: list[Block] = []
     if not steps:
-        _draw_evidence(screen, result, search.ends)
-        screen.lines(_notes_on_ends(result, search), "dim")
-    elif not result.summary.scan and any(
-        (step.good, step.bad) != (result.summary.good, result.summary.bad) for step in steps
-    ):
-        screen.line(f"{search.workload}: {verdict_sentence(search.ends)}")
-    if search.levels and (result.summary.scan or search.gradual):
-        rows = [[_name(result, level.bad), _size(level.ratio)] for level in search.levels]
-        screen.table(["", f"against {_name(result, result.summary.good)}, roughly"], rows, "lr")
+        ends = [c.sides[0] for c in result.comparisons if c.summary.comparisons[0] == search.ends]
+        blocks += _evidence(result, search.ends, ends[0] if ends else None, first=True)
+        # Where no step is named, what was and was not measured may be why.
+        subjects = (side.subject for sides in ends for side in (sides.baseline, sides.candidate))
+        blocks += notes(dict.fromkeys(note for subject in subjects for note in subject.notes))
+    elif not summary.scan and any((step.good, step.bad) != (summary.good, summary.bad) for step in steps):
+        blocks.append(Paragraph(f"{search.workload}: {verdict(search.ends, named=False).text}"))
+    if search.levels and (summary.scan or search.gradual):
+        rows = [(_name(result, level.bad), Number(level.ratio, _size)) for level in search.levels]
+        table = Table(["", f"against {_name(result, summary.good)}, roughly"], rows, "lr")
+        blocks.append(on_page(lambda: [Section("Each measured revision", [table])], otherwise=[table]))
     for step in steps:
-        screen.line()
-        if step.subject is not None:
-            via = f" (merged by {_name(result, step.merge)})" if step.merge else ""
-            among = f"One of {len(step.skipped) + 1:,} commits, {_range(result, step.good, step.bad)}"
-            what = among if step.skipped else f"{_name(result, step.bad)} {step.subject}"
-            screen.line(what + via, "bold")
-            screen.line(first_few(step.files, _MOST_NAMES) or "No files differ.", "dim", 2)
-        _draw_evidence(screen, result, _change(result, step))
-    if (
-        search.largest_step
-        and search.outcome == "found"
-        and not search.gradual
-        and len(search.levels) > len(steps)
-    ):
-        screen.line()
-        screen.line(f"No other part of the range adds more than {_about(search.largest_step)}.", "dim")
+        blocks += _commit(result, step)
+        sides = result.comparisons[step.comparison].sides[0]
+        blocks += _evidence(result, _change(result, step), sides, first=blocks == [GAP])
+    explained = search.outcome == "found" and not search.gradual
+    if explained and search.largest_step and len(search.levels) > len(steps):
+        blocks += [GAP, *notes([f"No other part of the range adds more than {_about(search.largest_step)}."])]
     if search.skipped:
-        screen.line()
-        screen.line(f"Skipped {counted(len(search.skipped), 'revision')}:", "yellow")
+        blocks += [GAP, Paragraph(f"Skipped {counted(len(search.skipped), 'revision')}:", "warning")]
     for skip in search.skipped[:_MOST_NAMES]:
         see = f" See {skip.log}." if skip.log and skip.log not in skip.reason else ""
-        screen.line(f"{_name(result, skip.revision)}: {skip.reason}{see}", indent=2)
-    if search.skipped[_MOST_NAMES:]:
-        screen.line(f"and {len(search.skipped) - _MOST_NAMES} more, listed by --json", "dim", 2)
+        blocks.append(Paragraph(f"{_name(result, skip.revision)}: {skip.reason}{see}", indented=True))
+    return [*blocks, *more_in_json(search.skipped[_MOST_NAMES:])]
 
 
-def _notes_on_ends(result: Bisection, search: Search) -> list[str]:
-    """Where no step is named, what was and was not measured may be why."""
-    ends = (c.sides[0] for c in result.comparisons if c.summary.comparisons[0] == search.ends)
-    subjects = (side.subject for sides in ends for side in (sides.baseline, sides.candidate))
-    return list(dict.fromkeys(note for subject in subjects for note in subject.notes))
+def _commit(result: Bisection, step: Culprit) -> Iterator[Block]:
+    yield GAP
+    if step.subject is not None:
+        via = f" (merged by {_name(result, step.merge)})" if step.merge else ""
+        among = f"One of {len(step.skipped) + 1:,} commits, {_range(result, step.good, step.bad)}"
+        what = among if step.skipped else f"{_name(result, step.bad)} {step.subject}"
+        yield Paragraph(what + via, "strong")
+        yield Paragraph(first_few(step.files, _MOST_NAMES) or "No files differ.", "faint", indented=True)
 
 
-def _draw_evidence(screen: Screen, result: Bisection, change: Change) -> None:
-    draw_change(screen, change)
-    screen.findings([finding for finding in result.findings if finding.about == change.title])
+def _evidence(result: Bisection, change: Change, sides: Sides | None, first: bool) -> Iterator[Block]:
+    title = replace(verdict(change), role="body")
+    words = [title, *evidence(change)]
+    # A verdict that comes straight after the answer continues it, and so has no section of its own.
+    if not sides or (first and len(result.searches) == 1 and change.verdict != "same"):
+        yield from words
+    else:
+        yield on_page(lambda: [Section(title.text, [*evidence(change, sides)], folded=False)], words)
+    yield Findings([finding for finding in result.findings if finding.about == change.title])
 
 
-def _answer(result: Bisection, search: Search) -> list[str]:
+def _answer(result: Bisection, search: Search) -> list[Block]:
+    """The headline is the first culprit, or else the first line."""
     suspects = sorted(search.suspects, key=lambda s: -s.ratio)
     readings = [f"{_range(result, s.good, s.bad)} reads {_size(s.ratio)}" for s in suspects]
     if search.finished:
@@ -93,18 +126,17 @@ def _answer(result: Bisection, search: Search) -> list[str]:
         lines = [f"The search is not finished.{so_far} The same command resumes it."]
     if search.gradual:
         lines.append(_gradual(result, search, search.gradual))
+    culprits = []
     for step in _steps(result, search):
         if step.skipped:
             names = first_few([_name(result, id) for id in (*step.skipped, step.bad)], _MOST_NAMES)
             lines.append(f"The skipped ones leave {len(step.skipped) + 1} that may be the cause: {names}.")
-        is_one_commit = step.subject is not None and not step.skipped
-        where = (
-            f'{_name(result, step.bad)} "{step.subject}"'
-            if is_one_commit
-            else _range(result, step.good, step.bad)
-        )
-        parts = [where, f"about {_about(step.ratio, step.low, step.high)}", _blamed(_change(result, step))]
-        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {', '.join(filter(None, parts))}")
+        where = _range(result, step.good, step.bad)
+        if step.subject is not None and not step.skipped:
+            where = f'{_name(result, step.bad)} "{step.subject}"'
+        size, blamed = _about(step.ratio, step.low, step.high), _blamed(_change(result, step))
+        culprits += [len(lines)] if step.ratio > 1 else []
+        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {listed(where, f'about {size}', blamed)}")
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:
@@ -113,7 +145,16 @@ def _answer(result: Bisection, search: Search) -> list[str]:
             if search.ends.verdict == "slower"
             else "Undecided: the ends were not shown to differ, so nothing was searched."
         )
-    return lines
+    main = min(culprits, default=0)
+    return [headline(s) if n == main else Paragraph(s, "answer", role="lead") for n, s in enumerate(lines)]
+
+
+def _overview(result: Bisection) -> Iterator[Block]:
+    searches, failures = result.searches, len(result.failures)
+    outcomes = tally((search.outcome for search in searches), _WORDS, failures)
+    yield headline(f"{counted(len(searches) + failures, 'workload')}: {outcomes}.")
+    rows = [row for search in searches for row in _rows(result, search)]
+    yield Table(["workload", "overall", "cause", "change", "where"], rows, "lrrrl", role="lead")
 
 
 def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
@@ -137,25 +178,25 @@ def _no_regression(result: Bisection, search: Search) -> str:
     return f"No regression: {bad} is {how} {good}. --scan looks for one that was later fixed."
 
 
-def _rows(result: Bisection, search: Search) -> list[list[str]]:
-    rows = [
+def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
+    rows: list[list[Cell]] = [
         [
             _range(result, step.good, step.bad)
             if result.summary.package or step.skipped
             else _name(result, step.bad),
-            _size(step.ratio, step.low, step.high),
+            _size_cell(step),
             _blamed(_change(result, step)),
         ]
         for step in _steps(result, search)
     ]
     if search.gradual:
-        rows.append(["gradual", _size(search.gradual.ratio), ""])
+        rows.append(["gradual", Number(search.gradual.ratio, _size), ""])
     if not search.finished:
         rows.append(["not finished", "", ""])
     elif search.suspects or search.outcome == "undecided":
         rows.append(["undecided", "", ""])
     ends = search.ends
-    overall = _size(ends.ratio, ends.low, ends.high) if ends.verdict in ("slower", "faster") else ends.verdict
+    overall = _size_cell(ends) if ends.verdict in ("slower", "faster") else ends.verdict
     return [[search.workload, overall, *row] for row in rows or [["no regression", "", ""]]]
 
 
@@ -199,6 +240,10 @@ def _size(ratio: float, low: float | None = None, high: float | None = None) -> 
     if rough.endswith("%") and round(abs(ratio - 1), 3) >= 0.1:
         return f"{ratio - 1:+.0%}"
     return min(rough, size_of_change(ratio, low, high, signed=True)[0], key=len)
+
+
+def _size_cell(estimate: Change | Culprit) -> Number:
+    return Number(estimate.ratio, lambda ratio: _size(ratio, estimate.low, estimate.high))
 
 
 def _about(ratio: float, low: float | None = None, high: float | None = None) -> str:

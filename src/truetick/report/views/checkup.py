@@ -1,6 +1,13 @@
-"""A checkup, in a terminal."""
+"""Whether a machine is fit to measure on."""
 
-from truetick.report.render.screen import Screen
+from collections.abc import Iterator
+from statistics import median_high
+
+from truetick.report.blocks import GAP, Block, Findings, Paragraph, Report, Table, headline, on_page
+from truetick.report.parts import samples_of
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import listed
+from truetick.report.views.measurement import run_charts
 from truetick.results.checkup import Checkup
 from truetick.results.quantities import counted, format_time
 from truetick.results.subject import Machine
@@ -8,16 +15,23 @@ from truetick.results.subject import Machine
 _NOT_TOLD = "not reported by this system"
 
 
-def draw_checkup(screen: Screen, result: Checkup) -> None:
+def view(result: Checkup) -> Report:
+    probe, unit = result.sides.baseline, result.summary.unit
+    median = median_high(samples_of(probe) or [0])
+    charts = on_page(lambda: run_charts(probe, median, unit, f"samples of {probe.subject.label}"))
+    return Report([*_blocks(result), Findings(result.findings), charts, conditions(result)], result.findings)
+
+
+def _blocks(result: Checkup) -> Iterator[Block]:
     fitness, subject = result.summary, result.sides.baseline.subject
     machine, target = subject.environment.machine, subject.settings.on
     warnings = sum(finding.severity != "info" for finding in result.findings)
     verdict = f"has {counted(warnings, 'problem')} for measuring" if warnings else "is fit to measure on"
-    screen.line(f"{'This machine' if target == 'local' else target} {verdict}.", "bold")
+    yield headline(f"{'This machine' if target == 'local' else target} {verdict}.")
     reach = [f"{change:.1%} in {seconds} s" for seconds, change in fitness.smallest_change.items()]
     if reach:
-        screen.line(f"A comparison can find a change of about {', or '.join(reach)}.")
-    screen.line()
+        yield Paragraph(f"A comparison can find a change of about {', or '.join(reach)}.")
+    yield GAP
     counters = fitness.machine
     resolution = (
         f", resolves {format_time(fitness.clock_resolution, fitness.unit, 2)}"
@@ -26,7 +40,7 @@ def draw_checkup(screen: Screen, result: Checkup) -> None:
     )
     throttling = f", throttled in {counters.throttled_periods} of {counters.periods} periods"
     rows = {
-        "system": ", ".join(filter(None, (machine.system, machine.architecture, machine.cpu))),
+        "system": listed(machine.system, machine.architecture, machine.cpu),
         "cores": _cores(machine),
         "clock": f"a reading costs {format_time(fitness.clock_step, fitness.unit, 2)}{resolution}",
         "noise": f"{fitness.run_noise:.1%} from run to run, {fitness.drift:.1%} over seconds",
@@ -39,11 +53,10 @@ def draw_checkup(screen: Screen, result: Checkup) -> None:
     }
     if subject.environment.python is None:  # Only the worker reads these.
         del rows["clock"], rows["CPU quota"]
-    screen.table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
+    yield Table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
     if subject.label == "probe":
-        screen.line()
-        screen.line("Noise is that of a small probe. A model's own processes may differ by more.", "dim")
-    screen.findings(result.findings)
+        caution = "Noise is that of a small probe. A model's own processes may differ by more."
+        yield from (GAP, Paragraph(caution, "faint"))
 
 
 def _cores(machine: Machine) -> str:

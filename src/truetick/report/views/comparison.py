@@ -1,45 +1,79 @@
-"""A comparison, in a terminal."""
+"""Whether it changed, and why."""
 
+from collections.abc import Iterator
 from statistics import median
 
-from truetick.analysis.compare.ranking import crosses_runtimes
-from truetick.analysis.operators.explanation import is_clear
-from truetick.report.readings import samples_of
-from truetick.report.render.screen import Screen
-from truetick.report.views.measurement import draw_failures
-from truetick.report.views.operator_rows import figures, operator_rows
-from truetick.report.views.ranking import draw_rankings
-from truetick.report.views.wording import (
-    comparisons_sentence,
-    defaulted_sizes,
-    difference_text,
-    evidence_sentence,
-    interval_name,
-    operator_differences,
-    size_of_change,
-    verdict_sentence,
+from msgspec.structs import replace
+
+from truetick.analysis.compare.ranking import crosses_runtimes, rankings
+from truetick.report.blocks import (
+    GAP,
+    Block,
+    Findings,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    headline,
+    in_document,
+    in_terminal,
+    notes,
 )
-from truetick.results.comparison import Change, Comparison, OperatorChange, Sides
+from truetick.report.numbers import change_cells, interval_name, size_of_change
+from truetick.report.parts import samples_of
+from truetick.report.views.common.bars import with_intervals
+from truetick.report.views.common.change import evidence, gate_sentence, tone_of, verdict
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
+from truetick.report.views.ranking import ranking
+from truetick.results.comparison import Change, Comparison, Sides
 from truetick.results.quantities import counted, format_time
 
-_STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold", "undecided": "bold yellow"}
-_MOST_DIFFERENCES = 4
-_MOST_MESSAGES = 3
+_WORDS = {"slower": "slower", "faster": "faster", "same": "the same", "undecided": "undecided"}
+_MOST_UNFOLDED = 3
 _NOTICEABLE = 1.05
 
 
-def draw_comparison(screen: Screen, result: Comparison) -> None:
+def view(result: Comparison) -> Report:
+    changes, ranked = result.summary.comparisons, rankings(result)
+    several = len(changes) != 1 or bool(result.failures)
+    # Where all the changes make one ranking, that has the answer.
+    ranking_answers = several and len(ranked) == 1
+    blocks = list(_changes(result, several))
+    for entrants in ranked:
+        blocks += ranking(entrants, "headline" if ranking_answers else "body")
+    if changes[1:] and not ranked:
+        blocks += [GAP, _overview(changes), _summary(result)]
+    elif several and not ranking_answers:
+        blocks.append(in_document(lambda: [_summary(result)]))
+    blocks += [*not_measured(result.failures), *_gates(changes, several), conditions(result)]
+    findings = [replace(f, about=None) for f in result.findings] if len(changes) == 1 else result.findings
+    slower = several and not ranking_answers and any(change.verdict == "slower" for change in changes)
+    return Report(blocks, findings, "bad" if slower else None)
+
+
+def change_details(change: Change, sides: Sides) -> Iterator[Block]:
+    if gate := change.gate:
+        yield in_document(lambda: [Paragraph(gate_sentence(gate), tone_of(gate.outcome), role="lead")])
+    yield from evidence(change, sides, with_operators=not crosses_runtimes(sides))
+    subjects = sides.baseline.subject, sides.candidate.subject
+    own = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
+    yield from notes(dict.fromkeys([*_waiting_notes(change, sides), *own]))
+
+
+def _changes(result: Comparison, several: bool) -> Iterator[Block]:
+    """In a document, each of several is a section after the overview."""
     changes = result.summary.comparisons
-    for number, (change, sides) in enumerate(zip(changes, result.sides, strict=False)):
-        if number:
-            screen.line()
-        draw_change(screen, change, with_operators=not crosses_runtimes(sides))
-        subjects = sides.baseline.subject, sides.candidate.subject
-        notes = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
-        screen.lines(dict.fromkeys([*_waiting_notes(change, sides), *notes]), "dim")
-        screen.findings([f for f in result.findings if f.about in (None, change.title)])
-    draw_overview(screen, result)
-    draw_failures(screen, result.failures)
+    moved = [number for number, change in enumerate(changes) if change.verdict in ("slower", "faster")]
+    unfolded = moved[:_MOST_UNFOLDED] if changes[1:] else [0]
+    sections = []
+    for number, (change, sides) in enumerate(zip(changes, result.sides, strict=True)):
+        title, details = verdict(change), list(change_details(change, sides))
+        findings = Findings([f for f in result.findings if f.about in (None, change.title)])
+        blocks = [*([GAP] if number else []), title, *details, findings]
+        yield from [in_terminal(*blocks)] if several else blocks
+        sections.append(Section(title.text, details, number not in unfolded, role="appendix"))
+    yield in_document(lambda: sections if several else [])
 
 
 def _waiting_notes(change: Change, sides: Sides) -> list[str]:
@@ -55,81 +89,28 @@ def _waiting_notes(change: Change, sides: Sides) -> list[str]:
     return [f"The medians leave out time spent waiting for a core. With it, they were {old} -> {new}."]
 
 
-def draw_overview(screen: Screen, result: Comparison) -> None:
-    """A ranking where the sides are runtimes, or else a row for each of several changes."""
-    changes = result.summary.comparisons
-    if draw_rankings(screen, result) or len(changes) < 2:
-        return
-    rows = [
-        [change.title, change.verdict, *size_of_change(change.ratio, change.low, change.high, signed=True)]
-        for change in changes
-    ]
-    screen.line()
+def _overview(changes: list[Change]) -> Table:
+    rows = [(change.title, change.verdict, *change_cells(change)) for change in changes]
     headings = ["against its baseline", "verdict", "change", interval_name(changes[0].confidence)]
-    screen.table(headings, rows, "lrrr")
-    screen.line(comparisons_sentence(changes, len(result.failures)), "bold")
+    return with_intervals(Table(headings, rows, "lrrr", searchable=True), changes)
 
 
-def draw_change(screen: Screen, change: Change, with_operators: bool = True) -> None:
-    sentence = verdict_sentence(change)
-    screen.line(
-        sentence if change.title == change.candidate else f"{change.workload}: {sentence}",
-        _STYLES[change.verdict],
-    )
-    if evidence := evidence_sentence(change):
-        screen.line(evidence, "dim")
-    if change.outlook:
-        screen.line(change.outlook)
-    if change.explanation and change.verdict in ("slower", "faster"):
-        screen.line()
-        screen.line(change.explanation.text)
-        if with_operators:
-            _draw_operators(screen, change)
-        screen.line()
-    # A difference in outputs has a finding, which says the same and more.
-    if change.outputs and change.outputs.status != "differ":
-        screen.line(change.outputs.text)
-    labels = f"{change.baseline} {change.candidate}"
-    others = [d for d in change.differences if f"{d.what}=={d.candidate}" not in labels]
-    if others:
-        more = f", and {len(others) - _MOST_DIFFERENCES} more" if others[_MOST_DIFFERENCES:] else ""
-        screen.line(
-            f"The sides also differ in {', '.join(map(difference_text, others[:_MOST_DIFFERENCES]))}{more}."
-        )
-    for side, label in (("candidate", change.candidate), ("baseline", change.baseline)):
-        messages = [message for message in change.logs if message.side == side]
-        if messages:
-            screen.line(f"Only {label} printed:")
-        for message in messages[:_MOST_MESSAGES]:
-            screen.line(message.text + (f" ({message.count:,} times)" if message.count > 1 else ""), "dim", 2)
-        if messages[_MOST_MESSAGES:]:
-            screen.line(f"and {len(messages) - _MOST_MESSAGES} more, listed by --json", "dim", 2)
+def _summary(result: Comparison) -> Paragraph:
+    changes, failures = result.summary.comparisons, len(result.failures)
+    verdicts = tally((change.verdict for change in changes), _WORDS, failures)
+    sentence = f"{counted(len(changes) + failures, 'comparison')}: {verdicts or 'none ended'}."
+    if slower := [change for change in changes if change.verdict == "slower"]:
+        worst = max(slower, key=lambda change: change.ratio)
+        sentence += f" The worst is {worst.title}, {size_of_change(worst.ratio, worst.low, worst.high)[0]}."
+    return headline(sentence)
 
 
-def _draw_operators(screen: Screen, change: Change) -> None:
-    explanation = change.explanation
-    assert explanation
-    what, shown, rest, scale = operator_rows(change, explanation)
-    total, by_type = explanation.total, what == "type"
-    rows = [
-        [row.name, _node_count(row) if by_type else row.type, *figures(row, scale)]
-        for row in [*shown, *rest, total]
-    ]
-    headings = [f"{what} ({scale.name})", "" if by_type else "type"]
-    screen.table(
-        [*headings, "before", "after", "change", "95% interval"], rows, "llrrrr", dim_from=len(shown)
-    )
-    for row in shown:
-        if phrases := operator_differences(row):
-            screen.line(f"{row.name}: {'; '.join(phrases)}", indent=2)
-    if change.pairs and change.baseline_median and total.baseline:
-        actual = change.baseline_median * (change.ratio - 1)
-        if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
-            screen.line(
-                f"Without the profiler, the change is {scale.number(actual, True)} {scale.name}.", "dim", 2
-            )
-
-
-def _node_count(row: OperatorChange) -> str:
-    count = max(len(row.baseline_nodes), len(row.candidate_nodes))
-    return counted(count, "node") if count else ""
+def _gates(changes: list[Change], several: bool) -> Iterator[Block]:
+    """A document has each gate with its change, and repeats at its top only those that did not pass."""
+    if any(change.gate for change in changes):
+        yield GAP
+    for change in changes:
+        if gate := change.gate:
+            named = f"{change.title}: " if changes[1:] else ""
+            line = Paragraph(named + gate_sentence(gate), tone_of(gate.outcome), role="lead")
+            yield line if several and gate.outcome != "passed" else in_terminal(line)

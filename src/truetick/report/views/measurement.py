@@ -1,84 +1,84 @@
-"""A measurement or a suite, in a terminal."""
+"""How long it takes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-import numpy as np
-
-from truetick.report.render.screen import Screen
-from truetick.report.views.scale import Scale
-from truetick.report.views.wording import context_line, input_lines
-from truetick.results.document import Failure
+from truetick.report.blocks import (
+    GAP,
+    Block,
+    Findings,
+    Only,
+    Paragraph,
+    Report,
+    Table,
+    headline,
+    notes,
+    on_page,
+)
+from truetick.report.charts import Charts, Distribution, OverTime
+from truetick.report.numbers import Scale
+from truetick.report.readings import COUNTED, readings_of
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import context_line, input_lines, listed
+from truetick.results.clock import Unit
+from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.quantities import counted, format_bytes, format_time, significant
 from truetick.results.readings import timed_samples
 
-_BINS = 8
-_BAR = 30
-_FEWEST_FOR_A_HISTOGRAM = 10
+
+def view(result: Measurement) -> Report:
+    blocks = [latency_headline(result), *latency_details(result), Findings(result.findings)]
+    return Report([*blocks, conditions(result)], result.findings)
 
 
-def draw_measurement(screen: Screen, result: Measurement) -> None:
-    summary, subject = result.summary, result.subject
-    scale = Scale(summary.median, summary.unit, latency_digits(summary))
-    sure = (
-        f"95% interval {latency_interval(summary, scale)} {scale.name}"
-        if summary.low is not None
-        else "no interval"
-    )
+def latency_headline(result: Measurement) -> Paragraph:
+    summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    interval = scale.bounds(summary.low, summary.high)
+    sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
-    screen.line(f"{subject.label} takes {scale.time(summary.median)}{where} (median; {sure}).", "bold")
-    if context := context_line(subject):
-        screen.line(context, "dim")
-    screen.line()
+    return headline(f"{subject.label} takes {scale.time(summary.median)}{where}", aside=f"(median; {sure}).")
+
+
+def latency_details(result: Measurement) -> Iterator[Block]:
+    summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    yield from notes([context_line(subject)])
+    yield on_page(lambda: run_charts(result, summary.median, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
-    screen.table(
-        ["", *names],
-        [[scale.name, *(scale.number(getattr(summary, n)) for n in names)]],
-        "l" + "r" * len(names),
-    )
-    screen.line()
-    _draw_histogram(screen, result, scale)
-    screen.lines(device_lines(result))
-    facts = [
+    row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
+    yield from (GAP, Table(["", *names], [row], "l" + "r" * len(names)), GAP)
+    samples = [("samples", timed_samples(result.processes, subject.clocks))]
+    yield Only(("terminal", "markdown"), lambda: [Charts([Distribution(samples, summary.unit, scale=scale)])])
+    yield from map(Paragraph, [*_device_lines(result), *_costs(summary)])
+    if subject.footprint:
+        sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
+        yield Paragraph(f"Footprint: {sizes}.")
+    if summary.modes:
+        modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
+        yield Paragraph(f"The runs fall into two groups: {modes}.")
+    yield from notes([_coverage(result), *_percentile_notes(summary), *batching_notes(summary)])
+    yield from notes([*subject.notes, *input_lines(subject)])
+    yield on_page(lambda: _device_charts(result))
+
+
+def _costs(summary: Latency) -> list[str]:
+    line = listed(
         summary.load is not None and f"load {format_time(summary.load)}",
         summary.first_run is not None and f"first run {format_time(summary.first_run, summary.unit)}",
         summary.throughput and f"throughput {significant(summary.throughput)} runs/s",
         summary.peak_memory and f"peak memory {format_bytes(summary.peak_memory)}",
-    ]
-    if any(facts):
-        line = ", ".join(str(fact) for fact in facts if fact)
-        screen.line(f"{line[0].upper()}{line[1:]}.")
-    if subject.footprint:
-        sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
-        screen.line(f"Footprint: {sizes}.")
-    if summary.modes:
-        modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
-        screen.line(f"The runs fall into two groups: {modes}.")
-    notes = [_coverage(result), *_percentile_notes(summary), *batching_notes(summary)]
-    notes += [*subject.notes, *input_lines(subject)]
-    screen.lines(filter(None, notes), "dim")
-    screen.findings(result.findings)
+    )
+    return [f"{line[0].upper()}{line[1:]}."] if line else []
 
 
-def draw_failures(screen: Screen, failures: Sequence[Failure]) -> None:
-    for failure in failures:
-        screen.line()
-        screen.line(f"{failure.workload} was not measured.", "red")
-        for line in failure.message.splitlines():
-            screen.line(line, indent=2)
+def _scale(summary: Latency) -> Scale:
+    return Scale(summary.median, summary.unit, latency_digits(summary))
 
 
 def latency_digits(summary: Latency) -> int:
     """A fourth figure only where the interval supports it."""
     width = math.inf if summary.low is None or summary.high is None else summary.high - summary.low
     return 4 if width < 0.02 * summary.median else 3
-
-
-def latency_interval(summary: Latency, scale: Scale) -> str:
-    if summary.low is None or summary.high is None:
-        return "none"
-    return f"{scale.number(summary.low)} to {scale.number(summary.high)}"
 
 
 def _coverage(result: Measurement) -> str:
@@ -96,7 +96,7 @@ def _coverage(result: Measurement) -> str:
     )
 
 
-def device_lines(result: Measurement) -> list[str]:
+def _device_lines(result: Measurement) -> list[str]:
     times, device = result.summary.device, result.subject.environment.device
     if times is None:
         return []
@@ -108,7 +108,7 @@ def device_lines(result: Measurement) -> list[str]:
         seen = " to ".join(f"{mhz:,}" for mhz in dict.fromkeys(times.mhz or ()))
         most = f" of {device.max_mhz:,}" if device.max_mhz else ""
         facts = [device.name, seen and f"at {seen}{most} MHz", times.celsius and f"up to {times.celsius} C"]
-        lines.append(f"Device: {', '.join(str(fact) for fact in facts if fact)}.")
+        lines.append(f"Device: {listed(*facts)}.")
     return lines
 
 
@@ -127,22 +127,21 @@ def batching_notes(summary: Latency) -> list[str]:
     ]
 
 
-def _draw_histogram(screen: Screen, result: Measurement, scale: Scale) -> None:
-    values = np.array(timed_samples(result.processes, result.subject.clocks))
-    if values.size < _FEWEST_FOR_A_HISTOGRAM:
-        return
-    # A few spikes would squeeze everything else into one bar, so they get a row of their own.
-    top = float(np.percentile(values, 98, method="higher"))
-    counts, edges = np.histogram(values[values <= top], _BINS)
-    labels = [scale.number(edge) for edge in edges]
-    rows: dict[str, int] = {}
-    for label, count in zip(labels, counts, strict=False):
-        rows[label] = rows.get(label, 0) + int(count)
-    if len(rows) < 2 or top == values.min():
-        return
-    if beyond := int(np.count_nonzero(values > top)):
-        rows[f"over {labels[-1]}"] = beyond
-    block, tallest = "█" if screen.unicode else "#", max(rows.values())
-    bars = [[label, f"{count:,}", block * math.ceil(_BAR * count / tallest)] for label, count in rows.items()]
-    screen.table([f"from {scale.name}", "samples", ""], bars, "rrl")
-    screen.line()
+def run_charts(side: Side | Measurement, median: float, unit: Unit, label: str) -> Iterator[Block]:
+    readings = list(readings_of(side.processes, side.subject.clocks))
+    if times := [reading.time for reading in readings if reading.phase in COUNTED]:
+        series = [(f"{len(times):,} {label}", times)]
+        yield Charts([Distribution(series, unit), OverTime(readings, median, unit)])
+
+
+def _device_charts(result: Measurement) -> Iterator[Block]:
+    if medians := result.summary.device:
+        taken = [r for r in readings_of(result.processes, result.subject.clocks) if r.phase in COUNTED]
+        walls = [reading.wall for reading in taken if reading.wall is not None]
+        wall = [("wall time", walls)] if walls and medians.wall else []
+        charts = []
+        for name, label in (("device", "on the device"), ("enqueue", "until the call returned")):
+            times = [time for reading in taken if (time := getattr(reading, name)) is not None]
+            if times and getattr(medians, name) is not None:
+                charts.append(Distribution([*wall, (label, times)], "ns", f"{name.capitalize()} time"))
+        yield Charts(charts)

@@ -1,11 +1,25 @@
-"""A profile, in a terminal."""
+"""Where the time goes."""
 
-from truetick.report.render.screen import Screen, without_empty_columns
-from truetick.report.views.scale import Scale
-from truetick.report.views.wording import context_line, input_lines
+from collections.abc import Iterator, Sequence
+
+from truetick.report.blocks import (
+    GAP,
+    Bar,
+    Block,
+    Findings,
+    Paragraph,
+    Report,
+    Table,
+    headline,
+    notes,
+    on_page,
+)
+from truetick.report.charts import Timeline
+from truetick.report.numbers import Cell, Number, Scale
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.profile import Breakdown, OperatorTime, Profile
-from truetick.results.quantities import counted, format_shape, format_time
-from truetick.results.trace import Trace
+from truetick.results.quantities import counted, format_shape, format_time, scale_for
 
 _MOST_NODES = 12
 _MOST_TYPES = 8
@@ -13,51 +27,48 @@ _MOST_PARENTS = 4
 _MOST_KERNELS = 8
 
 
-def draw_profile(screen: Screen, result: Profile) -> None:
-    summary, subject, trace = result.summary, result.subject, result.trace
-    largest = summary.operators[0].time if summary.operators else 0
+def view(result: Profile) -> Report:
+    summary, subject = result.summary, result.subject
+    providers = {operator.provider for operator in summary.operators}
+    blocks = [
+        headline(_headline(result)),
+        *notes([listed(context_line(subject), *(providers if len(providers) == 1 else ()))]),
+        *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
+        GAP,
+        *map(Paragraph, _about_runs(result)),
+        *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
+    ]
+    return Report([*blocks, Findings(result.findings), conditions(result)], result.findings)
+
+
+def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:
+    summary, trace = result.summary, result.trace
+    largest = summary.operators[0].time
     # In a run that is nearly all idle, the total's unit would round every operator to zero.
     scale = Scale(largest if 0 < largest < summary.total / 500 else summary.total, summary.unit, digits=4)
-    screen.line(_headline(result), "bold")
-    providers = {operator.provider for operator in summary.operators}
-    context = [context_line(subject), *(providers if len(providers) == 1 else ())]
-    if any(context):
-        screen.line(", ".join(filter(None, context)), "dim")
-    notes: list[str] = []
-    if summary.operators and summary.total:
-        if len(summary.types) < len(summary.operators):
-            screen.line()
-            _draw_types(screen, summary, scale)
-        screen.line()
-        _draw_nodes(screen, summary, scale, name_providers=len(providers) > 1, timeline=trace.timeline)
-        if kernels := [operator for operator in summary.operators if operator.provider == "GPU"]:
-            screen.line()
-            _draw_kernels(screen, kernels, summary)
-        if summary.remainders and trace.timeline:
-            screen.line()
-            _draw_remainders(screen, summary, scale)
-        runs = f"Means over {counted(summary.runs, 'profiled run')}." if summary.runs > 1 else ""
-        nested = "Time inside another operator counts once." if summary.remainders else ""
-        shares = "Rows overlap, so shares are of their sum." if summary.overlap else ""
-        notes += filter(None, [" ".join(filter(None, (runs, nested, shares)))])
-    screen.line()
+    yield Timeline(trace, [row.type for row in summary.types], summary.unit)
+    if len(summary.types) < len(summary.operators):
+        yield from (GAP, _types(summary, scale))
+    nodes = _main_nodes(summary, scale, name_providers, trace.timeline)
+    yield from (GAP, on_page(lambda: [_all_nodes(result, scale.name)], otherwise=[nodes]))
+    if kernels := [operator for operator in summary.operators if operator.provider == "GPU"]:
+        yield from (GAP, _kernels(kernels, summary))
+    if summary.remainders and trace.timeline:
+        yield from (GAP, *_remainders(summary, scale))
+
+
+def _about_runs(result: Profile) -> Iterator[str]:
+    summary, trace = result.summary, result.trace
     if summary.first_run is not None:
-        screen.line(
-            f"The first run took {format_time(summary.first_run, summary.unit)}, and is not in the means."
-        )
+        yield f"The first run took {format_time(summary.first_run, summary.unit)}, and is not in the means."
     if trace.extremes:
         fastest, slowest = (format_time(trace.clock.to_unit(t), summary.unit, 4) for t in trace.extremes)
-        screen.line(f"Runs took from {fastest} to {slowest}.")
+        yield f"Runs took from {fastest} to {slowest}."
     if summary.median is not None and summary.runs > 1:
-        screen.line(f"The median profiled run took {format_time(summary.median, summary.unit)}.")
+        yield f"The median profiled run took {format_time(summary.median, summary.unit)}."
     if summary.latency is not None and summary.overhead is not None:
-        latency = format_time(summary.latency, summary.unit)
-        screen.line(
-            f"Without the profiler the median run takes {latency}; with it, {summary.overhead:.2f}x as long."
-        )
-    notes += _left_out(trace)
-    screen.lines([*notes, *subject.notes, *input_lines(subject)], "dim")
-    screen.findings(result.findings)
+        plain = format_time(summary.latency, summary.unit)
+        yield f"Without the profiler the median run takes {plain}; with it, {summary.overhead:.2f}x as long."
 
 
 def _headline(result: Profile) -> str:
@@ -75,29 +86,34 @@ def _headline(result: Profile) -> str:
     return f"{label} takes {total} a profiled run{mean}, {_share(time, summary)} of {whole} in {place}."
 
 
-def _left_out(trace: Trace) -> list[str]:
-    reasons = [f"events {reason} ({count:,})" for reason, count in trace.skipped.items()]
-    return [f"Left out: {'; '.join(reasons)}."] if reasons else []
+def _how_counted(result: Profile) -> Iterator[str]:
+    summary = result.summary
+    if summary.operators and summary.total:
+        runs = f"Means over {counted(summary.runs, 'profiled run')}." if summary.runs > 1 else ""
+        nested = "Time inside another operator counts once." if summary.remainders else ""
+        shares = "Rows overlap, so shares are of their sum." if summary.overlap else ""
+        yield " ".join(filter(None, (runs, nested, shares)))
+    if reasons := [f"events {reason} ({count:,})" for reason, count in result.trace.skipped.items()]:
+        yield f"Left out: {'; '.join(reasons)}."
 
 
-def _share(time: float, summary: Breakdown) -> str:
-    return f"{summary.share(time):.1%}"
+def _share(time: float, summary: Breakdown) -> Number:
+    return Number(summary.share(time), "{:.1%}".format)
 
 
-def _draw_types(screen: Screen, summary: Breakdown, scale: Scale) -> None:
+def _types(summary: Breakdown, scale: Scale) -> Table:
     shown, rest = summary.types[:_MOST_TYPES], summary.types[_MOST_TYPES:]
     entries = [(row.type, row.nodes, row.time) for row in shown]
     if rest:
-        entries.append(
-            (counted(len(rest), "other type"), sum(r.nodes for r in rest), sum(r.time for r in rest))
-        )
-    rows = [[name, f"{nodes:,}", scale.number(time), _share(time, summary)] for name, nodes, time in entries]
-    screen.table(["type", "nodes", scale.name, "share"], rows, "lrrr", dim_from=len(shown))
+        others = counted(len(rest), "other type")
+        entries.append((others, sum(row.nodes for row in rest), sum(row.time for row in rest)))
+    rows = [(name, Number(nodes), scale.cell(time), _share(time, summary)) for name, nodes, time in entries]
+    # As long as the figure beside it says.
+    marks = [Bar(0, min(1, round(100 * share.value, 1) / 100), "old") for *_, share in rows]
+    return Table(["type", "nodes", scale.name, "share"], rows, "lrrr", len(shown), "By type", marks=marks)
 
 
-def _draw_nodes(
-    screen: Screen, summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool
-) -> None:
+def _main_nodes(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:
     shown, rest = summary.operators[:_MOST_NODES], summary.operators[_MOST_NODES:]
     # A column that only repeats the names would take the room that they need.
     typed = any(operator.type not in operator.name for operator in shown)
@@ -105,11 +121,7 @@ def _draw_nodes(
         (o.name, o.type if typed else "", o.time, _shape(o), o.source or "", _details(o, name_providers))
         for o in shown
     ]
-    parts = [
-        ("  before the first", summary.before),
-        ("  between", summary.between),
-        ("  after the last", summary.after),
-    ]
+    parts = [(f"  {place}", time) for place, time in _idle(summary).items()]
     others = [
         *([(counted(len(rest), "other node"), sum(operator.time for operator in rest))] if rest else []),
         *([("in no operator", summary.unattributed)] if timeline or summary.unattributed else []),
@@ -117,17 +129,61 @@ def _draw_nodes(
         ("sum of rows" if summary.overlap else "total", summary.total + summary.overlap),
     ]
     entries += [(name, "", time, "", "", "") for name, time in others]
-    rows = [
-        [name, kind, scale.number(time), _share(time, summary), *more] for name, kind, time, *more in entries
+    rows: list[list[Cell]] = [
+        [name, kind, scale.cell(time), _share(time, summary), *more] for name, kind, time, *more in entries
     ]
     if summary.overlap:
         closing = ("less overlap", -summary.overlap), ("total", summary.total)
-        rows += [[name, "", scale.number(time), "", "", "", ""] for name, time in closing]
+        rows += [[name, "", scale.cell(time), "", "", "", ""] for name, time in closing]
     headings = ["node", "type", scale.name, "share", "input", "layer", "runs as"]
-    screen.table(*without_empty_columns(headings, rows, "llrrlll"), dim_from=len(shown))
+    return Table(headings, rows, "llrrlll", len(shown)).without_empty_columns()
 
 
-def _draw_kernels(screen: Screen, kernels: list[OperatorTime], summary: Breakdown) -> None:
+def _all_nodes(result: Profile, unit_name: str) -> Table:
+    """Every operator and then what is in none, in the unit of the other tables."""
+    summary, operators = result.summary, result.summary.operators
+    main = summary.total if scale_for(summary.total, summary.unit)[0] == unit_name else operators[0].time
+    scale = Scale(main, summary.unit, digits=4 + (operators[0].time < main / 30))
+    details: dict[str, Sequence[Cell | None]] = {
+        "type": ["" if o.name.startswith(o.type) else o.type for o in operators],
+        "calls": [Number(o.calls, _calls) for o in operators],
+        "input": [_shape(o) for o in operators],
+        "kernel": [None if o.kernel in (o.name, f"ai.onnx.{o.type}") else o.kernel for o in operators],
+        "provider": [o.provider for o in operators],
+        "data type": [o.dtype for o in operators],
+        "inside": [o.parent for o in operators],
+        "layer": [o.source for o in operators],
+    }
+    # A column that is the same throughout tells no row from another.
+    details = {name: cells for name, cells in details.items() if len(set(map(str, cells))) > 1}
+    if "type" in details:
+        details["type"] = ["" if o.type == o.name else o.type for o in operators]
+    idle = ", ".join(f"{scale.time(time)} {place}" for place, time in _idle(summary).items())
+    entries = [
+        *((o.name, o.time, "old") for o in operators),
+        *([("in no operator", summary.unattributed, "idle")] if summary.unattributed else []),
+        ("sum of rows" if summary.overlap else "total", summary.total + summary.overlap, ""),
+    ]
+    longest = max(time for _, time, look in entries if look) or 1
+    rows = [
+        [name, scale.cell(time), _share(time, summary)]
+        + [cells[number] or "" if number < len(operators) else "" for cells in details.values()]
+        for number, (name, time, _) in enumerate(entries)
+    ]
+    return Table(
+        ["operator", scale.name, "share", *details],
+        rows,
+        "lrr" + "".join("r" if name == "calls" else "l" for name in details),
+        dim_from=len(operators),
+        title="By operator",
+        caption=f"In no operator: {idle}." if summary.unattributed and result.trace.timeline else "",
+        marks=[Bar(0, time / longest, look) if look else None for _, time, look in entries],
+        searchable=True,
+        paged=True,
+    )
+
+
+def _kernels(kernels: list[OperatorTime], summary: Breakdown) -> Table:
     """They would otherwise be lost among the longer rows of the CPU."""
     busy = sum(kernel.time for kernel in kernels)
     scale = Scale(busy, summary.unit, digits=4)
@@ -137,23 +193,31 @@ def _draw_kernels(screen: Screen, kernels: list[OperatorTime], summary: Breakdow
         *([(counted(len(rest), "other"), "", rest)] if rest else []),
         ("all on the GPU", "", kernels),
     ]
-    rows = [
-        [name, launcher, scale.number(sum(k.time for k in some)), f"{sum(k.calls for k in some):,.4g}"]
-        for name, launcher, some in entries
-    ]
-    screen.table(["on the GPU", "launched by", scale.name, "calls"], rows, "llrr", dim_from=len(shown))
+    rows = []
+    for name, launcher, some in entries:
+        time, calls = sum(kernel.time for kernel in some), sum(kernel.calls for kernel in some)
+        rows.append((name, launcher, scale.cell(time), Number(calls, "{:,.4g}".format)))
+    headings = ["on the GPU", "launched by", scale.name, "calls"]
+    return Table(headings, rows, "llrr", len(shown), "By on the GPU")
 
 
-def _draw_remainders(screen: Screen, summary: Breakdown, scale: Scale) -> None:
+def _remainders(summary: Breakdown, scale: Scale) -> Iterator[Block]:
     rows = []
     for row in summary.remainders[:_MOST_PARENTS]:
         parts = row.before, row.between, row.after
-        rows.append([row.name, *map(scale.number, (row.total, row.total - sum(parts), *parts))])
-    screen.table(
-        [f"parent ({scale.name})", "total", "children", "before", "between", "after"], rows, "lrrrrr"
-    )
+        rows.append([row.name, *map(scale.cell, (row.total, row.total - sum(parts), *parts))])
+    headings = [f"parent ({scale.name})", "total", "children", "before", "between", "after"]
+    yield Table(headings, rows, "lrrrrr", title="By parent")
     if more := summary.remainders[_MOST_PARENTS:]:
-        screen.line(f"and {counted(len(more), 'other parent')}, listed by --json", "dim", 2)
+        yield Paragraph(f"and {counted(len(more), 'other parent')}, listed by --json", "faint", indented=True)
+
+
+def _idle(summary: Breakdown) -> dict[str, float]:
+    return {"before the first": summary.before, "between": summary.between, "after the last": summary.after}
+
+
+def _calls(calls: float) -> str:
+    return f"{calls:,.4g}" if calls < 1000 else f"{calls:,.0f}"
 
 
 def _shape(operator: OperatorTime) -> str:

@@ -1,14 +1,13 @@
 """Runtimes in order of speed, with their time by operator family."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from truetick.analysis.compare.ranking import RankedRuntime, rankings
+from truetick.analysis.compare.ranking import RankedRuntime
 from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
-from truetick.report.render.screen import Screen
-from truetick.report.views.scale import Scale, shared_scales
-from truetick.report.views.wording import interval_name
-from truetick.results.comparison import Comparison
+from truetick.report.blocks import GAP, Block, Paragraph, Role, Table, on_page
+from truetick.report.numbers import Bounds, Cell, Number, Scale, interval_name, shared_scales
+from truetick.report.views.common.bars import lengths
 from truetick.results.quantities import counted, format_shape, joined, significant
 from truetick.results.subject import Subject
 
@@ -24,15 +23,11 @@ _CONDITIONS: dict[str, Callable[[Subject], str | None]] = {
 }
 
 
-def draw_rankings(screen: Screen, result: Comparison) -> bool:
-    """Returns whether there was any to draw."""
-    found = rankings(result)
-    for entrants in found:
-        screen.line()
-        _draw_places(screen, entrants)
-        screen.lines(_conditions([entrant.subject for entrant in entrants]))
-        _draw_families(screen, entrants)
-    return bool(found)
+def ranking(entrants: Sequence[RankedRuntime], role: Role) -> Iterator[Block]:
+    """`role` is that of the sentence that names the fastest."""
+    yield from (GAP, Paragraph(_winners(entrants), "strong", role=role), _places(entrants))
+    yield from map(Paragraph, _conditions([entrant.subject for entrant in entrants]))
+    yield from _families(entrants)
 
 
 def _name(subject: Subject) -> str:
@@ -43,37 +38,42 @@ def _factor(ratio: float) -> str:
     return f"{significant(ratio, 3 if ratio >= 1 else 2)}x"
 
 
-def _draw_places(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
+def _winners(entrants: Sequence[RankedRuntime]) -> str:
     winners = [_name(entrant.subject) for entrant in entrants if entrant.place == 1]
     workloads = {entrant.subject.workload.name for entrant in entrants}
     on = f" on {workloads.pop()}" if len(workloads) == 1 else ""
     if len(winners) == 1:
-        headline = f"{winners[0]} is the fastest"
-    elif any(entrant.change and entrant.change.low for entrant in entrants):
-        headline = f"{joined(winners)} cannot be told apart"
-    else:
-        headline = f"Too few pairs to rank {joined(winners)}"
-    screen.line(f"{headline}{on}.", "bold")
+        return f"{winners[0]} is the fastest{on}."
+    if any(entrant.change and entrant.change.low for entrant in entrants):
+        return f"{joined(winners)} cannot be told apart{on}."
+    return f"Too few pairs to rank {joined(winners)}{on}."
+
+
+def _places(entrants: Sequence[RankedRuntime]) -> Block:
     places = [entrant.place for entrant in entrants]
     unit = next(entrant.change.unit for entrant in entrants if entrant.change)
     scale = shared_scales((entrant.time or 0, unit) for entrant in entrants)[unit]
-    rows = []
+    rows: list[list[Cell]] = []
     for entrant in entrants:
         change = entrant.change
         rows.append(
             [
                 f"{'=' if places.count(entrant.place) > 1 else ''}{entrant.place}",
                 _name(entrant.subject),
-                scale.for_row(entrant.time).time(entrant.time) if entrant.time else "",
-                _factor(change.ratio) if change else "baseline",
-                f"{_factor(change.low)} to {_factor(change.high)}"
+                Number(entrant.time, scale.for_row(entrant.time).time) if entrant.time else "",
+                Number(change.ratio, _factor) if change else "baseline",
+                Bounds(change.low, change.high, lambda *ends: " to ".join(map(_factor, ends)))
                 if change and change.low and change.high
                 else "",
                 _OUTPUTS[change.outputs.status] if change and change.outputs else "",
             ]
         )
     confidence = min(entrant.change.confidence for entrant in entrants if entrant.change)
-    screen.table(["", "side", "time", "ratio", interval_name(confidence), "outputs"], rows, "rlrrrl")
+    headings = ["side", "time", "ratio", interval_name(confidence), "outputs"]
+    # A place joins its side's name, to leave the bar beside both.
+    joint = [[f"{place}. {name}", *rest] for place, name, *rest in rows]
+    barred = Table(headings, joint, "lrrrl", marks=lengths([row[1] for row in joint]))
+    return on_page(lambda: [barred], otherwise=[Table(["", *headings], rows, "rlrrrl")])
 
 
 def _conditions(subjects: Sequence[Subject]) -> list[str]:
@@ -94,7 +94,7 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
     return ([f"Each was given {', '.join(equal)}."] if equal else []) + sentences
 
 
-def _draw_families(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
+def _families(entrants: Sequence[RankedRuntime]) -> Iterator[Block]:
     profiled = [(entrant, entrant.time) for entrant in entrants if entrant.shares and entrant.time]
     if not profiled:
         return
@@ -103,16 +103,16 @@ def _draw_families(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
     unit = next(entrant.change.unit for entrant in entrants if entrant.change)
     scale = Scale(profiled[0][1], unit)
     rows = [
-        [name, *(scale.number(e.shares[name] * time) if name in e.shares else "" for e, time in profiled)]
+        [name, *(scale.cell(e.shares[name] * time) if name in e.shares else "" for e, time in profiled)]
         for name in order
     ]
-    rows.append(["total", *(scale.number(time) for _, time in profiled)])
-    screen.line()
+    rows.append(["total", *(scale.cell(time) for _, time in profiled)])
+    yield GAP
     headings = [f"family ({scale.name})", *(_name(entrant.subject) for entrant, _ in profiled)]
-    screen.table(headings, rows, "l" + "r" * len(profiled), dim_from=len(names - {OUTSIDE}))
-    screen.line(
+    yield Table(headings, rows, "l" + "r" * len(profiled), len(names - {OUTSIDE}), "By family of operator")
+    yield Paragraph(
         "Shares of profiled runs, scaled to each side's time. A fused kernel counts under its heaviest step.",
-        "dim",
+        "faint",
     )
     slowed = [
         f"{_name(entrant.subject)} took {entrant.overhead:,.1f}x as long"
@@ -120,8 +120,8 @@ def _draw_families(screen: Screen, entrants: Sequence[RankedRuntime]) -> None:
         if entrant.overhead and entrant.overhead >= LARGE_OVERHEAD
     ]
     if slowed:
-        screen.line(
+        yield Paragraph(
             f"Under the profiler {joined(slowed)}, so much of that split is the profiler's own cost. "
             "The totals were timed without it.",
-            "yellow",
+            "warning",
         )

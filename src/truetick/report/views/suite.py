@@ -1,53 +1,78 @@
-"""A suite, in a terminal."""
+"""Several workloads that were measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from truetick.report.render.screen import Screen
-from truetick.report.views.gate import draw_check
-from truetick.report.views.measurement import batching_notes, draw_failures, latency_digits, latency_interval
-from truetick.report.views.scale import shared_scales
-from truetick.report.views.wording import defaulted_sizes, measurements_sentence
+from msgspec.structs import replace
+
+from truetick.report.blocks import GAP, Findings, Report, Section, Table, headline, in_document, notes
+from truetick.report.numbers import Cell, Number, shared_scales
+from truetick.report.views.check import check_view
+from truetick.report.views.common.bars import lengths
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.wording import defaulted_sizes, not_measured
+from truetick.report.views.measurement import (
+    batching_notes,
+    latency_details,
+    latency_digits,
+    latency_headline,
+)
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import format_bytes
+from truetick.results.quantities import counted, format_bytes, format_time
 from truetick.results.suite import Suite
 
 
-def draw_suite(screen: Screen, suite: Suite) -> None:
+def view(suite: Suite) -> Report:
     if suite.summary.check:
-        draw_check(screen, suite, suite.summary.check)
-        return
+        return check_view(suite, suite.summary.check)
     results = [result for result in suite.results if isinstance(result, Measurement)]
-    screen.line(measurements_sentence(results, len(suite.failures)), "bold")
-    if results:
-        screen.line()
-        _draw_table(screen, results)
+    blocks = [
+        headline(_sentence(results, len(suite.failures))),
+        *([GAP, _table(results)] if results else []),
+        *notes(_shared_notes(results)),
+        *(Findings(result.findings, result.subject.label) for result in results),
+        *not_measured(suite.failures),
+        in_document(lambda: [Section(latency_headline(r).text, [*latency_details(r)]) for r in results]),
+        conditions(suite),
+    ]
+    findings = [replace(f, about=result.subject.label) for result in results for f in result.findings]
+    return Report(blocks, [*suite.findings, *findings])
+
+
+def _sentence(results: Sequence[Measurement], failures: int) -> str:
+    """Workloads that did not take turns cannot be ranked, so it gives only the range."""
+    sentence = f"{counted(len(results), 'workload')} measured"
+    if len(results) > 1 and len({result.summary.unit for result in results}) == 1:
+        medians = sorted(result.summary.median for result in results)
+        least, most = (format_time(value, results[0].summary.unit) for value in (medians[0], medians[-1]))
+        sentence += f", with medians from {least} to {most}"
+    return sentence + (f"; {failures:,} failed." if failures else ".")
+
+
+def _shared_notes(results: Sequence[Measurement]) -> Iterator[str]:
     concerned: dict[str, list[str]] = {}
     for result in results:
         subject = result.subject
         for note in (*batching_notes(result.summary), *subject.notes, *defaulted_sizes(subject)):
             concerned.setdefault(note, []).append(subject.label)
     for note, labels in concerned.items():
-        screen.line(note if len(labels) == len(results) > 1 else f"{', '.join(labels)}: {note}", "dim")
-    for result in results:
-        if result.findings:
-            screen.line()
-            screen.line(result.subject.label, "bold")
-            screen.findings(result.findings)
-    draw_failures(screen, suite.failures)
+        yield note if len(labels) == len(results) > 1 else f"{', '.join(labels)}: {note}"
 
 
-def _draw_table(screen: Screen, results: Sequence[Measurement]) -> None:
+def _table(results: Sequence[Measurement]) -> Table:
     summaries = [result.summary for result in results]
     scales = shared_scales((summary.median, summary.unit) for summary in summaries)
-    headings = ["workload", "median", "95% interval", "mean", "p99", "samples"]
     has_memory = any(summary.peak_memory for summary in summaries)
+    headings = ["workload", "median", "95% interval", "mean", "p99", "samples"] + ["memory"] * has_memory
     rows = []
     for result, summary in zip(results, summaries, strict=True):
         scale = scales[summary.unit].for_row(summary.median, latency_digits(summary))
-        row = [result.subject.label, scale.time(summary.median), latency_interval(summary, scale)]
-        row += ["" if value is None else scale.number(value) for value in (summary.mean, summary.p99)]
-        row.append(f"{summary.count:,}")
+        row: list[Cell] = [result.subject.label, Number(summary.median, scale.time)]
+        row.append(scale.bounds(summary.low, summary.high) or "none")
+        row += [scale.cell(summary.mean), scale.cell(summary.p99), Number(summary.count)]
         if has_memory:
-            row.append(format_bytes(summary.peak_memory) if summary.peak_memory else "")
+            peak = summary.peak_memory
+            row.append(Number(peak, lambda size: format_bytes(int(size))) if peak else "")
         rows.append(row)
-    screen.table(headings + ["memory"] * has_memory, rows, "l" + "r" * (len(rows[0]) - 1))
+    # Ticks and time share no axis.
+    marks = lengths([row[1] for row in rows]) if len(scales) == 1 else ()
+    return Table(headings, rows, "l" + "r" * (len(headings) - 1), marks=marks, searchable=True)

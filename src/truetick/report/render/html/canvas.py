@@ -3,7 +3,8 @@
 import io
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import matplotlib.style
@@ -47,6 +48,13 @@ _STYLE = {
     "ytick.major.size": 0,
     "lines.scale_dashes": False,
 }
+
+
+class Drawing(NamedTuple):
+    svg: str
+    #: The class of each swatch, and what it stands for.
+    legend: Sequence[tuple[str, str]]
+    caption: str = ""
 
 
 def svg_of(draw: Callable[[Axes], None], left: float = 58, bottom: float = 42) -> str:

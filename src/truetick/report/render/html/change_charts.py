@@ -1,33 +1,25 @@
 """Charts of ratios: a change against its threshold, and latency over revisions."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from truetick.analysis.compare.verdict import summarise_pair
-from truetick.report.blocks import Chart
+from truetick.report.charts import Intervals, OverRevisions
+from truetick.report.numbers import change_cells, interval_name
 from truetick.report.render.html.axes import fit_axis
-from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, svg_of
+from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, Drawing, svg_of
 from truetick.report.render.text import printable
-from truetick.report.views.wording import confidence_text, size_of_change
-from truetick.results.bisection import Bisection, Search
-from truetick.results.comparison import Change, Estimate, Sides
 from truetick.results.quantities import counted, format_percent
 
 _MOST_LABELS = 15
 _LONGEST_LABEL = 10
 
 
-def interval(change: Change, sides: Sides) -> Chart:
-    own = Estimate(change.ratio, change.low, change.high)
-    estimates = {"typical run": change.typical, "mean": change.mean}
-    estimates["mean" if change.basis == "mean" else "typical run"] = own
-    rows = {label: estimate for label, estimate in estimates.items() if estimate}
-    pairs = _pair_ratios(sides) if change.pairs else []
-    band = 1 / (1 + change.threshold), 1 + change.threshold
-    limit = [1 + change.gate.limit] if change.gate else []
+def intervals(chart: Intervals) -> Drawing:
+    rows, pairs = chart.estimates, chart.pairs
+    band, band_legend = _band(chart.threshold)
+    limit = [] if chart.limit is None else [1 + chart.limit]
     ends = [value for row in rows.values() for value in (row.ratio, row.low, row.high) if value]
 
     def draw(axes: Axes) -> None:
@@ -39,12 +31,11 @@ def interval(change: Change, sides: Sides) -> Chart:
         for value in limit:
             axes.axvline(value, color=BAD, dashes=(4, 3), linewidth=1.5)
         for place, (label, row) in enumerate(rows.items()):
-            colour = NEW if row is own else FAINT
+            colour = NEW if row is chart.main else FAINT
             if row.low and row.high:
                 axes.plot([row.low, row.high], [place] * 2, "|-", color=colour, lw=2.5, ms=12, mew=2)
             axes.plot(row.ratio, place, "o", color=colour, markersize=8, markeredgecolor=PAPER)
-            size, _ = size_of_change(row.ratio, row.low, row.high, signed=True)
-            _annotate(axes, f"{label}: {size}", row.ratio, place)
+            _annotate(axes, f"{label}: {change_cells(row)[0]}", row.ratio, place)
         if pairs:
             axes.plot(pairs, [len(rows)] * len(pairs), "|", color=OLD, markersize=12, markeredgewidth=1.3)
             _annotate(axes, counted(len(pairs), "pair"), float(np.median(pairs)), len(rows))
@@ -52,22 +43,16 @@ def interval(change: Change, sides: Sides) -> Chart:
         axes.set(ylim=(len(rows) + bool(pairs) - 0.6, -0.75), yticks=[])
         axes.set_xlabel(f"time against the baseline's (right is slower{scale})")
 
-    bounded = f"its {confidence_text(change.confidence)} interval" if change.low else "no interval"
-    legend = [
-        ("estimate", f"estimate, with {bounded}"),
-        ("band", f"threshold, {format_percent(change.threshold)} either way"),
-    ]
-    legend += [("limit", f"limit, +{format_percent(change.gate.limit)}")] if change.gate else []
-    return Chart("Change, and how sure it is", svg_of(draw, left=16), legend)
+    bounded = f"its {interval_name(chart.confidence)}" if chart.main.low else "no interval"
+    legend = [("estimate", f"estimate, with {bounded}"), band_legend]
+    legend += [] if chart.limit is None else [("limit", f"limit, +{format_percent(chart.limit)}")]
+    return Drawing(svg_of(draw, left=16), legend)
 
 
-def _pair_ratios(sides: Sides) -> list[float]:
-    old, new = sides.baseline, sides.candidate
-    pairs = (
-        summarise_pair(*processes, old.subject.clocks, new.subject.clocks)
-        for processes in zip(old.processes, new.processes, strict=False)
-    )
-    return [math.exp(pair.typical) for pair in pairs if pair]
+def _band(threshold: float) -> tuple[tuple[float, float], tuple[str, str]]:
+    """The ratios that count as the same, and their entry in the legend."""
+    legend = "band", f"threshold, {format_percent(threshold)} either way"
+    return (1 / (1 + threshold), 1 + threshold), legend
 
 
 def _annotate(axes: Axes, text: str, x: float, y: float) -> None:
@@ -77,21 +62,13 @@ def _annotate(axes: Axes, text: str, x: float, y: float) -> None:
     axes.annotate(text, (x, y), (shift, 11), textcoords="offset points", horizontalalignment=side)
 
 
-def over_revisions(result: Bisection, search: Search, title: str) -> Chart:
-    summary = result.summary
-    levels = {summary.good: 1.0} | (
-        {level.bad: level.ratio for level in search.levels} or {summary.bad: search.ends.ratio}
-    )
-    places, ratios = {revision: place for place, revision in enumerate(levels)}, list(levels.values())
-    steps = {
-        places[revision]: step
-        for step in (*summary.culprits, *summary.fixes)
-        if step.workload == search.workload and (revision := step.merge or step.bad) in places
-    }
-    threshold, names = search.ends.threshold, [printable(revision[:_LONGEST_LABEL]) for revision in levels]
+def over_revisions(chart: OverRevisions) -> Drawing:
+    levels, ratios = list(chart.levels), list(chart.levels.values())
+    steps = {levels.index(revision): step for revision, step in chart.steps.items() if revision in levels}
+    names = [printable(revision[:_LONGEST_LABEL]) for revision in levels]
+    band, band_legend = _band(chart.threshold)
 
     def draw(axes: Axes) -> None:
-        band = 1 / (1 + threshold), 1 + threshold
         logarithmic = fit_axis(axes, "y", [*band, *ratios], ratios=True)
         bottom, top = axes.get_ylim()
         # Room for a label over the highest point.
@@ -103,21 +80,16 @@ def over_revisions(result: Bisection, search: Search, title: str) -> Chart:
             colour, marker = (BAD, "^") if step.ratio > 1 else (INK, "v")
             axes.plot([place - 1, place], ratios[place - 1 : place + 1], color=colour, linewidth=2.5)
             axes.plot(place, ratios[place], marker, color=colour, markersize=12, markeredgecolor=PAPER)
-            size, _ = size_of_change(step.ratio, step.low, step.high, signed=True)
-            _annotate(axes, size, place, max(ratios[place - 1 : place + 1]))
+            _annotate(axes, str(change_cells(step)[0]), place, max(ratios[place - 1 : place + 1]))
         labelled = _labelled(len(levels), [*steps, 0, len(levels) - 1])
         axes.set_xticks(labelled, [names[place] for place in labelled], rotation=45, ha="right")
         for label, place in zip(axes.get_xticklabels(), labelled, strict=True):
             label.set(rotation_mode="anchor", **({"color": INK, "weight": "bold"} if place in steps else {}))
 
-    legend = [("sample", "measured revision"), ("band", f"threshold, {format_percent(threshold)} either way")]
+    legend = [("sample", "measured revision"), band_legend]
     legend += [("culprit", "culprit")] if any(step.ratio > 1 for step in steps.values()) else []
     legend += [("fix", "made it faster")] if any(step.ratio < 1 for step in steps.values()) else []
-    caption = (
-        f"Time against the good end's, for {len(levels):,} of {summary.revisions:,} revisions, spaced "
-        "evenly. The points are the search's rough estimates. A marked step was measured again afresh."
-    )
-    return Chart(title, svg_of(draw, bottom=18 + 5.5 * max(map(len, names))), legend, caption)
+    return Drawing(svg_of(draw, bottom=18 + 5.5 * max(map(len, names))), legend, chart.caption)
 
 
 def _labelled(count: int, wanted: Sequence[int]) -> list[int]:

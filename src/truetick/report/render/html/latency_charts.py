@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from truetick.report.blocks import Chart
-from truetick.report.readings import COUNTED, Reading
+from truetick.report.charts import Distribution, OverTime
+from truetick.report.readings import COUNTED
 from truetick.report.render.html.axes import NARROWEST, count_axis, distinct, dots, fit_axis
-from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, svg_of
-from truetick.results.clock import Unit
+from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, Drawing, svg_of
 from truetick.results.quantities import counted, format_time, scale_for
 from truetick.results.values import Array
 
@@ -25,8 +24,8 @@ _MARKERS = {
 }
 
 
-def distribution(sides: Sequence[tuple[str, Sequence[float]]], unit: Unit) -> Chart:
-    """Of one side or two, each with its label and at least one sample."""
+def distribution(chart: Distribution) -> Drawing:
+    sides, unit = chart.series, chart.unit
     name, size = scale_for(min(float(np.median(times)) for _, times in sides), unit)
     series = [np.array(times) / size for _, times in sides]
     low, highest = min(times.min() for times in series), max(times.max() for times in series)
@@ -50,9 +49,7 @@ def distribution(sides: Sequence[tuple[str, Sequence[float]]], unit: Unit) -> Ch
     beyond = sum(int(np.count_nonzero(times > top)) for times in series)
     cut = f"Beyond the edge: {counted(beyond, 'sample')}, up to {format_time(highest * size, unit)}."
     legend = [(look, label) for look, (label, _) in zip(("old", "new"), sides, strict=False)]
-    return Chart(
-        "Distribution", svg_of(draw, left=46), [*legend, ("dashes", "median")], cut if beyond else ""
-    )
+    return Drawing(svg_of(draw, left=46), [*legend, ("dashes", "median")], cut if beyond else "")
 
 
 def _bin_edges(series: Sequence[Array], low: float, top: float, logarithmic: bool) -> Array:
@@ -67,9 +64,9 @@ def _bin_edges(series: Sequence[Array], low: float, top: float, logarithmic: boo
     return low - step / 2 + width * np.arange(int((top - low + step / 2) // width) + 2)
 
 
-def over_time(readings: Sequence[Reading], median: float, unit: Unit) -> Chart:
-    """There must be a reading that was not set aside."""
-    name, size = scale_for(median, unit)
+def over_time(chart: OverTime) -> Drawing:
+    readings, median = chart.readings, chart.median
+    name, size = scale_for(median, chart.unit)
     places, times = np.arange(1, len(readings) + 1), np.array([r.time for r in readings]) / size
     phases, processes = np.array([r.phase for r in readings]), np.array([r.process for r in readings])
     possible = times[phases != "set-aside"]
@@ -97,9 +94,7 @@ def over_time(readings: Sequence[Reading], median: float, unit: Unit) -> Chart:
         "Each stripe is a fresh process." if banded else "",
         "What was set aside is drawn at the top, not to scale." if "set-aside" in phases else "",
     ]
-    return Chart(
-        "Runs over time", svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip()
-    )
+    return Drawing(svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip())
 
 
 def _scale_note(logarithmic: bool) -> str:

@@ -1,9 +1,8 @@
 """A profile's runs, in the form that the page's script draws."""
 
-from truetick.report.blocks import Timeline
+from truetick.report.charts import Timeline
 from truetick.report.nesting import placed_events
 from truetick.report.render.text import printable
-from truetick.results.profile import Profile
 from truetick.results.quantities import counted
 from truetick.results.trace import TracedRun
 
@@ -12,8 +11,9 @@ _MOST_EVENTS, _MOST_RUNS = 200_000, 500
 _HUES = 6
 
 
-def timeline(result: Profile) -> Timeline:
-    trace, summary = result.trace, result.summary
+def timeline(chart: Timeline) -> dict[str, object]:
+    """The script draws `data` at once, and `other_runs` only when asked."""
+    trace = chart.trace
     used = [number for number, run in enumerate(trace.runs) if not run.warmup] or [0]
     typical = sorted(used, key=lambda n: trace.runs[n].end - trace.runs[n].start)[(len(used) - 1) // 2]
     kept, room = {typical}, _MOST_EVENTS - len(trace.runs[typical].events)
@@ -22,7 +22,7 @@ def timeline(result: Profile) -> Timeline:
         if room < 0 or len(kept) == _MOST_RUNS:
             break
         kept.add(number)
-    hues = {row.type: hue for hue, row in enumerate(summary.types[:_HUES])}
+    hues = {kind: hue for hue, kind in enumerate(chart.types[:_HUES])}
     count, seconds = trace.clock.rate or (10**9, 1)
 
     def name(number: int) -> str:
@@ -38,7 +38,7 @@ def timeline(result: Profile) -> Timeline:
         for o in trace.operators
     ]
     data: dict[str, object] = {
-        "unit": summary.unit,
+        "unit": chart.unit,
         "tick": seconds * 10**9 / count,
         "operators": {
             "names": [printable(operator.name) for operator in trace.operators],
@@ -63,7 +63,8 @@ def timeline(result: Profile) -> Timeline:
         f"It holds {len(kept):,} of {len(trace.runs):,} runs; --trace has all."
         * (len(kept) < len(trace.runs)),
     ]
-    return Timeline("Timeline", data, others, [*legend, ("idle", "in no operator")], " ".join(notes).strip())
+    legend.append(("idle", "in no operator"))
+    return {"data": data, "other_runs": others, "legend": legend, "caption": " ".join(notes).strip()}
 
 
 def _laid_out(run: TracedRun) -> dict[str, object]:

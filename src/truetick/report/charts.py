@@ -1,0 +1,68 @@
+"""Charts, as data. Each renderer draws those that it can."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from truetick.report.blocks import Block
+from truetick.report.numbers import Estimated, Scale
+from truetick.report.readings import Reading
+from truetick.results.clock import Unit
+from truetick.results.trace import Trace
+
+
+@dataclass(frozen=True)
+class Distribution:
+    #: One or two, each with its label and at least one sample.
+    series: Sequence[tuple[str, Sequence[float]]]
+    unit: Unit
+    title: str = "Distribution"
+    #: For bars of text, so that their labels match a table beside them.
+    scale: Scale | None = None
+
+
+@dataclass(frozen=True)
+class OverTime:
+    #: At least one was not set aside.
+    readings: Sequence[Reading]
+    median: float
+    unit: Unit
+    title: str = "Runs over time"
+
+
+@dataclass(frozen=True)
+class Intervals:
+    estimates: Mapping[str, Estimated]
+    #: The one that the verdict rests on.
+    main: Estimated
+    confidence: float
+    #: The ratio in each pair of processes.
+    pairs: Sequence[float]
+    threshold: float
+    limit: float | None
+    title: str = "Change, and how sure it is"
+
+
+@dataclass(frozen=True)
+class OverRevisions:
+    #: Each revision against the first.
+    levels: Mapping[str, float]
+    #: By the revision that made each.
+    steps: Mapping[str, Estimated]
+    threshold: float
+    title: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Charts(Block):
+    """Side by side, where there is room."""
+
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions]
+
+
+@dataclass(frozen=True)
+class Timeline(Block):
+    trace: Trace
+    #: Of operator, largest first.
+    types: Sequence[str]
+    unit: Unit

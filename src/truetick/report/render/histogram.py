@@ -1,0 +1,41 @@
+"""Draws a distribution as bars of text."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from truetick.report.blocks import Table
+from truetick.report.charts import Charts, Distribution
+from truetick.report.numbers import Scale
+
+_BINS = 8
+_LONGEST_BAR = 30
+_FEWEST_SAMPLES = 10
+
+
+def histograms(charts: Charts, brick: str = "█") -> Iterator[Table]:
+    """Text has room for one series, and no other chart."""
+    for chart in charts.items:
+        if isinstance(chart, Distribution) and len(chart.series) == 1:
+            _, samples = chart.series[0]
+            if len(samples) >= _FEWEST_SAMPLES:
+                yield from _histogram(samples, chart.scale or Scale(min(samples), chart.unit), brick)
+
+
+def _histogram(samples: Sequence[float], scale: Scale, brick: str) -> Iterator[Table]:
+    values = np.array(samples)
+    # A few spikes would squeeze everything else into one bar, so they get a row of their own.
+    top = float(np.percentile(values, 98, method="higher"))
+    counts, edges = np.histogram(values[values <= top], _BINS)
+    labels = [scale.number(edge) for edge in edges]
+    rows: dict[str, int] = {}
+    for label, count in zip(labels, counts, strict=False):
+        rows[label] = rows.get(label, 0) + int(count)
+    if len(rows) < 2 or top == values.min():
+        return
+    if beyond := int(np.count_nonzero(values > top)):
+        rows[f"over {labels[-1]}"] = beyond
+    tallest = max(rows.values())
+    bars = [(label, f"{n:,}", brick * math.ceil(_LONGEST_BAR * n / tallest)) for label, n in rows.items()]
+    yield Table([f"from {scale.name}", "samples", ""], bars, "rrl")

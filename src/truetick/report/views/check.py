@@ -1,0 +1,176 @@
+"""What became of each entry of a check."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from truetick.report.blocks import (
+    GAP,
+    Block,
+    Findings,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    headline,
+    in_document,
+    notes,
+    on_page,
+)
+from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
+from truetick.report.views.common.bars import lengths, with_intervals
+from truetick.report.views.common.change import evidence, gate_cells, gate_sentence, tone_of, verdict
+from truetick.report.views.common.conditions import conditions
+from truetick.report.views.comparison import change_details
+from truetick.report.views.measurement import latency_details, latency_headline
+from truetick.results.clock import Unit
+from truetick.results.comparison import Change, Comparison
+from truetick.results.document import Finding
+from truetick.results.measurement import Measurement
+from truetick.results.quantities import format_percent
+from truetick.results.suite import Check, Entry, EntryOutcome, Suite
+
+_ORDER = get_args(EntryOutcome)
+_FINE = ("passed", "measured")
+_MOST_PASSED_ROWS = 8
+
+
+def check_view(suite: Suite, check: Check) -> Report:
+    entries = sorted(check.entries, key=lambda e: (_ORDER.index(e.outcome), -e.gate.ratio if e.gate else 0))
+    findings = _findings_once(suite.findings)
+    troubled = [entry for entry in entries if entry.outcome not in _FINE]
+    blocks = [
+        headline(_headline(check), tone_of(check.outcome)),
+        *notes(_notes(check)),
+        GAP,
+        _overview(suite, entries, bool(check.against)),
+        in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
+        # Worth having on a page, but not in a comment.
+        on_page(lambda: [_section(suite, entry) for entry in entries if entry.outcome in _FINE]),
+    ]
+    return Report([*blocks, Findings(findings), conditions(suite)], findings, name="check")
+
+
+def _headline(check: Check) -> str:
+    counts = Counter(entry.outcome for entry in check.entries)
+    tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _ORDER if counts[outcome])
+    if check.against is None:
+        return f"{tally}, with no baseline. Add --against REVISION to test for regressions."
+    if counts["regressed"]:
+        lead = "Slower past the limit"
+    elif counts["failed"]:
+        lead = "The check failed"
+    elif counts["undecided"] or counts["skipped"]:
+        lead = "No regression was shown, but not every entry was decided"
+    else:
+        lead = "No entry is past its limit" if counts["passed"] else "There was nothing to compare"
+    return f"{lead}: {tally}."
+
+
+def _notes(check: Check) -> list[str]:
+    if check.against is None:
+        return []
+    base = f"{check.baseline}, its merge base with {check.against}"
+    lines = [f"{check.candidate} against {base}; {check.seconds:.0f} s."]
+    gates = [entry.gate for entry in check.entries if entry.gate]
+    if gates and check.false_alarm_rate:
+        confidence = confidence_text(gates[0].confidence)
+        lines.append(
+            f"The intervals are at {confidence}, so that the chance of any false regression in "
+            f"the whole suite is under {format_percent(check.false_alarm_rate)}."
+        )
+    if any(entry.outcome in ("failed", "undecided") for entry in check.entries):
+        lines.append(
+            "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
+        )
+    return lines
+
+
+def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
+    results = [_result(suite, entry) for entry in entries]
+    medians = [_medians(result) for result in results]
+    scales = shared_scales((time, unit) for times, unit in medians for time in times if time is not None)
+    rows: list[list[Cell]] = []
+    for entry, (times, unit) in zip(entries, medians, strict=True):
+        cells: list[Cell] = ["" if t is None else Number(t, scales[unit].for_row(t).time) for t in times]
+        gate = entry.gate
+        judged: list[Cell] = [*gate_cells(gate), Number(gate.limit, format_percent)] if gate else ["", "", ""]
+        rows.append([entry.name, entry.outcome, *cells, *judged])
+    after = "after" if compared else "median"
+    headings = ["entry", "outcome", "before", after, "change", "interval", "limit"]
+    whole = Table(headings, rows, "lrrrrrr", searchable=True).without_empty_columns()
+    if not compared:
+        return replace(whole, marks=lengths([row[3] for row in rows]) if len(scales) == 1 else ())
+
+    def table(part: slice) -> Table:
+        return with_intervals(replace(whole, rows=whole.rows[part]), [_change(r) for r in results[part]])
+
+    passed = sum(entry.outcome == "passed" for entry in entries)
+    if passed <= _MOST_PASSED_ROWS:
+        return table(slice(None))
+    rest = [table(slice(-passed))] if rows[:-passed] else []
+    return in_document(lambda: [*rest, Section(f"{passed:,} passed", [table(slice(-passed, None))])], [whole])
+
+
+def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
+    """One cause, such as a broken build, is told once."""
+    groups: dict[object, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault((entry.reason, entry.worker) if entry.reason else entry.name, []).append(entry)
+    for group in groups.values():
+        entry = group[0]
+        yield from (GAP, Paragraph(_title(group), tone_of(entry.outcome)), *_reason(entry))
+        if entry.gate:
+            yield Paragraph(gate_sentence(entry.gate))
+        if entry.outcome == "regressed" and (change := _change(_result(suite, entry))):
+            yield from (verdict(change), *evidence(change))
+
+
+def _section(suite: Suite, entry: Entry) -> Section:
+    blocks, result = _reason(entry), _result(suite, entry)
+    if isinstance(result, Comparison):
+        change = result.summary.comparisons[0]
+        blocks += [Paragraph(verdict(change).text, role="lead"), *change_details(change, result.sides[0])]
+    elif result:
+        blocks += [Paragraph(latency_headline(result).text, role="lead"), *latency_details(result)]
+    return Section(_title([entry]), blocks, folded=entry.outcome not in ("failed", "regressed"))
+
+
+def _title(group: Sequence[Entry]) -> str:
+    where = f" (worker {group[0].worker})" if group[0].worker else ""
+    return f"{', '.join(entry.name for entry in group)}: {group[0].outcome}{where}"
+
+
+def _reason(entry: Entry) -> list[Block]:
+    return [Paragraph(line, indented=True, role="lead") for line in (entry.reason or "").splitlines()]
+
+
+def _result(suite: Suite, entry: Entry) -> Measurement | Comparison | None:
+    return None if entry.result is None else suite.results[entry.result]
+
+
+def _change(result: Measurement | Comparison | None) -> Change | None:
+    return result.summary.comparisons[0] if isinstance(result, Comparison) else None
+
+
+def _medians(result: Measurement | Comparison | None) -> tuple[list[float | None], Unit]:
+    """Before and after."""
+    if isinstance(result, Comparison):
+        change = result.summary.comparisons[0]
+        return [change.baseline_median, change.candidate_median], change.unit
+    return ([None, result.summary.median], result.summary.unit) if result else ([None, None], "ns")
+
+
+def _findings_once(findings: Sequence[Finding]) -> list[Finding]:
+    """One of each code, naming its entries: a busy machine would otherwise fill the page."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.code, finding.severity), []).append(finding)
+    merged = []
+    for first, *rest in groups.values():
+        others = dict.fromkeys(f.about for f in rest if f.about and f.about != first.about)
+        message = f"{first.about}: {first.message}" if first.about else first.message
+        likewise = f" Also in: {', '.join(others)}." if others else ""
+        merged.append(Finding(first.code, first.severity, message + likewise))
+    return merged
