@@ -9,12 +9,13 @@ import pytest
 
 import truetick
 from support.results import KINDS, sample
-from truetick.report.blocks import Findings, Only, Paragraph, Report, Section, Table, headline
+from truetick.report.blocks import Findings, Only, Paragraph, Report, Section, Table
 from truetick.report.charts import Charts, Distribution
 from truetick.report.formats import render
 from truetick.report.kinds import VIEWS, report_of
 from truetick.report.numbers import Number
 from truetick.report.render.layout import blocks_for
+from truetick.report.views.common.shorthand import headline
 from truetick.results.document import Document, Finding
 
 
@@ -87,9 +88,12 @@ def test_a_table_keeps_its_numbers_unrounded():
     ]
 
 
-def test_a_terminal_loads_nothing_that_only_a_page_needs(folder):
-    for kind in KINDS:
+@pytest.mark.parametrize(
+    ("kinds", "unneeded"), [(KINDS, {"matplotlib", "jinja2"}), (["profile", "checkup"], {"numpy"})]
+)
+def test_a_terminal_loads_nothing_that_it_does_not_draw_with(folder, kinds, unneeded):
+    for kind in kinds:
         sample(kind).save(f"{kind}.json")
     script = "import sys, truetick; [truetick.show(f'{k}.json') for k in sys.argv[1:]]; print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script, *KINDS], capture_output=True, check=True)
-    assert not {b"matplotlib", b"jinja2"} & set(done.stdout.split())
+    done = subprocess.run([sys.executable, "-c", script, *kinds], capture_output=True, check=True)
+    assert not unneeded & set(done.stdout.decode().split())

@@ -22,8 +22,7 @@ def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
             yield from _both(sides, f"{change.workload}: " if change.title != change.candidate else "")
     elif isinstance(result, Checkup):
         yield from _both(result.sides, "")
-    else:
-        assert isinstance(result, Suite | Bisection)
+    elif isinstance(result, Suite | Bisection):
         for part in result.results if isinstance(result, Suite) else result.comparisons:
             yield from sides_of(part)
 
@@ -33,7 +32,7 @@ def _both(sides: Sides, prefix: str) -> Iterator[tuple[str, Side]]:
         yield f"{prefix}{side.subject.label} ({role})", side
 
 
-def samples_of(side: Side) -> list[float]:
+def samples_of(side: Side | Measurement) -> list[float]:
     return timed_samples(side.processes, side.subject.clocks)
 
 

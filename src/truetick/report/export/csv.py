@@ -126,9 +126,8 @@ def _entries(suite: Suite) -> Iterator[_CsvRow]:
 def _revisions(result: Bisection) -> Iterator[_CsvRow]:
     summary = result.summary
     for search in result.searches:
-        levels = levels_of(result, search)
         rows: dict[str, _CsvRow] = {summary.good: {"role": "good", "level": 1.0}}
-        rows |= {revision: {"role": "measured", "level": ratio} for revision, ratio in levels.items()}
+        rows |= {id: {"role": "measured", "level": ratio} for id, ratio in levels_of(result, search).items()}
         for role, steps in (("culprit", summary.culprits), ("fix", summary.fixes)):
             for step in (step for step in steps if step.workload == search.workload):
                 found = _fields(step, "ratio low high subject") | {"skipped": " ".join(step.skipped)}

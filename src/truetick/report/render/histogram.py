@@ -1,9 +1,7 @@
 """Draws a distribution as bars of text."""
 
 import math
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator
 
 from truetick.report.blocks import Table
 from truetick.report.charts import Charts, Distribution
@@ -14,17 +12,19 @@ _LONGEST_BAR = 30
 _FEWEST_SAMPLES = 10
 
 
-def histograms(charts: Charts, brick: str = "█") -> Iterator[Table]:
+def histograms(charts: Charts, brick: str = "█") -> list[Table]:
     """Text has room for one series, and no other chart."""
-    for chart in charts.items:
-        if isinstance(chart, Distribution) and len(chart.series) == 1:
-            _, samples = chart.series[0]
-            if len(samples) >= _FEWEST_SAMPLES:
-                yield from _histogram(samples, chart.scale or Scale(min(samples), chart.unit), brick)
+    single = (chart for chart in charts.items if isinstance(chart, Distribution) and len(chart.series) == 1)
+    return [table for chart in single for table in _histogram(chart, brick)]
 
 
-def _histogram(samples: Sequence[float], scale: Scale, brick: str) -> Iterator[Table]:
-    values = np.array(samples)
+def _histogram(chart: Distribution, brick: str) -> Iterator[Table]:
+    import numpy as np  # Slow to import, and many reports have no histogram.
+
+    values = np.array(chart.series[0][1])
+    if values.size < _FEWEST_SAMPLES:
+        return
+    scale = chart.scale or Scale(values.min(), chart.unit)
     # A few spikes would squeeze everything else into one bar, so they get a row of their own.
     top = float(np.percentile(values, 98, method="higher"))
     counts, edges = np.histogram(values[values <= top], _BINS)

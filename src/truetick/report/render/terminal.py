@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from truetick.report.blocks import GAP, Block, Findings, Paragraph, Section, Table
+from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
 from truetick.report.charts import Charts
 from truetick.report.kinds import report_of
 from truetick.report.render.histogram import histograms
@@ -10,6 +10,7 @@ from truetick.report.render.layout import blocks_for
 from truetick.report.render.screen import Screen
 from truetick.results.document import Document
 
+_GAP = Paragraph("")
 _STYLES = {
     "faint": "dim",
     "strong": "bold",
@@ -24,7 +25,7 @@ _STYLES = {
 
 def print_result(result: Document, screen: Screen | None = None) -> None:
     report = report_of(result)
-    draw(screen or Screen(), [*report.blocks, *([GAP, *report.caveats] if report.caveats else [])])
+    draw(screen or Screen(), [*report.blocks, *([_GAP, *report.caveats] if report.caveats else [])])
 
 
 def draw(screen: Screen, blocks: Iterable[Block]) -> None:
@@ -34,12 +35,12 @@ def draw(screen: Screen, blocks: Iterable[Block]) -> None:
         elif isinstance(block, Table):
             screen.table(block.headings, block.texts, block.align, block.dim_from)
         elif isinstance(block, Section):
-            draw(screen, [GAP, Paragraph(block.title, "strong"), *block.blocks])
+            draw(screen, [_GAP, Paragraph(block.title, "strong"), *block.blocks])
         elif isinstance(block, Findings) and block.items:
-            draw(screen, [GAP, Paragraph(block.title, "strong"), GAP] if block.title else [GAP])
+            draw(screen, [_GAP, Paragraph(block.title, "strong"), _GAP] if block.title else [_GAP])
             for finding in block.items:
                 screen.line(f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "cyan"))
                 screen.line(finding.message, indent=2)
         elif isinstance(block, Charts):
             for table in histograms(block, "█" if screen.unicode else "#"):
-                draw(screen, [table, GAP])
+                draw(screen, [table, _GAP])

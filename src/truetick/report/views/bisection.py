@@ -4,30 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from truetick.analysis.operators.explanation import is_clear
-from truetick.report.blocks import (
-    GAP,
-    Block,
-    Findings,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    Tone,
-    headline,
-    notes,
-    on_page,
-)
+from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Charts, OverRevisions
 from truetick.report.numbers import Cell, Number, size_of_change
 from truetick.report.parts import levels_of
-from truetick.report.views.common.change import evidence, verdict
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.change import evidence, tone_of, verdict
+from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
 from truetick.results.quantities import counted, first_few, format_percent
 
-_TONES: dict[str, Tone] = {"found": "bad", "gradual": "bad", "undecided": "doubt", "none": "strong"}
 _WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "not slower"}
 _MOST_NAMES = 8
 #: An operator is named in the answer if its type has this much of the change.
@@ -46,9 +33,8 @@ def view(result: Bisection) -> Report:
         *not_measured(result.failures),
         GAP,
         *(_answer(result, searches[0]) if len(searches) == 1 else _overview(result)),
-        conditions(result),
     ]
-    return Report(blocks, result.findings, _TONES[summary.outcome])
+    return Report(blocks, result.findings, tone_of(summary.outcome))
 
 
 def _chart(result: Bisection, search: Search) -> OverRevisions:
@@ -179,16 +165,11 @@ def _no_regression(result: Bisection, search: Search) -> str:
 
 
 def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
-    rows: list[list[Cell]] = [
-        [
-            _range(result, step.good, step.bad)
-            if result.summary.package or step.skipped
-            else _name(result, step.bad),
-            _size_cell(step),
-            _blamed(_change(result, step)),
-        ]
-        for step in _steps(result, search)
-    ]
+    rows: list[list[Cell]] = []
+    for step in _steps(result, search):
+        is_range = result.summary.package or step.skipped
+        cause = _range(result, step.good, step.bad) if is_range else _name(result, step.bad)
+        rows.append([cause, _size_cell(step), _blamed(_change(result, step))])
     if search.gradual:
         rows.append(["gradual", Number(search.gradual.ratio, _size), ""])
     if not search.finished:

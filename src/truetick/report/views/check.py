@@ -5,23 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from truetick.report.blocks import (
-    GAP,
-    Block,
-    Findings,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    headline,
-    in_document,
-    notes,
-    on_page,
-)
+from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
 from truetick.report.views.common.change import evidence, gate_cells, gate_sentence, tone_of, verdict
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, in_document, notes, on_page
 from truetick.report.views.comparison import change_details
 from truetick.report.views.measurement import latency_details, latency_headline
 from truetick.results.clock import Unit
@@ -42,14 +30,15 @@ def check_view(suite: Suite, check: Check) -> Report:
     troubled = [entry for entry in entries if entry.outcome not in _FINE]
     blocks = [
         headline(_headline(check), tone_of(check.outcome)),
-        *notes(_notes(check)),
+        *notes(() if check.against is None else _notes(check)),
         GAP,
         _overview(suite, entries, bool(check.against)),
         in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
         # Worth having on a page, but not in a comment.
         on_page(lambda: [_section(suite, entry) for entry in entries if entry.outcome in _FINE]),
+        Findings(findings),
     ]
-    return Report([*blocks, Findings(findings), conditions(suite)], findings, name="check")
+    return Report(blocks, findings, name="check")
 
 
 def _headline(check: Check) -> str:
@@ -68,23 +57,17 @@ def _headline(check: Check) -> str:
     return f"{lead}: {tally}."
 
 
-def _notes(check: Check) -> list[str]:
-    if check.against is None:
-        return []
+def _notes(check: Check) -> Iterator[str]:
     base = f"{check.baseline}, its merge base with {check.against}"
-    lines = [f"{check.candidate} against {base}; {check.seconds:.0f} s."]
+    yield f"{check.candidate} against {base}; {check.seconds:.0f} s."
     gates = [entry.gate for entry in check.entries if entry.gate]
     if gates and check.false_alarm_rate:
-        confidence = confidence_text(gates[0].confidence)
-        lines.append(
-            f"The intervals are at {confidence}, so that the chance of any false regression in "
-            f"the whole suite is under {format_percent(check.false_alarm_rate)}."
+        yield (
+            f"The intervals are at {confidence_text(gates[0].confidence)}, so that the chance of any false "
+            f"regression in the whole suite is under {format_percent(check.false_alarm_rate)}."
         )
     if any(entry.outcome in ("failed", "undecided") for entry in check.entries):
-        lines.append(
-            "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
-        )
-    return lines
+        yield "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
 
 
 def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:

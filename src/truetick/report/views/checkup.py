@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from statistics import median_high
 
-from truetick.report.blocks import GAP, Block, Findings, Paragraph, Report, Table, headline, on_page
+from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.parts import samples_of
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, on_page
 from truetick.report.views.common.wording import listed
 from truetick.report.views.measurement import run_charts
 from truetick.results.checkup import Checkup
@@ -16,10 +16,13 @@ _NOT_TOLD = "not reported by this system"
 
 
 def view(result: Checkup) -> Report:
-    probe, unit = result.sides.baseline, result.summary.unit
+    return Report([*_blocks(result), on_page(lambda: _charts(result))], result.findings)
+
+
+def _charts(result: Checkup) -> Iterator[Block]:
+    probe = result.sides.baseline
     median = median_high(samples_of(probe) or [0])
-    charts = on_page(lambda: run_charts(probe, median, unit, f"samples of {probe.subject.label}"))
-    return Report([*_blocks(result), Findings(result.findings), charts, conditions(result)], result.findings)
+    return run_charts(probe, median, result.summary.unit, f"samples of {probe.subject.label}")
 
 
 def _blocks(result: Checkup) -> Iterator[Block]:
@@ -32,12 +35,8 @@ def _blocks(result: Checkup) -> Iterator[Block]:
     if reach:
         yield Paragraph(f"A comparison can find a change of about {', or '.join(reach)}.")
     yield GAP
-    counters = fitness.machine
-    resolution = (
-        f", resolves {format_time(fitness.clock_resolution, fitness.unit, 2)}"
-        if fitness.clock_resolution
-        else ""
-    )
+    counters, finest = fitness.machine, fitness.clock_resolution
+    resolution = f", resolves {format_time(finest, fitness.unit, 2)}" if finest else ""
     throttling = f", throttled in {counters.throttled_periods} of {counters.periods} periods"
     rows = {
         "system": listed(machine.system, machine.architecture, machine.cpu),
@@ -57,6 +56,7 @@ def _blocks(result: Checkup) -> Iterator[Block]:
     if subject.label == "probe":
         caution = "Noise is that of a small probe. A model's own processes may differ by more."
         yield from (GAP, Paragraph(caution, "faint"))
+    yield Findings(result.findings)
 
 
 def _cores(machine: Machine) -> str:

@@ -6,24 +6,12 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.compare.ranking import crosses_runtimes, rankings
-from truetick.report.blocks import (
-    GAP,
-    Block,
-    Findings,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-    headline,
-    in_document,
-    in_terminal,
-    notes,
-)
+from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import change_cells, interval_name, size_of_change
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
 from truetick.report.views.common.change import evidence, gate_sentence, tone_of, verdict
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
 from truetick.results.comparison import Change, Comparison, Sides
@@ -39,14 +27,14 @@ def view(result: Comparison) -> Report:
     several = len(changes) != 1 or bool(result.failures)
     # Where all the changes make one ranking, that has the answer.
     ranking_answers = several and len(ranked) == 1
-    blocks = list(_changes(result, several))
+    blocks = _changes(result, several)
     for entrants in ranked:
         blocks += ranking(entrants, "headline" if ranking_answers else "body")
     if changes[1:] and not ranked:
         blocks += [GAP, _overview(changes), _summary(result)]
     elif several and not ranking_answers:
         blocks.append(in_document(lambda: [_summary(result)]))
-    blocks += [*not_measured(result.failures), *_gates(changes, several), conditions(result)]
+    blocks += [*not_measured(result.failures), *_gates(changes, several)]
     findings = [replace(f, about=None) for f in result.findings] if len(changes) == 1 else result.findings
     slower = several and not ranking_answers and any(change.verdict == "slower" for change in changes)
     return Report(blocks, findings, "bad" if slower else None)
@@ -61,19 +49,19 @@ def change_details(change: Change, sides: Sides) -> Iterator[Block]:
     yield from notes(dict.fromkeys([*_waiting_notes(change, sides), *own]))
 
 
-def _changes(result: Comparison, several: bool) -> Iterator[Block]:
+def _changes(result: Comparison, several: bool) -> list[Block]:
     """In a document, each of several is a section after the overview."""
     changes = result.summary.comparisons
     moved = [number for number, change in enumerate(changes) if change.verdict in ("slower", "faster")]
     unfolded = moved[:_MOST_UNFOLDED] if changes[1:] else [0]
+    blocks: list[Block] = []
     sections = []
     for number, (change, sides) in enumerate(zip(changes, result.sides, strict=True)):
         title, details = verdict(change), list(change_details(change, sides))
         findings = Findings([f for f in result.findings if f.about in (None, change.title)])
-        blocks = [*([GAP] if number else []), title, *details, findings]
-        yield from [in_terminal(*blocks)] if several else blocks
+        blocks += [*([GAP] if number else []), title, *details, findings]
         sections.append(Section(title.text, details, number not in unfolded, role="appendix"))
-    yield in_document(lambda: sections if several else [])
+    return [in_document(lambda: sections, otherwise=blocks)] if several else blocks
 
 
 def _waiting_notes(change: Change, sides: Sides) -> list[str]:

@@ -3,33 +3,22 @@
 import math
 from collections.abc import Iterator
 
-from truetick.report.blocks import (
-    GAP,
-    Block,
-    Findings,
-    Only,
-    Paragraph,
-    Report,
-    Table,
-    headline,
-    notes,
-    on_page,
-)
+from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
+from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.clock import Unit
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.quantities import counted, format_bytes, format_time, significant
-from truetick.results.readings import timed_samples
 
 
 def view(result: Measurement) -> Report:
     blocks = [latency_headline(result), *latency_details(result), Findings(result.findings)]
-    return Report([*blocks, conditions(result)], result.findings)
+    return Report(blocks, result.findings)
 
 
 def latency_headline(result: Measurement) -> Paragraph:
@@ -47,8 +36,8 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
     yield from (GAP, Table(["", *names], [row], "l" + "r" * len(names)), GAP)
-    samples = [("samples", timed_samples(result.processes, subject.clocks))]
-    yield Only(("terminal", "markdown"), lambda: [Charts([Distribution(samples, summary.unit, scale=scale)])])
+    histogram = Distribution([("samples", samples_of(result))], summary.unit, scale=scale)
+    yield on_page(list, otherwise=[Charts([histogram])])
     yield from map(Paragraph, [*_device_lines(result), *_costs(summary)])
     if subject.footprint:
         sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
@@ -56,7 +45,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         yield Paragraph(f"The runs fall into two groups: {modes}.")
-    yield from notes([_coverage(result), *_percentile_notes(summary), *batching_notes(summary)])
+    yield from notes([_coverage(result), _percentile_note(summary), *batching_notes(summary)])
     yield from notes([*subject.notes, *input_lines(subject)])
     yield on_page(lambda: _device_charts(result))
 
@@ -112,11 +101,11 @@ def _device_lines(result: Measurement) -> list[str]:
     return lines
 
 
-def _percentile_notes(summary: Latency) -> list[str]:
+def _percentile_note(summary: Latency) -> str:
     if summary.p99 is None or summary.count >= 100:
-        return []
+        return ""
     unsupported = "p99 says" if summary.count >= 10 else "p90 and p99 say"
-    return [f"With so few samples, {unsupported} no more than the maximum does."]
+    return f"With so few samples, {unsupported} no more than the maximum does."
 
 
 def batching_notes(summary: Latency) -> list[str]:

@@ -2,21 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from truetick.report.blocks import (
-    GAP,
-    Bar,
-    Block,
-    Findings,
-    Paragraph,
-    Report,
-    Table,
-    headline,
-    notes,
-    on_page,
-)
+from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Table
 from truetick.report.charts import Timeline
 from truetick.report.numbers import Cell, Number, Scale
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 from truetick.results.quantities import counted, format_shape, format_time, scale_for
@@ -37,8 +26,9 @@ def view(result: Profile) -> Report:
         GAP,
         *map(Paragraph, _about_runs(result)),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
+        Findings(result.findings),
     ]
-    return Report([*blocks, Findings(result.findings), conditions(result)], result.findings)
+    return Report(blocks, result.findings)
 
 
 def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from truetick.analysis.compare.ranking import RankedRuntime
 from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
-from truetick.report.blocks import GAP, Block, Paragraph, Role, Table, on_page
+from truetick.report.blocks import Block, Paragraph, Role, Table
 from truetick.report.numbers import Bounds, Cell, Number, Scale, interval_name, shared_scales
 from truetick.report.views.common.bars import lengths
+from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.results.quantities import counted, format_shape, joined, significant
 from truetick.results.subject import Subject
 
-_OUTPUTS = {"agree": "agree", "differ": "differ", "not-compared": "not compared"}
 _CONDITIONS: dict[str, Callable[[Subject], str | None]] = {
     "threads": lambda subject: counted(subject.threads, "thread") if subject.threads else None,
     "precision": lambda subject: subject.precision,
@@ -65,7 +65,7 @@ def _places(entrants: Sequence[RankedRuntime]) -> Block:
                 Bounds(change.low, change.high, lambda *ends: " to ".join(map(_factor, ends)))
                 if change and change.low and change.high
                 else "",
-                _OUTPUTS[change.outputs.status] if change and change.outputs else "",
+                change.outputs.status.replace("-", " ") if change and change.outputs else "",
             ]
         )
     confidence = min(entrant.change.confidence for entrant in entrants if entrant.change)

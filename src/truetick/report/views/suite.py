@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from truetick.report.blocks import GAP, Findings, Report, Section, Table, headline, in_document, notes
+from truetick.report.blocks import Findings, Report, Section, Table
 from truetick.report.numbers import Cell, Number, shared_scales
 from truetick.report.views.check import check_view
 from truetick.report.views.common.bars import lengths
-from truetick.report.views.common.conditions import conditions
+from truetick.report.views.common.shorthand import GAP, headline, in_document, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured
 from truetick.report.views.measurement import (
     batching_notes,
@@ -32,7 +32,6 @@ def view(suite: Suite) -> Report:
         *(Findings(result.findings, result.subject.label) for result in results),
         *not_measured(suite.failures),
         in_document(lambda: [Section(latency_headline(r).text, [*latency_details(r)]) for r in results]),
-        conditions(suite),
     ]
     findings = [replace(f, about=result.subject.label) for result in results for f in result.findings]
     return Report(blocks, [*suite.findings, *findings])

@@ -3,32 +3,29 @@
 import math
 from collections.abc import Iterator
 
-from truetick.report.blocks import GAP, Block, Paragraph, Tone, headline, notes, on_page
+from truetick.report.blocks import Block, Paragraph, Tone
 from truetick.report.charts import Charts, Distribution, Intervals
 from truetick.report.numbers import Cell, Estimated, Number, change_cells, interval_name, size_of_change
 from truetick.report.parts import samples_of
 from truetick.report.views.common.operator_changes import all_operators, main_operators
+from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
 from truetick.results.quantities import counted, format_percent, format_time
 
-_TONES: dict[str, Tone] = {
-    "slower": "bad",
-    "regressed": "bad",
-    "failed": "bad",
-    "faster": "good",
-    "passed": "good",
-    "same": "strong",
-    "measured": "strong",
+_TONES: dict[Tone, tuple[str, ...]] = {
+    "bad": ("slower", "regressed", "failed", "found", "gradual"),
+    "good": ("faster", "passed"),
+    "strong": ("same", "measured", "none"),
 }
 _MOST_DIFFERENCES = 4
 _MOST_MESSAGES = 3
 
 
 def tone_of(outcome: str) -> Tone:
-    """Of a verdict, a gate or a check."""
-    return _TONES.get(outcome, "doubt")
+    """Of a verdict, a gate, a check or a search."""
+    return next((tone for tone, outcomes in _TONES.items() if outcome in outcomes), "doubt")
 
 
 def verdict(change: Change, named: bool = True) -> Paragraph:
@@ -48,9 +45,8 @@ def verdict(change: Change, named: bool = True) -> Paragraph:
 
 def gate_cells(gate: Gate) -> tuple[Cell, Cell]:
     size, interval = change_cells(gate, least_decimals=1)
-    if gate.basis == "mean":
-        return Number(gate.ratio, lambda ratio: f"mean {size.format(ratio)}"), interval
-    return size, interval
+    mean = "mean " if gate.basis == "mean" else ""
+    return Number(gate.ratio, lambda ratio: mean + size.format(ratio)), interval
 
 
 def gate_sentence(gate: Gate) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from truetick.report.blocks import Block, Section, Table, on_page
+from truetick.report.blocks import Block, Section, Table
 from truetick.report.parts import sides_of
 from truetick.results.document import Document
 from truetick.results.quantities import format_shape
@@ -13,11 +13,7 @@ from truetick.results.subject import Subject
 _MOST_VALUES = 6
 
 
-def conditions(result: Document) -> Block:
-    return on_page(lambda: _section(result))
-
-
-def _section(result: Document) -> list[Block]:
+def conditions(result: Document) -> list[Block]:
     """A row for each fact, with every value that it has among the workloads and sides."""
     values: dict[str, dict[str, None]] = {}
     for _, side in sides_of(result):

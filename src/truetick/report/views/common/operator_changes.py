@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from truetick.analysis.operators.explanation import is_clear
-from truetick.report.blocks import Bar, Block, Paragraph, Section, Table, on_page
+from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
+from truetick.report.views.common.shorthand import on_page
 from truetick.results.comparison import Change, Explanation, OperatorChange
 from truetick.results.quantities import counted
 
@@ -77,7 +78,7 @@ def _figures(row: OperatorChange, scale: Scale) -> list[Cell]:
 
 def _node_count(row: OperatorChange) -> Cell:
     count = max(len(row.baseline_nodes), len(row.candidate_nodes))
-    return Number(count, lambda count: counted(int(count), "node")) if count else ""
+    return Number(count, lambda n: counted(int(n), "node")) if count else ""
 
 
 def _waterfall(

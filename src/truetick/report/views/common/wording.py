@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 
-from truetick.report.blocks import GAP, Block, Paragraph
+from truetick.report.blocks import Block, Paragraph
+from truetick.report.views.common.shorthand import GAP
 from truetick.results.document import Failure
 from truetick.results.quantities import counted, format_shape, format_time
 from truetick.results.subject import Subject
