@@ -189,7 +189,9 @@ def test_every_help_fits_and_has_examples_that_parse(cli, name):
     for example in examples:
         verb, *arguments = shlex.split(example, comments=True)
         assert name in (None, verb)
-        commands.get_command(click.Context(commands), verb).make_context(verb, arguments)
+        # Click keeps the help option that a command is first given, so it needs its parent's settings.
+        parent = click.Context(commands, **commands.context_settings)
+        commands.get_command(parent, verb).make_context(verb, arguments, parent)
 
 
 @pytest.mark.parametrize(("variables", "styled"), [({}, True), ({"NO_COLOR": "1"}, False)])
