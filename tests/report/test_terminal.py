@@ -26,10 +26,9 @@ from support.commands import COMMAND, require_program, run_command, write
 from support.results import KINDS, SHOWN, comparison, profile_of, sample
 from truetick.cli.main import truetick as commands
 from truetick.report.formats import render
+from truetick.report.numbers import Scale, confidence_text, size_of_change
 from truetick.report.render.screen import Screen
 from truetick.report.render.terminal import print_result
-from truetick.report.views.scale import Scale
-from truetick.report.views.wording import confidence_text, size_of_change
 
 NAMES = commands.list_commands(None)
 
@@ -190,7 +189,9 @@ def test_every_help_fits_and_has_examples_that_parse(cli, name):
     for example in examples:
         verb, *arguments = shlex.split(example, comments=True)
         assert name in (None, verb)
-        commands.get_command(click.Context(commands), verb).make_context(verb, arguments)
+        # Click keeps the help option that a command is first given, so it needs its parent's settings.
+        parent = click.Context(commands, **commands.context_settings)
+        commands.get_command(parent, verb).make_context(verb, arguments, parent)
 
 
 @pytest.mark.parametrize(("variables", "styled"), [({}, True), ({"NO_COLOR": "1"}, False)])

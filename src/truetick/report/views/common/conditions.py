@@ -24,7 +24,8 @@ def conditions(result: Document) -> list[Block]:
         [name, " | ".join([*seen][:_MOST_VALUES]) + (" | ..." if len(seen) > _MOST_VALUES else "")]
         for name, seen in values.items()
     ]
-    return [Section("What was measured, and where", [Table(["", ""], rows, "ll")])] if rows else []
+    table = Table(["", ""], rows, "ll")
+    return [Section("What was measured, and where", [table], role="appendix")] if rows else []
 
 
 def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
