@@ -58,91 +58,48 @@ setting: Callable[..., Any] = Setting
 class SettingFields:
     """The fields of the record `Settings`. Results store it, so none is ever renamed or removed."""
 
+    # fmt: off
     runtime: str | None = setting(
         None, "runtime", "NAME", "What runs the model. Default: by its file type.", not_for="command"
     )
     threads: int | None = setting(
-        None,
-        "runtime",
-        "N",
-        "Threads for one inference. Default: the runtime's.",
-        parse=parsers.whole_number,
-        not_for="callable",
-        describe=lambda count: counted(count, "thread"),
+        None, "runtime", "N", "Threads for one inference. Default: the runtime's.",
+        parse=parsers.whole_number, not_for="callable", describe=lambda count: counted(count, "thread"),
     )
     device: str = setting(
-        "cpu",
-        "runtime",
-        "DEVICE",
-        "cpu, cuda:N, rocm:N or opencl:N.",
-        parse=parsers.device_name,
-        not_for="command",
-        describe=str,
+        "cpu", "runtime", "DEVICE", "cpu, cuda:N, rocm:N or opencl:N.",
+        parse=parsers.device_name, not_for="command", describe=str,
     )
     option: dict[str, str] = setting(
-        {},
-        "workload",
-        "KEY=V",
-        "Passed to the runtime, as in optimization=off.",
-        not_for="function command callable",
-        worktree="code",
+        {}, "workload", "KEY=V", "Passed to the runtime, as in optimization=off.",
+        not_for="function command callable", worktree="code",
     )
     env: dict[str, str] = setting(
-        {},
-        "workload",
-        "KEY=V",
-        "Set in the workload's environment.",
-        stage="launch",
-        not_for="callable",
-        worktree="code",
-        secret=True,
+        {}, "workload", "KEY=V", "Set in the workload's environment.",
+        stage="launch", not_for="callable", worktree="code", secret=True,
     )
     arg: dict[str, str] = setting(
-        {},
-        "workload",
-        "KEY=V",
-        "Passed to the function: a Python literal, or else text.",
-        not_for="model command",
-        worktree="data",
-        takes_list=True,
+        {}, "workload", "KEY=V", "Passed to the function: a Python literal, or else text.",
+        not_for="model command", worktree="data", takes_list=True,
     )
     input: dict[str, str] = setting(
-        {},
-        "workload",
-        "NAME=PATH",
-        "A .npy file, or a folder of them to cycle through.",
-        not_for="command",
-        worktree="data",
+        {}, "workload", "NAME=PATH", "A .npy file, or a folder of them to cycle through.",
+        not_for="command", worktree="data",
     )
     shape: dict[str, list[int]] = setting(
-        {},
-        "workload",
-        "NAME=1x3x224x224",
-        "The shape of an input that is made.",
-        parse=parsers.tensor_shape,
-        not_for="command",
-        takes_list=True,
+        {}, "workload", "NAME=1x3x224x224", "The shape of an input that is made.",
+        parse=parsers.tensor_shape, not_for="command", takes_list=True,
     )
     dim: dict[str, int] = setting(
-        {},
-        "workload",
-        "NAME=N",
-        "A symbolic size, wherever it occurs.",
-        parse=parsers.size,
-        not_for="function command callable",
+        {}, "workload", "NAME=N", "A symbolic size, wherever it occurs.",
+        parse=parsers.size, not_for="function command callable",
     )
     before_each: str | None = setting(
         None, "workload", "FILE.py:FUNCTION", "Called before each run, untimed.", parse=parsers.function_name
     )
     with_: list[str] = setting(
-        [],
-        "place",
-        "PKG==VERSION",
-        "Run in a cached environment that has this.",
-        stage="launch",
-        not_for="callable",
-        worktree="code",
-        takes_list=True,
+        [], "place", "PKG==VERSION", "Run in a cached environment that has this.",
+        stage="launch", not_for="callable", worktree="code", takes_list=True,
     )
     python: str | None = setting(
         None, "place", "PATH", "The interpreter that runs the workload.", not_for="callable", worktree="code"
@@ -151,31 +108,18 @@ class SettingFields:
         "local", "place", "TARGET", TARGET_SYNTAX, stage="host", not_for="callable", describe=str
     )
     pause: float = setting(
-        0.0,
-        "workload",
-        "TIME",
-        "Idle time before each run, for paced latency.",
-        parse=parse_seconds,
-        describe=lambda seconds: f"{format_time(seconds * 1e9)} pause before each run",
+        0.0, "workload", "TIME", "Idle time before each run, for paced latency.",
+        parse=parse_seconds, describe=lambda seconds: f"{format_time(seconds * 1e9)} pause before each run",
         order=2,
     )
     cold: bool = setting(
-        False,
-        "workload",
-        help="Empty the caches before each run.",
-        parse=parsers.switch,
-        describe=lambda _: "cold caches",
-        order=1,
+        False, "workload", help="Empty the caches before each run.",
+        parse=parsers.switch, describe=lambda _: "cold caches", order=1,
     )
     cpus: list[int] = setting(
-        [],
-        "workload",
-        "LIST",
-        "Keep to these cores, as in 0,2 or 4-7.",
-        parse=parsers.core_list,
-        not_for="callable",
-        describe=lambda cpus: f"cores {','.join(map(str, cpus))}",
-        takes_list=True,
+        [], "workload", "LIST", "Keep to these cores, as in 0,2 or 4-7.",
+        parse=parsers.core_list, not_for="callable",
+        describe=lambda cpus: f"cores {','.join(map(str, cpus))}", takes_list=True,
     )
     flash: str | None = setting(
         None, "board", "'CMD {image}'", "Writes firmware to the board on serial:PORT.", worktree="command"
@@ -199,10 +143,7 @@ class SettingFields:
     unit: str | None = setting(None, "units", "s|ms|us|ns", "For files that do not say their unit.")
     tick_rate: str | None = setting(None, "units", "80MHz", "For files that hold ticks of a counter.")
     metric: str = setting(
-        "wall",
-        "runtime",
-        "|".join(TIMERS),
-        "With --device, the time that is judged.",
+        "wall", "runtime", "|".join(TIMERS), "With --device, the time that is judged.",
         parse=parsers.one_of(TIMERS),
     )
     keep_on_device: bool = setting(
@@ -211,6 +152,7 @@ class SettingFields:
     runner: str | None = setting(
         None, "place", "FILE", "The benchmark program for adb:SERIAL.", worktree="code"
     )
+    # fmt: on
 
 
 SETTINGS: dict[str, Setting] = {

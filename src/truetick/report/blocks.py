@@ -105,3 +105,5 @@ class Report:
     name: str = ""
     #: What limits all the rest.
     caveats: Sequence[Paragraph] = ()
+    #: False where its times are another tool's, so that its date and release are not those of a run.
+    measured: bool = True

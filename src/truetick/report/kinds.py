@@ -4,6 +4,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 
 from truetick.report.blocks import Only, Paragraph, Report
+from truetick.report.parts import sides_of
 from truetick.results.document import Document
 
 #: By name, so that showing one kind imports no other's view.
@@ -20,4 +21,5 @@ def report_of(result: Document) -> Report:
     report: Report = resolve_name(VIEWS[result.kind])(result)
     conditions = Only(("html",), lambda: resolve_name(_CONDITIONS)(result))
     caveats = [_INTERRUPTED] if result.interrupted else []
-    return replace(report, blocks=[*report.blocks, conditions], caveats=caveats)
+    measured = all(side.subject.workload.kind != "file" for _, side in sides_of(result))
+    return replace(report, blocks=[*report.blocks, conditions], caveats=caveats, measured=measured)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from truetick.results.clock import Unit
-from truetick.results.quantities import scale_for
+from truetick.results.quantities import format_amount, scale_for
 
 #: From here on a factor reads better than a percentage.
 _FACTOR_FROM = 1.5
@@ -35,6 +35,10 @@ class Bounds:
 
 
 Cell = str | Number | Bounds
+
+
+def amount(value: float, unit: str) -> Number:
+    return Number(value, lambda value: format_amount(value, unit))
 
 
 def _decimals_for(half_width: float) -> int:
@@ -94,6 +98,12 @@ class Estimated(Protocol):
     def low(self) -> float | None: ...
     @property
     def high(self) -> float | None: ...
+
+
+def percent_cells(estimate: Estimated) -> tuple[Number, Cell]:
+    """For a metric that is no time, and so is neither slower nor faster."""
+    size, low, high = Number(estimate.ratio, lambda ratio: f"{ratio - 1:+z.1%}"), estimate.low, estimate.high
+    return size, Bounds(low, high, lambda *ends: " to ".join(map(size.format, ends))) if low and high else ""
 
 
 def change_cells(estimate: Estimated, least_decimals: int = 0) -> tuple[Number, Cell]:

@@ -67,6 +67,12 @@ def format_bytes(count: int) -> str:
     return f"{significant(count / size) if size > 1 else count} {name}"
 
 
+def format_amount(value: float, unit: str) -> str:
+    if unit in ("ns", "ticks"):
+        return format_time(value, "ns" if unit == "ns" else "ticks")
+    return format_bytes(int(value)) if unit == "bytes" else f"{significant(value)} {unit}".rstrip()
+
+
 def format_shape(shape: list[int] | tuple[int, ...]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 

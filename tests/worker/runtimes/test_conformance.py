@@ -13,6 +13,7 @@ import pytest
 import truetick
 from support.runtimes import flags, require, write_cnn
 from truetick.analysis.operators.families import family_of
+from truetick.catalog.runtimes import RUNTIMES
 from truetick.measure.compare import compare
 from truetick.measure.limits import Limits
 from truetick.plan.choices import make_request
@@ -37,7 +38,7 @@ class Case(NamedTuple):
 
 
 @pytest.fixture(
-    scope="module", params=[pytest.param(r, marks=[pytest.mark.slow] * (r in _SLOW)) for r in _TITLES]
+    scope="module", params=[pytest.param(r, marks=[pytest.mark.slow] * (r in _SLOW)) for r in RUNTIMES]
 )
 def case(request, tmp_path_factory):
     return Case(write_cnn(request.param, tmp_path_factory.mktemp("model")), require(request.param))

@@ -27,9 +27,12 @@ _CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
 def as_csv(result: Document) -> str:
     columns, rows_of = _SHEETS["check" if isinstance(result, Suite) and result.summary.check else result.kind]
     sheet = io.StringIO()
-    writer = csv.DictWriter(sheet, columns.split(), lineterminator="\n")
+    rows = [{column: _cell(value) for column, value in row.items()} for row in rows_of(result)]
+    # Metrics that have no column of their own follow the others.
+    names = dict.fromkeys([*columns.split(), *(column for row in rows for column in row)])
+    writer = csv.DictWriter(sheet, names, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows_of(result))
+    writer.writerows(rows)
     text = sheet.getvalue()
     # Excel reads UTF-8 only after this mark, and some scripts trip on it.
     return text if text.isascii() else "\ufeff" + text
@@ -78,6 +81,10 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
 def _changes(result: Comparison) -> Iterator[_CsvRow]:
     for change in result.summary.comparisons:
         yield {"row": "latency", "workload": change.workload} | _change(change)
+        for metric in change.metrics or ():
+            figures = {"baseline_value": metric.baseline, "candidate_value": metric.candidate}
+            named = {"row": "metric"} | _fields(change, "workload baseline candidate")
+            yield named | _fields(metric, f"name unit verdict {_ESTIMATE}") | figures
         rows = [("operator", operator) for operator in change.operators]
         if change.explanation:
             rows.append(("remainder", change.explanation.remainder))
@@ -99,14 +106,16 @@ def _change(change: Change) -> _CsvRow:
         if change.mean
         else {}
     )
-    gate = {"outcome": change.gate.outcome, "limit": change.gate.limit} if change.gate else {}
+    gate: _CsvRow = {"outcome": change.gate.outcome, "limit": change.gate.limit} if change.gate else {}
+    gate |= {"gated_metric": change.gate.metric} if change.gate and change.gate.metric else {}
     return _fields(change, _CHANGE) | medians | means | gate
 
 
 def _workloads(suite: Suite) -> Iterator[_CsvRow]:
     for result in suite.results:
         assert isinstance(result, Measurement)
-        yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY)
+        others = {metric.name: metric.value for metric in result.summary.metrics or ()}
+        yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY) | others
     for failure in suite.failures:
         yield {"workload": failure.workload, "reason": failure.message}
 

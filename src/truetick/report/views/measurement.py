@@ -13,7 +13,7 @@ from truetick.report.views.common.wording import context_line, input_lines, list
 from truetick.results.clock import Unit
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
-from truetick.results.quantities import counted, format_bytes, format_time, significant
+from truetick.results.quantities import counted, format_amount, format_bytes, format_time
 
 
 def view(result: Measurement) -> Report:
@@ -51,12 +51,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
 
 
 def _costs(summary: Latency) -> list[str]:
-    line = listed(
-        summary.load is not None and f"load {format_time(summary.load)}",
-        summary.first_run is not None and f"first run {format_time(summary.first_run, summary.unit)}",
-        summary.throughput and f"throughput {significant(summary.throughput)} runs/s",
-        summary.peak_memory and f"peak memory {format_bytes(summary.peak_memory)}",
-    )
+    line = listed(*(f"{m.label} {format_amount(m.value, m.unit)}" for m in summary.all_metrics()))
     return [f"{line[0].upper()}{line[1:]}."] if line else []
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from truetick.report.blocks import Findings, Report, Section, Table
-from truetick.report.numbers import Cell, Number, shared_scales
+from truetick.report.numbers import Cell, Number, amount, shared_scales
 from truetick.report.views.check import check_view
 from truetick.report.views.common.bars import lengths
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes
@@ -17,8 +17,11 @@ from truetick.report.views.measurement import (
     latency_headline,
 )
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import counted, format_bytes, format_time
+from truetick.results.quantities import counted, format_time
 from truetick.results.suite import Suite
+
+#: Left to each workload's own section.
+_DETAILS = ("load", "first-run", "throughput")
 
 
 def view(suite: Suite) -> Report:
@@ -60,17 +63,16 @@ def _shared_notes(results: Sequence[Measurement]) -> Iterator[str]:
 def _table(results: Sequence[Measurement]) -> Table:
     summaries = [result.summary for result in results]
     scales = shared_scales((summary.median, summary.unit) for summary in summaries)
-    has_memory = any(summary.peak_memory for summary in summaries)
-    headings = ["workload", "median", "95% interval", "mean", "p99", "samples"] + ["memory"] * has_memory
+    figures = [{m.name: m for m in summary.all_metrics() if m.name not in _DETAILS} for summary in summaries]
+    metrics = list(dict.fromkeys(name for figure in figures for name in figure))
+    headings = ["workload", "median", "95% interval", "mean", "p99", "samples", *metrics]
     rows = []
-    for result, summary in zip(results, summaries, strict=True):
+    for result, summary, own in zip(results, summaries, figures, strict=True):
         scale = scales[summary.unit].for_row(summary.median, latency_digits(summary))
         row: list[Cell] = [result.subject.label, Number(summary.median, scale.time)]
         row.append(scale.bounds(summary.low, summary.high) or "none")
         row += [scale.cell(summary.mean), scale.cell(summary.p99), Number(summary.count)]
-        if has_memory:
-            peak = summary.peak_memory
-            row.append(Number(peak, lambda size: format_bytes(int(size))) if peak else "")
+        row += [amount(own[name].value, own[name].unit) if name in own else "" for name in metrics]
         rows.append(row)
     # Ticks and time share no axis.
     marks = lengths([row[1] for row in rows]) if len(scales) == 1 else ()

@@ -55,6 +55,7 @@ def _page(result: Document) -> tuple[str, str]:
     page = _template().render(
         result=result,
         name=report.name or result.kind,
+        measured=report.measured,
         headline=headline,
         blocks=blocks,
         style=Markup(_asset("page.css")),

@@ -3,9 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from truetick.report.blocks import Block, Paragraph, Tone
+from truetick.report.blocks import Block, Paragraph, Table, Tone
 from truetick.report.charts import Charts, Distribution, Intervals
-from truetick.report.numbers import Cell, Estimated, Number, change_cells, interval_name, size_of_change
+from truetick.report.numbers import (
+    Cell,
+    Estimated,
+    Number,
+    amount,
+    change_cells,
+    interval_name,
+    percent_cells,
+    size_of_change,
+)
 from truetick.report.parts import samples_of
 from truetick.report.views.common.operator_changes import all_operators, main_operators
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
@@ -44,9 +53,9 @@ def verdict(change: Change, named: bool = True) -> Paragraph:
 
 
 def gate_cells(gate: Gate) -> tuple[Cell, Cell]:
-    size, interval = change_cells(gate, least_decimals=1)
-    mean = "mean " if gate.basis == "mean" else ""
-    return Number(gate.ratio, lambda ratio: mean + size.format(ratio)), interval
+    size, interval = percent_cells(gate) if gate.metric else change_cells(gate, least_decimals=1)
+    what = f"{gate.metric} " if gate.metric else "mean " if gate.basis == "mean" else ""
+    return Number(gate.ratio, lambda ratio: what + size.format(ratio)), interval
 
 
 def gate_sentence(gate: Gate) -> str:
@@ -64,6 +73,12 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
     yield from notes([_medians(change)])
     if change.outlook:
         yield Paragraph(change.outlook)
+    if change.metrics:
+        rows: list[list[Cell]] = [
+            [m.label, amount(m.baseline, m.unit), amount(m.candidate, m.unit), *percent_cells(m), m.verdict]
+            for m in change.metrics
+        ]
+        yield Table(["", "before", "after", "change", interval_name(change.confidence), ""], rows, "lrrrrl")
     explanation = change.explanation if change.verdict in ("slower", "faster") else None
     if explanation:
         yield from (GAP, Paragraph(explanation.text))
@@ -121,6 +136,6 @@ def _charts(change: Change, sides: Sides) -> Charts:
         confidence=change.confidence,
         pairs=[math.exp(pair.typical) for pair in pairs if pair],
         threshold=change.threshold,
-        limit=change.gate.limit if change.gate else None,
+        limit=change.gate.limit if change.gate and not change.gate.metric else None,
     )
     return Charts([Distribution(series, change.unit), intervals] if times and all(times) else [intervals])

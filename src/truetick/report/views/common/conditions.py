@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
+from truetick.catalog.settings import given
 from truetick.report.blocks import Block, Section, Table
 from truetick.report.parts import sides_of
 from truetick.results.document import Document
@@ -33,15 +32,12 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
     yield subject.workload.kind, subject.workload.name
     yield "SHA-256", (subject.workload.sha256 or "")[:16]
     yield "runtime", subject.runtime
-    for name, value in msgspec.to_builtins(subject.settings).items():
-        if name == "env":  # Its values may be secrets, and a report is for sending.
-            value = [f"{key}=..." for key in value]
-        elif isinstance(value, dict):
-            value = [f"{key}={item}" for key, item in value.items()]
-        yield (
-            f"--{name.replace('_', '-')}",
-            " ".join(map(str, value)) if isinstance(value, list) else str(value),
-        )
+    for setting, value in given(subject.settings):
+        if isinstance(value, dict):
+            value = [f"{key}={'...' if setting.secret else item}" for key, item in value.items()]
+        elif setting.secret:
+            value = "..."
+        yield setting.flag, " ".join(map(str, value)) if isinstance(value, list) else str(value)
     yield "inputs", ", ".join(f"{i.name} {i.dtype} {format_shape(i.shape)}" for i in subject.inputs)
     yield "processor", machine.cpu
     yield "device", environment.device.name if environment.device else None

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 
+from truetick.catalog.settings import given
 from truetick.report.blocks import Block, Paragraph
 from truetick.report.views.common.shorthand import GAP
 from truetick.results.document import Failure
-from truetick.results.quantities import counted, format_shape, format_time
+from truetick.results.quantities import counted, format_shape
 from truetick.results.subject import Subject
 
 
@@ -17,7 +18,7 @@ def listed(*parts: object) -> str:
 
 def context_line(subject: Subject) -> str:
     """What it ran on."""
-    settings = subject.settings
+    chosen = sorted(given(subject.settings), key=lambda entry: entry[0].order)
     return listed(
         subject.runtime
         or (
@@ -25,12 +26,7 @@ def context_line(subject: Subject) -> str:
             and subject.workload.kind != "command"
             and f"Python {subject.environment.python}"
         ),
-        settings.threads and counted(settings.threads, "thread"),
-        settings.device != "cpu" and settings.device,
-        settings.on != "local" and settings.on,
-        settings.cpus and f"cores {','.join(map(str, settings.cpus))}",
-        settings.cold and "cold caches",
-        settings.pause and f"{format_time(settings.pause * 1e9)} pause before each run",
+        *(setting.describe and setting.describe(value) for setting, value in chosen),
         subject.environment.machine.cpu,
     )
 
