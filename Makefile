@@ -10,7 +10,9 @@ demo: .venv/.demo
 	@echo
 	@echo "To use the truetick command in this shell: . $(BIN)/activate"
 
+# Compiled first, or under PYTHONDONTWRITEBYTECODE each of the tests' many processes would compile it again.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
 
 # What the tests of the other runtimes need: about 2 GB. Without it they skip.

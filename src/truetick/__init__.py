@@ -19,10 +19,10 @@ _HOMES = {
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
     "timer": "truetick.worker.timers",
-    "Error": "truetick.results.errors",
-    "UsageError": "truetick.results.errors",
-    "WorkloadError": "truetick.results.errors",
-    "Interrupted": "truetick.results.errors",
+    "Error": "truetick.errors",
+    "UsageError": "truetick.errors",
+    "WorkloadError": "truetick.errors",
+    "Interrupted": "truetick.errors",
 }
 
 __all__ = [
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from truetick.api.compare import compare
     from truetick.api.files import load, show
     from truetick.api.profile import profile
-    from truetick.results.errors import Error, Interrupted, UsageError, WorkloadError
+    from truetick.errors import Error, Interrupted, UsageError, WorkloadError
     from truetick.worker.spans import span
     from truetick.worker.timers import timer
 else:

@@ -20,7 +20,7 @@ from truetick.builds.placeholders import in_shell
 from truetick.builds.revisions import untracked_files
 from truetick.builds.revisions.layout import packages_in
 from truetick.catalog.runtimes import FORMATS
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 
 BENCH = "import engine\ndef run():\n    return engine.VERSION"
 #: As an editable install's finder does, it goes ahead of PYTHONPATH.

@@ -3,11 +3,11 @@
 import pytest
 
 from support.commands import codes
+from truetick.errors import WorkloadError
 from truetick.measure.bench import bench
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.results.clock import Clock
-from truetick.results.errors import WorkloadError
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 MS = 1e6

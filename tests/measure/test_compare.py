@@ -9,11 +9,11 @@ from msgspec.structs import replace as changed
 import truetick
 from support.commands import codes
 from truetick.analysis.compare.change import compared_times
+from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.limits import Limits
 from truetick.results.clock import Clock
-from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.readings import pooled_samples
 from truetick.results.values import Outputs
 from truetick.targets.simulated import Noise, SimulatedDevice, Work

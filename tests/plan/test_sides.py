@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from truetick.errors import UsageError
 from truetick.plan.choices import flatten
 from truetick.plan.sides import comparison_groups
-from truetick.results.errors import UsageError
 
 
 def groups(workloads=("m.onnx",), vary=None, side=None, **common):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from truetick.errors import UsageError
+from truetick.quantities import format_time, parse_seconds, parse_share
 from truetick.results.clock import Clock
-from truetick.results.errors import UsageError
-from truetick.results.quantities import format_time, parse_seconds, parse_share
 from truetick.results.readings import Correction, Series, samples
 
 moduli = st.sampled_from([2**16, 2**24, 2**32, 2**64, 48_000, 10**9])

@@ -15,8 +15,8 @@ from support.repositories import Repo
 from support.suites import commit, git, write_suite
 from truetick import check
 from truetick.builds.revisions.checkout import merge_base, this_revision
+from truetick.errors import TargetError
 from truetick.plan import jobs
-from truetick.results.errors import TargetError
 from truetick.suite import fleet_job
 from truetick.suite.file import parse_suite
 from truetick.suite.plan import plan_comparisons, plan_measurements

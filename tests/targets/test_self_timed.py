@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import truetick
 from support.commands import codes, write
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.results.subject import Settings
 from truetick.workloads.reported_times import ReportReader
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.results.subject import Settings
 from truetick.workloads.inputs import InputSource, TensorSpec
 

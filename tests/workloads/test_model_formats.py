@@ -6,7 +6,7 @@ import exports
 import pytest
 
 from truetick.builds.python.environments import provides
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.workloads.model_formats import runtime_for
 from truetick.workloads.openvino_model import inspect_model
 

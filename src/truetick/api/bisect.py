@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.errors import UsageError
 from truetick.plan.bisection import history_for, run_bisection
 from truetick.plan.choices import flatten
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.sides import plain_requests, sources_of
 from truetick.results.bisection import Bisection
-from truetick.results.errors import UsageError
 
 
 def bisect(

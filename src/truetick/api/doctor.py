@@ -3,12 +3,12 @@
 from typing import Any
 
 from truetick.catalog.targets import target_for
+from truetick.errors import UsageError
 from truetick.measure.doctor import check_up
 from truetick.plan.choices import flatten, make_request
 from truetick.plan.jobs import launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.results.checkup import Checkup
-from truetick.results.errors import UsageError
 from truetick.worker import probe
 from truetick.workloads.request import InstalledFirmware
 from truetick.workloads.resolve import resolve

@@ -7,8 +7,8 @@ from typing import Any
 from truetick.builds.compilers.boards import DEFAULT_BOARD, Board
 from truetick.builds.compilers.firmware import Files, agent_files, compiler_flags, project_files, write_files
 from truetick.builds.compilers.model_source import model_source
+from truetick.errors import UsageError
 from truetick.plan.choices import flatten, make_request
-from truetick.results.errors import UsageError
 from truetick.targets.mcu.reference import Reference
 from truetick.workloads.resolve import resolve
 

@@ -9,8 +9,8 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.atomic import write_atomically
-from truetick.results.errors import UsageError, WorkloadError
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 Parser = Callable[[Any, str], Any]
 

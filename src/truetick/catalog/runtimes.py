@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from truetick.results.errors import unknown
+from truetick.errors import unknown
 
 
 class ModelFormat(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from truetick.catalog import parsers
 from truetick.catalog.metrics import TIMERS
 from truetick.catalog.targets import TARGET_SYNTAX
-from truetick.results.quantities import counted, format_time, parse_seconds
+from truetick.quantities import counted, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
 Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units"] | None

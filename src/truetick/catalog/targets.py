@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from truetick.results.errors import unknown
+from truetick.errors import unknown
 
 if TYPE_CHECKING:
     from truetick.workloads.job import Job

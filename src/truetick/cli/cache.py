@@ -18,9 +18,9 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_root
+    from truetick.errors import unknown
+    from truetick.quantities import counted, format_bytes
     from truetick.report.render.screen import Screen
-    from truetick.results.errors import unknown
-    from truetick.results.quantities import counted, format_bytes
 
     entries = inventory.entries()
     known = {"environments", "revisions", "searches", *(entry.kind for entry in entries)}

@@ -15,7 +15,7 @@ import click
 from truetick.cli.destinations import FLAGS, destinations
 from truetick.cli.options import stacked
 from truetick.cli.stderr import clear_status, say
-from truetick.results.errors import Error, Interrupted, UsageError
+from truetick.errors import Error, Interrupted, UsageError
 
 if TYPE_CHECKING:
     from truetick.results.document import Document, Format

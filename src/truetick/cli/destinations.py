@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from truetick.errors import UsageError
 from truetick.results.atomic import check_writable
-from truetick.results.errors import UsageError
 
 if TYPE_CHECKING:
     from truetick.results.document import Format

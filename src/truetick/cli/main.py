@@ -11,8 +11,7 @@ import click
 
 from truetick import __version__
 from truetick.cli.stderr import say, start_logging
-from truetick.results.bugs import BUG_STATUS, describe_bug
-from truetick.results.errors import Error, Interrupted, UsageError, unknown
+from truetick.errors import BUG_STATUS, Error, Interrupted, UsageError, describe_bug, unknown
 
 #: These modules import the rest of truetick only when their command runs.
 _COMMANDS = {

@@ -8,7 +8,7 @@ import truetick
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
 from truetick.cli.gating import exit_for, strict_option
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 if TYPE_CHECKING:
     from truetick.results.comparison import Comparison

@@ -15,8 +15,8 @@ from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Recorded, too_new
 from truetick.importers.common.source import Source
+from truetick.quantities import counted
 from truetick.results.clock import Clock
-from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
 _Id = int | str | None

@@ -9,11 +9,11 @@ import webencodings
 from msgspec.structs import replace
 
 from truetick.analysis.operators.accounting import run_lengths
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded
 from truetick.importers.common.source import Source, open_source
 from truetick.importers.common.summaries import summarise
-from truetick.results.errors import UsageError
 from truetick.results.file import Result, decode_result
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile

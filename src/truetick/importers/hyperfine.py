@@ -11,7 +11,7 @@ from truetick.importers.common.numerals import ungrouped_floats
 from truetick.importers.common.records import Recorded, Statistics, Times, damaged, too_new
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, whole_rows
-from truetick.results.quantities import counted
+from truetick.quantities import counted
 
 _WHAT = "hyperfine's export"
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")

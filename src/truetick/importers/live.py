@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 
 from truetick.catalog.runtimes import ADAPTERS
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.trace import ForeignTrace, Trace
 
 

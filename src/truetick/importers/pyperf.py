@@ -5,10 +5,10 @@ from typing import Annotated
 
 import msgspec
 
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded, Times
 from truetick.importers.common.source import Source
-from truetick.results.errors import UsageError
 
 _Loops = Annotated[int, msgspec.Meta(gt=0, lt=2**40)]
 

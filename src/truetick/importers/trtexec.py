@@ -11,7 +11,7 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Recorded, Times, damaged
 from truetick.importers.common.rows import Row, from_rows, totals_disagree
 from truetick.importers.common.source import Source
-from truetick.results.quantities import counted, format_time
+from truetick.quantities import counted, format_time
 from truetick.results.trace import Operator
 
 

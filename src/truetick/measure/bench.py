@@ -5,13 +5,13 @@ import math
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import median_interval, summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding
+from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.warmup import DeadClock
-from truetick.results.errors import Interrupted, WorkloadError
+from truetick.quantities import counted
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import counted
 from truetick.targets.interfaces import Launcher, Turn
 
 _PROCESSES = 5

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 
 from truetick.analysis.compare.verdict import Judgement
+from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
+from truetick.quantities import counted
 from truetick.results.comparison import Comparison, ComparisonSummary
-from truetick.results.errors import Interrupted, WorkloadError
 from truetick.results.gate import Gate
-from truetick.results.quantities import counted
 from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.

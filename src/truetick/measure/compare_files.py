@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from truetick.analysis.compare.gate import gate_recordings
 from truetick.analysis.compare.unpaired import FEWEST_BLOCKS, UnpairedSide, compare_unpaired, in_blocks
 from truetick.catalog.metrics import LATENCY
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.detect import level_stated, read_file, require_measured, run_times
+from truetick.quantities import format_time
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.quantities import format_time
 from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite
 

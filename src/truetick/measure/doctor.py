@@ -8,8 +8,8 @@ from truetick.analysis.samples.fitness import assess, noise_findings
 from truetick.measure.limits import Limits
 from truetick.measure.pairing import Pairing
 from truetick.measure.progress import report_status
+from truetick.quantities import counted
 from truetick.results.checkup import Checkup
-from truetick.results.quantities import counted
 from truetick.targets.interfaces import Launcher
 
 _SECONDS = 5.0

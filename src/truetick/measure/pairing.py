@@ -14,13 +14,13 @@ from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair, judge, summarise_pair
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.steadiness import drift_finding
+from truetick.errors import UsageError, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.turns import TurnLimits, match_batches, round_seconds, share_a_core, take_turns
 from truetick.measure.warmup import SLOW_RUN_SECONDS, DeadClock
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.targets.interfaces import Launcher
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.

@@ -7,11 +7,11 @@ from statistics import median
 from truetick.analysis.operators.accounting import audit_breakdown, break_down, used_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import level_of
+from truetick.errors import Interrupted, UsageError, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.turns import TurnLimits, take_turns
-from truetick.results.errors import Interrupted, UsageError, WorkloadError
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
 from truetick.targets.interfaces import Launcher

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from truetick.analysis.samples.steadiness import has_settled
+from truetick.errors import WorkloadError
 from truetick.results.clock import Clock
-from truetick.results.errors import WorkloadError
 from truetick.results.readings import Series, samples
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
 

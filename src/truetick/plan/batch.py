@@ -5,9 +5,9 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
+from truetick.errors import Error, Interrupted
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Document, Failure
-from truetick.results.errors import Error, Interrupted
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Suite, SuiteSummary
 

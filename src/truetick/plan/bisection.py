@@ -14,6 +14,7 @@ from truetick.builds.python.releases import Releases
 from truetick.builds.revisions.commits import Commits
 from truetick.builds.revisions.git import Repository, ask_git
 from truetick.catalog.targets import LOCAL, target_for
+from truetick.errors import UsageError
 from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import History, bisect
@@ -21,7 +22,6 @@ from truetick.measure.limits import Limits
 from truetick.plan.choices import Choices, make_request, package_choice
 from truetick.plan.revisions import job_for, named_files
 from truetick.results.bisection import Bisection, Revision
-from truetick.results.errors import UsageError
 from truetick.targets.interfaces import Launcher
 from truetick.targets.lock import exclusive
 from truetick.targets.registry import launcher_for

@@ -9,8 +9,8 @@ import numpy as np
 from packaging.utils import canonicalize_name
 
 from truetick.catalog.settings import SETTINGS
-from truetick.results.errors import UsageError, unknown
-from truetick.results.quantities import format_shape
+from truetick.errors import UsageError, unknown
+from truetick.quantities import format_shape
 from truetick.results.subject import Settings
 from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS

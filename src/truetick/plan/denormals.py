@@ -7,10 +7,10 @@ from dataclasses import replace
 import msgspec
 
 from truetick.catalog.runtimes import RUNTIMES
+from truetick.errors import Error
 from truetick.measure.compare import compare
 from truetick.measure.limits import Limits
 from truetick.results.document import Finding
-from truetick.results.errors import Error
 from truetick.targets.registry import launcher_for
 from truetick.workloads.job import Job
 

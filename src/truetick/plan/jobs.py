@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
+from truetick.errors import Interrupted
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
 from truetick.measure.gate import gate
@@ -10,7 +11,6 @@ from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.plan.denormals import denormal_findings
 from truetick.results.comparison import Comparison
-from truetick.results.errors import Interrupted
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.targets.interfaces import Launcher

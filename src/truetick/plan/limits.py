@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from truetick.catalog.metrics import LATENCY, gateable
 from truetick.catalog.parsers import whole_number
+from truetick.errors import UsageError, unknown
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.plan.choices import as_list
-from truetick.results.errors import UsageError, unknown
-from truetick.results.quantities import parse_seconds, parse_share
+from truetick.quantities import parse_seconds, parse_share
 
 _SHORTEST_DEFAULT_TIMEOUT = 20.0
 

@@ -22,8 +22,8 @@ from truetick.builds.revisions.untracked_files import (
 )
 from truetick.builds.revisions.worktrees import Build, worktree_for
 from truetick.catalog.settings import Setting, given
+from truetick.errors import UsageError, WorkloadError
 from truetick.plan.choices import split_function
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.subject import Settings
 from truetick.workloads.job import Job
 from truetick.workloads.model_formats import inspect_model

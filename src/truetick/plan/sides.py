@@ -10,6 +10,7 @@ from typing import Any
 
 from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import target_for
+from truetick.errors import UsageError
 from truetick.plan.choices import (
     Choices,
     FlagText,
@@ -20,7 +21,6 @@ from truetick.plan.choices import (
     make_request,
     package_choice,
 )
-from truetick.results.errors import UsageError
 from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, WorkloadSource, name_of
 
 #: A label, and the settings that make the side.

@@ -2,8 +2,8 @@
 
 from pkgutil import resolve_name
 
+from truetick.errors import unknown
 from truetick.results.document import Document
-from truetick.results.errors import unknown
 
 _WRITERS = {
     "json": "truetick.report.formats:as_json",

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from truetick.results.clock import Unit
-from truetick.results.quantities import format_amount, scale_for
+from truetick.quantities import Unit, format_amount, scale_for
 
 #: From here on a factor reads better than a percentage.
 _FACTOR_FROM = 1.5

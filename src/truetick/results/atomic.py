@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from truetick.results.clock import Unit
+from truetick.quantities import Unit
 from truetick.results.comparison import Sides
 from truetick.results.document import Document
 from truetick.results.readings import MachineCounters

@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from truetick.quantities import Unit
+
 NS_PER_SECOND = 1_000_000_000
 
 Positive = Annotated[int, Meta(gt=0)]
-Unit = Literal["ns", "ticks"]
 
 
 class Clock(Struct, frozen=True, kw_only=True):

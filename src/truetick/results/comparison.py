@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from truetick.results.clock import Unit
+from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
 from truetick.results.gate import Gate
 from truetick.results.metrics import MetricChange

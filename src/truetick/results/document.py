@@ -54,6 +54,10 @@ class Document(Struct, kw_only=True, tag_field="kind"):
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
 
+    def mark_partial(self, failure: str) -> None:
+        message = f"This holds only what was measured before a failure. {failure}"
+        self.findings.insert(0, Finding("workload-failed", "error", message))
+
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 

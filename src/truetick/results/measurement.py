@@ -3,7 +3,7 @@
 from msgspec import UNSET, Struct, UnsetType
 
 from truetick.catalog.metrics import METRICS
-from truetick.results.clock import Unit
+from truetick.quantities import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
 from truetick.results.metrics import MetricValue

@@ -6,9 +6,9 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.catalog.metrics import METRICS
+from truetick.errors import UsageError
 from truetick.results.clock import NS_PER_SECOND, Clock, Positive
 from truetick.results.device import DeviceReadings
-from truetick.results.errors import UsageError
 
 Count = Annotated[int, Meta(ge=0)]
 

@@ -14,9 +14,9 @@ from typing import Any, Literal
 from truetick.catalog.runtimes import runtime_named
 from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import target_for
+from truetick.errors import UsageError, unknown
 from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
 from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
-from truetick.results.errors import UsageError, unknown
 
 SourceKind = Literal["workload", "cmd", "artifact"]
 

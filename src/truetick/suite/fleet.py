@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from truetick import __version__
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.suite import EntryOutcome
 from truetick.suite.fleet_job import FleetJob, fingerprint, run_fleet_job
 from truetick.suite.task import OUT_OF_TIME, EntryResult, SuiteLimits, Task, unmeasured

@@ -18,8 +18,8 @@ import msgspec
 
 from truetick import __version__
 from truetick.builds.revisions.git import ask_git
+from truetick.errors import UsageError
 from truetick.plan.revisions import named_files
-from truetick.results.errors import UsageError
 from truetick.suite.task import EntryResult, SuiteLimits, Task, request_for, run_task, unmeasured
 from truetick.worker.system import system
 

@@ -18,10 +18,10 @@ from truetick.builds.python.requirement_files import requirements_in
 from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
 from truetick.catalog.metrics import LATENCY
 from truetick.catalog.targets import LOCAL, target_for
+from truetick.errors import Error, UsageError
 from truetick.plan.choices import Choices, as_list, package_choice
 from truetick.plan.revisions import named_files
 from truetick.results.document import Finding
-from truetick.results.errors import Error, UsageError
 from truetick.suite.file import SuiteEntry, fail_above_in, limits_in, parse_suite, settings_in
 from truetick.suite.task import Task, Version, request_for
 

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from truetick.analysis.compare.gate import FALSE_ALARM_RATE
 from truetick.builds.cache import BuildFailed
 from truetick.builds.revisions.checkout import merge_base, this_revision
-from truetick.results.bugs import BUG_STATUS
+from truetick.errors import BUG_STATUS, Interrupted, UsageError, WorkloadError, unknown
 from truetick.results.document import Failure, Finding
-from truetick.results.errors import Interrupted, UsageError, WorkloadError, unknown
 from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
 from truetick.suite.file import SuiteEntry, parse_suite
 from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from truetick.builds.cache import BuildFailed
 from truetick.catalog.metrics import LATENCY
+from truetick.errors import Error, Interrupted, TargetError, describe_bug
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
@@ -22,9 +23,7 @@ from truetick.plan.choices import Choices, make_request
 from truetick.plan.jobs import bench_job, launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
-from truetick.results.bugs import describe_bug
 from truetick.results.comparison import Comparison
-from truetick.results.errors import Error, Interrupted, TargetError
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, EntryOutcome
 from truetick.suite.file import SourceKind

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from truetick.catalog.settings import given
 from truetick.catalog.targets import target_for
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.targets.interfaces import Launcher
 from truetick.workloads.job import Job
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.results.values import Array
 
 #: The name under which `--input PATH` is kept: an .npz file, or a folder of them, with every input.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from truetick.results.errors import UsageError, unknown
-from truetick.results.quantities import format_shape
+from truetick.errors import UsageError, unknown
+from truetick.quantities import format_shape
 from truetick.results.subject import Input, Settings
 from truetick.results.values import Array
 from truetick.workloads.input_files import ALL_INPUTS, read_input_sets

@@ -4,7 +4,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from truetick.catalog.runtimes import FORMATS, RUNTIMES, runtime_named
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.workloads.model_facts import ModelFacts
 
 _CHECKPOINTS = (".pt", ".pth", ".safetensors", ".ckpt")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from truetick.errors import UsageError
 from truetick.importers.onnx.proto import parse_graph, tensors_in
-from truetick.results.errors import UsageError
 from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.model_facts import ModelFacts
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.workloads.model_facts import ModelFacts
 
 _CONSTANT = re.compile(rb'<data element_type="\w+" shape="[^"]*" offset="(\d{1,18})" size="(\d{1,18})"')

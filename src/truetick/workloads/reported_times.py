@@ -8,14 +8,14 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.samples.audit import audit_samples
+from truetick.errors import UsageError
 from truetick.importers.common.hints import parse_hints
 from truetick.importers.times.matched import compiled, matched_times
+from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.quantities import format_time
 from truetick.results.readings import Correction
 from truetick.results.subject import Settings
 from truetick.results.trace import Trace

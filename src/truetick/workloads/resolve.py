@@ -7,7 +7,7 @@ from pathlib import Path
 
 from truetick.catalog.runtimes import FORMATS, RUNTIMES
 from truetick.catalog.settings import given
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job

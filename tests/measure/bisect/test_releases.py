@@ -8,7 +8,7 @@ import truetick
 from support.commands import write
 from support.wheels import index, make_wheel  # noqa: F401
 from truetick.builds.python.releases import Releases
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 pytestmark = pytest.mark.usefixtures("index")
 REPORT = "--cmd", "python -c 'import engine; print(engine.TIME)'", "--times-from", "stdout"

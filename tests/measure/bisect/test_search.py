@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import truetick
 from truetick.analysis.bisect.segments import SegmentFit
+from truetick.errors import Interrupted, TargetError, WorkloadError
 from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
 from truetick.measure.limits import Limits
 from truetick.results.bisection import Revision
-from truetick.results.errors import Interrupted, TargetError, WorkloadError
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 

@@ -13,7 +13,7 @@ import truetick
 from support.boards import QEMU, emulators, loops, require_cross_tools
 from support.commands import codes, require_program
 from truetick.builds.compilers.model_source import c_string
-from truetick.results.errors import WorkloadError
+from truetick.errors import WorkloadError
 from truetick.targets.mcu.agent import Agent
 
 NODES = {"conv1", "relu", "pool", "conv2", "flat", "fc", "softmax"}

@@ -11,7 +11,7 @@ import truetick
 from support.boards import INSTRUCTION_NS, QEMU, SOURCES, TICK_NS, all_series, build, emulators, loops
 from support.commands import COMMAND, codes, eventually, is_running
 from truetick.builds.compilers.firmware import agent_files
-from truetick.results.errors import WorkloadError
+from truetick.errors import WorkloadError
 from truetick.results.readings import samples
 
 #: Calling `run`, and what lies between the two reads of the counter.

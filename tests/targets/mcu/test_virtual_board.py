@@ -13,8 +13,8 @@ from support.boards import all_series
 from support.commands import codes
 from support.virtual_board import Tensor, VirtualBoard, load_agent
 from truetick.analysis.samples.counters import unwrap
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.readings import samples
 from truetick.targets.mcu import agent, counter_guard, counter_probes, link, serial_port
 from truetick.targets.mcu.wire import Frame, encode

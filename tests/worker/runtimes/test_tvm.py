@@ -14,7 +14,7 @@ import truetick
 from support.commands import write
 from support.runtimes import require
 from truetick.builds.compilers.tvm_library import TvmCompiler, parse_target
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.worker.runtimes.tvm_program import BOOKKEEPING, recording, signature_in
 
 _ARM = "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72"

@@ -14,9 +14,9 @@ from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.analysis.operators.families import by_family
 from truetick.catalog.metrics import METRICS
+from truetick.quantities import counted
 from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
-from truetick.results.quantities import counted
 from truetick.results.subject import Subject
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement, Pair
+from truetick.quantities import counted
 from truetick.results.comparison import Change, Estimate, Side, Sides
 from truetick.results.gate import Gate, GateOutcome
-from truetick.results.quantities import counted
 from truetick.results.readings import timed_samples
 
 #: The chance of any false regression in a whole suite.

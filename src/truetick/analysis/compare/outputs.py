@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from truetick.quantities import format_shape
 from truetick.results.comparison import OutputCheck
-from truetick.results.quantities import format_shape
 from truetick.results.values import Array, Outputs
 
 #: Of the largest magnitude in an output. The coarsest type among outputs and weights decides.

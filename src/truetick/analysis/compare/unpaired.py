@@ -13,10 +13,9 @@ from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, tail_changed
 from truetick.analysis.intervals import WIDEST, Interval, mean_and_spread, t_quantile
 from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.explanation import explain, kernel_findings
-from truetick.results.clock import Unit
+from truetick.quantities import Unit, counted, format_percent, format_time
 from truetick.results.comparison import Change, Estimate, Side, Verdict
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, format_percent, format_time
 
 _Item = TypeVar("_Item")
 

@@ -14,9 +14,9 @@ from truetick.analysis.intervals import (
     sequential_half_width,
     trimmed_mean,
 )
+from truetick.quantities import counted, format_percent
 from truetick.results.clock import Clock
 from truetick.results.comparison import Verdict
-from truetick.results.quantities import counted, format_percent
 from truetick.results.readings import Process, Series, samples
 
 #: A change in one run of ten goes unseen in this many runs once in 200 times.

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from statistics import median
 
 from truetick.analysis.operators.run_account import account_for
+from truetick.quantities import counted, format_time
 from truetick.results.document import Finding
 from truetick.results.profile import Breakdown, OperatorTime, Remainder, TypeTime
-from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Trace, TracedRun
 
 _LARGE_REMAINDER = 0.25

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from truetick.analysis.operators.attribution import Attribution, attribute
+from truetick.quantities import counted, joined
 from truetick.results.comparison import Change, Difference, Explanation, OperatorChange, Verdict
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, joined
 from truetick.results.trace import Trace
 
 #: Culprits are named when at most `_MOST_CULPRITS` of them make up this much of the change.

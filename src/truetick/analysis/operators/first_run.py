@@ -4,8 +4,8 @@ from statistics import median
 
 from truetick.analysis.operators.accounting import wrappers_of
 from truetick.analysis.operators.run_account import account_for
+from truetick.quantities import counted, format_time
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Trace, TracedRun
 
 _LARGE_SHARE = 0.1

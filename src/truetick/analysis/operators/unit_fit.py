@@ -1,8 +1,7 @@
 """Whether rows that do not fit their total would fit it in another unit."""
 
-from truetick.results.clock import Unit
+from truetick.quantities import Unit, format_time
 from truetick.results.document import Finding
-from truetick.results.quantities import format_time
 
 #: Rounding lets rows exceed their total by this much.
 SLACK = 1.02

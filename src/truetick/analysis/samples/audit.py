@@ -6,9 +6,9 @@ from decimal import Decimal
 from fractions import Fraction
 
 from truetick.analysis.samples.wraps import Fit, format_rate, solve
+from truetick.quantities import counted, format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, format_time
 from truetick.results.readings import Correction
 
 _HOUR = 3600 * 10**9

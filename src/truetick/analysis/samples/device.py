@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Literal
 
+from truetick.quantities import counted, format_time
 from truetick.results.device import DeviceState, DeviceTimes
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, format_time
 from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from truetick.analysis.samples.device import audit_device
+from truetick.quantities import format_time
 from truetick.results.document import Finding
-from truetick.results.quantities import format_time
 from truetick.results.readings import MachineCounters, Process, clock_named, samples
 from truetick.results.subject import Machine, Subject
 

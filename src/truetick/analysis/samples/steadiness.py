@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from truetick.results.clock import Clock, Unit
+from truetick.quantities import Unit, format_time
+from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import format_time
 from truetick.results.readings import Process, pooled_samples
 
 _STILL_FALLING = 0.97

@@ -1,6 +1,6 @@
 """The boards that truetick can build for and emulate."""
 
-from truetick.results.errors import unknown
+from truetick.errors import unknown
 
 #: By QEMU's name for the machine: its core, and the compiler's flags for that.
 _BOARDS = {

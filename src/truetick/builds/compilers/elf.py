@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 _ARM = 40
 _WRITABLE, _ALLOCATED = 1, 2

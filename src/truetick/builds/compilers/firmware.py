@@ -14,9 +14,9 @@ from pathlib import Path
 from truetick.builds.cache import cached
 from truetick.builds.compilers.boards import FLASH_BYTES, Board
 from truetick.builds.tools import run_tool
+from truetick.errors import UsageError, WorkloadError, unknown
 from truetick.importers.onnx.proto import parse_graph, tensors_in
-from truetick.results.errors import UsageError, WorkloadError, unknown
-from truetick.results.quantities import format_bytes
+from truetick.quantities import format_bytes
 
 log = logging.getLogger(__name__)
 

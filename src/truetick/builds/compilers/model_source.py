@@ -15,7 +15,7 @@ from truetick.builds.python.environments import interpreter_for
 from truetick.builds.python.interpreters import TELEMETRY_OFF, inspect_interpreter
 from truetick.builds.python.requirements import parse_requirement
 from truetick.builds.tools import run_tool
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.trace import Operator
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from typing import Any
 from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.compilers import onnx_to_tvm
 from truetick.builds.tools import run_tool
-from truetick.results.errors import UsageError, WorkloadError, unknown
+from truetick.errors import UsageError, WorkloadError, unknown
 
 log = logging.getLogger(__name__)
 

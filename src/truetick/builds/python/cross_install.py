@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.python.installer import Installer, is_unresolvable, why_failed
 from truetick.builds.python.requirements import Requirement
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from truetick.builds.python.interpreters import (
 )
 from truetick.builds.python.requirements import Requirement, parse_requirement
 from truetick.builds.tools import ToolResult
-from truetick.results.errors import Error, UsageError, WorkloadError
+from truetick.errors import Error, UsageError, WorkloadError
 from truetick.worker.system import system
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 from truetick.builds.python.index import uv_index_settings
 from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.builds.tools import ToolResult, run_tool
-from truetick.results.errors import WorkloadError
+from truetick.errors import WorkloadError
 
 _KEPT_AT_EACH_END = 300
 

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.worker.system import system
 
 #: Set in every process that may import a runtime.

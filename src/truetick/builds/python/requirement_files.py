@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 _INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
 _EDITABLE = re.compile(r"^(?:-e|--editable[= ])\s*")

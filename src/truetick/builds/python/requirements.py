@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
 from packaging.utils import canonicalize_name
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
 #: Beside a project's file these hold what a build made. Elsewhere they are source, as in `tvm/target`.

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from truetick.builds.revisions.git import Repository, ask_git, git, listed
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 _NOBODY = "truetick <truetick@localhost> 0 +0000"
 _LINK, _SUBMODULE = "120000", "160000"

@@ -1,9 +1,9 @@
 """The commits between two ends, as lines in which each is a parent of the next."""
 
 from truetick.builds.revisions.git import Repository, ask_git, git, listed, note_uncommitted
+from truetick.errors import UsageError
 from truetick.results.bisection import Revision
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 
 _LABEL_LENGTH = 10
 

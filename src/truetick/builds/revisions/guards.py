@@ -11,7 +11,7 @@ from pathlib import Path
 from truetick.builds.cache import cache_root
 from truetick.builds.placeholders import WORKTREE, words_of
 from truetick.builds.revisions.untracked_files import is_model, is_text
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.results.subject import Settings
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from truetick.analysis.operators.run_account import parents_first
+from truetick.errors import UsageError
 from truetick.results.clock import Clock
-from truetick.results.errors import UsageError
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 
 DEEPEST_EVENT = 2000

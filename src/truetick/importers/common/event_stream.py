@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from truetick.errors import UsageError
+from truetick.quantities import counted, format_bytes
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
-from truetick.results.quantities import counted, format_bytes
 
 _Decoded = TypeVar("_Decoded")
 

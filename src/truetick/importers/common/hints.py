@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from truetick.analysis.samples.wraps import format_rate
+from truetick.errors import UsageError, unknown
+from truetick.quantities import NS_IN
 from truetick.results.clock import NS_PER_SECOND, Clock
-from truetick.results.errors import UsageError, unknown
-from truetick.results.quantities import NS_IN
 
 _RATE = re.compile(r"\s*(\d{1,15}(?:\.\d{0,15})?(?:e[-+]?\d{1,2})?)\s*([kmg]?)(?:hz)?\s*", re.IGNORECASE)
 _FASTEST = 10**13

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+from truetick.errors import UsageError
 from truetick.importers.common.text import STRAY
-from truetick.results.errors import UsageError
 
 _SPELLINGS = {
     "s": "s sec secs second seconds",

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from truetick.errors import UsageError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.trace import Trace
 
 FILE_CLOCK = Clock(name="file")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs
 from truetick.importers.common.records import FILE_CLOCK, Operators
+from truetick.quantities import counted, format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, format_time
 from truetick.results.trace import Operator, Trace
 
 _LONGEST = 2.0**62

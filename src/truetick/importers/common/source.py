@@ -17,11 +17,11 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from truetick.errors import UsageError
 from truetick.importers.common.log_lines import clean_lines
 from truetick.importers.common.records import damaged
 from truetick.importers.common.text import decode_text
-from truetick.results.errors import UsageError
-from truetick.results.quantities import format_bytes
+from truetick.quantities import format_bytes
 
 _Value = TypeVar("_Value")
 

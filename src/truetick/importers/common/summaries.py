@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from truetick.analysis.operators.accounting import audit_breakdown, break_down
 from truetick.analysis.operators.first_run import find_setup
 from truetick.analysis.samples.audit import audit_samples, dead_clock
+from truetick.errors import UsageError
 from truetick.importers.common.records import FILE_CLOCK, Operators, Recorded, Statistics, Times
 from truetick.importers.common.rows import from_rows
+from truetick.quantities import counted, format_time
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.profile import Profile
-from truetick.results.quantities import counted, format_time
 from truetick.results.readings import Correction, Process, Series, pooled_samples
 from truetick.results.subject import Subject, Workload
 

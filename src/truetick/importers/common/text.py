@@ -2,7 +2,7 @@
 
 import webencodings
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 #: What a damaged byte leaves beside a number: an accented letter, or a character that no terminal shows.
 STRAY = "[\ufffd\xc0-\xd6\xd8-\xf6\xf8-\xff\x01-\x08\x0e-\x1f\x7f-\x9f]"

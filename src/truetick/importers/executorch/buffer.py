@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from truetick.errors import UsageError
 from truetick.importers.common.records import damaged, too_new
-from truetick.results.errors import UsageError
 
 _Offsets = NDArray[np.int64]
 _LONGEST_NAME = 4096

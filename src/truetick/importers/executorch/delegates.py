@@ -3,9 +3,9 @@
 from collections import Counter
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
+from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import format_time
 from truetick.results.trace import Event
 
 

@@ -9,9 +9,9 @@ from truetick.importers.common.records import Operators, Recorded, damaged, seve
 from truetick.importers.common.source import Source
 from truetick.importers.executorch.buffer import read_columns
 from truetick.importers.executorch.runs import EventKind, RunFinder, kind_of
+from truetick.quantities import counted
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import counted
 from truetick.results.trace import Operator, Trace, TracedRun
 
 _ENCODED = re.compile(r"(?<![\w+/])[A-Za-z0-9+/]{10}BFRDAw[A-Za-z0-9+/=\n]*")

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import msgspec
 
+from truetick.errors import UsageError
 from truetick.importers.common.source import too_large
-from truetick.results.errors import UsageError
 from truetick.results.trace import Operator
 
 _Value = TypeVar("_Value")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from truetick.analysis.operators.run_account import parents_first
 from truetick.importers.executorch.buffer import Columns
 from truetick.importers.executorch.delegates import DelegateFitter
+from truetick.quantities import counted
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.quantities import counted
 from truetick.results.trace import Event, TracedRun
 
 _PERIOD = 2**32

@@ -9,7 +9,7 @@ from truetick.importers.common.records import Recorded, Statistics, damaged, sev
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.text import STRAY
-from truetick.results.quantities import format_time
+from truetick.quantities import format_time
 from truetick.results.trace import Operator
 
 _TOOL = "LiteRT benchmark_model"

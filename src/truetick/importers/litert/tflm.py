@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from truetick.analysis.samples.wraps import format_rate
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Recorded, damaged
 from truetick.importers.common.rows import lay_out, totals_disagree
@@ -13,10 +14,9 @@ from truetick.importers.common.source import Source
 from truetick.importers.common.tables import Layout, layout_of
 from truetick.importers.litert.tflm_runs import doubts_of_one_run, run_length
 from truetick.importers.times import plain as plain_times
+from truetick.quantities import counted
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
-from truetick.results.quantities import counted
 from truetick.results.trace import Operator
 
 _PERIOD = 2**32

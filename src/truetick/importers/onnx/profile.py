@@ -9,15 +9,15 @@ import msgspec
 from msgspec.structs import replace
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
+from truetick.errors import UsageError, WorkloadError
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
 from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators
 from truetick.importers.common.source import Source
+from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError, WorkloadError
-from truetick.results.quantities import format_time
 from truetick.results.trace import ForeignTrace, Operator, Trace
 
 CLOCK = Clock(name="onnxruntime profiler", rate=(1_000_000, 1))

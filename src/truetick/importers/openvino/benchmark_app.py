@@ -6,7 +6,7 @@ from truetick.importers.common.records import Recorded, damaged
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, layout_of, whole_rows
-from truetick.results.quantities import NS_IN, counted
+from truetick.quantities import NS_IN, counted
 from truetick.results.trace import Operator
 
 #: OpenVINO says NOT_RUN of all three alike.

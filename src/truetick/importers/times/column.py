@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median, quantiles
 
+from truetick.errors import UsageError
 from truetick.importers.common.numerals import unit_in, unit_in_title
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 
 SUMMARY_WORD = re.compile(
     r"(?i)\b(?:total|sum|mean|geomean|average|avg|median|min|minimum|max|maximum|std|stdev|stddev"

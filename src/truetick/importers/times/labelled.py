@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from truetick.errors import UsageError
 from truetick.importers.common.numerals import (
     NUMBER,
     OTHER_UNIT,
@@ -15,8 +16,7 @@ from truetick.importers.common.numerals import (
 from truetick.importers.common.text import STRAY
 from truetick.importers.times.column import SUMMARY_WORD, Column
 from truetick.importers.times.tabular import NOT_TIME
-from truetick.results.errors import UsageError
-from truetick.results.quantities import counted
+from truetick.quantities import counted
 
 #: As in "latency_ms=2.5" or "time (ms): 2.5".
 _AFTER_A_LABEL = re.compile(

@@ -4,12 +4,12 @@ import re
 from decimal import Decimal
 
 from truetick.analysis.compare.logs import TERMINAL_CODES
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import OTHER_UNIT, UNCLEAR_END, UNIT, UNITS
 from truetick.importers.common.text import STRAY, decode_text
+from truetick.quantities import NS_IN
 from truetick.results.clock import NS_PER_SECOND
-from truetick.results.errors import UsageError
-from truetick.results.quantities import NS_IN
 
 #: The others only so that they are not taken for the unit that --unit gives.
 _UNIT = f"({UNIT}|{OTHER_UNIT}|fps|hz|it/s|%)"

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import (
     QUANTITY,
@@ -18,9 +19,8 @@ from truetick.importers.common.source import MOST_LINES, Source
 from truetick.importers.times.column import Column, add_titles, mixed_conditions
 from truetick.importers.times.labelled import column_in_log
 from truetick.importers.times.tabular import NOT_TIME, column_in_json, column_in_table
+from truetick.quantities import NS_IN, counted
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
-from truetick.results.quantities import NS_IN, counted
 
 _MISSING = re.compile(r"(?i)[-+]?(?:nan|inf|infinity)|none|null|#?n/?a|#[a-z/0]{3,6}[!?]|-|")
 #: A few lines of title, a name, a call such as array(, and the list itself.

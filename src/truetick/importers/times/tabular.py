@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from typing import Any
 
+from truetick.errors import UsageError
 from truetick.importers.common.numerals import QUANTITY, TIME_WORD, unit_in, unit_in_title
 from truetick.importers.common.tables import split_cells
 from truetick.importers.times.column import SUMMARY_WORD, Column, add_titles
-from truetick.results.errors import UsageError
-from truetick.results.quantities import counted
+from truetick.quantities import counted
 
 _SAMPLES = re.compile(r"(?i)samples|results|values?|measurements")
 NOT_TIME = re.compile(

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import msgspec
 
+from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import floats
 from truetick.importers.common.records import Recorded, damaged, several
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, letters, whole_rows
-from truetick.results.errors import UsageError
 from truetick.results.trace import Operator
 
 _WHAT = "TVM's report"

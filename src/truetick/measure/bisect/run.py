@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from truetick.analysis.bisect.planner import SearchPlanner, Step
 from truetick.analysis.bisect.segments import Segment
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
+from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import as_comparison, gather
 from truetick.measure.limits import Limits
 from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
+from truetick.quantities import counted
 from truetick.results.bisection import Revision, Skip
-from truetick.results.errors import Error, TargetError
-from truetick.results.quantities import counted
 from truetick.targets.interfaces import Launcher
 
 log = logging.getLogger(__name__)

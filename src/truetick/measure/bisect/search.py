@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from truetick.analysis.bisect.segments import SegmentChange
+from truetick.errors import Error, Interrupted, TargetError
 from truetick.measure.bisect.run import BisectRun, BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.limits import Limits
@@ -22,7 +23,6 @@ from truetick.results.bisection import (
     Stretch,
 )
 from truetick.results.document import Failure, Finding
-from truetick.results.errors import Error, Interrupted, TargetError
 
 log = logging.getLogger(__name__)
 

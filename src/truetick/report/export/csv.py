@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from truetick.quantities import format_shape
 from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.render.text import printable
@@ -14,7 +15,6 @@ from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.quantities import format_shape
 from truetick.results.suite import Suite
 
 _CsvRow = dict[str, object]

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from truetick.errors import UsageError
+from truetick.quantities import Unit, format_shape
 from truetick.report.nesting import placed_events
 from truetick.report.parts import sides_of
 from truetick.report.readings import readings_of
 from truetick.report.render.text import printable
-from truetick.results.clock import Unit
 from truetick.results.comparison import Side
 from truetick.results.document import Document
-from truetick.results.errors import UsageError
-from truetick.results.quantities import format_shape
 from truetick.results.readings import clock_named
 from truetick.results.trace import Event, Operator, Trace
 

@@ -7,10 +7,10 @@ from typing import get_args
 
 from msgspec import structs
 
+from truetick.quantities import counted, first_few
 from truetick.report.blocks import Block, Findings, Medium, Only, Paragraph, Report, Role, Section
 from truetick.report.charts import Charts
 from truetick.results.document import Finding
-from truetick.results.quantities import counted, first_few
 
 _MOST_FINDINGS = 4
 _MOST_NAMED = 3

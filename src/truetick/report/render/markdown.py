@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from truetick.quantities import counted
 from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
 from truetick.report.charts import Charts
 from truetick.report.kinds import report_of
@@ -12,7 +13,6 @@ from truetick.report.render.histogram import histograms
 from truetick.report.render.layout import as_document
 from truetick.report.render.text import printable
 from truetick.results.document import Document, Finding
-from truetick.results.quantities import counted
 
 #: GitHub refuses a comment of over 65,536 characters. This leaves room for a few words around it.
 _LONGEST = 60_000

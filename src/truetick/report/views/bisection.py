@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from truetick.analysis.operators.explanation import is_clear
+from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Charts, OverRevisions
 from truetick.report.numbers import Cell, Number, size_of_change
@@ -13,7 +14,6 @@ from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
-from truetick.results.quantities import counted, first_few, format_percent
 
 _WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "not slower"}
 _MOST_NAMES = 8

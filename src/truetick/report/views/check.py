@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
+from truetick.quantities import Unit, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
@@ -12,11 +13,9 @@ from truetick.report.views.common.change import evidence, gate_cells, gate_sente
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes, on_page
 from truetick.report.views.comparison import change_details
 from truetick.report.views.measurement import latency_details, latency_headline
-from truetick.results.clock import Unit
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Finding
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import format_percent
 from truetick.results.suite import Check, Entry, EntryOutcome, Suite
 
 _ORDER = get_args(EntryOutcome)

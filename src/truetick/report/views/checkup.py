@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from statistics import median_high
 
+from truetick.quantities import counted, format_time
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.parts import samples_of
 from truetick.report.views.common.shorthand import GAP, headline, on_page
 from truetick.report.views.common.wording import listed
 from truetick.report.views.measurement import run_charts
 from truetick.results.checkup import Checkup
-from truetick.results.quantities import counted, format_time
 from truetick.results.subject import Machine
 
 _NOT_TOLD = "not reported by this system"

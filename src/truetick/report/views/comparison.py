@@ -6,6 +6,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.compare.ranking import crosses_runtimes, rankings
+from truetick.quantities import counted, format_time
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import change_cells, interval_name, size_of_change
 from truetick.report.parts import samples_of
@@ -15,7 +16,6 @@ from truetick.report.views.common.shorthand import GAP, headline, in_document, i
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
 from truetick.results.comparison import Change, Comparison, Sides
-from truetick.results.quantities import counted, format_time
 
 _WORDS = {"slower": "slower", "faster": "faster", "same": "the same", "undecided": "undecided"}
 _MOST_UNFOLDED = 3

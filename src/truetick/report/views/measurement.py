@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
@@ -10,10 +11,8 @@ from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
-from truetick.results.clock import Unit
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
-from truetick.results.quantities import counted, format_amount, format_bytes, format_time
 
 
 def view(result: Measurement) -> Report:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from truetick.quantities import counted, format_shape, format_time, scale_for
 from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Table
 from truetick.report.charts import Timeline
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.profile import Breakdown, OperatorTime, Profile
-from truetick.results.quantities import counted, format_shape, format_time, scale_for
 
 _MOST_NODES = 12
 _MOST_TYPES = 8

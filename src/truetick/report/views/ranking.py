@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from truetick.analysis.compare.ranking import RankedRuntime
 from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
+from truetick.quantities import counted, format_shape, joined, significant
 from truetick.report.blocks import Block, Paragraph, Role, Table
 from truetick.report.numbers import Bounds, Cell, Number, Scale, interval_name, shared_scales
 from truetick.report.views.common.bars import lengths
 from truetick.report.views.common.shorthand import GAP, on_page
-from truetick.results.quantities import counted, format_shape, joined, significant
 from truetick.results.subject import Subject
 
 _CONDITIONS: dict[str, Callable[[Subject], str | None]] = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from truetick.quantities import counted, format_time
 from truetick.report.blocks import Findings, Report, Section, Table
 from truetick.report.numbers import Cell, Number, amount, shared_scales
 from truetick.report.views.check import check_view
@@ -17,7 +18,6 @@ from truetick.report.views.measurement import (
     latency_headline,
 )
 from truetick.results.measurement import Measurement
-from truetick.results.quantities import counted, format_time
 from truetick.results.suite import Suite
 
 #: Left to each workload's own section.

@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from truetick.results.errors import TargetError, UsageError, WorkloadError
+from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
 from truetick.worker.system import system

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.readings import Series
 from truetick.results.subject import Environment, Machine, Subject
 from truetick.results.trace import Trace

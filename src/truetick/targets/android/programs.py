@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from truetick.errors import UsageError, WorkloadError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Statistics
 from truetick.importers.common.source import Source
@@ -14,7 +15,6 @@ from truetick.importers.executorch import etdump
 from truetick.importers.litert import benchmark_model as litert
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.targets.android.adb import Adb
 from truetick.worker.supervisor import quoted_tail

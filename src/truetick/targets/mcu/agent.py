@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from truetick.analysis.samples.counters import UnwrappedTicks, unwrap
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.values import Array
 from truetick.targets.mcu.link import BoardRestarted, Exchange, Link, NoAnswer, RequestKind
 

@@ -10,9 +10,9 @@ import time
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from truetick.errors import WorkloadError
+from truetick.quantities import format_time
 from truetick.results.document import Finding
-from truetick.results.errors import WorkloadError
-from truetick.results.quantities import format_time
 from truetick.targets.mcu.agent import Agent, Burst, StampKind
 from truetick.targets.mcu.counter_probes import (
     LONGEST_DELAY,

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.targets.mcu.link import Link
 from truetick.worker.system import system
 

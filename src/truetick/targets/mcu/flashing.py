@@ -4,7 +4,7 @@ from pathlib import Path
 
 from truetick.builds.placeholders import in_shell
 from truetick.builds.tools import run_tool
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.worker.system import system
 
 _PLACEHOLDER = "{image}"

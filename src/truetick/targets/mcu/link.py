@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import IntEnum
 
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.targets.mcu.wire import PROTOCOL, Decoder, Frame, encode
 
 _REPLY, _REFUSAL = 0x80, 0xFF

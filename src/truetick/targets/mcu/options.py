@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from truetick.results.errors import unknown
-from truetick.results.quantities import parse_seconds
+from truetick.errors import unknown
+from truetick.quantities import parse_seconds
 from truetick.workloads.job import Job
 
 _BOOT_SECONDS = "5s"

@@ -13,8 +13,8 @@ from truetick.builds.compilers.firmware import (
     find_compiler,
 )
 from truetick.builds.compilers.model_source import model_source
+from truetick.errors import UsageError
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.mcu.emulator import NS_AN_INSTRUCTION, QEMU, Emulator, find_qemu, qemu_version
 from truetick.targets.mcu.options import boot_seconds, check_options

@@ -9,8 +9,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from truetick.analysis.samples.counters import wraps_between
+from truetick.errors import Error, WorkloadError
 from truetick.results.document import Finding
-from truetick.results.errors import Error, WorkloadError
 from truetick.results.readings import Correction, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import Operator, Trace

@@ -9,7 +9,7 @@ import serial
 from serial.tools.list_ports import comports
 
 from truetick.builds.compilers.elf import is_elf_name, read_elf
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.mcu.flashing import flash, flash_command
 from truetick.targets.mcu.link import Link

@@ -6,9 +6,9 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from truetick.errors import WorkloadError
 from truetick.importers.common.assembly import LooseEvent, assemble
 from truetick.results.clock import Clock
-from truetick.results.errors import WorkloadError
 from truetick.results.trace import Operator, Trace
 from truetick.targets.mcu.agent import Burst, StampKind
 

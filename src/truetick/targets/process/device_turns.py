@@ -3,10 +3,10 @@
 import msgspec
 
 from truetick.analysis.samples.device import escaped_work
+from truetick.errors import WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.device import DeviceReadings
 from truetick.results.document import Finding
-from truetick.results.errors import WorkloadError
 from truetick.results.readings import Correction, Series
 from truetick.worker.frames import Message
 from truetick.workloads.job import Job

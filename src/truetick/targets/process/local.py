@@ -6,7 +6,7 @@ from pathlib import Path
 from truetick import worker
 from truetick.builds.python.environments import interpreter_for
 from truetick.builds.python.interpreters import TELEMETRY_OFF
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.process.compiled import compiled
 from truetick.targets.process.self_timed import SelfTimedRunner

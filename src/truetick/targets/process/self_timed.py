@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.readings import Correction, Series
 from truetick.results.trace import Trace
 from truetick.targets.interfaces import Loaded, Turn

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.targets.process.worker_runner import Channel
 from truetick.worker.errors import WorkerError
 from truetick.worker.frames import Message

@@ -11,9 +11,9 @@ import numpy as np
 from truetick.catalog.metrics import METRICS
 from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
+from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.errors import UsageError, WorkloadError
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from truetick import worker
-from truetick.results.errors import TargetError, UsageError, WorkloadError
+from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.remote.shells import advice_on, shell_command
 from truetick.worker import frames
 from truetick.worker.frames import Message

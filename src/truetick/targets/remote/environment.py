@@ -5,7 +5,7 @@ from truetick.builds.python.environments import IMPORT_CHECK, import_failure, nu
 from truetick.builds.python.interpreters import OLDEST_MINOR, TELEMETRY_OFF
 from truetick.builds.python.requirements import Requirement, parse_requirement
 from truetick.builds.tools import ToolResult
-from truetick.results.errors import UsageError, WorkloadError
+from truetick.errors import UsageError, WorkloadError
 from truetick.targets.remote.connection import Connection
 from truetick.targets.remote.shipping import ship, tree_of
 from truetick.workloads.job import Job

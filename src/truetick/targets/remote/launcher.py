@@ -9,7 +9,7 @@ from typing import Any
 from truetick import worker
 from truetick.builds.placeholders import WORKTREE, in_shell, words_of
 from truetick.catalog.settings import SETTINGS
-from truetick.results.errors import TargetError
+from truetick.errors import TargetError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.process.cross_compiled import cross_compiled
 from truetick.targets.process.local import worker_variables

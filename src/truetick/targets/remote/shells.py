@@ -6,7 +6,7 @@ import shlex
 import shutil
 from urllib.parse import unquote, urlsplit
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
 _SHELLS = {"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"}
 _SSH_ADVICE = {

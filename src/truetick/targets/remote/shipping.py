@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 from truetick.targets.remote.connection import Connection
 
 log = logging.getLogger(__name__)

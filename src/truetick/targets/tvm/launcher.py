@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from truetick.builds.python.interpreters import TELEMETRY_OFF, inspect_interpreter
+from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.results.clock import Clock
-from truetick.results.errors import TargetError, UsageError, WorkloadError
 from truetick.results.readings import Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from truetick import worker
-from truetick.results.errors import TargetError, UsageError, WorkloadError
+from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.process.worker_process import WorkerProcess
 from truetick.worker.frames import Message
 

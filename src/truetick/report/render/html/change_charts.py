@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from truetick.quantities import counted, format_percent
 from truetick.report.charts import Intervals, OverRevisions
 from truetick.report.numbers import change_cells, interval_name
 from truetick.report.render.html.axes import fit_axis
 from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, Drawing, svg_of
 from truetick.report.render.text import printable
-from truetick.results.quantities import counted, format_percent
 
 _MOST_LABELS = 15
 _LONGEST_LABEL = 10

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from truetick.quantities import counted, format_time, scale_for
 from truetick.report.charts import Distribution, OverTime
 from truetick.report.readings import COUNTED
 from truetick.report.render.html.axes import NARROWEST, count_axis, distinct, dots, fit_axis
 from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, Drawing, svg_of
-from truetick.results.quantities import counted, format_time, scale_for
 from truetick.results.values import Array
 
 _TAIL_PERCENTILE = 98

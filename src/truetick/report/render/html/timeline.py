@@ -1,9 +1,9 @@
 """A profile's runs, in the form that the page's script draws."""
 
+from truetick.quantities import counted
 from truetick.report.charts import Timeline
 from truetick.report.nesting import placed_events
 from truetick.report.render.text import printable
-from truetick.results.quantities import counted
 from truetick.results.trace import TracedRun
 
 #: Beyond these, later runs are left to `--trace`.

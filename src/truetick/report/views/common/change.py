@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from truetick.quantities import counted, format_percent, format_time
 from truetick.report.blocks import Block, Paragraph, Table, Tone
 from truetick.report.charts import Charts, Distribution, Intervals
 from truetick.report.numbers import (
@@ -21,7 +22,6 @@ from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
-from truetick.results.quantities import counted, format_percent, format_time
 
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("slower", "regressed", "failed", "found", "gradual"),

@@ -1,18 +1,25 @@
 """What a reader needs to know to measure the same again."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from truetick.catalog.settings import given
-from truetick.report.blocks import Block, Section, Table
+from truetick.quantities import format_shape
+from truetick.report.blocks import Block, Report, Section, Table
 from truetick.report.parts import sides_of
+from truetick.report.views.common.shorthand import on_page
 from truetick.results.document import Document
-from truetick.results.quantities import format_shape
 from truetick.results.subject import Subject
 
 _MOST_VALUES = 6
 
 
-def conditions(result: Document) -> list[Block]:
+def with_conditions(report: Report, result: Document) -> Report:
+    measured = all(side.subject.workload.kind != "file" for _, side in sides_of(result))
+    return replace(report, blocks=[*report.blocks, on_page(lambda: _section(result))], measured=measured)
+
+
+def _section(result: Document) -> list[Block]:
     """A row for each fact, with every value that it has among the workloads and sides."""
     values: dict[str, dict[str, None]] = {}
     for _, side in sides_of(result):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from truetick.analysis.operators.explanation import is_clear
+from truetick.quantities import counted
 from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.shorthand import on_page
 from truetick.results.comparison import Change, Explanation, OperatorChange
-from truetick.results.quantities import counted
 
 _MOST_ROWS = 6
 #: Rows with less than this share of the largest change are folded.

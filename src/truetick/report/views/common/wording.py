@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 
 from truetick.catalog.settings import given
+from truetick.quantities import counted, format_shape
 from truetick.report.blocks import Block, Paragraph
 from truetick.report.views.common.shorthand import GAP
 from truetick.results.document import Failure
-from truetick.results.quantities import counted, format_shape
 from truetick.results.subject import Subject
 
 

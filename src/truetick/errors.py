@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from truetick.results.document import Document
+
+BUG_STATUS = 70
 
 
 class Error(Exception):
@@ -18,11 +19,8 @@ class Error(Exception):
 
     def keep(self, partial: Document | None) -> None:
         """Hand over what was measured before this failure, marked so that nobody takes it for whole."""
-        from truetick.results.document import Finding
-
         if partial is not None:
-            message = f"This holds only what was measured before a failure. {self}"
-            partial.findings.insert(0, Finding("workload-failed", "error", message))
+            partial.mark_partial(str(self))
             self.result = partial
 
 
@@ -50,8 +48,14 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+def describe_bug(error: Exception) -> str:
+    return f"This is a bug in truetick: {error!r}. Set TRUETICK_DEBUG=1 for a traceback to report."
+
+
 def unknown(what: str, given: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not one of `known`, with the nearest that is."""
+    from difflib import get_close_matches
+
     names = sorted(known)
     nearest = get_close_matches(given, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,17 +1,13 @@
 """Durations, shares and sizes as people write and read them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Literal
 
-from truetick.results.errors import UsageError
+from truetick.errors import UsageError
 
-if TYPE_CHECKING:
-    from truetick.results.clock import Unit
-
+Unit = Literal["ns", "ticks"]
 NS_IN = {"s": 1_000_000_000, "ms": 1_000_000, "us": 1_000, "ns": 1}
 _SECONDS_IN = {"h": 3600, "min": 60, "m": 60, "": 1, "µs": 1e-6} | {u: n / 1e9 for u, n in NS_IN.items()}
 _QUANTITY = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*(\S*)\s*")
