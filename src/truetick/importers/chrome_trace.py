@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from decimal import Decimal
 from itertools import islice, pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,6 +20,8 @@ from truetick.results.clock import Clock
 from truetick.results.trace import Operator
 
 _Id = int | str | None
+#: Each event, with when it was launched.
+_GpuWork = list[tuple[LooseEvent, int]]
 _ON_GPU = {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 _LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
 _OPERATORS = {"cpu_op", "operator"}
@@ -160,14 +162,13 @@ class _ChromeTimeline:
             steps[:-1] if cut_off and steps[1:] else steps, _as_ended(self._on_host)
         )
         starts, callers = [run.start for run in runs], self._callers()
-        launched_in: list[list[tuple[LooseEvent, int]]] = [[] for _ in runs]
+        launched_in: list[_GpuWork] = [[] for _ in runs]
         for event, arguments in self.on_gpu:
             launch = self._launches.get(arguments.correlation)
             caller = callers.get(id(launch)) or (
                 self.by_external_id.get(arguments.external_id) if arguments.external_id else None
             )
-            name, category, _ = cast(_OperatorKey, event.key)
-            event.key = _OperatorKey(name, category, cast(_OperatorKey, caller.key).name if caller else "")
+            event.key = _OperatorKey(event.key.name, event.key.category, caller.key.name if caller else "")
             event.can_contain = False
             launched = (launch or caller or event).start
             position = bisect_right(starts, launched) - 1
@@ -186,9 +187,7 @@ class _ChromeTimeline:
             if run.events
         ]
 
-    def _take_out_backlog(
-        self, runs: list[LooseRun], launched_in: list[list[tuple[LooseEvent, int]]]
-    ) -> None:
+    def _take_out_backlog(self, runs: list[LooseRun], launched_in: list[_GpuWork]) -> None:
         """A GPU that is still at an earlier step's work would have that time counted in both steps."""
         busy_until = 0
         for run, work in zip(runs, launched_in, strict=True):
@@ -205,12 +204,12 @@ class _ChromeTimeline:
         """The innermost operator around each launch, by the launch's identity."""
         callers = {}
         stacks: defaultdict[Hashable, list[LooseEvent]] = defaultdict(list)
-        operators = [e for e in self._on_host if cast(_OperatorKey, e.key).category in _OPERATORS]
+        operators = [e for e in self._on_host if e.key.category in _OPERATORS]
         for event in sorted([*operators, *self._launches.values()], key=lambda e: (e.start, -e.end)):
             stack = stacks[event.lane]
             while stack and event.end > stack[-1].end:
                 stack.pop()
-            if cast(_OperatorKey, event.key).category in _OPERATORS:
+            if event.key.category in _OPERATORS:
                 stack.append(event)
             elif stack:
                 callers[id(event)] = stack[-1]
@@ -233,8 +232,8 @@ def _ns(microseconds: Decimal | None) -> int | None:
     return round(microseconds * 1000)
 
 
-def _operator(key: Hashable) -> Operator:
-    name, _, launcher = cast(_OperatorKey, key)
+def _operator(key: _OperatorKey) -> Operator:
+    name, _, launcher = key
     if launcher is None:
         return Operator(name=name, type=name)
     plain = name.removeprefix("void ").replace("(anonymous namespace)::", "")

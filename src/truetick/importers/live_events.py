@@ -1,7 +1,5 @@
 """The events that the worker gathers from a runtime which writes no profile of its own: TVM and LiteRT."""
 
-from typing import cast
-
 import msgspec
 from msgspec.structs import replace
 
@@ -29,6 +27,6 @@ def read_live(profile: ForeignTrace) -> Trace:
         LooseEvent(index, start, end, can_contain=recording.parents is None or index in recording.parents)
         for index, start, end in recording.events
     )
-    trace = assemble(clock, recording.runs, events, lambda key: replace(recording.operators[cast(int, key)]))
+    trace = assemble(clock, recording.runs, events, lambda index: replace(recording.operators[index]))
     trace.timeline = recording.timeline
     return trace

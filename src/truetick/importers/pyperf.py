@@ -13,7 +13,7 @@ from truetick.importers.common.source import Source
 _Loops = Annotated[int, msgspec.Meta(gt=0, lt=2**40)]
 
 
-class _Metadata(msgspec.Struct):
+class _Metadata(msgspec.Struct, frozen=True):
     name: str | None = None
     unit: str | None = None
     loops: _Loops | None = None
@@ -22,18 +22,18 @@ class _Metadata(msgspec.Struct):
 
 class _PyperfRun(msgspec.Struct):
     values: list[float] = []
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    metadata: _Metadata = _Metadata()
 
 
 class _Benchmark(msgspec.Struct):
     runs: list[_PyperfRun]
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    metadata: _Metadata = _Metadata()
 
 
 class _PyperfSuite(msgspec.Struct):
     version: str | int
     benchmarks: Annotated[list[_Benchmark], msgspec.Meta(min_length=1)]
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    metadata: _Metadata = _Metadata()
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:

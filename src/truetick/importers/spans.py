@@ -1,17 +1,13 @@
 """The events that `truetick.span` records in a worker."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from operator import attrgetter
-from typing import cast
 
 import msgspec
 
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble
 from truetick.results.clock import Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
-
-_Key = tuple[str, str, str | None]
 
 
 class _SpanFile(msgspec.Struct):
@@ -64,6 +60,6 @@ def _separate(thread: int, groups: list[LooseRun]) -> None:
                 event.lane = thread, free
 
 
-def _operator(key: Hashable) -> Operator:
-    name, kind, kernel = cast(_Key, key)
+def _operator(key: tuple[str, str, str | None]) -> Operator:
+    name, kind, kernel = key
     return Operator(name=name, type=kind, kernel=kernel)

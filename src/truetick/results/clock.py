@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from truetick.quantities import Unit
+from truetick.quantities import Unit, format_time
 
 NS_PER_SECOND = 1_000_000_000
 
@@ -44,3 +44,6 @@ class Clock(Struct, frozen=True, kw_only=True):
             return ticks
         count, seconds = self.rate
         return (2 * ticks * seconds * NS_PER_SECOND + count) // (2 * count)
+
+    def format(self, ticks: float, digits: int = 3) -> str:
+        return format_time(self.to_unit(round(ticks)), self.unit, digits)

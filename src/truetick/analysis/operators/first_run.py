@@ -4,7 +4,7 @@ from statistics import median
 
 from truetick.analysis.operators.accounting import wrappers_of
 from truetick.analysis.operators.run_account import account_for
-from truetick.quantities import counted, format_time
+from truetick.quantities import counted
 from truetick.results.document import Finding
 from truetick.results.trace import Trace, TracedRun
 
@@ -23,14 +23,11 @@ def find_setup(trace: Trace) -> Finding | None:
         account = account_for([run], len(trace.operators))
         return sum(account.leading[i] for i in wrappers), sum(account.whole[i] for i in wrappers)
 
-    def shown(ticks: float) -> str:
-        return format_time(trace.clock.to_unit(round(ticks)), trace.clock.unit)
-
     setup, whole = leading_and_whole(trace.runs[0])
     if setup <= _LARGE_SHARE * whole:
         return None
     calls = "delegate call" if len(wrappers) == 1 else f"{len(wrappers)} delegate calls"
-    amount = f"({shown(setup)} of {shown(whole)})"
+    amount = f"({trace.clock.format(setup)} of {trace.clock.format(whole)})"
     if len(trace.runs) == 1:
         message = (
             f"{setup / whole:.0%} of the only run's {calls} {amount} comes before the first operator. The "
@@ -44,7 +41,7 @@ def find_setup(trace: Trace) -> Finding | None:
         return None
     message = (
         f"{setup / whole:.0%} of run 1's {calls} {amount} is one-time set-up before the first operator: "
-        f"later runs spend {shown(later)} there. The table is of the "
+        f"later runs spend {trace.clock.format(later)} there. The table is of the "
         f"{counted(len(trace.runs) - 1, 'warm run')} alone. Run once at start-up to keep this cost from "
         "users."
     )

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -17,8 +17,8 @@ _LONGEST_PARENT_NAME = 200
 
 
 class LooseEvent(Struct, gc=False):
-    #: Equal keys inside the same parent are the same operator.
-    key: Hashable
+    #: Anything hashable. Equal keys inside the same parent are the same operator.
+    key: Any
     start: int
     end: int
     lane: Hashable = 0
@@ -33,7 +33,7 @@ class LooseRun(NamedTuple):
 
 
 #: Makes a new record for a key.
-_Describe = Callable[[Hashable], Operator]
+_Describe = Callable[[Any], Operator]
 
 
 def assemble(

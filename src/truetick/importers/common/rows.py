@@ -68,8 +68,7 @@ def lay_out(operators: Sequence[Operator], runs: Sequence[Sequence[int]], clock:
             events.append(LooseEvent(index, now, now + duration, can_contain=False))
             now += duration
         loose.append(LooseRun(start, now, events))
-    by_key: dict[object, Operator] = dict(enumerate(operators))
-    trace = assemble_runs(clock, loose, by_key.__getitem__)
+    trace = assemble_runs(clock, loose, operators.__getitem__)
     trace.timeline = False
     return trace
 

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
-from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.trace import Event
@@ -48,13 +47,13 @@ class DelegateFitter:
         stated = sum((e.end - e.start) * per_us for e in events if e.operator in in_us)
         rest = sum(e.end - e.start for e in events if e.operator not in in_us)
         factor = unit_factor(rest, room - stated)
-        rows, total = clock.to_unit(round(stated + rest)), clock.to_unit(room)
         if factor:
+            rows, total = clock.to_unit(round(stated + rest)), clock.to_unit(room)
             self.finding = self.finding or unit_mismatch(rows, total, factor, "a delegate call", clock.unit)
         elif stated + rest > SLACK * room:
             message = (
-                f"The rows inside a delegate call come to {format_time(rows, clock.unit)} of its "
-                f"{format_time(total, clock.unit)}, and fit it in no unit of time. They may be cycles of an "
+                f"The rows inside a delegate call come to {clock.format(stated + rest)} of its "
+                f"{clock.format(room)}, and fit it in no unit of time. They may be cycles of an "
                 "accelerator, so the call is shown as one row. Check what the backend reports."
             )
             self.finding = self.finding or Finding("totals-disagree", "warning", message)

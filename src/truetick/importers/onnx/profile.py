@@ -15,7 +15,6 @@ from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators
 from truetick.importers.common.source import Source
-from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.trace import ForeignTrace, Operator, Trace
@@ -37,7 +36,7 @@ _EVENT_CAP = 1_000_000
 _LEFT_OUT = {"Node": "around nodes, such as fences", "Kernel": "of GPU kernels"}
 
 
-class _OrtArguments(msgspec.Struct, gc=False):
+class _OrtArguments(msgspec.Struct, frozen=True, gc=False):
     op_name: str = ""
     provider: str | None = None
     node_index: str | int = ""
@@ -51,7 +50,7 @@ class _OrtEvent(msgspec.Struct, gc=False):
     ts: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
     dur: Annotated[int, msgspec.Meta(ge=0, lt=2**52)]
     tid: int = 0
-    args: _OrtArguments = msgspec.field(default_factory=_OrtArguments)
+    args: _OrtArguments = _OrtArguments()
 
 
 def read_live(profile: ForeignTrace) -> Trace:
@@ -74,7 +73,7 @@ def read(source: Source, hints: Hints) -> list[Operators]:
     loose = []
     #: An operator's index, and whether it can hold others.
     known: dict[Hashable, tuple[int, bool]] = {}
-    operators: dict[Hashable, Operator] = {}
+    operators: list[Operator] = []
     skipped: Counter[str] = Counter()
     from_load = capped = by_start = False
     for event in stream:
@@ -82,7 +81,7 @@ def read(source: Source, hints: Hints) -> list[Operators]:
         node = known.get(key)
         if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
             node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
-            operators[node[0]] = _operator(event)
+            operators.append(_operator(event))
         if node:
             loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
         elif event.name == "model_run":
@@ -100,7 +99,7 @@ def read(source: Source, hints: Hints) -> list[Operators]:
     if truncated and by_start and grouped:
         skipped["outside any run"] += len(grouped.pop().events)
     findings = stream.findings() + _fit_nodes(grouped)
-    trace = assemble_runs(CLOCK, grouped, lambda key: replace(operators[key]))
+    trace = assemble_runs(CLOCK, grouped, lambda index: replace(operators[index]))
     trace.truncated = truncated
     trace.skipped = dict(+skipped)
     return [Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)]
@@ -120,8 +119,8 @@ def _fit_nodes(runs: list[LooseRun]) -> list[Finding]:
             finding = unit_mismatch(CLOCK.to_unit(summed), CLOCK.to_unit(length), factor, "a run", "ns")
         else:
             message = (
-                f"Nodes outlast a run of {format_time(CLOCK.to_unit(length))} that holds them, and come to "
-                f"{format_time(CLOCK.to_unit(summed))}. They are cut to fit, so their rows are in doubt. "
+                f"Nodes outlast a run of {CLOCK.format(length)} that holds them, and come to "
+                f"{CLOCK.format(summed)}. They are cut to fit, so their rows are in doubt. "
                 "The clock jumped, or the file was edited: record it again."
             )
             finding = Finding("totals-disagree", "warning", message)
@@ -134,13 +133,13 @@ def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[Loose
     runs.sort(key=lambda run: run.start)
     if all(earlier.end <= later.start + 1 for earlier, later in pairwise(runs)):
         return group_by_time([(run.start, run.end) for run in runs], events)
-    threads: defaultdict[Hashable, tuple[list[tuple[int, int]], list[LooseEvent]]]
-    threads = defaultdict(lambda: ([], []))
+    spans: defaultdict[Hashable, list[tuple[int, int]]] = defaultdict(list)
+    members: defaultdict[Hashable, list[LooseEvent]] = defaultdict(list)
     for run in runs:
-        threads[run.lane][0].append((run.start, run.end))
+        spans[run.lane].append((run.start, run.end))
     for event in events:
-        threads[event.lane][1].append(event)
-    parts = [group_by_time(*thread) for thread in threads.values()]
+        members[event.lane].append(event)
+    parts = [group_by_time(spans[thread], members[thread]) for thread in spans | members]
     grouped = sorted((run for found, _ in parts for run in found), key=lambda run: run.start)
     return grouped, sum(outside for _, outside in parts)
 

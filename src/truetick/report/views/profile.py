@@ -52,7 +52,7 @@ def _about_runs(result: Profile) -> Iterator[str]:
     if summary.first_run is not None:
         yield f"The first run took {format_time(summary.first_run, summary.unit)}, and is not in the means."
     if trace.extremes:
-        fastest, slowest = (format_time(trace.clock.to_unit(t), summary.unit, 4) for t in trace.extremes)
+        fastest, slowest = (trace.clock.format(ticks, 4) for ticks in trace.extremes)
         yield f"Runs took from {fastest} to {slowest}."
     if summary.median is not None and summary.runs > 1:
         yield f"The median profiled run took {format_time(summary.median, summary.unit)}."
