@@ -86,7 +86,7 @@ class SearchPlanner:
         doubts = [part for part in parts if self._in_doubt(part, resolution, minor)]
         if doubts := [part for part in doubts if self._can_add(part.span)]:
             # A comparison's first pair costs the most. So with nothing left to find, each is seen through.
-            is_tidying = self._explained() and not self._slope(fit)
+            is_tidying = self.explained() and not self._slope(fit)
             return Step(min(r.span for r in doubts) if is_tidying else max(doubts, key=self._reach).span)
         # One stray pair, and a step looks like a slope. So none is believed alone.
         thin = [e for e in self._measured() if len(e.readings) < FEWEST_PAIRS and not e.exhausted]
@@ -97,7 +97,7 @@ class SearchPlanner:
     def conclude(self) -> Conclusion:
         fit = self._fit()
         (_, resolution), minor = self._scales(fit), self.minor_size()
-        rest = [part for part in fit.each() if part.span not in self._explained()]
+        rest = [part for part in fit.each() if part.span not in self.explained()]
         undecided = [part for part in rest if self._verdict(part) == "undecided"]
         suspects = [
             part
@@ -115,7 +115,10 @@ class SearchPlanner:
     def minor_size(self) -> float:
         """Beside the steps that are named, a change below this is not worth a whole time limit."""
         floor, resolution = self._scales(self._fit())
-        return resolution if resolution > 2 * floor and self._explained() else 0
+        return resolution if resolution > 2 * floor and self.explained() else 0
+
+    def explained(self) -> list[Segment]:
+        return [span for span, e in self.evidence.items() if e.verdict in ("slower", "faster")]
 
     def stretches(self) -> list[Segment]:
         return self._fit().spans
@@ -134,11 +137,12 @@ class SearchPlanner:
     def _fit(self) -> SegmentFit:
         return SegmentFit({e.span: e.readings for e in self._measured()}, self._limit / 4)
 
-    def _verdict(self, part: SegmentChange) -> Verdict | None:
-        return self.evidence[part.span].verdict if part.span in self.evidence else None
+    def _known(self, span: Segment) -> SegmentEvidence:
+        """Unlike `on`, it adds no entry."""
+        return self.evidence.get(span) or SegmentEvidence(span)
 
-    def _explained(self) -> list[Segment]:
-        return [span for span, e in self.evidence.items() if e.verdict in ("slower", "faster")]
+    def _verdict(self, part: SegmentChange) -> Verdict | None:
+        return self._known(part.span).verdict
 
     def _size(self, part: SegmentChange) -> float:
         return abs(part.size) if self._scan else part.size
@@ -147,14 +151,13 @@ class SearchPlanner:
         return self._size(part) + _RULED_OUT * part.error
 
     def _in_doubt(self, part: SegmentChange, resolution: float, minor: float) -> bool:
-        pairs = len(self.evidence[part.span].readings) if part.span in self.evidence else 0
-        share = min(1, pairs / _PAIRS_WHERE_MINOR)
+        share = min(1, len(self._known(part.span).readings) / _PAIRS_WHERE_MINOR)
         is_let_go = minor > 0 and share >= 0.5 and self._size(part) < share * minor
         return self._reach(part) > resolution and not is_let_go
 
     def _can_add(self, span: Segment) -> bool:
-        evidence = self.evidence.get(span)
-        return evidence is None or (not evidence.exhausted and len(evidence.readings) < _MOST_PAIRS)
+        evidence = self._known(span)
+        return not evidence.exhausted and len(evidence.readings) < _MOST_PAIRS
 
     def _scales(self, fit: SegmentFit) -> tuple[float, float]:
         """The smallest change that is followed up, and the largest that may be left in doubt."""
@@ -165,7 +168,7 @@ class SearchPlanner:
         return floor, max(2 * floor, min(_MINOR * total, _COARSEST))
 
     def _unexplained(self, fit: SegmentFit) -> SegmentChange:
-        explained, span = self._explained(), self.ends
+        explained, span = self.explained(), self.ends
         if self._scan:
             # From the lowest level so far to the highest one after it.
             level, lowest, best = 0.0, (0.0, 0), 0.0
@@ -191,6 +194,6 @@ class SearchPlanner:
         if high - low == 1:
             return Step(span, confirm=True)
         # A change that is known only by subtraction is looked at before a build is spent on it.
-        if span not in self.evidence or not self.evidence[span].readings:
+        if not self._known(span).readings:
             return Step(span)
         return Step((older, (low + high) // 2))

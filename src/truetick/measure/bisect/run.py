@@ -18,6 +18,7 @@ from truetick.measure.pairing import USUAL_PAIRS, Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
 from truetick.results.bisection import Revision, Skip
+from truetick.results.comparison import Change
 from truetick.targets.interfaces import Launcher
 
 log = logging.getLogger(__name__)
@@ -44,19 +45,24 @@ class BisectRun:
         scan: bool,
         saved: SavedSearch,
     ) -> None:
-        self.line = line
+        self.workload, self.line = workload, line
         self.state = saved.state_of(f"{line[0].id}..{line[-1].id} {workload.name}")
         self.search = SearchPlanner(len(line), limits.threshold, scan)
         self.search.evidence = {evidence.span: evidence for evidence in self.state.evidence}
         self.search.broken = set(self.state.skipped)
-        self._workload, self._limits, self._scan, self._saved = workload, limits, scan, saved
+        self._limits, self._scan, self._saved = limits, scan, saved
         self._random = limits.new_random()
         self._began, self._tried = time.monotonic(), 0
 
     @property
+    def ends(self) -> Change:
+        """The bad end against the good one, once they have been compared."""
+        assert self.state.ends
+        return self.state.ends.summary.comparisons[0]
+
+    @property
     def is_worth_searching(self) -> bool:
-        ends = self.state.ends
-        return ends is not None and (self._scan or ends.summary.comparisons[0].verdict == "slower")
+        return self._scan or self.ends.verdict == "slower"
 
     def run(self) -> None:
         """An end that cannot be measured is an error. Any other revision is skipped."""
@@ -68,7 +74,7 @@ class BisectRun:
             if is_new:
                 self._announce(step.span[1])
             elif not step.confirm:
-                report_status(f"{self._workload.name}: checking {self._named(step.span)}")
+                report_status(f"{self.workload.name}: checking {self._named(step.span)}")
             try:
                 self._confirm(step.span) if step.confirm else self._probe(step)
                 failures = 0
@@ -85,7 +91,7 @@ class BisectRun:
                 self._save()
 
     def _compare_ends(self) -> None:
-        log.info("%s: comparing the ends, %s", self._workload.name, self._named(self.search.ends))
+        log.info("%s: comparing the ends, %s", self.workload.name, self._named(self.search.ends))
         limit = math.log1p(self._limits.threshold)
         with self._pairing(self.search.ends, self._limits) as pairing:
 
@@ -128,7 +134,7 @@ class BisectRun:
             assert self.state.ends
             result = self.state.ends
         else:
-            log.info("%s: confirming %s", self._workload.name, self._named(span))
+            log.info("%s: confirming %s", self.workload.name, self._named(span))
             minor = self.search.minor_size()
             with self._pairing(span, self._limits) as pairing:
                 gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
@@ -140,18 +146,19 @@ class BisectRun:
     @contextmanager
     def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:
         seed = None if self._limits.seed is None else self._random.getrandbits(32)
-        limits = replace(limits, seed=seed)
         with (
-            closing(self._workload.launcher_at(self.line[span[0]])) as older,
-            closing(self._workload.launcher_at(self.line[span[1]])) as newer,
-            closing(Pairing(older, newer, limits)) as pairing,
+            self._launcher(span[0]) as older,
+            self._launcher(span[1]) as newer,
+            closing(Pairing(older, newer, replace(limits, seed=seed))) as pairing,
         ):
             yield pairing
 
+    def _launcher(self, place: int) -> closing[Launcher]:
+        return closing(self.workload.launcher_at(self.line[place]))
+
     def _record(self, span: Segment, pairing: Pairing, start: int = 0) -> int:
-        assert self.state.ends
         # Where only the slow runs changed between the ends, only the mean can lead to the cause.
-        by_mean = self.state.ends.summary.comparisons[0].basis == "mean"
+        by_mean = self.ends.basis == "mean"
         pairs = pairing.pairs[start:]
         self.search.on(span).readings += [(p.mean if by_mean else p.typical, p.error) for p in pairs]
         return len(pairing.pairs)
@@ -159,10 +166,7 @@ class BisectRun:
     def _still_runs(self, place: int) -> bool:
         """If not, the fault is in the machine or the set-up, and skipping would run through the range."""
         try:
-            with (
-                closing(self._workload.launcher_at(self.line[place])) as launcher,
-                closing(launcher.open(0)) as runner,
-            ):
+            with self._launcher(place) as launcher, closing(launcher.open(0)) as runner:
                 runner.wait()
                 runner.first_run(keep_outputs=False)
         except Error:
@@ -171,7 +175,7 @@ class BisectRun:
 
     def _skip(self, place: int, error: Error) -> None:
         revision, reason = self.line[place], str(error).partition("\n")[0]
-        name = f"{revision.id}-{''.join(filter(str.isalnum, self._workload.name))[-40:]}"
+        name = f"{revision.id}-{''.join(filter(str.isalnum, self.workload.name))[-40:]}"
         kept = getattr(error, "log", None) or self._saved.keep_log(name, str(error))
         log.info("Skipping %s: %s", revision.label, reason)
         self.state.skipped[place] = Skip(revision.id, reason, kept)
@@ -194,7 +198,7 @@ class BisectRun:
         self._tried += 1
         log.info(
             "%s: %s; about %s to go. Trying %s",
-            self._workload.name,
+            self.workload.name,
             left,
             counted(steps, "step") + ("" if seconds is None else f" and {_roughly(seconds)}"),
             self.line[place].label,

@@ -95,15 +95,15 @@ class _Bisector:
         try:
             run.run()
             for place in _confirmed(run):
-                steps += [(place, step) for step in self._steps_at(workload, run, place, runs)]
+                steps += [(place, step) for step in self._steps_at(run, place, runs)]
             finished = True
         finally:
             if run.state.ends:
                 self.result.comparisons.append(run.state.ends)
                 if not finished:
-                    steps = [(place, self._culprit(workload, run, place)) for place in _confirmed(run)]
+                    steps = [(place, self._culprit(run, place)) for place in _confirmed(run)]
                 found = any(step.ratio > 1 for _, step in steps)
-                self.result.searches.append(_record(workload, runs, found, finished))
+                self.result.searches.append(_record(runs, found, finished))
                 self._steps += steps
 
     def finish(self) -> Bisection | None:
@@ -128,11 +128,9 @@ class _Bisector:
         result.findings += dict.fromkeys(findings)
         return result
 
-    def _steps_at(
-        self, workload: BisectWorkload, run: BisectRun, place: int, runs: list[BisectRun]
-    ) -> list[Culprit]:
+    def _steps_at(self, run: BisectRun, place: int, runs: list[BisectRun]) -> list[Culprit]:
         """The step at `place`, or if that is a merge, the commits in its branch that account for it."""
-        step = self._culprit(workload, run, place)
+        step = self._culprit(run, place)
         if step.skipped or step.ratio < 1:
             return [step]
         inner: list[Culprit] = []
@@ -140,7 +138,7 @@ class _Bisector:
         branches = self._history.branches(run.line[place - 1], run.line[place])
         for line in branches:
             log.info("%s is a merge: looking into its branch", run.line[place].label)
-            branch = BisectRun(workload, line, self._limits, False, self._saved)
+            branch = BisectRun(run.workload, line, self._limits, False, self._saved)
             try:
                 branch.run()
             except TargetError:
@@ -150,7 +148,7 @@ class _Bisector:
                 self.result.findings.append(Finding("branch-not-searched", "warning", message))
                 continue
             runs.append(branch)
-            found = [s for at in _confirmed(branch) for s in self._steps_at(workload, branch, at, runs)]
+            found = [s for at in _confirmed(branch) for s in self._steps_at(branch, at, runs)]
             for culprit in (culprit for culprit in found if culprit.ratio > 1):
                 (inner if _arrived(culprit, branch, step) else absent).append(culprit)
         inner = [replace(culprit, merge=step.bad) for culprit in inner]
@@ -170,14 +168,14 @@ class _Bisector:
             self.result.findings.append(Finding("slow-merge", "info", message))
         return [step]
 
-    def _culprit(self, workload: BisectWorkload, run: BisectRun, place: int) -> Culprit:
+    def _culprit(self, run: BisectRun, place: int) -> Culprit:
         older = next(span[0] for span in run.search.stretches() if span[1] == place)
         comparison = run.state.confirmations[place]
         (change,) = comparison.summary.comparisons
         subject, files = self._history.describe(run.line[older], run.line[place])
         self.result.comparisons.append(comparison)
         return Culprit(
-            workload=workload.name,
+            workload=run.workload.name,
             good=run.line[older].id,
             bad=run.line[place].id,
             skipped=[revision.id for revision in run.line[older + 1 : place]],
@@ -193,23 +191,19 @@ class _Bisector:
 
 def _arrived(culprit: Culprit, branch: BisectRun, merge: Culprit) -> bool:
     """Not if the merge changes none of its files, or slows the work far less than the branch does."""
-    assert branch.state.ends
-    least = branch.state.ends.summary.comparisons[0].low or 1
-    is_diluted = math.log(least) > 2 * math.log(merge.high or merge.ratio)
+    is_diluted = math.log(branch.ends.low or 1) > 2 * math.log(merge.high or merge.ratio)
     return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
 
 
 def _confirmed(run: BisectRun) -> list[int]:
-    return sorted(e.span[1] for e in run.search.evidence.values() if e.verdict in ("slower", "faster"))
+    return sorted(newer for _, newer in run.search.explained())
 
 
-def _record(workload: BisectWorkload, runs: Sequence[BisectRun], found: bool, finished: bool) -> Search:
+def _record(runs: Sequence[BisectRun], found: bool, finished: bool) -> Search:
     """`runs` has the main line first."""
-    main = runs[0]
-    assert main.state.ends
-    (ends,) = main.state.ends.summary.comparisons
+    main, ends = runs[0], runs[0].ends
     search = Search(
-        workload=workload.name,
+        workload=main.workload.name,
         outcome="undecided" if ends.verdict == "undecided" and not main.state.ruled_out else "none",
         finished=finished,
         ends=ends,
