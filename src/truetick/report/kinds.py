@@ -17,6 +17,6 @@ _INTERRUPTED = Paragraph("This was interrupted, and holds only what was measured
 
 def report_of(result: Document) -> Report:
     """What its view says, and what is said of every kind alike."""
-    report: Report = resolve_name(VIEWS[result.kind])(result)
-    report = resolve_name(_CONDITIONS)(report, result)
+    own = resolve_name(VIEWS[result.kind])(result)
+    report: Report = resolve_name(_CONDITIONS)(own, result)
     return replace(report, caveats=[_INTERRUPTED] if result.interrupted else [])

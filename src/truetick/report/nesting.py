@@ -2,27 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from truetick.results.trace import Event
 
 
-class Placed(NamedTuple):
-    event: Event
-    #: An event that overlaps another of its lane, without lying inside it, moves to a further track.
-    track: int
-    depth: int
+def placed_events(events: Iterable[Event]) -> Iterator[tuple[Event, int, int]]:
+    """Each with its track and depth, by start, and each parent before its children.
 
-
-def placed_events(events: Iterable[Event]) -> Iterator[Placed]:
-    """By start, each parent before its children."""
+    An event that overlaps another of its lane, without lying inside it, moves to a further track.
+    """
     lanes: defaultdict[int, list[list[int]]] = defaultdict(list)
     for event in sorted(events, key=lambda event: (event.start, -event.end)):
         tracks = lanes[event.lane]
         track = next((n for n, open_ends in enumerate(tracks) if _takes(open_ends, event)), len(tracks))
         if track == len(tracks):
             tracks.append([])
-        yield Placed(event, track, len(tracks[track]))
+        yield event, track, len(tracks[track])
         tracks[track].append(event.end)
 
 

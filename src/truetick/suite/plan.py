@@ -185,14 +185,12 @@ def _package(text: str, at: GitRevision | None, is_local: bool) -> Choices:
         own = at and at.has(text) and os.path.normpath(f"{WORKTREE}/{at.name_of(text)}")
         return package_choice(own or text)
     try:
-        requirement = Requirement(text)
+        marker = Requirement(text).marker
     except InvalidRequirement:
-        return package_choice(text)
-    if requirement.marker is None:
-        return package_choice(text)
-    if not is_local:
+        marker = None
+    if marker and not is_local:
         return {f"with.{text}": text}
-    return package_choice(text) if requirement.marker.evaluate() else {}
+    return package_choice(text) if marker is None or marker.evaluate() else {}
 
 
 def _mentions_worktree(values: Choices) -> bool:

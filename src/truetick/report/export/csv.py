@@ -10,7 +10,6 @@ from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
-from truetick.results.checkup import Checkup
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
@@ -20,6 +19,7 @@ from truetick.results.suite import Suite
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
+_FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
 _ESTIMATE = "ratio low high"
 _CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
 
@@ -101,11 +101,7 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
 
 def _change(change: Change) -> _CsvRow:
     medians: _CsvRow = {"baseline_time": change.baseline_median, "candidate_time": change.candidate_median}
-    means = (
-        {f"mean_{name}": value for name, value in _fields(change.mean, _ESTIMATE).items()}
-        if change.mean
-        else {}
-    )
+    means: _CsvRow = {f"mean_{name}": getattr(change.mean, name, None) for name in _ESTIMATE.split()}
     gate: _CsvRow = {"outcome": change.gate.outcome, "limit": change.gate.limit} if change.gate else {}
     gate |= {"gated_metric": change.gate.metric} if change.gate and change.gate.metric else {}
     return _fields(change, _CHANGE) | medians | means | gate
@@ -148,13 +144,6 @@ def _revisions(result: Bisection) -> Iterator[_CsvRow]:
         yield {"workload": failure.workload, "outcome": "failed", "reason": failure.message}
 
 
-_FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
-
-
-def _fitness(result: Checkup) -> Iterator[_CsvRow]:
-    yield _fields(result.summary, _FITNESS)
-
-
 _FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
 _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "measurement": (
@@ -166,5 +155,5 @@ _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "suite": (f"workload {_LATENCY} reason", _workloads),
     "check": (f"workload {_FIGURES} reason", _entries),
     "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
-    "checkup": (_FITNESS, _fitness),
+    "checkup": (_FITNESS, lambda checkup: [_fields(checkup.summary, _FITNESS)]),
 }

@@ -44,13 +44,10 @@ def as_trace(result: Document) -> str:
                 threads += 1
                 tids[piece.track] = len(sources) + threads
                 events.append(_naming("thread_name", piece.track, pid, tids[piece.track]))
+            named = {"ph": "X", "name": piece.name, "cat": piece.category}
             times = {"ts": piece.start / 1000, "dur": (piece.end - piece.start) / 1000}
-            where = {
-                "pid": pid,
-                "tid": tids[piece.track],
-                **({"args": piece.details} if piece.details else {}),
-            }
-            events.append({"ph": "X", "name": piece.name, "cat": piece.category, **times, **where})
+            details = {"args": piece.details} if piece.details else {}
+            events.append({**named, **times, "pid": pid, "tid": tids[piece.track], **details})
     if not events:
         raise UsageError("This result holds no single run to put in a trace. Use --html or --csv instead.")
     return msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ns"}).decode() + "\n"

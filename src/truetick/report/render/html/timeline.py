@@ -37,6 +37,7 @@ def timeline(chart: Timeline) -> dict[str, object]:
         kinds.setdefault(("" if o.type == o.name else o.type, hues.get(o.type, _HUES), o.wrapper), len(kinds))
         for o in trace.operators
     ]
+    shown = _laid_out(runs[typical])
     data: dict[str, object] = {
         "unit": chart.unit,
         "tick": seconds * 10**9 / count,
@@ -46,11 +47,7 @@ def timeline(chart: Timeline) -> dict[str, object]:
             "kinds": [[printable(kind), hue, wrapper] for kind, hue, wrapper in kinds],
         },
         "runs": [
-            {
-                "name": name(number),
-                "length": run.end - run.start,
-                **(_laid_out(run) if number == typical else {}),
-            }
+            {"name": name(number), "length": run.end - run.start} | (shown if number == typical else {})
             for number, run in runs.items()
         ],
         "first": list(runs).index(typical),

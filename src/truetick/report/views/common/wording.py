@@ -19,13 +19,9 @@ def listed(*parts: object) -> str:
 def context_line(subject: Subject) -> str:
     """What it ran on."""
     chosen = sorted(given(subject.settings), key=lambda entry: entry[0].order)
+    python = subject.workload.kind != "command" and subject.environment.python
     return listed(
-        subject.runtime
-        or (
-            subject.environment.python
-            and subject.workload.kind != "command"
-            and f"Python {subject.environment.python}"
-        ),
+        subject.runtime or (python and f"Python {python}"),
         *(setting.describe and setting.describe(value) for setting, value in chosen),
         subject.environment.machine.cpu,
     )
