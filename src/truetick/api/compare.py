@@ -33,6 +33,8 @@ def compare(
     explain: bool = True,
     unit: str | None = None,
     tick_rate: float | str | None = None,
+    pick: str | None = None,
+    rows: str | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Comparison:
@@ -51,8 +53,9 @@ def compare(
     if len(recorded) == len(sources) > 1 and not (common or vary or side):
         from truetick.measure.compare_files import compare_files
 
-        return compare_files(recorded, limits.threshold, parse_hints(unit, tick_rate), allowed)
-    common |= flatten({"unit": unit, "tick_rate": tick_rate})
+        hints = parse_hints(unit, tick_rate, pick=pick, rows=rows)
+        return compare_files(recorded, limits.threshold, hints, allowed)
+    common |= flatten({"unit": unit, "tick_rate": tick_rate, "pick": pick, "rows": rows})
     groups = comparison_groups(sources, common, vary, side)
     patience = parse_timeout(timeout, limits, workloads)
     if allowed:

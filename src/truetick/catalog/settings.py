@@ -14,6 +14,7 @@ from truetick.quantities import counted, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
 Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units"] | None
+ROW_KINDS = ("runs", "operators", "benchmarks")
 
 
 class Setting(NamedTuple):
@@ -142,6 +143,11 @@ class SettingFields:
     )
     unit: str | None = setting(None, "units", "s|ms|us|ns", "For files that do not say their unit.")
     tick_rate: str | None = setting(None, "units", "80MHz", "For files that hold ticks of a counter.")
+    pick: str | None = setting(None, "units", "NAME", "One of a file's benchmarks, columns or kinds of time.")
+    rows: str | None = setting(
+        None, "units", "|".join(ROW_KINDS), "What a file's rows are, where it does not say.",
+        parse=parsers.one_of(ROW_KINDS),
+    )
     metric: str = setting(
         "wall", "runtime", "|".join(TIMERS), "With --device, the time that is judged.",
         parse=parsers.one_of(TIMERS),

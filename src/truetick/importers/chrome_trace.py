@@ -27,6 +27,9 @@ _LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"}
 _OPERATORS = {"cpu_op", "operator"}
 #: These repeat time that other events hold.
 _REPEATS = {"trace", "gpu_user_annotation", "cuda_sync"}
+#: Kineto gives each of these an equal slice of the session, whatever it took.
+_COUNTERS = "cuda_profiler_range"
+_UNTIMED = "of kernels that hold counters, not time"
 _PAIRS_FOR_ORDER = 10_000
 _LATEST = Decimal(2**63 // 1000)
 
@@ -83,6 +86,12 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         )
     tool = "PyTorch trace" if version or timeline.by_external_id else "Chrome trace"
     found = Operators(tool=tool, trace=trace, notes=notes, findings=stream.findings())
+    if timeline.skipped[_UNTIMED]:
+        message = (
+            "The trace was recorded with CUPTI's range profiler, which gives kernels no times, and slows "
+            "their launches by running them again. For times, profile without profiler_metrics."
+        )
+        found.warn("profiler-overhead", message)
     if len(timeline.stepping) > 1:
         message = (
             f"{len(timeline.stepping)} processes mark steps in this trace, and these figures mix their work. "
@@ -131,6 +140,9 @@ class _ChromeTimeline:
         category, arguments = (event.cat or "").lower(), event.args or _ChromeArguments()
         if start is None or duration is None or duration < 0:
             self.skipped["with an impossible time"] += 1
+            return
+        if category == _COUNTERS:
+            self.skipped[_UNTIMED] += 1
             return
         if category in _REPEATS:
             self.skipped["that repeat other events' time"] += 1
@@ -236,6 +248,11 @@ def _operator(key: _OperatorKey) -> Operator:
     name, _, launcher = key
     if launcher is None:
         return Operator(name=name, type=name)
-    plain = name.removeprefix("void ").replace("(anonymous namespace)::", "")
-    short = re.split(r"<|(?<! )\(", plain, maxsplit=1)[0].rpartition("::")[2] or name
+    short = short_kernel_name(name)
     return Operator(name=short, type=launcher or short, kernel=name, provider="GPU", parent=launcher or None)
+
+
+def short_kernel_name(name: str) -> str:
+    """Without its namespaces, template arguments and parameters."""
+    plain = name.removeprefix("void ").replace("(anonymous namespace)::", "")
+    return re.split(r"<|(?<! )\(", plain, maxsplit=1)[0].rpartition("::")[2] or name

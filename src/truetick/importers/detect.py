@@ -2,23 +2,20 @@
 
 import os
 import re
-from collections import Counter
 from pkgutil import resolve_name
 
 import webencodings
-from msgspec.structs import replace
 
 from truetick.analysis.operators.accounting import run_lengths
 from truetick.errors import UsageError
+from truetick.importers.benchmarks.formats import FORMATS
+from truetick.importers.common.combine import combine, pick_saved
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Recorded
 from truetick.importers.common.source import Source, open_source
-from truetick.importers.common.summaries import summarise
 from truetick.results.file import Result, decode_result
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import timed_samples
-from truetick.results.suite import Suite, SuiteSummary
 
 
 def _headings(*words: str) -> str:
@@ -39,9 +36,16 @@ _BY_START = {
 #: Then on its whole text, once log prefixes are off. What is left is read as plain times.
 _BY_TEXT = {
     "hyperfine:read": r'\A\s*\{(?=(?s:.*)"results"\s*:)(?s:.*)"command"\s*:',
+    "benchmarks.google:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"(?:real_time|mhz_per_cpu)"\s*:',
+    "benchmarks.pytest:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"(?:machine_info|fullname)"\s*:',
     "pyperf:read": r'\A\s*\{(?=(?s:.*)"benchmarks"\s*:)(?s:.*)"runs"\s*:',
     "tvm.report:read_json": r'\A\s*\{(?=(?s:.*)"calls"\s*:)(?s:.*)"(?:device_metrics|Duration .us.)"',
     "hyperfine:read_csv": _headings("command", "mean", "stddev", "median"),
+    "benchmarks.google:read_csv": _headings("name", "iterations", "real.time", "time.unit"),
+    "benchmarks.llama:read_json": r'"(?:avg_ns|samples_ns)"\s*:',
+    "benchmarks.llama:read_csv": _headings("n.prompt", "n.gen", "avg.ns"),
+    "benchmarks.llama:read_table": r"\| *test *\| *t/s *\|",
+    "executorch.inspector:read": _headings("event.block.name", "event.name"),
     "executorch.etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
     "litert.benchmark_model:read": r"Operator-wise Profiling Info|=+ Run Order =|[Ii]nference timings in us"
     r"|^count=\d+ (?:first|curr)=",
@@ -57,6 +61,11 @@ _BY_TEXT = {
     "tvm.report:read_csv": _headings("name", r"duration \(us", "percent"),
     "tvm.debug:read": r"^Node Name\s+Ops\s+Time\(us\)",
     "tvm.benchmark:read": r"BenchmarkResult\(|mean \(ms\)\s+median \(ms\)",
+    "trtexec:read_log": r"=== Profile \(\d+ iterations ?\) ===",
+    "torch_table:read": r"^Name  .{0,200}Self CPU.{0,9}%",
+    "nsys:read": _headings("total time", "instances", "name") + r"|^Time ?\(%\) +Total Time.{0,9} Instances ",
+    "benchmarks.labelled:read": "|".join(each.sign for each in FORMATS),
+    "ncnn:read": r"^\w+ +\S+ +\d+\.\d\dms +\|",
 }
 _OWN = re.compile(rb'\A\s*\{(?s:.*)"format"\s*:\s*"truetick"|\A\s*\{\s*"(?:created|findings)"')
 _FOREIGN = {
@@ -82,7 +91,7 @@ def read_recording(source: Source, hints: Hints) -> Result:
         raise UsageError(f"{source.name} nests too deeply for a profile. Check that it is one.") from error
     if hints.etrecord and not (found and "ETDump" in (found[0].tool or "")):
         raise UsageError(f"--etrecord goes with an ETDump, and {source.name} is not one. Leave it out.")
-    return _combine(found, source.name, hints) if found else saved
+    return combine(found, source.name, hints) if found else pick_saved(saved, source.name, hints)
 
 
 def run_times(result: Measurement | Profile) -> list[float]:
@@ -93,7 +102,7 @@ def run_times(result: Measurement | Profile) -> list[float]:
 
 
 def level_stated(result: Measurement | Profile) -> float:
-    return result.summary.median if isinstance(result, Measurement) else result.summary.total
+    return result.summary.level if isinstance(result, Measurement) else result.summary.total
 
 
 def require_measured(result: Measurement | Profile, name: str) -> None:
@@ -125,26 +134,3 @@ def _reader_for(source: Source) -> str:
     text = re.sub(r"\n[-\d.,; ]*+[a-z]{0,2}(?=\n)", "", source.text)
     found = (reader for reader, sign in _BY_TEXT.items() if re.search(sign, text, re.MULTILINE))
     return next(found, "times.plain:read")
-
-
-def _combine(found: list[Recorded], name: str, hints: Hints) -> Result:
-    uses: Counter[str | None] = Counter()
-    for recorded in found:
-        # Files are compared by label, and one command is often timed twice.
-        uses[recorded.label] += 1
-        if uses[recorded.label] > 1:
-            recorded.label = f"{recorded.label} ({uses[recorded.label]})"
-        if recorded.hinted:
-            recorded.notes += hints.notes()
-        elif hints.given:
-            recorded.notes.append(
-                f"{name} states its own unit, so --unit and --tick-rate do not apply to it."
-            )
-        if len(found) == 1:
-            recorded.label = None
-    results = [summarise(recorded, name) for recorded in found]
-    if len(results) == 1:
-        return results[0]
-    measurements = [result for result in results if isinstance(result, Measurement)]
-    findings = [replace(f, about=result.subject.label) for result in measurements for f in result.findings]
-    return Suite(summary=SuiteSummary(len(measurements), 0), results=[*measurements], findings=findings)

@@ -1,18 +1,26 @@
-"""trtexec's --exportProfile and --exportTimes, in milliseconds."""
+"""trtexec's --exportProfile, --exportTimes and --dumpProfile, in milliseconds."""
 
 import re
 from decimal import Decimal
+from itertools import takewhile
 from statistics import median_high
 
 import msgspec
 
+from truetick.importers.benchmarks.formats import TRTEXEC
+from truetick.importers.benchmarks.labelled import summaries_in
 from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Recorded, Times, damaged
-from truetick.importers.common.rows import Row, from_rows, totals_disagree
+from truetick.importers.common.records import Recorded, Times, damaged, several
+from truetick.importers.common.rows import Row, check_shares, from_rows
 from truetick.importers.common.source import Source
 from truetick.quantities import counted, format_time
 from truetick.results.trace import Operator
+
+_PROFILE = "trtexec's profile"
+_TITLE = re.compile(r"=== Profile \((\d{1,15}) iterations ?\) ===")
+_FIGURE = r"\d{1,15}\.\d{1,9}"
+_SLOWED = "Timing each layer slows a run: take latency from {}. Types are from names."
 
 
 class _Layer(msgspec.Struct, rename="camel"):
@@ -37,15 +45,37 @@ def read_profile(source: Source, hints: Hints) -> list[Recorded]:
     ]
     count = next((entry.count for entry in entries if entry.count), None)
     if not stream.closed or stream.damaged or not rows or len(rows) < len(entries) - 1:
-        raise damaged(source.name, "trtexec's profile", "some of its layers are cut off or damaged")
+        raise damaged(source.name, _PROFILE, "some of its layers are cut off or damaged")
     found = from_rows(rows, count=count, tool="trtexec profile")
-    summed, percent = found.trace.runs[0].end, sum(entry.percentage or 0 for entry in entries)
-    if summed and 0.001 < percent < 1e9 and abs(percent - 100) > 0.5:
-        found.findings.append(totals_disagree(summed, summed * 100 / percent))
-    found.notes.append(
-        "Timing each layer slows a run: take latency from --exportTimes. Types are from names."
-    )
+    check_shares(found, [entry.percentage or 0 for entry in entries])
+    found.notes.append(_SLOWED.format("--exportTimes"))
     return [found]
+
+
+def read_log(source: Source, hints: Hints) -> list[Recorded]:
+    """The table of layers. Newer releases put the name last, and add a median."""
+    _, *parts = _TITLE.split(source.text)
+    if parts[2:]:
+        raise several(source.name, f"{len(parts) // 2} layer profiles")
+    heading, *lines = filter(None, parts[1].split("\n")) if parts[1].strip() else [""]
+    columns = re.findall(r"Avg\.|Median|Time ?(?:%|\(%\))|Layer", heading)
+    if not {"Avg.", "Layer"} <= set(columns) or "(ms)" not in heading:
+        raise damaged(source.name, _PROFILE, "a column is missing")
+    figures = rf"{_FIGURE} +(?P<mean>{_FIGURE})" + f" +{_FIGURE}" * (len(columns) - 2)
+    pattern = re.compile(rf"(?P<name>.*?\S) +{figures}" if columns[0] == "Layer" else rf"{figures} +(?P<name>.+)")
+    rows = [
+        Row(Operator(name=match["name"], type=_type_of(match["name"])), float(match["mean"]) * 1e6)
+        for match in filter(None, takewhile(bool, map(pattern.fullmatch, lines)))
+    ]
+    if len(rows) < 2 or rows[-1].operator.name != "Total":
+        raise damaged(source.name, _PROFILE, "it has no Total row")
+    found = from_rows(rows[:-1], None, rows[-1].time, rounding=50, count=int(parts[0]), tool="trtexec profile")
+    found.label = "Layers"
+    found.notes.append(_SLOWED.format("its summary"))
+    summaries = summaries_in(source.text, TRTEXEC, source.name)
+    for summary in summaries:
+        summary.aside = True
+    return [found, *summaries]
 
 
 def read_times(source: Source, hints: Hints) -> list[Recorded]:

@@ -1,9 +1,10 @@
 """Compares files, without running anything."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PurePath
 from statistics import median
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,15 +14,23 @@ from truetick.catalog.metrics import LATENCY
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.detect import level_stated, read_file, require_measured, run_times
-from truetick.quantities import format_time
+from truetick.quantities import first_few, format_time
 from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
-from truetick.results.document import Finding
+from truetick.results.document import Failure, Finding
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import pooled_samples
 from truetick.results.suite import Suite
 
 _Timed = Measurement | Profile
+
+
+class _File(NamedTuple):
+    name: str
+    #: By the name of the benchmark.
+    results: dict[str, _Timed]
+    #: Why each of the others has no time.
+    failures: dict[str, str]
 
 
 def compare_files(
@@ -33,8 +42,8 @@ def compare_files(
     baseline, *candidates = (
         _results_in(path, name, hints) for path, name in zip(paths, _short_names(paths), strict=True)
     )
-    pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate)]
     result = Comparison(summary=ComparisonSummary([]), sides=[])
+    pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate, result)]
     for old, new in pairs:
         # A live profile also holds unprofiled runs, which are of use only if the other side has them too.
         plain = all(isinstance(side, Measurement) or side.processes for side in (old, new))
@@ -66,6 +75,12 @@ def compare_files(
         if fail_above:
             change.gate = gate_recordings(change, result.sides[-1], fail_above[LATENCY])
         result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in findings]
+    if fail_above and result.failures:
+        # A benchmark that crashed or was dropped must not pass a gate.
+        lost = first_few([failure.workload for failure in result.failures], 5)
+        error = UsageError(f"The gate cannot cover {lost}. Record the same benchmarks on each side.")
+        error.result = result
+        raise error
     return result
 
 
@@ -76,33 +91,42 @@ def _short_names(paths: list[str]) -> list[str]:
     return [str(PurePath(*each[-depth:])) for each in parts]
 
 
-def _results_in(path: str, name: str, hints: Hints) -> dict[str, _Timed]:
-    """By label. Each is then labelled with the file's name, as that is what tells the sides apart."""
+def _results_in(path: str, name: str, hints: Hints) -> _File:
+    """Each is then labelled with the file's name, as that is what tells the sides apart."""
     loaded = read_file(path, hints)
-    results = loaded.results if isinstance(loaded, Suite) else [loaded]
+    results, failures = (loaded.results, loaded.failures) if isinstance(loaded, Suite) else ([loaded], [])
     found: dict[str, _Timed] = {}
     for result in results:
         if isinstance(result, Measurement | Profile):
             require_measured(result, path)
-            found[result.subject.label] = result
-            result.subject.label = f"{result.subject.label} in {name}" if results[1:] else name
+            label, workload = result.subject.label, result.subject.workload
+            named = isinstance(loaded, Suite) or (
+                workload.kind == "file" and label != PurePath(workload.name).name
+            )
+            found[label] = result
+            result.subject.label = f"{label} in {name}" if named else name
     if not found:
         raise UsageError(
             f"{path} is a {loaded.kind}, with no one workload's times. Use `truetick show` on it."
         )
-    return found
+    return _File(name, found, {failure.workload: failure.message for failure in failures})
 
 
-def _counterparts(old: dict[str, _Timed], new: dict[str, _Timed]) -> Iterator[tuple[_Timed, _Timed]]:
-    if len(old) == len(new) == 1:
-        yield next(iter(old.values())), next(iter(new.values()))
-    elif old.keys() == new.keys():
-        yield from ((old[label], new[label]) for label in old)
-    else:
-        raise UsageError(
-            f"The files hold different workloads: {', '.join(sorted(old.keys() ^ new.keys()))} are not in "
-            "both. Record the same ones on each side."
-        )
+def _counterparts(old: _File, new: _File, comparison: Comparison) -> list[tuple[_Timed, _Timed]]:
+    """By name. Those that have none are entered in `comparison`."""
+    if len(old.results) == len(new.results) == 1 and not (old.failures or new.failures):
+        return list(zip(old.results.values(), new.results.values(), strict=True))
+    if old.results.keys().isdisjoint(new.results):
+        held = "; ".join(f"{file.name} has {first_few(list(file.results), 3)}" for file in (old, new))
+        raise UsageError(f"The files hold different workloads: {held}. Record the same ones on each side.")
+    for label in old.results:
+        if label not in new.results:
+            why = new.failures.get(label, f"It is in {old.name}, but not in {new.name}. Record it there too.")
+            comparison.failures.append(Failure(label, why))
+    if added := [label for label in new.results if label not in old.results]:
+        message = f"Only {new.name} has a time for {first_few(added, 5)}, so there is nothing to compare."
+        comparison.findings.append(Finding("no-baseline", "info", message))
+    return [(result, new.results[label]) for label, result in old.results.items() if label in new.results]
 
 
 def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
@@ -110,12 +134,16 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
     by_process = [pooled_samples(process.turns, subject.clocks) for process in result.processes if plain]
     by_process = [times for times in by_process if times]
     times = [time for part in by_process for time in part] or run_times(result)
-    level = median(times) if times else level_stated(result)
+    figure = _common_figure(result, other)
+    if isinstance(result, Measurement) and (figure == "mean" or not times):
+        level = getattr(summary, figure)
+    else:
+        level = median(times) if times else level_stated(result)
     if level <= 0:
         raise UsageError(f"Most runs in {subject.label} read zero, so there is no ratio. Use a finer clock.")
     extremes: tuple[float, float] | None
     if isinstance(result, Measurement):
-        count, extremes, traces = result.summary.count, (result.summary.min, result.summary.max), []
+        count, extremes, traces = result.summary.count, _stated_extremes(result), []
     else:
         count, extremes, traces = result.summary.runs, result.trace.extremes, [result.trace]
     # A table's one total is often a mean of runs that it does not count.
@@ -127,8 +155,8 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
         for note in subject.notes
         if "interval" not in note
     ]
-    if is_table or not times:
-        figure = "median" if isinstance(result, Measurement) else "total" if is_table else "mean"
+    if is_table or not times or (figure == "mean" and isinstance(result, Measurement)):
+        figure = figure if isinstance(result, Measurement) else "total" if is_table else "mean"
         notes.insert(0, f"{subject.label} has a {figure} of {format_time(level, summary.unit)}.")
     return UnpairedSide(
         side=Side(subject=replace(subject, notes=notes), processes=result.processes, traces=traces),
@@ -139,6 +167,23 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
         step=clock.to_unit(clock.step) / batch if clock else 0,
         extremes=(min(times), max(times)) if times else extremes,
     )
+
+
+def _common_figure(*sides: _Timed) -> str:
+    """A mean against a median would show a change where there is none."""
+    summaries = [side.summary for side in sides if isinstance(side, Measurement)]
+    for figure in ("median", "mean"):
+        if all(getattr(summary, figure) is not None for summary in summaries):
+            return figure
+    labels = " and ".join(side.subject.label for side in sides)
+    raise UsageError(f"Of {labels}, one has only a mean and the other only a median. Give files of one kind.")
+
+
+def _stated_extremes(result: Measurement) -> tuple[float, float] | None:
+    """As far apart as they may have been before they were rounded."""
+    low, high, clocks = result.summary.min, result.summary.max, result.subject.clocks
+    rounding = clocks[0].step // 2 if clocks else 0
+    return None if low is None or high is None else (low - rounding, high + rounding)
 
 
 def _carried(result: _Timed) -> list[Finding]:

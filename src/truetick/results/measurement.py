@@ -1,5 +1,7 @@
 """How long a workload takes."""
 
+from typing import TYPE_CHECKING, Any
+
 from msgspec import UNSET, Struct, UnsetType
 
 from truetick.catalog.metrics import METRICS
@@ -9,6 +11,12 @@ from truetick.results.document import Document
 from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
+
+if TYPE_CHECKING:
+    # Whatever truetick times has every figure, so its callers need no check.
+    Stated = float | Any
+else:
+    Stated = float | None
 
 
 class Mode(Struct):
@@ -22,10 +30,11 @@ class Latency(Struct, kw_only=True):
     unit: Unit
     #: 0 where a file does not state it.
     count: int
-    median: float
-    mean: float
-    min: float
-    max: float
+    #: None where another tool's summary leaves it out. There is always a median or a mean.
+    median: Stated
+    mean: Stated
+    min: Stated
+    max: Stated
     #: The median's 95% interval.
     low: float | None
     high: float | None
@@ -50,12 +59,24 @@ class Latency(Struct, kw_only=True):
     metrics: list[MetricValue] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
+        if self.median is None and self.mean is None:
+            raise ValueError("a summary has neither a median nor a mean")
+        least, most = (self.level if end is None else end for end in (self.min, self.max))
         # Another tool's figures are each rounded on their own.
-        slack = 0.002 * abs(self.max)
-        if self.count < 0 or not self.min - slack <= self.median <= self.max + slack:
+        slack = 0.002 * abs(most)
+        if self.count < 0 or not least - slack <= self.level <= most + slack:
             raise ValueError("a summary's count, median, minimum and maximum contradict each other")
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("an interval ends before it begins")
+
+    @property
+    def basis(self) -> str:
+        """The name of the figure that stands for a run."""
+        return "mean" if self.median is None else "median"
+
+    @property
+    def level(self) -> float:
+        return float(getattr(self, self.basis))
 
     def all_metrics(self) -> list[MetricValue]:
         in_fields = [

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from truetick.analysis.samples.audit import audit_samples
 from truetick.errors import UsageError
-from truetick.importers.common.hints import parse_hints
+from truetick.importers.common.hints import Hints, parse_hints, pick_one
 from truetick.importers.times.matched import compiled, matched_times
 from truetick.quantities import format_time
 from truetick.results.clock import Clock
@@ -18,6 +18,7 @@ from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import Correction
 from truetick.results.subject import Settings
+from truetick.results.suite import Suite
 from truetick.results.trace import Trace
 from truetick.workloads.request import Artifact, Command, Request, name_of
 
@@ -46,7 +47,7 @@ def check_reporting(request: Request) -> None:
     """Before anything is built or run."""
     settings = request.settings
     if settings.times_from is None:
-        for name in ("match", "unit", "tick_rate"):
+        for name in ("match", "unit", "tick_rate", "pick", "rows"):
             if getattr(settings, name) is not None:
                 flag = name.replace("_", "-")
                 raise UsageError(f"--{flag} is for times that are read. Add --times-from, or leave it out.")
@@ -57,30 +58,31 @@ def check_reporting(request: Request) -> None:
         )
     if not settings.times_from.strip():
         raise UsageError("--times-from is empty. Give stdout, stderr or the file that the command writes.")
-    parse_hints(settings.unit, settings.tick_rate)
+    _hints_of(settings)
     if settings.match is not None:
         compiled(settings.match)
+        if settings.pick is not None or settings.rows is not None:
+            raise UsageError("--match says where the times are, so --pick and --rows do not apply. Give one.")
+
+
+def _hints_of(settings: Settings) -> Hints:
+    return parse_hints(settings.unit, settings.tick_rate, pick=settings.pick, rows=settings.rows)
 
 
 class ReportReader:
     def __init__(self, settings: Settings) -> None:
         self._pattern, self._source = settings.match, f"the command's {settings.times_from}"
-        self._hints = parse_hints(settings.unit, settings.tick_rate)
+        self._hints = _hints_of(settings)
         self._usual: deque[Decimal] = deque(maxlen=_REMEMBERED)
 
     def read(self, content: bytes) -> ReportedRun:
         return self._imported(content) if self._pattern is None else self._matched(content, self._pattern)
 
     def _matched(self, content: bytes, pattern: str) -> ReportedRun:
-        matches = matched_times(content, pattern, self._hints, self._source)
+        matches, findings = matched_times(content, pattern, self._hints, self._source)
         report = self._audited([time for time, _ in matches])
         digit, middle = min(digit for _, digit in matches), median(time for time, _ in matches)
-        if digit > _COARSE * middle > 0:
-            message = (
-                f"The command's times go in steps of {format_time(float(digit))}, which is over 2% of them. "
-                "Rounding can hide a change of that size, or make one. Have it print more digits."
-            )
-            report.findings.append(Finding("coarse-times", "warning", message))
+        report.findings += [*findings, *_coarse(digit, middle)]
         return report
 
     def _imported(self, content: bytes) -> ReportedRun:
@@ -91,7 +93,12 @@ class ReportReader:
         try:
             result = read_recording(Source.of(content, self._source), self._hints)
         except UsageError as error:
-            raise UsageError(f"{error} Or say where the time is, as in --match 'took (\\S+)'.") from None
+            other = "" if "--pick" in str(error) else " Or say where the time is, as in --match 'took (\\S+)'."
+            raise UsageError(f"{error}{other}") from None
+        if isinstance(result, Suite):
+            labels = [part.subject.label for part in result.results if isinstance(part, Measurement)]
+            if labels:
+                raise pick_one(self._source, "several benchmarks", labels, self._hints)
         if not isinstance(result, Measurement | Profile):
             raise UsageError(f"{self._source} holds several results. Write only one workload's times there.")
         require_measured(result, self._source)
@@ -99,6 +106,8 @@ class ReportReader:
             raise UsageError(f"{self._source} does not say its numbers' unit. Give --unit or --tick-rate.")
         report = self._audited([Decimal(round(time)) for time in run_times(result) or [level_stated(result)]])
         report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
+        if isinstance(result, Measurement) and not result.processes and result.subject.clocks:
+            report.findings += _coarse(Decimal(result.subject.clocks[0].step), Decimal(report.times[0]))
         if isinstance(result, Profile) and result.trace.operators:
             report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])
         return report
@@ -112,3 +121,11 @@ class ReportReader:
         if not self._usual:
             raise UsageError(f"{self._source} holds no possible time. {findings[0].message}")
         return ReportedRun([round(time) for time in times], corrections, findings if corrections else [])
+
+
+def _coarse(digit: Decimal, usual: Decimal) -> list[Finding]:
+    message = (
+        f"The command's times go in steps of {format_time(float(digit))}, which is over 2% of them. "
+        "Rounding can hide a change of that size, or make one. Have it print more digits."
+    )
+    return [Finding("coarse-times", "warning", message)] if digit > _COARSE * usual > 0 else []

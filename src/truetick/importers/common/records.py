@@ -17,6 +17,12 @@ class Recorded:
     tool: str | None = None
     #: Tells it from the other recordings in its file.
     label: str | None = None
+    #: The label is a benchmark's name, which stays when it is alone in its file.
+    named: bool = False
+    #: It is another view of the same runs, which is read only with --pick.
+    aside: bool = False
+    #: The reader has obeyed --pick itself.
+    picked: bool = False
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     #: Its unit came from --unit or --tick-rate.
@@ -43,11 +49,24 @@ class Times(Recorded):
 class Statistics(Recorded):
     """A tool's summary of runs that it did not keep, in ns."""
 
-    mean: float
-    median: float | None
-    min: float
-    max: float
+    mean: float | None = None
+    median: float | None = None
+    min: float | None = None
+    max: float | None = None
     count: int | None = None
+    p90: float | None = None
+    p99: float | None = None
+    #: What the last digit of its median or mean is worth, where that is known.
+    step: float = 1
+    #: Without a median it is a profile of no operators, as programs expect of TFLite's old summary.
+    as_profile: bool = False
+
+
+@dataclass
+class Failed(Recorded):
+    """A benchmark that the tool could not run."""
+
+    why: str
 
 
 @dataclass(kw_only=True)

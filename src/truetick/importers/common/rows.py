@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
+from truetick.errors import UsageError
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs
 from truetick.importers.common.records import FILE_CLOCK, Operators
 from truetick.quantities import counted, format_time
@@ -13,6 +14,7 @@ from truetick.results.document import Finding
 from truetick.results.trace import Operator, Trace
 
 _LONGEST = 2.0**62
+_NO_WHOLE = "The file has no time for a whole run, so the total is the sum of its rows."
 
 
 class Row(NamedTuple):
@@ -55,8 +57,31 @@ def from_rows(
     if extremes and 0 <= extremes[0] <= trace.runs[0].end <= extremes[1] < _LONGEST:
         trace.extremes = round(extremes[0]), round(extremes[1])
     trace.skipped = dict(+Counter({"with an impossible time": len(rows) - len(possible), **(skipped or {})}))
-    notes = [] if wall else ["The file has no time for a whole run, so the total is the sum of its rows."]
+    notes = [] if wall else [_NO_WHOLE]
     return Operators(tool=tool, trace=trace, findings=findings, notes=notes)
+
+
+def from_runs(rows: Sequence[Row], length: int, name: str, tool: str | None = None) -> Operators:
+    """Of rows that list the same `length` operators for one run after another."""
+    names = [row.operator.name for row in rows]
+    if names[length:] != names[:-length]:
+        raise UsageError(f"The runs in {name} have different operators. Give the runs of one model.")
+    if len(rows) == length:
+        return from_rows(rows, tool=tool)
+    if not all(0 <= row.time < _LONGEST for row in rows):
+        raise UsageError(f"{name} has a negative or absurd time. Check the timer, and record again.")
+    times = [round(row.time) for row in rows]
+    runs = [times[start : start + length] for start in range(0, len(rows) - length + 1, length)]
+    trace = lay_out([row.operator for row in rows[:length]], runs, FILE_CLOCK)
+    trace.truncated = bool(len(rows) % length)
+    return Operators(tool=tool, trace=trace, notes=[_NO_WHOLE])
+
+
+def check_shares(found: Operators, percents: Sequence[float]) -> None:
+    """A table with no total still shows by its shares, each rounded to 0.1%, whether rows are missing."""
+    summed, percent = found.trace.runs[0].end, sum(percents)
+    if summed and 0.001 < percent < 1e9 and abs(percent - 100) > 0.5 + len(percents) / 20:
+        found.findings.append(totals_disagree(summed, summed * 100 / percent))
 
 
 def lay_out(operators: Sequence[Operator], runs: Sequence[Sequence[int]], clock: Clock) -> Trace:

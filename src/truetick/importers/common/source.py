@@ -84,8 +84,10 @@ class Source:
         return self.text.split("\n")
 
     def parse_json(self, kind: type[_Value], what: str) -> _Value:
+        # Python and C++ write these, though JSON has no such values.
+        text = re.sub(r'(?<=": )-?(?:NaN|Infinity)(?=\s*[,}])', "null", self.text)
         try:
-            return msgspec.json.decode(self.text, type=kind, strict=False)
+            return msgspec.json.decode(text, type=kind, strict=False)
         except msgspec.DecodeError as error:
             raise damaged(self.name, what, f"it cannot be read ({error})") from error
 

@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from itertools import combinations
 from pathlib import PurePath
 from statistics import median
 
@@ -11,7 +12,7 @@ from truetick.analysis.operators.accounting import audit_breakdown, break_down
 from truetick.analysis.operators.first_run import find_setup
 from truetick.analysis.samples.audit import audit_samples, dead_clock
 from truetick.errors import UsageError
-from truetick.importers.common.records import FILE_CLOCK, Operators, Recorded, Statistics, Times
+from truetick.importers.common.records import FILE_CLOCK, Failed, Operators, Recorded, Statistics, Times
 from truetick.importers.common.rows import from_rows
 from truetick.quantities import counted, format_time
 from truetick.results.clock import NS_PER_SECOND
@@ -39,6 +40,8 @@ def summarise(recorded: Recorded, name: str) -> Measurement | Profile:
         notes=list(recorded.notes),
     )
     result: Measurement | Profile
+    if isinstance(recorded, Failed):
+        raise UsageError(f"{subject.label} has no time: {recorded.why.rstrip('.')}. Mend it, and run it again.")
     if isinstance(recorded, Times):
         result = _measurement(recorded, subject)
     elif isinstance(recorded, Statistics):
@@ -148,23 +151,27 @@ def _processes(recorded: Times, corrections: list[Correction]) -> list[Process]:
 
 def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
     low, high, mean = recorded.min, recorded.max, recorded.mean
-    middle = mean if recorded.median is None else recorded.median
-    # Each figure is rounded on its own.
-    if not 0 <= low * 0.999 <= min(mean, middle) <= max(mean, middle) <= high * 1.001 < _LARGEST_READING:
-        raise UsageError(f"The figures in {subject.label} contradict each other. Give the time of each run.")
+    if recorded.median is None and mean is None:
+        raise UsageError(f"{subject.label} has only statistics, and no median or mean. Give one of those.")
+    for figures in ((low, recorded.median, recorded.p90, recorded.p99, high), (low, mean, high)):
+        rising = [0, *(figure for figure in figures if figure is not None), float(_LARGEST_READING)]
+        # Each figure is rounded on its own.
+        if not all(a <= b * 1.001 for a, b in combinations(rising, 2)):
+            raise UsageError(
+                f"The figures in {subject.label} contradict each other. Give the time of each run."
+            )
     runs = counted(recorded.count, "run") if recorded.count else "an unstated number of runs"
     subject.notes.insert(0, f"These are the tool's own figures for {runs}. The file has no single times.")
-    findings = [] if high else [dead_clock("All its figures")]
-    if high > max(3600 * NS_PER_SECOND, 10**4 * low):
+    findings = [] if high or mean or recorded.median else [dead_clock("All its figures")]
+    if low is not None and high is not None and high > max(3600 * NS_PER_SECOND, 10**4 * low):
         message = (
             f"The slowest run reads {format_time(high)} and the fastest {format_time(low)}, so a timer fault "
             "has spoilt the mean. Give the time of each run, from which it may be repaired."
         )
         findings.append(Finding("impossible-sample", "error", message))
-    subject.clocks = [FILE_CLOCK]
-    if recorded.median is None:
-        # A measurement is built around a median, and a profile around a mean.
-        found = from_rows([], mean, count=recorded.count, extremes=(low, high))
+    subject.clocks = [replace(FILE_CLOCK, step=max(1, round(recorded.step)))]
+    if recorded.median is None and recorded.as_profile:
+        found = from_rows([], mean, count=recorded.count, extremes=(low or 0, high or 0))
         return Profile(summary=break_down(found.trace), subject=subject, trace=found.trace, findings=findings)
     summary = Latency(
         unit="ns",
@@ -175,7 +182,7 @@ def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
         max=high,
         low=None,
         high=None,
-        p90=None,
-        p99=None,
+        p90=recorded.p90,
+        p99=recorded.p99,
     )
     return Measurement(summary=summary, subject=subject, processes=[], findings=findings)

@@ -71,6 +71,8 @@ def letters(heading: str) -> str:
 def split_cells(line: str, delimiter: str) -> list[str]:
     if '"' not in line:
         return [cell.strip() for cell in line.split(delimiter)]
+    if len(line) > csv.field_size_limit():
+        csv.field_size_limit(len(line))
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     except csv.Error:

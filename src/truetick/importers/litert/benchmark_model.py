@@ -45,7 +45,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         return [_mean_alone(text, name)]
     whole.notes += _start_up(before)
     whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
-    if "Benchmark Initialization" in before or _CLOSING not in before:
+    if "Benchmark Initialization" in before or not (_CLOSING in before or "BENCHMARK RESULTS" in before):
         whole.warn("truncated-trace", "The log is cut off after the summary of its runs. Copy all of it.")
     return [whole]
 
@@ -79,7 +79,7 @@ def _statistics(line: str, name: str) -> Statistics:
         raise damaged(name, _WHAT, f"the line {line[:60]!r} is not whole")
     mean, low, high = (1000 * figures[key] for key in ("avg", "min", "max"))
     median = 1000 * figures["median"] if "median" in figures else None
-    return Statistics(mean, median, low, high, int(figures["count"]), tool=_TOOL)
+    return Statistics(mean, median, low, high, int(figures["count"]), as_profile=True, tool=_TOOL)
 
 
 def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:

@@ -1,6 +1,8 @@
 """Finds times in text with the user's --match. A unit is in the text or given, and never guessed."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from decimal import Decimal
 
 from truetick.analysis.compare.logs import TERMINAL_CODES
@@ -8,8 +10,10 @@ from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import OTHER_UNIT, UNCLEAR_END, UNIT, UNITS
 from truetick.importers.common.text import STRAY, decode_text
-from truetick.quantities import NS_IN
+from truetick.importers.times.words import statistic_in
+from truetick.quantities import NS_IN, counted, joined
 from truetick.results.clock import NS_PER_SECOND
+from truetick.results.document import Finding
 
 #: The others only so that they are not taken for the unit that --unit gives.
 _UNIT = f"({UNIT}|{OTHER_UNIT}|fps|hz|it/s|%)"
@@ -26,11 +30,14 @@ _CAPTURE_AGAIN = "Have the command print UTF-8, and check its link for noise."
 _LARGEST = Decimal(10) ** 36
 
 
-def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> list[tuple[Decimal, Decimal]]:
+def matched_times(
+    content: bytes, pattern: str, hints: Hints, source: str
+) -> tuple[list[tuple[Decimal, Decimal]], list[Finding]]:
     """Each time, and what its last digit is worth, in ns. There is at least one."""
     text = re.sub(r"\r\n?", "\n", TERMINAL_CODES.sub("", decode_text(content, source)))
     expression = compiled(pattern)
-    times = [_time(match, hints) for match in expression.finditer(text)]
+    matches = list(expression.finditer(text))
+    times = [_time(match, hints) for match in matches]
     if (mended := re.sub(rf"\0|{STRAY}", "", text)) != text and len(expression.findall(mended)) > len(times):
         raise UsageError(f"Stray bytes in {source} hide a time from --match. {_CAPTURE_AGAIN}")
     if not times:
@@ -39,7 +46,40 @@ def matched_times(content: bytes, pattern: str, hints: Hints, source: str) -> li
             f"--match '{pattern}' finds nothing in {source}, which "
             + (f"ends with:{last}" if last else "is empty. Check --times-from.")
         )
-    return times
+    kinds = list(_statistics_of(matches))
+    if len(set(kinds)) == 1:
+        return times, []
+    kept = _kind_to_keep(kinds, pattern, source)
+    message = (
+        f"--match also finds figures that are not runs, so only {f'the {kept} is' if kept else 'the runs are'} "
+        f"used: {kinds.count(kept):,} of {counted(len(kinds), 'time')}. Narrow it to the lines that you mean."
+    )
+    used = [time for time, kind in zip(times, kinds, strict=True) if kind == kept]
+    return used, [Finding("mixed-runs", "warning", message)]
+
+
+def _statistics_of(matches: list[re.Match[str]]) -> Iterator[str | None]:
+    """The one that is named last before each time, on its line and since the time before it."""
+    end = 0
+    for match in matches:
+        start, previous = _number_span(match)[0], end
+        end = start
+        yield statistic_in(match.string[max(previous, start - 200) : start].rpartition("\n")[2])
+
+
+def _kind_to_keep(kinds: list[str | None], pattern: str, source: str) -> str | None:
+    """Statistics are never samples, but a median or a mean can stand for one start of the command."""
+    counts = Counter(kinds)
+    if counts[None] > max(count for kind, count in counts.items() if kind):
+        return None
+    for kind in ("median", "mean"):
+        if counts[kind] == 1 and len(counts) > 2:
+            return kind
+    named = joined([kind or "plain times" for kind in counts][:6])
+    raise UsageError(
+        f"--match '{pattern}' finds different figures in {source} ({named}), which are not runs. Put the "
+        "label of one in the pattern, or leave --match out."
+    )
 
 
 def compiled(pattern: str) -> re.Pattern[str]:
@@ -55,8 +95,8 @@ def compiled(pattern: str) -> re.Pattern[str]:
 def _time(match: re.Match[str], hints: Hints) -> tuple[Decimal, Decimal]:
     text = match.string
     start, end = _number_span(match)
-    line_start = text.rfind("\n", 0, start) + 1
-    before, after = text[line_start:start][-200:], text[end : end + 200].partition("\n")[0]
+    before = text[max(0, start - 200) : start].rpartition("\n")[2]
+    after = text[end : end + 200].partition("\n")[0]
     quoted = repr((before + text[start:end] + after).strip())
     named = _UNIT_AFTER.match(after)
     if re.search(rf"{STRAY}[.,]?$", before) or (not named and re.match(UNCLEAR_END, after)):

@@ -57,7 +57,8 @@ def _readings(result: Measurement) -> Iterator[_CsvRow]:
         device = _fields(reading, "wall device enqueue") if column == "time" else {}
         yield common | _fields(reading, "process phase batch reason") | {column: reading.time} | device
     if not result.processes:
-        yield common | {"phase": "stated-mean", "time": result.summary.mean}
+        figure = "median" if result.summary.mean is None else "mean"
+        yield common | {"phase": f"stated-{figure}", "time": getattr(result.summary, figure)}
 
 
 def _operators(result: Profile) -> Iterator[_CsvRow]:

@@ -25,13 +25,14 @@ def latency_headline(result: Measurement) -> Paragraph:
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
-    return headline(f"{subject.label} takes {scale.time(summary.median)}{where}", aside=f"(median; {sure}).")
+    sentence = f"{subject.label} takes {scale.time(summary.level)}{where}"
+    return headline(sentence, aside=f"({summary.basis}; {sure}).")
 
 
 def latency_details(result: Measurement) -> Iterator[Block]:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
     yield from notes([context_line(subject)])
-    yield on_page(lambda: run_charts(result, summary.median, summary.unit, "samples"))
+    yield on_page(lambda: run_charts(result, summary.level, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
     yield from (GAP, Table(["", *names], [row], "l" + "r" * len(names)), GAP)
@@ -55,13 +56,13 @@ def _costs(summary: Latency) -> list[str]:
 
 
 def _scale(summary: Latency) -> Scale:
-    return Scale(summary.median, summary.unit, latency_digits(summary))
+    return Scale(summary.level, summary.unit, latency_digits(summary))
 
 
 def latency_digits(summary: Latency) -> int:
     """A fourth figure only where the interval supports it."""
     width = math.inf if summary.low is None or summary.high is None else summary.high - summary.low
-    return 4 if width < 0.02 * summary.median else 3
+    return 4 if width < 0.02 * summary.level else 3
 
 
 def _coverage(result: Measurement) -> str:
@@ -96,7 +97,7 @@ def _device_lines(result: Measurement) -> list[str]:
 
 
 def _percentile_note(summary: Latency) -> str:
-    if summary.p99 is None or summary.count >= 100:
+    if summary.p99 is None or not 0 < summary.count < 100:
         return ""
     unsupported = "p99 says" if summary.count >= 10 else "p90 and p99 say"
     return f"With so few samples, {unsupported} no more than the maximum does."

@@ -43,10 +43,10 @@ def view(suite: Suite) -> Report:
 def _sentence(results: Sequence[Measurement], failures: int) -> str:
     """Workloads that did not take turns cannot be ranked, so it gives only the range."""
     sentence = f"{counted(len(results), 'workload')} measured"
-    if len(results) > 1 and len({result.summary.unit for result in results}) == 1:
-        medians = sorted(result.summary.median for result in results)
-        least, most = (format_time(value, results[0].summary.unit) for value in (medians[0], medians[-1]))
-        sentence += f", with medians from {least} to {most}"
+    if len(results) > 1 and len({(result.summary.unit, result.summary.basis) for result in results}) == 1:
+        levels = sorted(result.summary.level for result in results)
+        least, most = (format_time(value, results[0].summary.unit) for value in (levels[0], levels[-1]))
+        sentence += f", with {results[0].summary.basis}s from {least} to {most}"
     return sentence + (f"; {failures:,} failed." if failures else ".")
 
 
@@ -62,18 +62,19 @@ def _shared_notes(results: Sequence[Measurement]) -> Iterator[str]:
 
 def _table(results: Sequence[Measurement]) -> Table:
     summaries = [result.summary for result in results]
-    scales = shared_scales((summary.median, summary.unit) for summary in summaries)
+    scales = shared_scales((summary.level, summary.unit) for summary in summaries)
     figures = [{m.name: m for m in summary.all_metrics() if m.name not in _DETAILS} for summary in summaries]
     metrics = list(dict.fromkeys(name for figure in figures for name in figure))
     headings = ["workload", "median", "95% interval", "mean", "p99", "samples", *metrics]
     rows = []
     for result, summary, own in zip(results, summaries, figures, strict=True):
-        scale = scales[summary.unit].for_row(summary.median, latency_digits(summary))
-        row: list[Cell] = [result.subject.label, Number(summary.median, scale.time)]
-        row.append(scale.bounds(summary.low, summary.high) or "none")
-        row += [scale.cell(summary.mean), scale.cell(summary.p99), Number(summary.count)]
+        scale = scales[summary.unit].for_row(summary.level, latency_digits(summary))
+        level = Number(summary.level, scale.time)
+        median, mean = ("", level) if summary.median is None else (level, scale.cell(summary.mean))
+        row: list[Cell] = [result.subject.label, median, scale.bounds(summary.low, summary.high) or "none"]
+        row += [mean, scale.cell(summary.p99), Number(summary.count) if summary.count else ""]
         row += [amount(own[name].value, own[name].unit) if name in own else "" for name in metrics]
         rows.append(row)
     # Ticks and time share no axis.
-    marks = lengths([row[1] for row in rows]) if len(scales) == 1 else ()
-    return Table(headings, rows, "l" + "r" * (len(headings) - 1), marks=marks, searchable=True)
+    marks = lengths([row[1] or row[3] for row in rows]) if len(scales) == 1 else ()
+    return Table(headings, rows, "l" + "r" * (len(headings) - 1), marks=marks, searchable=True).without_empty_columns()

@@ -1,0 +1,97 @@
+"""Google Benchmark's JSON and CSV: a row for each repetition, then rows of statistics, each with its unit."""
+
+import re
+from collections import defaultdict
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.numerals import ungrouped_floats
+from truetick.importers.common.records import Failed, Recorded, Statistics, Times, damaged, too_new
+from truetick.importers.common.source import Source
+from truetick.importers.common.tables import find_table, whole_rows
+from truetick.quantities import NS_IN
+
+_TOOL = "Google Benchmark"
+_WHAT = f"the output of {_TOOL}"
+#: The CSV and old releases mark their statistics only so.
+_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
+
+
+class _Repetition(msgspec.Struct):
+    name: str
+    run_name: str | None = None
+    run_type: str | None = None
+    aggregate_name: str | None = None
+    iterations: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
+    real_time: float | None = None
+    time_unit: str | None = None
+    error_message: str | None = None
+    skip_message: str | None = None
+
+
+class _Context(msgspec.Struct):
+    json_schema_version: int = 1
+
+
+class _Output(msgspec.Struct):
+    benchmarks: list[_Repetition]
+    context: _Context = msgspec.field(default_factory=_Context)
+
+
+def read(source: Source, hints: Hints) -> list[Recorded]:
+    output = source.parse_json(_Output, _WHAT)
+    if output.context.json_schema_version > 1:
+        raise too_new(source.name, f"from a newer {_TOOL}")
+    return _benchmarks(output.benchmarks, source.name)
+
+
+def read_csv(source: Source, hints: Hints) -> list[Recorded]:
+    wanted = ("name", "iterations", "realtime", "timeunit", "errormessage")
+    layout, lines = find_table(source.lines, wanted, source.name, _WHAT)
+    rows = []
+    for name, count, time, unit, error in whole_rows(layout, lines, source.name, _WHAT):
+        row = _Repetition(name, iterations=int(count[:18]) if count.isdecimal() else 0, error_message=error)
+        row.real_time, row.time_unit = ungrouped_floats([time], source.name)[0] if time else None, unit.lower()
+        rows.append(row)
+    return _benchmarks(rows, source.name)
+
+
+def _benchmarks(rows: list[_Repetition], name: str) -> list[Recorded]:
+    by_name: defaultdict[str, list[_Repetition]] = defaultdict(list)
+    for row in rows:
+        if row.run_type is None and (match := _AGGREGATE.fullmatch(row.name)):
+            row.run_type, row.run_name, row.aggregate_name = "aggregate", match[1], match[2]
+        if row.run_type in (None, "iteration") or row.aggregate_name in ("mean", "median"):
+            by_name[row.run_name or row.name].append(row)
+    if not by_name:
+        raise damaged(name, _WHAT, "it has no results")
+    found = [_benchmark(own, name) for own in by_name.values()]
+    for label, recorded in zip(by_name, found, strict=True):
+        recorded.tool, recorded.label, recorded.named = _TOOL, label, True
+    return found
+
+
+def _benchmark(rows: list[_Repetition], name: str) -> Recorded:
+    if why := next(filter(None, (row.error_message or row.skip_message for row in rows)), None):
+        return Failed(why[:200])
+    runs = [row for row in rows if row.run_type != "aggregate"]
+    if not runs:
+        stated = {row.aggregate_name: float(_ns(row, name)) for row in rows}
+        note = "They are of the repetitions' real_time, each a mean of many runs."
+        return Statistics(stated.get("mean"), stated.get("median"), notes=[note])
+    if len(runs) == 1:
+        note = "For an interval, run with --benchmark_repetitions=10."
+        return Statistics(float(_ns(runs[0], name)), count=runs[0].iterations, notes=[note])
+    counts = {row.iterations for row in runs}
+    batch = max(1, min(counts)) if len(counts) == 1 else 1
+    note = "Each sample is the real_time of one repetition, which is a mean of its iterations."
+    return Times(values=[_ns(row, name) for row in runs], processes=[(len(runs), batch)], notes=[note])
+
+
+def _ns(row: _Repetition, name: str) -> Decimal:
+    if row.real_time is None or row.time_unit not in NS_IN:
+        raise damaged(name, _WHAT, f"{row.name[:60]!r} has no real_time with a known time_unit")
+    return Decimal(repr(row.real_time)) * NS_IN[row.time_unit]
