@@ -24,8 +24,9 @@ def show(file: str, **given: Any) -> None:
     """Draw a result that was saved with -o, or another tool's profile, log or times.
 
     The format is told by the content, gzipped or not: ExecuTorch, ONNX Runtime, PyTorch and other Chrome
-    traces, LiteRT, TFLite Micro, trtexec, OpenVINO, TVM, hyperfine, pyperf, or times as a list, a CSV
-    column or JSON. FILE may be - for standard input.
+    traces, LiteRT, TFLite Micro, trtexec, OpenVINO, TVM, ncnn, nsys, llama-bench, MLPerf LoadGen, Google
+    Benchmark, pytest-benchmark, hyperfine, pyperf, or a plain list, log or table of runs, operators or
+    benchmarks. FILE may be - for standard input.
 
     \b
     Examples:
@@ -33,6 +34,7 @@ def show(file: str, **given: Any) -> None:
       truetick show model.etdump --etrecord model.etrecord
       truetick show board.log --tick-rate 80MHz
       truetick show times.txt --unit ms
+      truetick show llama-bench.json --pick tg128
     """
     with _without_idle_work():
         deliver(truetick.load, file, **given)

@@ -17,7 +17,9 @@ _WHAT = "the kernel summary of Nsight Systems"
 _COLUMNS = ("name", "time", "totaltime", "instances")
 #: The summary of NVTX ranges has the same figures, and ends in Range.
 _HEADING = re.compile(r"Time ?\(%\) +(Total Time ?(?:\(\w+\))?) +Instances .* Name")
-_NOTE = "The whole capture is one run, as the file does not count them. Kernels that overlapped count in full."
+_NOTE = (
+    "The whole capture is one run, as the file does not count them. Kernels that overlapped count in full."
+)
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:

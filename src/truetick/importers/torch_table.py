@@ -46,7 +46,9 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         kernels = [row for row in kernels if row.times[f"Self {device}"] <= 1.001 * total]
         if total and timed:
             found[0].aside = True
-            found.insert(0, _profile(kernels or [row for row in timed if row in on_host], device, total, root))
+            found.insert(
+                0, _profile(kernels or [row for row in timed if row in on_host], device, total, root)
+            )
     return [*found]
 
 
@@ -56,7 +58,9 @@ def _averages(lines: list[str], name: str) -> list[_Average]:
         cells = re.split(r"  +", line)
         if cells[0] == "Name" and "Self CPU" in line:
             # Old releases head the own time "Self CPU total".
-            headings = [re.sub(r"^(Self \w+) total$", r"\1", cell) for cell in cells if cell != "Overload Name"]
+            headings = [
+                re.sub(r"^(Self \w+) total$", r"\1", cell) for cell in cells if cell != "Overload Name"
+            ]
         # Lines of a stack trace have no figures.
         elif headings and (first := next((i for i, c in enumerate(cells) if _SHARE.fullmatch(c)), 0)):
             row = dict(zip(headings[1:], cells[first:], strict=False))
@@ -85,7 +89,9 @@ def _profile(averages: list[_Average], device: str, total: float, root: _Average
     runs = root.calls if root else 1
     rows = []
     for average in averages:
-        name = average.name if device == "CPU" or "aten::" in average.name else short_kernel_name(average.name)
+        name = (
+            average.name if device == "CPU" or "aten::" in average.name else short_kernel_name(average.name)
+        )
         operator = Operator(name=name, type=name, calls=max(1, round(average.calls / runs)))
         rows.append(Row(operator, average.times[f"Self {device}"] / runs))
     # Each figure has three decimals in its own unit, so it is off by up to a part in 2,000.

@@ -62,14 +62,18 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
     if not {"Avg.", "Layer"} <= set(columns) or "(ms)" not in heading:
         raise damaged(source.name, _PROFILE, "a column is missing")
     figures = rf"{_FIGURE} +(?P<mean>{_FIGURE})" + f" +{_FIGURE}" * (len(columns) - 2)
-    pattern = re.compile(rf"(?P<name>.*?\S) +{figures}" if columns[0] == "Layer" else rf"{figures} +(?P<name>.+)")
+    pattern = re.compile(
+        rf"(?P<name>.*?\S) +{figures}" if columns[0] == "Layer" else rf"{figures} +(?P<name>.+)"
+    )
     rows = [
         Row(Operator(name=match["name"], type=_type_of(match["name"])), float(match["mean"]) * 1e6)
         for match in filter(None, takewhile(bool, map(pattern.fullmatch, lines)))
     ]
     if len(rows) < 2 or rows[-1].operator.name != "Total":
         raise damaged(source.name, _PROFILE, "it has no Total row")
-    found = from_rows(rows[:-1], None, rows[-1].time, rounding=50, count=int(parts[0]), tool="trtexec profile")
+    found = from_rows(
+        rows[:-1], None, rows[-1].time, rounding=50, count=int(parts[0]), tool="trtexec profile"
+    )
     found.label = "Layers"
     found.notes.append(_SLOWED.format("its summary"))
     summaries = summaries_in(source.text, TRTEXEC, source.name)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from truetick.analysis.samples.audit import audit_samples
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints, parse_hints, pick_one
+from truetick.importers.common.records import coarse_times
 from truetick.importers.times.matched import compiled, matched_times
-from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.measurement import Measurement
@@ -25,8 +25,6 @@ from truetick.workloads.request import Artifact, Command, Request, name_of
 CLOCK = Clock(name="reported")
 #: Earlier times show what is usual, for a command that reports one a run.
 _REMEMBERED = 100
-#: A last digit worth more than this share of the time can make or hide a change that matters.
-_COARSE = Decimal("0.02")
 #: What a reader says of one start's times alone, and the whole measurement says better.
 _NOT_CARRIED = ("no-steady-state", "first-run-setup", "unattributed-time")
 
@@ -82,7 +80,7 @@ class ReportReader:
         matches, findings = matched_times(content, pattern, self._hints, self._source)
         report = self._audited([time for time, _ in matches])
         digit, middle = min(digit for _, digit in matches), median(time for time, _ in matches)
-        report.findings += [*findings, *_coarse(digit, middle)]
+        report.findings += [*findings, *coarse_times("The command's", float(digit), float(middle))]
         return report
 
     def _imported(self, content: bytes) -> ReportedRun:
@@ -93,7 +91,9 @@ class ReportReader:
         try:
             result = read_recording(Source.of(content, self._source), self._hints)
         except UsageError as error:
-            other = "" if "--pick" in str(error) else " Or say where the time is, as in --match 'took (\\S+)'."
+            other = (
+                "" if "--pick" in str(error) else " Or say where the time is, as in --match 'took (\\S+)'."
+            )
             raise UsageError(f"{error}{other}") from None
         if isinstance(result, Suite):
             labels = [part.subject.label for part in result.results if isinstance(part, Measurement)]
@@ -106,8 +106,6 @@ class ReportReader:
             raise UsageError(f"{self._source} does not say its numbers' unit. Give --unit or --tick-rate.")
         report = self._audited([Decimal(round(time)) for time in run_times(result) or [level_stated(result)]])
         report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
-        if isinstance(result, Measurement) and not result.processes and result.subject.clocks:
-            report.findings += _coarse(Decimal(result.subject.clocks[0].step), Decimal(report.times[0]))
         if isinstance(result, Profile) and result.trace.operators:
             report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])
         return report
@@ -121,11 +119,3 @@ class ReportReader:
         if not self._usual:
             raise UsageError(f"{self._source} holds no possible time. {findings[0].message}")
         return ReportedRun([round(time) for time in times], corrections, findings if corrections else [])
-
-
-def _coarse(digit: Decimal, usual: Decimal) -> list[Finding]:
-    message = (
-        f"The command's times go in steps of {format_time(float(digit))}, which is over 2% of them. "
-        "Rounding can hide a change of that size, or make one. Have it print more digits."
-    )
-    return [Finding("coarse-times", "warning", message)] if digit > _COARSE * usual > 0 else []

@@ -38,7 +38,7 @@ def _trtexec_part(line: str, heading: str) -> str:
 
 TRTEXEC = Format(
     "trtexec",
-    r"^(?:Latency: min =|Timing trace has \d|Host [Ll]atency\n+min:|&&&& \w+ TensorRT\.trtexec)",
+    r"^(?:Latency: min = .{1,99} median = |Timing trace has \d|Host [Ll]atency\n+min:|&&&& \w+ TensorRT\.trtexec)",
     {"count": "^Timing trace has", **{key: rf"\b{key}" for key in ("min", "max", "mean", "median")}}
     | {"p90": r"percentile\(90%\)", "p99": r"percentile\(99%\)"},
     "min max mean median",
@@ -75,7 +75,9 @@ _LOADGEN_REMARKS = (
         "is of MLPerf's Offline scenario, whose latencies are waits in one long queue. Run SingleStream.",
     ),
     Remark(rf"{_SCENARIO}Single ?Stream", "note", "MLPerf's score for this scenario is p90."),
-    Remark(rf"{_SCENARIO}Multi ?Stream", "note", "A run is a query of several samples. MLPerf's score is p99."),
+    Remark(
+        rf"{_SCENARIO}Multi ?Stream", "note", "A run is a query of several samples. MLPerf's score is p99."
+    ),
     Remark(rf"{_SCENARIO}Server", "note", "In the Server scenario, times include the wait in a queue."),
     Remark(
         r'(?:^Result is *: |"result_validity", "value": ")INVALID',
@@ -108,7 +110,10 @@ FORMATS = (
         "OpenVINO benchmark_app",
         r"^\W?(?i:total number of iterations|execution results)[\";,\t]",
         {"count": "total number of iterations", "median": r'^"?(?:median )?latency \(ms\)'}
-        | {key: rf"(?:{key}|{long}) latency(?: \(ms\))?" for key, long in (("min", "minimum"), ("max", "maximum"))}
+        | {
+            key: rf"(?:{key}|{long}) latency(?: \(ms\))?"
+            for key, long in (("min", "minimum"), ("max", "maximum"))
+        }
         | {"mean": r"(?:avg|average) latency(?: \(ms\))?"}
         | {f"p{share}": rf"latency \({share} percentile\) \(ms\)" for share in (90, 99)},
         "count median|mean",
@@ -150,7 +155,10 @@ FORMATS = (
         "MLPerf LoadGen",
         r'"effective_scenario", "value": "Multi ?Stream',
         {"count": '"result_query_count", "value"'}
-        | {key: rf'"result_{label}(?:_per)?_query_latency_ns", "value"' for key, label in _LOADGEN_STATISTICS.items()},
+        | {
+            key: rf'"result_{label}(?:_per)?_query_latency_ns", "value"'
+            for key, label in _LOADGEN_STATISTICS.items()
+        },
         "min max mean median",
         unit="ns",
         remarks=_LOADGEN_REMARKS,

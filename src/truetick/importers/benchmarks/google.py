@@ -54,7 +54,10 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     rows = []
     for name, count, time, unit, error in whole_rows(layout, lines, source.name, _WHAT):
         row = _Repetition(name, iterations=int(count[:18]) if count.isdecimal() else 0, error_message=error)
-        row.real_time, row.time_unit = ungrouped_floats([time], source.name)[0] if time else None, unit.lower()
+        row.real_time, row.time_unit = (
+            ungrouped_floats([time], source.name)[0] if time else None,
+            unit.lower(),
+        )
         rows.append(row)
     return _benchmarks(rows, source.name)
 

@@ -14,7 +14,10 @@ from truetick.importers.common.text import STRAY
 from truetick.quantities import NS_IN
 
 #: Wide enough to take in a damaged number or unit, which is then refused and not cut short.
-_VALUE = rf"""[ \t":=;,]{{0,80}}(?P<number>-?\d[^\s";)}}]{{0,40}}?)(?: ?(?P<unit>[^\W\d]{{1,12}}))?(?!{STRAY})(?=,*(?:[\s";)}}]|$)|,")"""
+_VALUE = (
+    r'[ \t":=;,]{0,80}(?P<number>-?\d[^\s";)}]{0,40}?)(?: ?(?P<unit>[^\W\d]{1,12}))?'
+    rf'(?!{STRAY})(?=,*(?:[\s";)}}]|$))'
+)
 _PLAIN = re.compile(r"-?\d[\d.,]*(?:[eE][-+]?\d{1,2})?", re.ASCII)
 _Figures = dict[str, re.Match[str]]
 

@@ -17,7 +17,11 @@ _WHAT = "llama-bench's output"
 _TEST = re.compile(r"(?=pp|tg)(?:pp ?(\d{1,9}))?\+?(?:tg ?(\d{1,9}))?(?: ?@ ?d(\d{1,9}))?")
 _SIZES = ("n_prompt", "n_gen", "n_depth")
 #: Results, and what only follows from the model or the build.
-_NO_SETTING = re.compile(r"(?:avg|stddev|samples)_|build_|test|t/s|(?:model_)?(?:size|n?_?params)$|model_type")
+_NO_SETTING = re.compile(
+    r"(?:avg|stddev|samples)_|build_|test|t/s|(?:model_)?(?:size|n?_?params)$|model_type"
+)
+#: The table's short headings, so that its tests have the names that they have in the other formats.
+_FIELDS = {"fa": "flash_attn", "threads": "n_threads", "ngl": "n_gpu_layers", "mmap": "use_mmap"}
 _Row = dict[str, Any]
 
 
@@ -52,7 +56,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
     for line in source.lines:
         cells = [cell.strip(" *") for cell in line.strip("|").split("|")]
         if "test" in cells and "t/s" in cells:
-            keys = cells
+            keys = [_FIELDS.get(cell, cell) for cell in cells]
         elif keys and line.startswith("|") and line.strip("|-: "):
             row: _Row = dict(zip(keys, cells, strict=False))
             test, rate = _TEST.fullmatch(row.get("test", "")), re.match(r"[\d.,]+(?= |$)", row.get("t/s", ""))

@@ -48,4 +48,6 @@ def _recorded(stats: _Rounds) -> Recorded:
         values = [Decimal(repr(seconds)).scaleb(9) for seconds in stats.data]
         return Times(values=values, processes=[(len(values), stats.iterations)])
     mean, median, low, high = (1e9 * seconds for seconds in (stats.mean, stats.median, stats.min, stats.max))
-    return Statistics(mean, median, low, high, stats.rounds, notes=["--benchmark-save-data keeps each round."])
+    return Statistics(
+        mean, median, low, high, stats.rounds, notes=["--benchmark-save-data keeps each round."]
+    )

@@ -77,6 +77,13 @@ def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = No
     return numbers
 
 
+def doubtful_point(texts: Sequence[str]) -> str | None:
+    """One such as "1.250", where no other number shows that its point does not part thousands."""
+    pointed = [text for text in texts if not (text.isdecimal() and len(text) < 4)]
+    doubtful = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text) for text in pointed)
+    return pointed[0] if pointed and doubtful else None
+
+
 def _decimal_mark(texts: Sequence[str], name: str) -> str:
     with_comma = [text for text in texts if "," in text]
     if not with_comma:

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from truetick.errors import UsageError
+from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.trace import Trace
 
 FILE_CLOCK = Clock(name="file")
+#: A last digit worth more than this share of the time can make or hide a change that matters.
+_COARSE = 0.02
 
 
 @dataclass(kw_only=True)
@@ -57,7 +60,7 @@ class Statistics(Recorded):
     p90: float | None = None
     p99: float | None = None
     #: What the last digit of its median or mean is worth, where that is known.
-    step: float = 1
+    step: float = 0
     #: Without a median it is a profile of no operators, as programs expect of TFLite's old summary.
     as_profile: bool = False
 
@@ -74,6 +77,14 @@ class Operators(Recorded):
     trace: Trace
     #: It starts where the model was loaded, so its first run is a cold one.
     from_load: bool = False
+
+
+def coarse_times(whose: str, step: float, usual: float) -> list[Finding]:
+    message = (
+        f"{whose} times go in steps of {format_time(step)}, which is over 2% of them. "
+        "Rounding can hide a change of that size, or make one. Have it print more digits."
+    )
+    return [Finding("coarse-times", "warning", message)] if step > _COARSE * usual > 0 else []
 
 
 def damaged(name: str, what: str, why: object) -> UsageError:

@@ -12,7 +12,15 @@ from truetick.analysis.operators.accounting import audit_breakdown, break_down
 from truetick.analysis.operators.first_run import find_setup
 from truetick.analysis.samples.audit import audit_samples, dead_clock
 from truetick.errors import UsageError
-from truetick.importers.common.records import FILE_CLOCK, Failed, Operators, Recorded, Statistics, Times
+from truetick.importers.common.records import (
+    FILE_CLOCK,
+    Failed,
+    Operators,
+    Recorded,
+    Statistics,
+    Times,
+    coarse_times,
+)
 from truetick.importers.common.rows import from_rows
 from truetick.quantities import counted, format_time
 from truetick.results.clock import NS_PER_SECOND
@@ -41,7 +49,9 @@ def summarise(recorded: Recorded, name: str) -> Measurement | Profile:
     )
     result: Measurement | Profile
     if isinstance(recorded, Failed):
-        raise UsageError(f"{subject.label} has no time: {recorded.why.rstrip('.')}. Mend it, and run it again.")
+        raise UsageError(
+            f"{subject.label} has no time: {recorded.why.rstrip('.')}. Mend it, and run it again."
+        )
     if isinstance(recorded, Times):
         result = _measurement(recorded, subject)
     elif isinstance(recorded, Statistics):
@@ -169,6 +179,7 @@ def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
             "has spoilt the mean. Give the time of each run, from which it may be repaired."
         )
         findings.append(Finding("impossible-sample", "error", message))
+    findings += coarse_times("The tool's", recorded.step, recorded.median or mean or 0)
     subject.clocks = [replace(FILE_CLOCK, step=max(1, round(recorded.step)))]
     if recorded.median is None and recorded.as_profile:
         found = from_rows([], mean, count=recorded.count, extremes=(low or 0, high or 0))

@@ -1,4 +1,4 @@
-"""The CSV of ExecuTorch's Inspector: a row for each event, listed as they ended, with its time in each run."""
+"""The CSV of ExecuTorch's Inspector: a row for each event, as they ended, with its time in each run."""
 
 import re
 from collections import Counter
@@ -39,7 +39,9 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     layout, lines = find_table(source.lines, _COLUMNS, name, _WHAT)
     unit = unit_in(layout.headings[layout.places[-1]])
     if unit not in NS_IN:
-        raise UsageError(f"{name} does not give its times in s, ms, us or ns. Give the ETDump, with --tick-rate.")
+        raise UsageError(
+            f"{name} does not give its times in s, ms, us or ns. Give the ETDump, with --tick-rate."
+        )
     records = list(whole_rows(layout, lines, name, _WHAT))
     blocks = [block for event, block, *_ in records if event == _RUN]
     if not blocks:

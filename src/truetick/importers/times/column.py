@@ -1,20 +1,25 @@
-"""The times that were found in a list, table or log, and whether they are runs of one workload."""
+"""The times that were found in a list, table or log, with all that the file says about them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import median, quantiles
+from typing import NamedTuple
 
 from truetick.errors import UsageError
 from truetick.importers.common.numerals import unit_in, unit_in_title
 from truetick.results.document import Finding
 
-SUMMARY_WORD = re.compile(
-    r"(?i)\b(?:total|sum|mean|geomean|average|avg|median|min|minimum|max|maximum|std|stdev|stddev"
-    r"|p(?:25|50|75|9[059])\d?|(?:\d\d(?:th)? )?percentile)\b"
-)
 _APART = 1.1
+
+
+class Closing(NamedTuple):
+    """A row that is labelled as a total or a statistic of the others."""
+
+    label: str
+    cell: str
+    #: None of the others follows it.
+    below: bool = True
 
 
 @dataclass
@@ -24,8 +29,19 @@ class Column:
     decimal_mark: str | None = None
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    #: The other columns of its table.
+    #: What the file calls these times, which may show them to be statistics.
+    title: str = ""
+    #: It is a field of records, and not a list of its own.
+    of_records: bool = False
+    #: --pick chose it.
+    picked: bool = False
+    #: The other columns of its table, or the parts of its lines that differ.
     beside: "list[Column]" = field(default_factory=list)
+    #: The title above each cell, where there are several.
+    titles: "Column | None" = None
+    closing: list[Closing] = field(default_factory=list)
+    #: Where each row has several statistics of one time: their columns, by `statistic_in`.
+    figures: "dict[str, Column]" = field(default_factory=dict)
 
 
 def add_titles(column: Column, lines: Iterable[str | None], name: str) -> None:
@@ -43,12 +59,12 @@ def add_titles(column: Column, lines: Iterable[str | None], name: str) -> None:
                 f"{name} goes on under a second heading, {title[:40]!r}, with a unit of its own. Keep one "
                 "of its lists."
             )
-    column.beside.append(Column("the title", [title or column.heading for title in titles]))
+    column.titles = Column("the title", [title or column.heading for title in titles])
 
 
 def mixed_conditions(column: Column, times: list[float]) -> list[Finding]:
-    """Where another column, such as a batch size, sorts the times into groups that are clearly apart."""
-    for other in column.beside:
+    """Where another column, such as a temperature, sorts the times into groups that are clearly apart."""
+    for other in filter(None, [*column.beside, column.titles]):
         groups: defaultdict[str, list[float]] = defaultdict(list)
         for cell, time in zip(other.cells, times, strict=False):
             groups[cell].append(time)

@@ -1,10 +1,12 @@
 """Finds the times among whatever else a program prints, and refuses to choose among several kinds."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from truetick.errors import UsageError
+from truetick.importers.common.hints import Hints, pick_one
 from truetick.importers.common.numerals import (
     NUMBER,
     OTHER_UNIT,
@@ -14,13 +16,25 @@ from truetick.importers.common.numerals import (
     unit_in,
 )
 from truetick.importers.common.text import STRAY
-from truetick.importers.times.column import SUMMARY_WORD, Column
-from truetick.importers.times.tabular import NOT_TIME
+from truetick.importers.times.column import Closing, Column
+from truetick.importers.times.words import (
+    APART,
+    BENCHMARK,
+    NOT_TIME,
+    OPERATOR,
+    RUN,
+    are_layers,
+    layer_kind,
+    says,
+    statistic_in,
+    subject_of,
+    words_of,
+)
 from truetick.quantities import counted
 
 #: As in "latency_ms=2.5" or "time (ms): 2.5".
 _AFTER_A_LABEL = re.compile(
-    rf"(?<!\w)((?:[a-zA-Z_]{{1,30}} ){{0,2}}[a-zA-Z_]{{1,30}}(?: ?[(\[]\w{{1,12}}[)\]])?) ?[:=] *({NUMBER})"
+    rf"(?<!\w)((?:[a-zA-Z_]{{1,30}} ){{0,2}}[a-zA-Z_]\w{{0,29}}(?: ?[(\[]\w{{1,12}}[)\]])?) ?[:=] *({NUMBER})"
     r"(?=$|[;|\t]| +\w+ ?[:=])"
 )
 _AFTER_A_COUNT = re.compile(rf"(?i)((?:run|iter|iteration|sample|trial)? ?#?\d{{1,9}}:|-) +({NUMBER})")
@@ -33,59 +47,103 @@ _NOT_ALL_OF_IT = re.compile(
 _STRAY = re.compile(STRAY)
 _AFTER_A_STRAY = re.compile(rf"{STRAY}[.,]?$")
 _UNCLEAR = re.compile(rf"\d(?:{UNCLEAR_END}| ?(?:{OTHER_UNIT})\b)")
-_PART = re.compile(r"(?i)\b(?:layer|op|operator|node|kernel)[ _#\[]{0,2}\d+")
-#: Such as "batch=8" or "resnet50".
-_SETTING = re.compile(r"\b[^\W\d]{1,30} ?[=:]? ?\d{1,12}")
-_MOST_SETTINGS = 6
+_DATE = re.compile(r"\d{2,4}[-/]\d\d[-/]\d{2,4}|\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?|0x[\da-f]{1,16}")
+#: Such as "batch=8", "resnet50" or "128 tokens".
+_WORDED_NUMBER = re.compile(
+    r"(?:(?<![^\W\d])((?:[^\W\d]{1,30} (?=size|len|id|n))?[^\W\d]{1,30})([ =:#\[(]{0,3}))?"
+    r"(?<!\d)(\d{1,18}(?:\.\d{1,18})?)(?=(?: ([^\W\d]{1,30}))?)"
+)
+_AROUND_A_NAME = re.compile(r"(?i)^[\s*|,:-]+|(?<![^\W_])(?:took|takes|time|latency)?[\s:=|,-]{0,200}$")
+_NO_DURATION = re.compile(r"(?i)stamp|number|(?:count|requests|iterations|runs|inferences)$")
+_MOST_NUMBERS = 8
 _FEWEST_LINES = 3
 _LONGEST_LINE = 500
 
 
-def column_in_log(lines: list[str], name: str) -> Column | None:
-    """Such as "run 3: 30.4 ms"."""
-    by_wording: defaultdict[str, list[str]] = defaultdict(list)
-    examples: dict[str, tuple[str, str]] = {}
-    starts: defaultdict[str, list[str]] = defaultdict(list)
-    unclear: dict[str, str] = {}
+class _Found(NamedTuple):
+    """One time, and its line around it."""
+
+    before: str
+    time: str
+    #: Empty if the line has other times.
+    after: str
+    #: Where its unit may be.
+    label: str
+    #: Where in `before` the time before it ends.
+    since: int
+    alone: bool
+
+    @property
+    def example(self) -> str:
+        return (self.before + self.time)[-60:]
+
+    @property
+    def cell(self) -> str:
+        """With its unit, to stand among times of other labels."""
+        return f"{self.time} {unit_in(self.label) or ''}".rstrip()
+
+
+_ByWording = dict[str, list[_Found]]
+
+
+def column_in_log(lines: list[str], name: str, hints: Hints) -> Column | None:
+    """Lines of runs such as "run 3: 30.4 ms", or else of operators, or else of statistics."""
+    everything, kinds, unclear = _sorted_times(lines)
+    if not kinds:
+        return None
+    choices = _choices(kinds)
+    picked = choices.get(hints.choose(list(choices)) or "")
+    if picked is not None:
+        kinds = {wording: kinds[wording] for wording in picked}
+        everything = [found for each in kinds.values() for found in each]
+    wording = _wording_of_runs(kinds, hints)
+    # Any text may mention a duration.
+    few = wording is not None and len(kinds[wording]) < min(_FEWEST_LINES, len(lines))
+    if few and picked is None and not TIME_WORD.search(wording or ""):
+        return None
+    column = (
+        _runs(kinds[wording]) if wording is not None else _named(everything, hints) or _stated(everything)
+    )
+    if column is None:
+        if len(kinds) > 1 and choices and picked is None:
+            raise pick_one(name, "more than one kind of time", list(choices), hints)
+        raise UsageError(
+            f"{name} has only statistics or times of setting up, such as {everything[0].example!r}. Give the "
+            "tool's whole output, or the time of each run. Only if each such line stands for a run of one "
+            "workload, give --rows runs."
+        )
+    for used in kinds if wording is None else [wording]:
+        _require_clear(kinds[used], unclear.get(used), name)
+    count = len(lines) - len(column.cells)
+    if wording is not None:
+        others = f" Left out: {counted(count, 'other line')}." if count > 0 else ""
+        column.notes.append(
+            f"Read from {counted(len(column.cells), 'line')} like {kinds[wording][0].example!r}.{others}"
+        )
+    column.picked = picked is not None
+    return column
+
+
+def _sorted_times(lines: list[str]) -> tuple[list[_Found], _ByWording, dict[str, str]]:
+    """In order and by wording, and for each wording a line of it whose time cannot be read."""
+    everything, unclear = [], dict[str, str]()
+    kinds: _ByWording = defaultdict(list)
     for line in lines:
-        times = list(_times_in(line := line[:_LONGEST_LINE]))
+        times = sorted(_times_in(line := line[:_LONGEST_LINE]))
         for number in [] if times else _UNCLEAR.finditer(line):
             unclear.setdefault(_wording(line[: number.start()]), line)
+        since, alone = 0, len(times) == 1
         for position, (start, end, label) in enumerate(times):
             wording = _wording(line[:start]) + "+" * position
             if _AFTER_A_STRAY.search(line, max(0, start - 2), start):
                 unclear.setdefault(wording, line)
-            by_wording[wording].append(line[start:end].rstrip(",."))
-            starts[wording].append(line[:start])
-            examples.setdefault(wording, (line[:end][-60:], label))
-    counts = Counter({wording: len(each) for wording, each in starts.items() if not _sums_up(each)})
-    ranked = counts.most_common(2)
-    if not ranked and len(lines) < 2 * sum(map(len, starts.values())):
-        example, _ = next(iter(examples.values()))
-        raise UsageError(f"{name} has only statistics, such as {example!r}. Give the time of each run.")
-    if not ranked:
-        return None
-    wording, count = ranked[0]
-    if ranked[1:] and (ranked[1][1] > 1 or count == 1):
-        first, second = (examples[wording][0] for wording, _ in ranked)
-        raise UsageError(
-            f"{name} has more than one kind of time, such as {first!r} and {second!r}. Keep one kind, for "
-            "example with grep, and pipe it to `truetick show -`."
-        )
-    # Any text may mention a duration.
-    if count < min(_FEWEST_LINES, len(lines)) and not TIME_WORD.search(wording):
-        return None
-    if wording in unclear:
-        raise UsageError(
-            f"{name} has a stray byte or an unknown unit in {unclear[wording][-60:]!r}. Mend it, in UTF-8."
-        )
-    example, label = examples[wording]
-    _require_whole_runs(starts[wording], by_wording[wording], name)
-    note = f"Read from {counted(count, 'line')} like {example!r}."
-    others = f" Left out: {counted(len(lines) - count, 'other line')}." if len(lines) > count else ""
-    settings = zip(*(_SETTING.findall(start)[:_MOST_SETTINGS] for start in starts[wording]), strict=False)
-    beside = [Column("the wording", list(cells)) for cells in settings]
-    return Column(label, by_wording[wording], notes=[note + others], beside=beside)
+            found = _Found(
+                line[:start], line[start:end].rstrip(",."), line[end:] * alone, label, since, alone
+            )
+            kinds[wording].append(found)
+            everything.append(found)
+            since = end
+    return everything, kinds, unclear
 
 
 def _wording(start: str) -> str:
@@ -93,23 +151,128 @@ def _wording(start: str) -> str:
     return re.sub(r"[\d\W]+", " ", _STRAY.sub("", start))
 
 
-def _sums_up(starts: list[str]) -> bool:
+def _choices(kinds: _ByWording) -> dict[str, list[str]]:
+    """The wordings that --pick can take together, by name. The likeliest to be of runs come first."""
+    choices: dict[str, list[str]] = {}
+    statistics: dict[str, list[str]] = defaultdict(list)
+    for wording in sorted(kinds, key=lambda each: (_is_apart(each), not says(each, RUN), -len(kinds[each]))):
+        first = kinds[wording][0]
+        if _sums_up(kinds[wording]):
+            statistics[subject_of(first.before) or "statistics"].append(wording)
+        else:
+            title = _wording(first.before[first.since :]).strip() or f"time {wording.count('+') + 1}"
+            choices[f"{title} ({len(choices) + 1})" if title in choices else title] = [wording]
+    for subject, wordings in statistics.items():
+        if _stated([found for wording in wordings for found in kinds[wording]]):
+            choices.setdefault(subject, wordings)
+    return dict(sorted(choices.items(), key=lambda choice: _is_apart(choice[0])))
+
+
+def _wording_of_runs(kinds: _ByWording, hints: Hints) -> str | None:
+    """The one that recurs, if there is reason to think that the others are not its equals."""
+    if len(kinds) == 1 and hints.rows == "runs":
+        return next(iter(kinds))
+    plain = [wording for wording, found in kinds.items() if not (_sums_up(found) or _is_apart(wording))]
+    if not plain:
+        # Setting up may be what was timed, over and over or by the user's choice.
+        only = next(iter(kinds))
+        wanted = len(kinds) == 1 and (len(kinds[only]) >= _FEWEST_LINES or hints.pick is not None)
+        return only if wanted and not _sums_up(kinds[only]) else None
+    top = max(plain, key=lambda wording: len(kinds[wording]))
+    count, others = len(kinds[top]), [wording for wording in kinds if wording != top]
+    if not others:
+        return top
+    if count == 1 or any(len(kinds[other]) > count or layer_kind(other) for other in others):
+        return None
+    equals = [other for other in others if other in plain]
+    if not equals and all(len(kinds[other]) == 1 or _sums_up(kinds[other]) for other in others):
+        return top
+    of_runs = says(top, RUN) and count > len(equals)
+    return top if of_runs and all(len(kinds[other]) == 1 for other in equals) else None
+
+
+def _is_apart(wording: str) -> bool:
+    return says(wording, APART) and not layer_kind(wording)
+
+
+def _sums_up(found: list[_Found]) -> bool:
     """A total that keeps coming is that of one run."""
-    words = {word.lower() for word in SUMMARY_WORD.findall(starts[0])}
-    return bool(words - {"total"} if len(starts) >= _FEWEST_LINES else words)
+    kind = statistic_in(found[0].before)
+    return kind is not None and (kind != "total" or len(found) < _FEWEST_LINES)
 
 
-def _require_whole_runs(starts: list[str], times: list[str], name: str) -> None:
-    for start, time in zip(starts, times, strict=True):
-        if _NOT_ALL_OF_IT.search(start[-20:] + time):
-            raise UsageError(f"{name} has {(start + time)[-40:]!r}. Write each time as one exact number.")
-    if _PART.search(starts[0]):
-        parts = sorted({match[0] for match in map(_PART.search, starts) if match})
-        if parts[1:]:
-            raise UsageError(
-                f"The lines of {name} are of {parts[0]!r} and {parts[1]!r}, so they are not runs of one "
-                "workload. Keep the lines of one."
-            )
+def _runs(found: list[_Found]) -> Column:
+    """Whatever else differs among the lines becomes columns, which show whether they are runs."""
+    column = Column(found[0].label, [each.time for each in found])
+    column.beside = _numbers_in([each.before for each in found], closely=True)
+    ends = [each.after.strip(" .,;:|()[]") for each in found]
+    spoken = {words_of(end) for end in set(ends)}
+    if len(spoken) > 1 and sum(map(bool, ends)) > len(ends) / 2:
+        shared = set.intersection(*map(set, spoken))
+        column.beside.append(Column(" ".join(sorted(shared)) or "the line's end", ends))
+    else:
+        column.beside += _numbers_in(ends, closely=False)
+        column.title = ends[0] if len(spoken) == 1 and not subject_of(ends[0]) else ""
+    return column
+
+
+def _numbers_in(texts: list[str], closely: bool) -> list[Column]:
+    """Each headed by the word beside it. After a time, most are only what the run gave."""
+    if len(set(texts)) == 1:
+        return []
+    bare = (_DATE.sub("", WITH_A_UNIT.sub("", text)) for text in texts)
+    columns = []
+    for parts in zip(*(_WORDED_NUMBER.findall(text)[:_MOST_NUMBERS] for text in bare), strict=False):
+        word, gap, _, following = parts[0]
+        heading = word or (following if subject_of(following) else "")
+        if closely or (word and not gap) or says(heading, BENCHMARK | OPERATOR | RUN):
+            columns.append(Column(heading, [part[2] for part in parts]))
+    return columns
+
+
+def _named(everything: list[_Found], hints: Hints) -> Column | None:
+    """Such as "Conv_3: 0.6 ms"."""
+    column, names = Column("", []), []
+    for found in everything:
+        name = _AROUND_A_NAME.sub("", found.before).strip()
+        if not subject_of(name) and not layer_kind(name) and hints.rows != "benchmarks":
+            column.closing.append(Closing(name, found.cell))
+        elif not _is_apart(name):
+            if not found.alone:
+                return None
+            names.append(name)
+            column.cells.append(found.cell)
+            column.closing = [closing._replace(below=False) for closing in column.closing[-9:]]
+    column.beside = [Column("the label", names)]
+    if left_out := len(everything) - len(names):
+        column.notes.append(f"Left out: {counted(left_out, 'time')} of totals or of setting up.")
+    return column if names[1:] and (are_layers(names) or hints.rows in ("operators", "benchmarks")) else None
+
+
+def _stated(everything: list[_Found]) -> Column | None:
+    """Statistics of one thing, each given once."""
+    labelled = [(found, statistic_in(found.before[found.since :])) for found in everything]
+    timed = [(found, kind) for found, kind in labelled if kind != "total" and not _is_apart(found.before)]
+    kinds = {kind for _, kind in timed}
+    subjects = {subject_of(found.before) for found, _ in timed}
+    if None in kinds or len(kinds) < len(timed) or kinds.isdisjoint({"mean", "median"}):
+        return None
+    if len(subjects) != 1 or any(map(layer_kind, subjects)):
+        return None
+    column = Column("", [found.cell for found, _ in timed])
+    column.beside = [Column("statistic", [kind or "" for _, kind in timed])]
+    column.notes.append(f"Read from figures like {timed[0][0].example!r}.")
+    return column
+
+
+def _require_clear(found: list[_Found], unclear: str | None, name: str) -> None:
+    if unclear:
+        raise UsageError(
+            f"{name} has a stray byte or an unknown unit in {unclear[-60:]!r}. Mend it, in UTF-8."
+        )
+    for each in found:
+        if _NOT_ALL_OF_IT.search(each.before[-20:] + each.time):
+            raise UsageError(f"{name} has {each.example[-40:]!r}. Write each time as one exact number.")
 
 
 def _times_in(line: str) -> Iterator[tuple[int, int, str]]:
@@ -120,7 +283,7 @@ def _times_in(line: str) -> Iterator[tuple[int, int, str]]:
     for match in _AFTER_A_LABEL.finditer(line):
         label = match[1]
         is_time = unit_in(label) or TIME_WORD.search(label)
-        if is_time and not NOT_TIME.search(label) and "stamp" not in label:
+        if is_time and not NOT_TIME.search(label) and not _NO_DURATION.search(label):
             yield *match.span(2), label
     if whole := _AFTER_A_COUNT.fullmatch(line):
         yield *whole.span(2), ""

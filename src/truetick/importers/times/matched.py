@@ -51,8 +51,8 @@ def matched_times(
         return times, []
     kept = _kind_to_keep(kinds, pattern, source)
     message = (
-        f"--match also finds figures that are not runs, so only {f'the {kept} is' if kept else 'the runs are'} "
-        f"used: {kinds.count(kept):,} of {counted(len(kinds), 'time')}. Narrow it to the lines that you mean."
+        f"--match also finds figures that are not runs. Of {counted(len(kinds), 'time')}, it keeps only the "
+        f"{kept or 'runs'}. Narrow it to the lines that you mean."
     )
     used = [time for time, kind in zip(times, kinds, strict=True) if kind == kept]
     return used, [Finding("mixed-runs", "warning", message)]

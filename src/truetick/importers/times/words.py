@@ -1,6 +1,7 @@
 """What the words of a heading or label say about the times under it. Any other word says nothing."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from truetick.importers.common.numerals import UNITS
@@ -26,23 +27,30 @@ _STATISTICS = {
 }
 #: As in "p95", "99th percentile", "percentile(90%)" and "75%".
 _PERCENTILE = re.compile(
-    r"(?i)(?<![a-z\d])(?:p(\d{1,2})(\.\d{1,3}|(?<=99)9{1,2})?|(\d{1,2})(\.\d{1,3})?(?:st|nd|rd|th)?[ _]?percentile"
-    r"|percentile\W{0,2}(\d{1,2})(\.\d{1,3})?%|^(\d\d)(\.\d{1,3})?%(?=:?\s*$))(?![a-z\d])"
+    r"(?i)(?<![a-z\d])(?:p(\d{1,2})(\.\d{1,3}|(?<=99)9{1,2})?"
+    r"|(\d{1,2})(\.\d{1,3})?(?:st|nd|rd|th)?[ _]?percentile|percentile\W{0,2}(\d{1,2})(\.\d{1,3})?%"
+    r"|^(\d\d)(\.\d{1,3})?%(?=:?\s*$))(?![a-z\d])"
 )
 
 #: One call of the workload.
 RUN = _set("run iter iteration it trial rep repeat repetition round sample loop attempt try request query")
 RUN |= _set("inference infer invoke invocation forward predict prediction frame lauf durchlauf essai")
 #: A label of these alone is of a whole run's time.
-_TIMING = _set("time timing latency latencies duration dur elapsed took take cost wall clock e2e end to in")
-_TIMING |= _set("per of the for over a one each is was at on exec execution runtime t value result measurement")
+TIMING = _set("time timing latency latencies duration dur elapsed took take cost wall clock e2e end to in")
+TIMING |= _set(
+    "per of the for over a one each is was at on exec execution runtime t value result measurement"
+)
 #: These number runs only by counting up.
 INDEX = _set("index idx id i n no nr num number step batch epoch pass test call seq row column unnamed")
 #: What a run was given or gave. Runs of one workload differ in these.
 INPUT = _set("input image img file filename path prompt utterance prediction class output")
 #: Read beside a run's time.
-READING = _set("timestamp stamp date start begin end time fps throughput memory mem rss bytes kb mb gb kib mib")
-READING |= _set("gib temp temperature power energy freq frequency mhz accuracy loss score confidence usage util")
+READING = _set(
+    "timestamp stamp date start begin end time fps throughput memory mem rss bytes kb mb gb kib mib"
+)
+READING |= _set(
+    "gib temp temperature power energy freq frequency mhz accuracy loss score confidence usage util"
+)
 READING |= _set("percent share pct pid seed")
 #: Headings of names.
 OPERATOR = _set("op operator operation layer node kernel module submodule block stage phase tag")
@@ -51,8 +59,14 @@ BENCHMARK |= _set("runtime framework engine provider device board mode precision
 BENCHMARK |= _set("batch batchsize bs size thread core stream length len resolution concurrency worker test")
 #: Work that is done once, or beside the runs.
 APART = _set("load loaded loading init initialization initialisation initialize initialized compile compiled")
-APART |= _set("compilation compiling creation create created setup startup warm warmup first cold build built")
+APART |= _set(
+    "compilation compiling creation create created setup startup warm warmup first cold build built"
+)
 APART |= _set("read target timeout limit")
+NOT_TIME = re.compile(
+    r"(?i)throughput|fps|bytes|memory|accuracy|loss|(?:/|per[ _]?)s(?:ec(?:ond)?)?\b|\b[kmg]i?b\b"
+)
+_TESTS = _set("bm bench benchmark test")
 _LAYER_KINDS = re.compile(
     r"(?i)conv(?!e[rny])|relu|gelu|pool|gemm|matmul|softmax|sigmoid|norm\b|\bnorm|concat|reshape|transpose|dense"
     r"|linear|fully|attention|attn|embedding|\b(?:aten|fc|bn|add|mul|flatten|op|operator|layer|node|kernel)\b"
@@ -74,6 +88,7 @@ def says_only(text: str, vocabulary: frozenset[str]) -> bool:
     return all(w in vocabulary or w.removesuffix("s") in vocabulary or w in UNITS for w in words_of(text))
 
 
+@lru_cache(maxsize=4096)
 def statistic_in(label: str) -> str | None:
     """The last that it names: a field of `Statistics`, or another word such as "p95" or "total"."""
     if percentiles := _PERCENTILE.findall(label):
@@ -85,18 +100,25 @@ def statistic_in(label: str) -> str | None:
     return next((kind for kind in reversed(named) if kind != "total"), named[0] if named else None)
 
 
-def is_of_runs(label: str) -> bool:
-    """Whether each of its words is known to speak of a run's time, or of a statistic of those."""
-    return says_only(_PERCENTILE.sub("", label), _OF_RUNS)
+def subject_of(label: str) -> str:
+    """Its words but those that are known to speak of a run's time, or of a statistic of those."""
+    return " ".join(word for word in words_of(_PERCENTILE.sub("", label)) if not says_only(word, _OF_RUNS))
 
 
 def names_a_statistic(label: str) -> bool:
     """As "mean latency" does, and "max_pool" does not."""
-    return statistic_in(label) is not None and is_of_runs(label)
+    return statistic_in(label) is not None and not subject_of(label)
 
 
-def is_layer_name(name: str) -> bool:
-    return bool(_LAYER_KINDS.search(" ".join(words_of(name))))
+def layer_kind(name: str) -> str | None:
+    found = _LAYER_KINDS.search(" ".join(words_of(name)))
+    return found[0] if found and not says(name, _TESTS) else None
 
 
-_OF_RUNS = RUN | _TIMING | _STATISTICS.keys() | _set("grand overall standard dev")
+def are_layers(names: Iterable[str]) -> bool:
+    """Names of one kind alone, such as "matmul_256" and "matmul_512", are as likely benchmarks."""
+    kinds = [layer_kind(name) for name in set(names)]
+    return 2 * kinds.count(None) <= len(kinds) and len(set(kinds) - {None}) > 1
+
+
+_OF_RUNS = RUN | TIMING | _STATISTICS.keys() | _set("grand overall standard dev")

@@ -7,7 +7,7 @@ from truetick.importers.common.numerals import floats
 from truetick.importers.common.records import Recorded, Statistics, damaged
 from truetick.importers.common.source import Source
 from truetick.importers.times.column import Column
-from truetick.importers.times.plain import times_of
+from truetick.importers.times.values import times_of
 
 _TOOL = "TVM benchmark"
 _RESULTS = re.compile(r"BenchmarkResult\([^\[\]]{0,500}?results=[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")

@@ -77,4 +77,6 @@ def _table(results: Sequence[Measurement]) -> Table:
         rows.append(row)
     # Ticks and time share no axis.
     marks = lengths([row[1] or row[3] for row in rows]) if len(scales) == 1 else ()
-    return Table(headings, rows, "l" + "r" * (len(headings) - 1), marks=marks, searchable=True).without_empty_columns()
+    return Table(
+        headings, rows, "l" + "r" * (len(headings) - 1), marks=marks, searchable=True
+    ).without_empty_columns()

@@ -1,0 +1,152 @@
+"""Reads rows that are the operators of a run, or of several runs, from a plain file."""
+
+import math
+import re
+from dataclasses import replace
+from statistics import fmean, median
+
+from truetick.errors import UsageError
+from truetick.importers.common.hints import Hints
+from truetick.importers.common.numerals import QUANTITY, unit_in
+from truetick.importers.common.records import Operators
+from truetick.importers.common.rows import Row, from_rows, from_runs
+from truetick.importers.times.column import Closing, Column
+from truetick.importers.times.named import labels_of
+from truetick.importers.times.values import ns_of
+from truetick.importers.times.words import statistic_in, words_of
+from truetick.quantities import counted
+from truetick.results.trace import Operator
+
+_CALLS = {"calls", "ncalls", "count", "instances", "called", "invocations"}
+_TYPED = re.compile(r"(.+?) ?\((\w{1,40})\)")
+#: ONNX and LiteRT have operators of these names too.
+_ALSO_OPERATORS = {"sum": math.fsum, "mean": fmean, "min": min, "max": max, "median": median}
+#: People round what they type.
+_CLOSE = 0.01
+
+
+def operators_of(
+    column: Column, names: list[Column], settings: list[Column], runs: list[Column], name: str, hints: Hints
+) -> Operators:
+    """`settings` may tell one model's rows from another's, and `runs` number the runs."""
+    timed = _time_in_a_run(column, name)
+    labels, kinds = _names_and_types(names)
+    for setting in settings:
+        if len(set(labels)) < len(labels) or {"model", "network"} & set(words_of(setting.heading)):
+            raise UsageError(
+                f"The operators in {name} differ in {setting.heading[:40]!r} too, so they are not of one "
+                "model. Keep the rows of one, with all of their columns."
+            )
+    closing = column.closing if timed is column else []
+    times = ns_of(replace(timed, cells=[*timed.cells, *(row.cell for row in closing)]), column, name, hints)
+    rows = [
+        Row(Operator(name=label, type=kind), time)
+        for label, kind, time in zip(labels, kinds, times, strict=False)
+        if time is not None
+    ]
+    if len(rows) < 2:
+        raise UsageError(f"{name} has a time for only {counted(len(rows), 'operator')}. Give those of all.")
+    missing = len(labels) - len(rows)
+    length = _run_length([row.operator.name for row in rows], runs, name)
+    if length < len(rows):
+        found = from_runs(rows, length, name)
+    else:
+        whole, stated = _closing_rows(rows, closing, times[len(labels) :], name)
+        if hints.rows is None:
+            _require_own_times(rows, name)
+        found = from_rows(rows, whole, stated, rounding=_CLOSE * (stated or 0) / len(rows))
+    found.notes += [*column.notes, f"Each row is taken as an operator, named by {names[0].heading[:40]!r}."]
+    if statistic_in(timed.title or timed.heading) == "total":
+        found.notes.append("If its totals are over several runs, then so are these figures.")
+    if missing:
+        message = f"Left out for holding no number: {counted(missing, 'operator')}. The total may be too low."
+        found.warn("impossible-sample", message)
+    found.findings += column.findings
+    found.hinted = hints.given and not unit_in(column.heading)
+    return found
+
+
+def _time_in_a_run(column: Column, name: str) -> Column:
+    """A mean is of one call, so means add up only where each operator is called as often."""
+    figures = column.figures or {statistic_in(column.title) or "total": column}
+    uneven = any(_CALLS & set(words_of(each.heading)) and len(set(each.cells)) > 1 for each in column.beside)
+    for kind in ["total"] if uneven else ["mean", "total", "median"]:
+        if kind in figures:
+            return figures[kind]
+    raise UsageError(
+        f"The figures under {column.title[:40]!r} in {name} do not add up to a run. Give each operator's "
+        "total time in a run, over all of its calls."
+    )
+
+
+def _names_and_types(columns: list[Column]) -> tuple[list[str], list[str]]:
+    """The column that tells rows apart best has their names, and goes first."""
+    columns.sort(
+        key=lambda each: (bool(QUANTITY.fullmatch(each.cells[0])), -len(set(each.cells)), _is_type(each))
+    )
+    labels = [re.sub(r"=(?=\d+$)", " ", label) for label in labels_of(columns[:1])]
+    if typed := next(filter(_is_type, columns[1:]), None):
+        return labels, labels_of([typed])
+    matches = [_TYPED.fullmatch(label) for label in labels]
+    if all(matches):
+        return [match[1] for match in matches if match], [match[2] for match in matches if match]
+    return labels, [label.rstrip("0123456789_-. #") or label for label in labels]
+
+
+def _is_type(column: Column) -> bool:
+    return bool({"type", "kind", "op"} & set(words_of(column.heading)))
+
+
+def _run_length(names: list[str], runs: list[Column], name: str) -> int:
+    if runs:
+        return runs[0].cells.count(runs[0].cells[0])
+    if len(set(names)) == len(names):
+        return len(names)
+    length = [*names, names[0]].index(names[0], 1)
+    repeats = length < len(names) and names[length:] == names[:-length]
+    # A name with a number is one node's. Any other may be a type, which a model has many of.
+    numbered = [each for each in names if re.search(r"\d$", each)]
+    if repeats and numbered and len(set(names)) == length:
+        return length
+    if repeats or len(set(numbered)) < len(numbered) or 2 * len(set(names)) <= len(names):
+        raise UsageError(
+            f"Operators recur in {name}, so it may hold one run or several. Give each operator of a run its "
+            "own name, and number the runs in a column headed run."
+        )
+    return len(names)
+
+
+def _closing_rows(
+    rows: list[Row], closing: list[Closing], figures: list[float | None], name: str
+) -> tuple[float | None, float | None]:
+    """The file's time of a whole run, and its sum. Those that turn out to be operators join `rows`."""
+    times, whole, stated = [row.time for row in rows], None, None
+    for (label, _, below), time in zip(closing, figures, strict=True):
+        work_out = _ALSO_OPERATORS.get(label.lower())
+        if time is None:
+            continue
+        if work_out and not below:
+            rows.append(Row(Operator(name=label, type=label), time))
+        elif work_out and not math.isclose(time, work_out(times), rel_tol=_CLOSE):
+            raise UsageError(
+                f"The last rows of {name} have {label!r}, which is not that of the others. If it is an "
+                "operator, give it a longer name. Otherwise remove it."
+            )
+        elif statistic_in(label) == "total":
+            stated = time
+        elif statistic_in(label) is None and time >= max(times):
+            whole = time
+    return whole, stated
+
+
+def _require_own_times(rows: list[Row], name: str) -> None:
+    """A module's time usually holds that of those inside it, and a total may be under any name."""
+    half, names = math.fsum(row.time for row in rows) / 2, {row.operator.name for row in rows}
+    ends = [rows[0], rows[-1]] if rows[3:] else []
+    holders = [row.operator.name for row in ends if math.isclose(row.time, half, rel_tol=_CLOSE / 2)]
+    paths = (inner[: part.start()] for inner in names for part in re.finditer(r"[./]", inner[:200]))
+    if holders := holders or sorted(names.intersection(paths)):
+        raise UsageError(
+            f"In {name}, the time of {holders[0][:60]!r} may include that of other rows. Remove the rows "
+            "that hold others, or give --rows operators if each has only its own time."
+        )
