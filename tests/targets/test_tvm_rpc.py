@@ -122,7 +122,7 @@ def test_an_output_that_numpy_cannot_hold_is_not_compared_and_is_no_failure():
     client, machine = tvm_client.Client(), Mock()
     machine.get_outputs.return_value = (Mock(dtype="bfloat16"),)
     client._ready = lambda _: Mock(machine=machine)
-    reply, _ = client.answer({"verb": "first_run", "keep_outputs": True}, [])
+    reply, _ = client.answer({"verb": "first_run", "number": 0, "keep_outputs": True}, [])
     assert reply == {"tensors": [], "reason": "it returns an array of bfloat16, which numpy lacks"}
 
 

@@ -91,7 +91,7 @@ class _RpcRunner(Runner):
             extra_seconds=os.path.getsize(str(job.source)) / _SLOWEST_BYTES_A_SECOND,
             source=job.source,
             function=settings.option.get("function", "main"),
-            device=settings.device,
+            address=settings.device,
             threads=settings.threads,
         )
         self._feed = job.inputs.feed(msgspec.convert(loaded["signature"], list[TensorSpec] | None))
@@ -174,7 +174,7 @@ class _RpcRunner(Runner):
         self._session.takes_hook = True
 
     def _ask(self, verb: str, extra_seconds: float = 0, **fields: Any) -> tuple[Message, list[bytes]]:
-        return self._session.ask(verb, self._job.timeout + extra_seconds, model=self._number, **fields)
+        return self._session.ask(verb, self._job.timeout + extra_seconds, number=self._number, **fields)
 
 
 def _tensor(text: str) -> tuple[list[int], str]:

@@ -23,6 +23,7 @@ from ..supervisor import Supervisor
 from ..system import system
 from .store import Store
 
+_Variables = dict[str, str]
 _PULSE_SECONDS = 5
 _PROBE_SECONDS = 60
 # Old enough in syntax for a Python 2 to answer, and so be refused by name.
@@ -43,7 +44,10 @@ class _Superseded(Exception):
 
 
 class RemoteServer:
-    """Each public method but `serve` is a verb. A request with a `serial` gets a reply that repeats it."""
+    """Each public method but `serve` is a verb, which takes a request's blobs and then its fields.
+
+    A request with a `serial` gets a reply that repeats it.
+    """
 
     _store: Store
 
@@ -65,79 +69,90 @@ class RemoteServer:
             if hasattr(self, "_store"):
                 self._store.close()
 
-    def hello(self, message: Message, _: list[bytes]) -> Reply:
-        self._lease = message["lease"]
+    def hello(self, lease: float) -> Message:
+        self._lease = lease
         self._store = Store()
-        return {"root": self._store.root, "session": self._store.session}, []
+        return {"root": self._store.root, "session": self._store.session}
 
-    def ping(self, _: Message, __: list[bytes]) -> Reply:
-        return {}, []
+    def ping(self) -> None:
+        pass
 
-    def inspect(self, message: Message, _: list[bytes]) -> Reply:
-        given = os.path.expanduser(message["python"] or sys.executable)
+    def inspect(self, python: str | None) -> Message:
+        given = os.path.expanduser(python or sys.executable)
         path = shutil.which(system.python_in(given) if os.path.isdir(given) else given)
         if path is None:
             raise BadInput(f"--python {given} is not an executable there. Give a path on the target.")
         try:
-            printed = self._run([path, "-c", _PROBE], dict(os.environ))[1]
-            return {"python": json.loads(printed.splitlines()[-1])}, []
+            printed = self.run([path, "-c", _PROBE], {}, {})["printed"]
+            return {"python": json.loads(printed.splitlines()[-1])}
         except (OSError, ValueError, IndexError):
             raise BadInput(f"--python {given} does not run as Python. Give a Python 3.9 or newer.") from None
 
-    def run(self, message: Message, _: list[bytes]) -> Reply:
-        status, printed = self._run(message["command"], _environment(message["env"], message["ahead"]))
-        return {"status": status, "printed": printed}, []
+    def run(self, command: list[str], env: _Variables, ahead: _Variables) -> Message:
+        self._extend_lease(_PROBE_SECONDS)
+        deadline = time.monotonic() + _PROBE_SECONDS
+        pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, env=_environment(env, ahead), **pipes) as process:
+            try:
+                while time.monotonic() < deadline:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        printed = process.communicate(timeout=1)[0]
+                        return {"status": process.returncode, "printed": printed.decode(errors="replace")}
+                    self._watch_link()
+            finally:
+                process.kill()
+        raise WorkerError(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
 
-    def find_tree(self, message: Message, _: list[bytes]) -> Reply:
-        return {"path": self._store.tree(message["name"])}, []
+    def find_tree(self, name: str) -> Message:
+        return {"path": self._store.tree(name)}
 
-    def missing(self, message: Message, _: list[bytes]) -> Reply:
-        return {"hashes": [digest for digest in message["hashes"] if not self._store.has(digest)]}, []
+    def missing(self, hashes: list[str]) -> Message:
+        return {"hashes": [digest for digest in hashes if not self._store.has(digest)]}
 
-    def put(self, message: Message, blobs: list[bytes]) -> Reply:
+    def put(self, part: bytes, hash: str, first: bool, last: bool) -> None:
         if self._failure is None:
-            self._store.put(message["hash"], blobs[0], message["first"], message["last"])
-        return {}, []
+            self._store.put(hash, part, first, last)
 
-    def lay_out(self, message: Message, _: list[bytes]) -> Reply:
+    def lay_out(self, entries: list[Any], name: str | None) -> Message:
         def go_on() -> None:
             self._extend_lease()
             self._pulse()
 
-        return {"path": self._store.lay_out(message["entries"], message["name"], go_on)}, []
+        return {"path": self._store.lay_out(entries, name, go_on)}
 
-    def discard(self, message: Message, _: list[bytes]) -> Reply:
-        shutil.rmtree(message["path"], ignore_errors=True)
-        return {}, []
+    def discard(self, path: str) -> None:
+        shutil.rmtree(path, ignore_errors=True)
 
-    def start(self, message: Message, _: list[bytes]) -> Reply:
-        env = _environment(message["env"], message["ahead"])
-        os.mkdir(message["scratch"])
-        self._workers[message["worker"]] = Supervisor(
-            message["command"], env, message["directory"], message["scratch"]
-        )
-        return {}, []
+    def start(
+        self,
+        worker: int,
+        command: list[str],
+        env: _Variables,
+        ahead: _Variables,
+        directory: str,
+        scratch: str,
+    ) -> None:
+        os.mkdir(scratch)
+        self._workers[worker] = Supervisor(command, _environment(env, ahead), directory, scratch)
 
-    def tell(self, message: Message, blobs: list[bytes]) -> Reply:
-        if message["worker"] in self._workers:  # Otherwise its start has failed, and will be reported.
-            self._workers[message["worker"]].send(message["request"], blobs)
-        return {}, []
+    def tell(self, *blobs: bytes, worker: int, request: Message) -> None:
+        if worker in self._workers:  # Otherwise its start has failed, and will be reported.
+            self._workers[worker].send(request, blobs)
 
-    def listen(self, message: Message, _: list[bytes]) -> Reply:
-        self._extend_lease(message["timeout"])
-        reply, blobs = self._workers[message["worker"]].receive(message["timeout"], self._watch_link)
-        return {"reply": reply}, blobs
+    def listen(self, worker: int, timeout: float) -> Message:
+        self._extend_lease(timeout)
+        reply, blobs = self._workers[worker].receive(timeout, self._watch_link)
+        return {"reply": reply, "blobs": blobs}
 
-    def take_log(self, message: Message, _: list[bytes]) -> Reply:
-        return {"text": self._workers[message["worker"]].take_log()}, []
+    def take_log(self, worker: int) -> Message:
+        return {"text": self._workers[worker].take_log()}
 
-    def last_words(self, message: Message, _: list[bytes]) -> Reply:
-        return {"text": self._workers[message["worker"]].last_words()}, []
+    def last_words(self, worker: int) -> Message:
+        return {"text": self._workers[worker].last_words()}
 
-    def end(self, message: Message, _: list[bytes]) -> Reply:
-        if worker := self._workers.pop(message["worker"], None):
-            worker.close(message["gently"])
-        return {}, []
+    def end(self, worker: int, gently: bool) -> None:
+        if worker in self._workers:
+            self._workers.pop(worker).close(gently)
 
     def _next_request(self) -> Reply:
         while True:
@@ -151,23 +166,23 @@ class RemoteServer:
 
     def _answer(self, message: Message, blobs: list[bytes]) -> None:
         began = self._pulsed = time.monotonic()
-        wanted = "serial" in message
-        reply: Reply
+        verb, serial = message.pop("verb"), message.pop("serial", None)
         try:
-            if wanted and self._failure and message["verb"] != "end":
-                reply, self._failure = (self._failure, []), None
+            if serial is not None and self._failure and verb != "end":
+                reply, self._failure = self._failure, None
             else:
-                reply = getattr(self, message["verb"])(message, blobs)
+                reply = getattr(self, verb)(*blobs, **message) or {}
         except _Superseded:
             return
         except WorkerError as problem:
-            reply = {"error": str(problem), "bad_input": isinstance(problem, BadInput)}, []
+            reply = {"error": str(problem), "bad_input": isinstance(problem, BadInput)}
         except OSError as error:
-            reply = {"error": self._explain(error), "bad_input": False, "of_target": True}, []
-        if wanted:
-            self._write({**reply[0], "serial": message["serial"], "busy": time.monotonic() - began}, reply[1])
-        elif "error" in reply[0]:
-            self._failure = self._failure or reply[0]
+            reply = {"error": self._explain(error), "bad_input": False, "of_target": True}
+        if serial is not None:
+            blobs = reply.pop("blobs", [])
+            self._write({**reply, "serial": serial, "busy": time.monotonic() - began}, blobs)
+        elif "error" in reply:
+            self._failure = self._failure or reply
 
     def _explain(self, error: OSError) -> str:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -192,21 +207,6 @@ class RemoteServer:
             self._pulsed = time.monotonic()
             self._write({}, [])
 
-    def _run(self, command: list[str], env: dict[str, str]) -> tuple[int, str]:
-        self._extend_lease(_PROBE_SECONDS)
-        deadline = time.monotonic() + _PROBE_SECONDS
-        pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with subprocess.Popen(command, env=env, **pipes) as process:
-            try:
-                while time.monotonic() < deadline:
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        printed = process.communicate(timeout=1)[0]
-                        return process.returncode, printed.decode(errors="replace")
-                    self._watch_link()
-            finally:
-                process.kill()
-        raise WorkerError(f"{command[0]} gave no answer in {_PROBE_SECONDS} s.")
-
     def _extend_lease(self, seconds: float = 0) -> None:
         system.set_alarm(self._lease + seconds)
 
@@ -221,7 +221,7 @@ class RemoteServer:
             sys.exit()
 
 
-def _environment(given: dict[str, str], ahead: dict[str, str]) -> dict[str, str]:
+def _environment(given: _Variables, ahead: _Variables) -> _Variables:
     """The board's own, with `given` set and each of `ahead` put before its search path."""
     env = {**os.environ, **given}
     return {**env, **{k: os.pathsep.join(filter(None, [first, env.get(k)])) for k, first in ahead.items()}}

@@ -42,13 +42,16 @@ class _RemoteModel:
 
 
 class Client:
-    """Each public method but `answer` is a verb. All models share one session, as a server gives only one."""
+    """Each public method but `answer` is a verb, which takes a request's blobs and then its fields.
+
+    All models share one session, as a server gives only one.
+    """
 
     _session: Any = None
 
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
         try:
-            reply: Reply = getattr(self, message["verb"])(message, blobs)
+            reply: Reply | None = getattr(self, message.pop("verb"))(*blobs, **message)
         except WorkerError as problem:
             kinds = {
                 "bad_input": isinstance(problem, BadInput),
@@ -64,50 +67,44 @@ class Client:
                 else f"The server raised an error: {_said(error)}. See its own log."
             )
             return {"error": text, "bad_input": False, "of_target": lost}, []
-        return reply
+        return reply or ({}, [])
 
-    def start(self, _: Message, __: list[bytes]) -> Reply:
+    def start(self) -> None:
         # A client has no use for the compiler or these packages, which take seconds to load.
         os.environ.setdefault("TVM_USE_RUNTIME_LIB", "1")
         with hidden("torch", "ml_dtypes"):
             self._tvm = import_runtime("tvm", "apache-tvm[rpc]")
             self._rpc = import_runtime("tvm.rpc", "apache-tvm[rpc]")
         self._machines = import_module("tvm.runtime.vm")
-        return {"version": self._tvm.__version__}, []
 
-    def connect(self, address: Message, _: list[bytes]) -> Reply:
-        host, port, key = address["host"], address["port"], address["key"]
+    def connect(self, host: str, port: int, key: str, tracker: bool, seconds: int) -> None:
         self._models: dict[int, _RemoteModel] = {}
         self._hook: Any = None
         self._threads: int | None = None
         try:
-            if address["tracker"]:
-                self._session = self._tracker(host, port, key).request(
-                    key, session_timeout=address["seconds"]
-                )
+            if tracker:
+                self._session = self._tracker(host, port, key).request(key, session_timeout=seconds)
             else:
-                self._session = self._rpc.connect(host, port, key, session_timeout=address["seconds"])
+                self._session = self._rpc.connect(host, port, key, session_timeout=seconds)
         except (OSError, RuntimeError) as error:
             raise Unreachable(
                 f"Cannot connect: {_said(error)}. Check that it runs, and the address: HOST:PORT is a "
                 "server, with ?key=KEY if it has one, and HOST:PORT/KEY is a tracker."
             ) from None
-        return {}, []
 
-    def disconnect(self, _: Message, __: list[bytes]) -> Reply:
+    def disconnect(self) -> None:
         self._models.clear()
         session, self._session, self._hook = self._session, None, None
         session.get_function("CloseRPCConnection")()
-        return {}, []
 
-    def load(self, spec: Message, _: list[bytes]) -> Reply:
-        kind, _colon, index = spec["device"].partition(":")
+    def load(self, number: int, source: str, function: str, address: str, threads: int | None) -> Reply:
+        kind, _, index = address.partition(":")
         device = self._session.device(kind, int(index or 0))
         if not device.exist:
-            raise WorkerError(f"The server has no device {spec['device']}. Check it, or leave out --device.")
+            raise WorkerError(f"The server has no device {address}. Check it, or leave out --device.")
         # A name of its own, or the system's loader would take it for the other side's library.
-        name = f"model{spec['model']}{os.path.splitext(spec['source'])[1]}"
-        self._session.upload(spec["source"], name)
+        name = f"model{number}{os.path.splitext(source)[1]}"
+        self._session.upload(source, name)
         try:
             library = self._session.load_module(name)
             machine = self._machines.VirtualMachine(library, device)
@@ -120,56 +117,51 @@ class Client:
                 f"TVM is of a release near the compiler's, and that it has room"
                 f"{linking if name.endswith('.tar') else ''}."
             ) from None
-        function = spec["function"]
         functions = tvm_program.functions_in(str(library["as_text"]()))
         if function not in functions:
             raise BadInput(f"It has no function {function!r}. Choose from {', '.join(functions)}.")
-        self._models[spec["model"]] = _RemoteModel(library, device, machine, function, spec["threads"], [])
+        self._models[number] = _RemoteModel(library, device, machine, function, threads, [])
         return {"signature": tvm_program.signature_in(str(library["stats"]()), function)}, []
 
-    def feed(self, message: Message, blobs: list[bytes]) -> Reply:
-        model = self._models[message["model"]]
-        arrays = map(tensors.unpack, message["inputs"], blobs)
+    def feed(self, *blobs: bytes, number: int, inputs: list[Message]) -> None:
+        model = self._models[number]
+        arrays = map(tensors.unpack, inputs, blobs)
         model.inputs = [self._tvm.runtime.tensor(array, model.device) for array in arrays]
         model.machine.set_input(model.function, *model.inputs)
-        return {}, []
 
-    def first_run(self, message: Message, _: list[bytes]) -> Reply:
-        model = self._ready(message)
+    def first_run(self, number: int, keep_outputs: bool) -> Reply:
+        model = self._ready(number)
         model.machine.invoke_stateful(model.function)
-        if not message["keep_outputs"]:
+        if not keep_outputs:
             return {"tensors": []}, []
         try:
             return tensors.outputs_reply(_on_host(model.machine.get_outputs(model.function)))
         except tensors.Incomparable as value:
             return value.reply()
 
-    def time(self, message: Message, _: list[bytes]) -> Reply:
-        model, batch = self._ready(message), message["batch"]
-        evaluate = model.machine.time_evaluator("invoke_stateful", model.device, batch, message["count"])
+    def time(self, number: int, count: int, batch: int) -> Reply:
+        model = self._ready(number)
+        evaluate = model.machine.time_evaluator("invoke_stateful", model.device, batch, count)
         return {"durations": [round(mean * batch * 1e9) for mean in evaluate(model.function).results]}, []
 
-    def load_hook(self, message: Message, _: list[bytes]) -> Reply:
+    def load_hook(self, number: int, cc: str | None, scratch: str) -> None:
         if self._hook is None:
-            name, content = _hook_library(message["cc"], message["scratch"])
+            name, content = _hook_library(cc, scratch)
             self._session.upload(bytearray(content), name)
             self._hook = self._session.load_module(name)
-        return {}, []
 
-    def trace(self, message: Message, _: list[bytes]) -> Reply:
-        model = self._ready(message)
+    def trace(self, number: int, count: int) -> Reply:
+        model = self._ready(number)
         is_first = model.hooked is None
         if is_first:
             model.hooked = self._machines.VirtualMachine(model.library, model.device)
             model.hooked.set_input(model.function, *model.inputs)
             self._hook["install"](model.hooked.module)
-        return {
-            "lines": str(self._hook["run"](model.hooked.module, model.function, message["count"], is_first))
-        }, []
+        return {"lines": str(self._hook["run"](model.hooked.module, model.function, count, is_first))}, []
 
-    def _ready(self, message: Message) -> _RemoteModel:
+    def _ready(self, number: int) -> _RemoteModel:
         """The server has one pool of threads, which is sized for whichever model is next."""
-        model = self._models[message["model"]]
+        model = self._models[number]
         if model.threads != self._threads:
             self._session.get_function("runtime.config_threadpool")(_BIG_CORES, model.threads or 0)
             self._threads = model.threads
