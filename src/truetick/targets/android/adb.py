@@ -8,15 +8,14 @@ import re
 import shlex
 import shutil
 import subprocess
-import time
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
-from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -87,11 +86,10 @@ class Adb:
         with contextlib.suppress(TargetError):
             self.shell(f"rm -f {there}")
 
-    def _check(self, script: str) -> str:
+    def _check(self, script: str) -> None:
         status, printed = self.shell(script)
         if status:
             raise self._failure(printed.encode())
-        return printed
 
     def take(self, there: str) -> bytes | None:
         """A file's content, after which it is removed. None if there is none."""
@@ -100,17 +98,12 @@ class Adb:
 
     def _adb(self, arguments: list[str], timeout: float, is_workload: bool = False) -> tuple[int, bytes]:
         """Not a `ProcessTree`: the adb server that this may start is the user's, and stays."""
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        printed, deadline = bytearray(), time.monotonic() + timeout
-        with subprocess.Popen([*self._command, *arguments], **pipes) as process:  # type: ignore[call-overload]
-            try:
-                output = process.stdout.fileno()
-                while system.ready(deadline - time.monotonic(), output) and time.monotonic() < deadline:
-                    if not (data := os.read(output, 2**20)):
-                        return process.wait(ANSWER_SECONDS), bytes(printed)
-                    printed += data
-            finally:
-                process.kill()
+        # Its input must stay open while it runs: see `_WATCHED`.
+        reading, writing = os.pipe()
+        pipes: Any = {"stdin": reading, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with open(reading), open(writing, "w"), contextlib.suppress(subprocess.TimeoutExpired):
+            done = subprocess.run([*self._command, *arguments], timeout=timeout, **pipes)
+            return done.returncode, done.stdout
         if is_workload:
             raise WorkloadError(
                 f"{self._target} gave no answer in {timeout:.3g} s, and the run was stopped. "

@@ -28,18 +28,17 @@ _NAME_THE_WORKTREE = ("origin", *(name for name, setting in SETTINGS.items() if 
 class RemoteLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         self._job = job = cross_compiled(job)
-        self._opened = self._closed = False
-        self._mirror: _Mirror | None = None
+        self._opened = False
         self._connection = connection = connect(job.settings.on, job.settings.python)
-        try:
+        with contextlib.ExitStack() as held:
+            held.callback(connection.release)
             python = interpreter_on(connection, job.settings.python)
             code = ship(connection, tree_of(Path(worker.__file__).parent, "worker"), keep=True)
             self._command = [python.path, f"{code}/worker/boot.py"]
             packages = packages_on(connection, python, job) if job.settings.with_ else None
             self._mirror = mirror = _Mirror(connection, job)
-        except BaseException:
-            self.close()
-            raise
+            held.callback(connection.post, "discard", path=mirror.root)
+            self._held = held.pop_all()
         self._env = {**mirror.moved(worker_variables(job)), "PWD": mirror.directory}
         self._ahead = {}
         if packages and "PYTHONPATH" in self._env:
@@ -51,7 +50,6 @@ class RemoteLauncher(Launcher):
             self._ahead["PATH"] = os.path.dirname(python.path)
 
     def open(self, seed: int) -> Runner:
-        assert self._mirror
         channel = _RemoteChannel(
             self._connection,
             self._mirror.moved_request,
@@ -69,12 +67,8 @@ class RemoteLauncher(Launcher):
         return self._connection.delay
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._connection.release()
-            with contextlib.suppress(TargetError):
-                if self._mirror:
-                    self._connection.post("discard", path=self._mirror.root)
+        with contextlib.suppress(TargetError):
+            self._held.close()
 
 
 class _Mirror:
