@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import truetick
 from support.gpus import LAUNCH_NS, driver, opencl, stand_in_folder  # noqa: F401
 from truetick.worker.system.linux import Linux
-from truetick.worker.timers import hip, host, new_stream, open_device
+from truetick.worker.timers import hip, host, open_device
 from truetick.worker.timers.library import Library
 from truetick.worker.timers.opencl import signed_difference
 from truetick.worker.timers.stopwatch import refusal
@@ -92,7 +92,7 @@ def test_the_default_is_pytorchs_current_stream(driver, monkeypatch):
 
 @both_vendors
 def test_a_stream_made_for_a_runtime_can_be_timed(driver, kind):
-    stream = new_stream(f"{kind}:1")
+    stream = open_device(f"{kind}:1").new_stream()
     with truetick.timer(f"{kind}:1", stream=stream) as timer:
         assert time_each(timer, lambda: driver.launch(stream, 5000)) == [5000 + LAUNCH_NS]
 

@@ -124,10 +124,10 @@ class Tvm(Model):
 
     def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         assert self._recorder
-        recording, self._recorder = self._recorder.recording(runs), None
+        recorder, self._recorder = self._recorder, None
         # A hook cannot be taken off again.
         self._machine = self._machines.VirtualMachine(self._library, self._device)
-        return json.dumps(recording).encode()
+        return json.dumps(tvm_program.recording(recorder.runs, recorder.tensors, runs)).encode()
 
 
 class _CallRecorder:
@@ -137,12 +137,12 @@ class _CallRecorder:
         self._wait = wait
         self._open: list[int] = []
         #: For each run, its calls as they ended: name, start and end.
-        self._runs: list[list[tuple[str, int, int]]] = []
+        self.runs: list[list[tuple[str, int, int]]] = []
         #: Of each call in the first run, which is warm-up.
-        self._tensors: list[list[tuple[list[int], str]]] = []
+        self.tensors: list[list[tuple[list[int], str]]] = []
 
     def run(self, call: Callable[[], object]) -> object:
-        self._runs.append([])
+        self.runs.append([])
         return call()
 
     def hook(self, _: object, name: str, before: bool, __: object, *arguments: Any) -> int:
@@ -152,13 +152,10 @@ class _CallRecorder:
         if self._wait and not tvm_program.is_bookkeeping(name):
             self._wait()
         end = time.perf_counter_ns()
-        self._runs[-1].append((name, self._open.pop(), end))
-        if len(self._runs) == 1:
-            self._tensors.append([(list(a.shape), str(a.dtype)) for a in arguments if hasattr(a, "numpy")])
+        self.runs[-1].append((name, self._open.pop(), end))
+        if len(self.runs) == 1:
+            self.tensors.append([(list(a.shape), str(a.dtype)) for a in arguments if hasattr(a, "numpy")])
         return 0
-
-    def recording(self, spans: list[tuple[int, int]]) -> Message:
-        return tvm_program.recording(self._runs, self._tensors, spans)
 
 
 def _widened(tensor: Any) -> Any:

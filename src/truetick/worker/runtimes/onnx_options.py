@@ -98,9 +98,9 @@ def share_stream(name: str, options: dict[str, str], device: str) -> int | None:
         return None
     if "user_compute_stream" in options:
         raise BadInput("With --device, the provider is given the stream that is timed. Leave yours out.")
-    from ..timers import new_stream
+    from ..timers import open_device
 
-    stream = new_stream(device if ":" in device else f"{device}:0")
+    stream = open_device(device if ":" in device else f"{device}:0").new_stream()
     # This implies has_user_compute_stream, which TensorRT's provider refuses as an option.
     options["user_compute_stream"] = str(stream)
     return stream

@@ -74,8 +74,3 @@ def open_device(name: str) -> DeviceDriver:
     module, title = _DEVICES[kind]
     device: DeviceDriver = getattr(import_module(module, __name__), title)(int(index) if colon else None)
     return device
-
-
-def new_stream(device: str) -> int:
-    """A CUDA or HIP stream, for a runtime that would otherwise hide its own. It is never destroyed."""
-    return open_device(device).new_stream()

@@ -65,6 +65,7 @@ class DeviceDriver:
         raise NotImplementedError
 
     def new_stream(self) -> int:
+        """A CUDA or HIP stream, for a runtime that would otherwise hide its own. It is never destroyed."""
         raise NotImplementedError
 
     def in_use(self) -> bool:

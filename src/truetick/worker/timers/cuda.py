@@ -23,25 +23,6 @@ class CudaDevice(EventDevice):
     clock_name = "cuda_event"
     resolution = 500
     cache_attribute, clock_attribute = 38, 13
-    symbols = {  # noqa: RUF012
-        "version": "cuDriverGetVersion",
-        "count": "cuDeviceGetCount",
-        "get": "cuDeviceGet",
-        "name": "cuDeviceGetName",
-        "bus_id": "cuDeviceGetPCIBusId",
-        "attribute": "cuDeviceGetAttribute",
-        "synchronize": "cuCtxSynchronize",
-        "create_stream": "cuStreamCreate",
-        "host_function": "cuLaunchHostFunc",
-        "allocate": "cuMemAlloc_v2",
-        "fill": "cuMemsetD8Async",
-        "free": "cuMemFree_v2",
-        "create": "cuEventCreate",
-        "record": "cuEventRecord",
-        "wait": "cuEventSynchronize",
-        "elapsed": "cuEventElapsedTime_v2 cuEventElapsedTime",
-        "destroy": "cuEventDestroy_v2",
-    }
 
     def __init__(self, index: int | None) -> None:
         advice = (

@@ -18,17 +18,35 @@ NO_DEVICE = 100
 _NOT_OF_THIS_CONTEXT = 400
 _CAPTURED = (900, 907)
 _NON_BLOCKING = 1
+#: Each call in CUDA and in HIP. Of two symbols, the first is preferred.
+_SYMBOLS = {
+    "version": ("cuDriverGetVersion", "hipRuntimeGetVersion"),
+    "count": ("cuDeviceGetCount", "hipGetDeviceCount"),
+    "get": ("cuDeviceGet", "hipDeviceGet"),
+    "name": ("cuDeviceGetName", "hipDeviceGetName"),
+    "bus_id": ("cuDeviceGetPCIBusId", "hipDeviceGetPCIBusId"),
+    "attribute": ("cuDeviceGetAttribute", "hipDeviceGetAttribute"),
+    "synchronize": ("cuCtxSynchronize", "hipDeviceSynchronize"),
+    "create_stream": ("cuStreamCreate", "hipStreamCreateWithFlags"),
+    "host_function": ("cuLaunchHostFunc", "hipLaunchHostFunc"),
+    "allocate": ("cuMemAlloc_v2", "hipMalloc"),
+    "fill": ("cuMemsetD8Async", "hipMemsetAsync"),
+    "free": ("cuMemFree_v2", "hipFree"),
+    "create": ("cuEventCreate", "hipEventCreateWithFlags"),
+    "record": ("cuEventRecord", "hipEventRecord"),
+    "wait": ("cuEventSynchronize", "hipEventSynchronize"),
+    "elapsed": ("cuEventElapsedTime_v2 cuEventElapsedTime", "hipEventElapsedTime"),
+    "destroy": ("cuEventDestroy_v2", "hipEventDestroy"),
+}
 
 
 class EventDevice(DeviceDriver):
-    """Subclasses give the driver's names for the calls, and say how a device is made current."""
+    """Subclasses open the driver, and say how a device is made current."""
 
     kind: str
     clock_name: str
     resolution: int
     library: Library
-    #: The symbols of each call, the preferred one first.
-    symbols: dict[str, str]
     #: The driver's numbers for two attributes.
     cache_attribute: int
     clock_attribute: int
@@ -49,7 +67,8 @@ class EventDevice(DeviceDriver):
         raise NotImplementedError
 
     def function(self, call: str, *arguments: Any) -> Any:
-        return self.library.function(self.symbols[call], *arguments)
+        cuda, hip = _SYMBOLS[call]
+        return self.library.function(cuda if self.kind == "cuda" else hip, *arguments)
 
     def check(self, status: int, doing: str) -> None:
         if status:

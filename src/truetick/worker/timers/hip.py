@@ -30,25 +30,6 @@ class HipDevice(EventDevice):
     cache_attribute, clock_attribute = 19, 5
     # Behind the L2 may be an Infinity Cache of up to 256 MiB, which HIP does not report.
     least_flush_bytes = 512 * 2**20
-    symbols = {  # noqa: RUF012
-        "version": "hipRuntimeGetVersion",
-        "count": "hipGetDeviceCount",
-        "get": "hipDeviceGet",
-        "name": "hipDeviceGetName",
-        "bus_id": "hipDeviceGetPCIBusId",
-        "attribute": "hipDeviceGetAttribute",
-        "synchronize": "hipDeviceSynchronize",
-        "create_stream": "hipStreamCreateWithFlags",
-        "host_function": "hipLaunchHostFunc",
-        "allocate": "hipMalloc",
-        "fill": "hipMemsetAsync",
-        "free": "hipFree",
-        "create": "hipEventCreateWithFlags",
-        "record": "hipEventRecord",
-        "wait": "hipEventSynchronize",
-        "elapsed": "hipEventElapsedTime",
-        "destroy": "hipEventDestroy",
-    }
 
     def __init__(self, index: int | None) -> None:
         installed = os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", _FILES[0])
