@@ -1,13 +1,26 @@
 """Chooses the runtime for a model file, and checks that the file is what its name says."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 
 from truetick.catalog.runtimes import FORMATS, RUNTIMES, runtime_named
 from truetick.errors import UsageError
-from truetick.workloads.model_facts import ModelFacts
+from truetick.workloads.inputs import TensorSpec
 
 _CHECKPOINTS = (".pt", ".pth", ".safetensors", ".ckpt")
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What the host learns from a model file, without its runtime."""
+
+    external_files: list[Path] = field(default_factory=list)
+    #: For each input that indexes a table, the number of rows in that table.
+    index_bounds: dict[str, int] = field(default_factory=dict)
+    signature: list[TensorSpec] | None = None
+    precision: str | None = None
+    subnormal_weights: tuple[int, int] = (0, 0)
 
 
 def inspect_model(path: Path, name: str) -> ModelFacts:

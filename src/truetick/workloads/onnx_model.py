@@ -9,7 +9,7 @@ import numpy as np
 from truetick.errors import UsageError
 from truetick.importers.onnx.proto import parse_graph, tensors_in
 from truetick.workloads.inputs import TensorSpec
-from truetick.workloads.model_facts import ModelFacts
+from truetick.workloads.model_formats import ModelFacts
 
 _FLOAT32 = 1
 # ONNX's codes, coarsest first.

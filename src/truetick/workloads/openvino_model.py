@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from truetick.errors import UsageError
-from truetick.workloads.model_facts import ModelFacts
+from truetick.workloads.model_formats import ModelFacts
 
 _CONSTANT = re.compile(rb'<data element_type="\w+" shape="[^"]*" offset="(\d{1,18})" size="(\d{1,18})"')
 

@@ -11,8 +11,7 @@ from truetick.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
-from truetick.workloads.model_facts import ModelFacts
-from truetick.workloads.model_formats import inspect_model, runtime_for
+from truetick.workloads.model_formats import ModelFacts, inspect_model, runtime_for
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, name_of
 
@@ -44,11 +43,8 @@ def resolve(request: Request, timeout: float) -> Job:
         runtime = _python_runtime(source, settings)
     elif source.lower().endswith(_FIRMWARE_SUFFIXES):
         path = _existing_file(source, request.directory)
-        workload, runtime, source = (
-            Workload(kind="firmware", name=name, sha256=_digest([path])),
-            "firmware",
-            str(path),
-        )
+        workload = Workload(kind="firmware", name=name, sha256=_digest([path]))
+        runtime, source = "firmware", str(path)
     else:
         path = _existing_file(source, request.directory)
         runtime = runtime_for(path, settings.runtime)

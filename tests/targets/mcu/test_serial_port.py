@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import truetick
 from support.boards import PtyBoard, loops
 from support.commands import codes
-from truetick.targets.mcu.flashing import flash_command
 from truetick.targets.mcu.runner import BoardRunner
+from truetick.targets.mcu.serial_port import flash_command
 
 #: QEMU looks only once a second for someone on its pty.
 PATIENT = {"boot": "30s"}

@@ -9,9 +9,10 @@ import serial
 from serial.tools.list_ports import comports
 
 from truetick.builds.compilers.elf import is_elf_name, read_elf
+from truetick.builds.placeholders import in_shell
+from truetick.builds.tools import run_tool
 from truetick.errors import UsageError, WorkloadError
 from truetick.targets.interfaces import Launcher, Runner
-from truetick.targets.mcu.flashing import flash, flash_command
 from truetick.targets.mcu.link import Link
 from truetick.targets.mcu.options import boot_seconds, check_options
 from truetick.targets.mcu.runner import BoardRunner, Firmware
@@ -22,6 +23,7 @@ _ADDRESS = re.compile(r"serial:([^?]+)(?:\?baud=([1-9]\d{0,8}))?")
 _DEFAULT_BAUD = 115200
 _BITS_A_BYTE = 10
 _RETRY_SECONDS = 0.1
+_PLACEHOLDER = "{image}"
 
 
 class SerialLauncher(Launcher):
@@ -65,6 +67,27 @@ def _check_image(job: Job) -> None:
         )
     if job.settings.flash and not job.source:
         raise UsageError("--flash needs an image to write. Give the firmware file as the workload.")
+
+
+def flash_command(template: str, image: Path) -> str:
+    """The path stays one word and plain text, whether or not the template has quotes around it."""
+    if _PLACEHOLDER not in template:
+        raise UsageError(
+            f"--flash must say where the image goes, as in --flash 'pyocd flash {_PLACEHOLDER}'."
+        )
+    return in_shell(template, image, _PLACEHOLDER)
+
+
+def flash(command: str, directory: Path | None, timeout: float) -> None:
+    words = [system.shell_path, *system.shell(command)[1:]]
+    status, printed = run_tool(words, cwd=directory, timeout=timeout, as_tree=True)
+    if status != 0:
+        problem = (
+            f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
+            if status is None
+            else f"ended with status {status}. Check the probe, and try the command alone."
+        )
+        raise WorkloadError("\n  ".join([f"--flash `{command}` {problem}", *printed.splitlines()[-8:]]))
 
 
 class SerialLink(Link):

@@ -13,9 +13,7 @@ from truetick.results.trace import Operator, Trace
 from truetick.targets.mcu.agent import Burst, StampKind
 
 
-def trace_of(
-    bursts: Sequence[tuple[Burst, bool]], clock: Clock, known: Mapping[str, Operator] | None = None
-) -> Trace:
+def trace_of(bursts: Sequence[tuple[Burst, bool]], clock: Clock, known: Mapping[str, Operator]) -> Trace:
     """Each burst comes with whether it is valid. `known` has what the model says of each operator."""
     runs: list[tuple[int, int]] = []
     events: list[LooseEvent] = []
@@ -52,7 +50,7 @@ def trace_of(
 
     def describe(key: Hashable) -> Operator:
         kind, name = cast(tuple[str, str], key)
-        return replace(known[name]) if known and name in known else Operator(name=name, type=kind)
+        return replace(known[name]) if name in known else Operator(name=name, type=kind)
 
     trace = assemble(replace(clock, modulus=None, direction="up"), runs, events, describe)
     trace.skipped |= {"in a turn that was set aside": doubtful} if doubtful else {}
