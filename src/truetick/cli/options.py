@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from truetick.catalog.metrics import gateable
 from truetick.catalog.settings import SETTINGS, Group
 
-_Callback = TypeVar("_Callback", bound=Callable[..., Any])
-Decorator = Callable[[_Callback], _Callback]
+Decorator = Callable[[Any], Any]
 
 
-def stacked(*decorators: Any) -> Decorator[Any]:
+def stacked(*decorators: Any) -> Decorator:
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -22,7 +21,7 @@ def stacked(*decorators: Any) -> Decorator[Any]:
     return apply
 
 
-def setting(name: str, help: str | None = None) -> Decorator[Any]:
+def setting(name: str, help: str | None = None) -> Decorator:
     """The flag of an entry in the catalog."""
     described = SETTINGS[name]
     option = partial(click.option, described.flag, described.attribute, help=help or described.help)
@@ -32,7 +31,7 @@ def setting(name: str, help: str | None = None) -> Decorator[Any]:
     return option(metavar=described.metavar, type=kind, multiple=described.is_table or name == "with")
 
 
-def _groups(*groups: Group) -> Decorator[Any]:
+def _groups(*groups: Group) -> Decorator:
     return stacked(*(setting(s.name) for group in groups for s in SETTINGS.values() if s.group == group))
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -61,10 +62,21 @@ def run_bisection(
 ) -> Bisection:
     settings, line = requests[0].settings, history.line
     failed: dict[str, BuildFailed] = {}
-    workloads = [
-        BisectWorkload(r.label, _Jobs(r, common, history.package, timeout, failed).launcher_at)
-        for r in requests
-    ]
+    jobs: dict[tuple[str, str], Job] = {}
+
+    def launcher_at(request: Request, revision: Revision) -> Launcher:
+        if revision.id in failed:
+            raise failed[revision.id]
+        try:
+            if (key := (request.label, revision.id)) not in jobs:
+                jobs[key] = job_for(_request_at(revision, request, common, history.package), timeout)
+            return launcher_for(jobs[key])
+        except BuildFailed as error:
+            # The other workloads need not wait for it to fail again.
+            failed[revision.id] = error
+            raise
+
+    workloads = [BisectWorkload(request.label, partial(launcher_at, request)) for request in requests]
     # More time resumes the same search.
     keyed = {name: getattr(limits, name) for name in _KEYED_LIMITS} | {"max_time": None}
     recipe = [os.getcwd(), line[0].label, line[-1].label, len(line), scan, keyed, *map(_identity, requests)]
@@ -75,36 +87,13 @@ def run_bisection(
         return bisect(workloads, history, limits, scan, saved)
 
 
-class _Jobs:
-    """One workload at each revision."""
-
-    def __init__(
-        self,
-        request: Request,
-        common: Choices,
-        package: str | None,
-        timeout: float,
-        failed: dict[str, BuildFailed],
-    ) -> None:
-        self._source, self._common, self._package, self._timeout = request.source, common, package, timeout
-        self._failed = failed
-        self._jobs: dict[str, Job] = {}
-
-    def launcher_at(self, revision: Revision) -> Launcher:
-        if revision.id in self._failed:
-            raise self._failed[revision.id]
-        choice = package_choice(f"{self._package}=={revision.id}") if self._package else {"git": revision.id}
-        try:
-            if revision.id not in self._jobs:
-                request = make_request(self._source, self._common | choice, revision.label)
-                if self._package:
-                    request = replace(request, origin=Origin(release=Requirement(self._package).name))
-                self._jobs[revision.id] = job_for(request, self._timeout)
-            return launcher_for(self._jobs[revision.id])
-        except BuildFailed as error:
-            # The other workloads need not wait for it to fail again.
-            self._failed[revision.id] = error
-            raise
+def _request_at(revision: Revision, request: Request, common: Choices, package: str | None) -> Request:
+    if not package:
+        return make_request(request.source, common | {"git": revision.id}, revision.label)
+    pinned = make_request(
+        request.source, common | package_choice(f"{package}=={revision.id}"), revision.label
+    )
+    return replace(pinned, origin=Origin(release=Requirement(package).name))
 
 
 def _identity(request: Request) -> object:

@@ -6,6 +6,7 @@ import json
 import struct
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from .errors import WorkerError
@@ -34,24 +35,16 @@ def unpack(header: Message, blob: bytes) -> Any:
     return numpy.frombuffer(blob, dtype=header["dtype"]).reshape(header["shape"]).copy()
 
 
-def _pack_outputs(value: object) -> list[Packed]:
-    packed = []
-    try:
-        for item in _flatten(value, "result"):
-            packed.append(item)
-            if len(packed) > _MOST_OUTPUTS:
-                raise Incomparable(f"more than {_MOST_OUTPUTS:,} separate values")
-    except RecursionError:
-        raise Incomparable("a structure that contains itself") from None
-    return packed
-
-
 def outputs_reply(value: object) -> Reply:
     """What the host reads as a run's outputs, or the reason why it has none."""
     try:
-        packed = _pack_outputs(value)
+        packed = list(islice(_flatten(value, "result"), _MOST_OUTPUTS + 1))
     except Incomparable as what:
         return what.reply()
+    except RecursionError:
+        return Incomparable("a structure that contains itself").reply()
+    if len(packed) > _MOST_OUTPUTS:
+        return Incomparable(f"more than {_MOST_OUTPUTS:,} separate values").reply()
     return {"tensors": [header for header, _ in packed]}, [blob for _, blob in packed]
 
 
@@ -83,25 +76,18 @@ def _flatten(value: Any, name: str) -> Iterator[Packed]:
 def _flatten_sequence(values: list[Any] | tuple[Any, ...], name: str) -> Iterator[Packed]:
     kinds = set(map(type, values))
     if kinds <= {int, bool} and all(abs(item) < 2**63 for item in values):
-        code, dtype = "q", "<i8"
+        yield {"name": name, "dtype": "<i8", "shape": [len(values)]}, struct.pack(f"<{len(values)}q", *values)
     elif float in kinds and kinds <= {int, float}:
-        code, dtype = "d", "<f8"
+        yield {"name": name, "dtype": "<f8", "shape": [len(values)]}, struct.pack(f"<{len(values)}d", *values)
     elif kinds == {str}:
         yield _text(name, values)
-        return
     elif kinds == {dict} and len(values) > 1 and all(item.keys() == values[0].keys() for item in values):
         # A row for each case, as classifiers return: one output a key keeps a large batch comparable.
         for key in values[0]:
             yield from _flatten([item[key] for item in values], f"{name}[:].{key}")
-        return
     else:
         for index, item in enumerate(values):
             yield from _flatten(item, f"{name}[{index}]")
-        return
-    yield (
-        {"name": name, "dtype": dtype, "shape": [len(values)]},
-        struct.pack(f"<{len(values)}{code}", *values),
-    )
 
 
 def _array(numpy: Any, value: Any, name: str) -> Packed:
