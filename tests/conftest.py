@@ -12,8 +12,9 @@ from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.measure.limits import Limits
 
 os.environ.update(TELEMETRY_OFF)
-# A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
+# A background job ignores Ctrl-C, and nohup a hang-up. The commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
