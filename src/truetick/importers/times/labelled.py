@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from truetick.errors import UsageError
@@ -12,11 +13,12 @@ from truetick.importers.common.numerals import (
     OTHER_UNIT,
     TIME_WORD,
     UNCLEAR_END,
+    UNIT,
     WITH_A_UNIT,
     unit_in,
 )
 from truetick.importers.common.text import STRAY
-from truetick.importers.times.column import Closing, Column
+from truetick.importers.times.column import Closing, Column, add_titles
 from truetick.importers.times.words import (
     APART,
     BENCHMARK,
@@ -55,6 +57,10 @@ _WORDED_NUMBER = re.compile(
 )
 _AROUND_A_NAME = re.compile(r"(?i)^[\s*|,:-]+|(?<![^\W_])(?:took|takes|time|latency)?[\s:=|,-]{0,200}$")
 _NO_DURATION = re.compile(r"(?i)stamp|number|(?:count|requests|iterations|runs|inferences)$")
+#: As in "1.2ms preprocess, 30.1ms inference".
+_LABEL_AFTER = re.compile(rf"(?i)({NUMBER} ?(?:{UNIT})) ([a-z][a-z_ -]{{0,40}}?)(?=[,;] +\d)")
+_LAST_LABEL_AFTER = re.compile(rf"(?i)(?<=[,;] )({NUMBER} ?(?:{UNIT})) ([a-z][a-z_-]{{0,40}})")
+_SEVERAL_RUNS = re.compile(r"(?i)(?<![\w/.])(?<!of )(?:[2-9]|[1-9]\d{1,9}) (?:[a-z]{1,20} )?([a-z]{2,20})s\b")
 _MOST_NUMBERS = 8
 _FEWEST_LINES = 3
 _LONGEST_LINE = 500
@@ -72,6 +78,8 @@ class _Found(NamedTuple):
     #: Where in `before` the time before it ends.
     since: int
     alone: bool
+    #: The place of its line in the log.
+    line: int
 
     @property
     def example(self) -> str:
@@ -101,12 +109,19 @@ def column_in_log(lines: list[str], name: str, hints: Hints) -> Column | None:
     few = wording is not None and len(kinds[wording]) < min(_FEWEST_LINES, len(lines))
     if few and picked is None and not TIME_WORD.search(wording or ""):
         return None
-    column = (
-        _runs(kinds[wording]) if wording is not None else _named(everything, hints) or _stated(everything)
-    )
+    column: Column | None
+    if wording is None:
+        column = _named(everything, hints) or _stated(everything)
+    else:
+        if hints.rows is None and picked is None:
+            _require_a_run(kinds[wording], bool(few), name)
+        column, timed = _runs(kinds[wording]), {found.line for found in kinds[wording]}
+        add_titles(column, (None if place in timed else line for place, line in enumerate(lines)))
     if column is None:
         if len(kinds) > 1 and choices and picked is None:
-            raise pick_one(name, "more than one kind of time", list(choices), hints)
+            error = pick_one(name, "more than one kind of time", list(choices), hints)
+            parts = _named(everything, replace(hints, rows="operators"))
+            raise UsageError(f"{error} If they add up to one run, give --rows operators." if parts else str(error))
         raise UsageError(
             f"{name} has only statistics or times of setting up, such as {everything[0].example!r}. Give the "
             "tool's whole output, or the time of each run. Only if each such line stands for a run of one "
@@ -124,12 +139,31 @@ def column_in_log(lines: list[str], name: str, hints: Hints) -> Column | None:
     return column
 
 
+def _require_a_run(found: list[_Found], few: bool, name: str) -> None:
+    """`few` lines of an unknown wording, among others, may be of anything that the program does."""
+    first = found[0]
+    line = first.before + first.time + first.after
+    several = any(match[1].lower() in RUN for match in _SEVERAL_RUNS.finditer(line))
+    if several and not (statistic_in(first.after) or re.search(r"(?i)\b(?:per|each)\b", line)):
+        raise UsageError(
+            f"In {name}, {line[:80]!r} may be the time of several runs together. Have the program print the "
+            "time of each run, or give --rows runs to take them together as one."
+        )
+    if few and subject_of(first.before) and not says(first.before, RUN):
+        raise UsageError(
+            f"Nothing in {name} says that {first.example!r} is the time of a run. If it is, give --rows runs."
+        )
+
+
 def _sorted_times(lines: list[str]) -> tuple[list[_Found], _ByWording, dict[str, str]]:
     """In order and by wording, and for each wording a line of it whose time cannot be read."""
     everything, unclear = [], dict[str, str]()
     kinds: _ByWording = defaultdict(list)
-    for line in lines:
-        times = sorted(_times_in(line := line[:_LONGEST_LINE]))
+    for place, whole in enumerate(lines):
+        times = sorted(_times_in(line := whole[:_LONGEST_LINE]))
+        if times[1:] and _LABEL_AFTER.search(line):
+            line = _LAST_LABEL_AFTER.sub(r"\2 \1", _LABEL_AFTER.sub(r"\2 \1", line))
+            times = sorted(_times_in(line))
         for number in [] if times else _UNCLEAR.finditer(line):
             unclear.setdefault(_wording(line[: number.start()]), line)
         since, alone = 0, len(times) == 1
@@ -138,7 +172,7 @@ def _sorted_times(lines: list[str]) -> tuple[list[_Found], _ByWording, dict[str,
             if _AFTER_A_STRAY.search(line, max(0, start - 2), start):
                 unclear.setdefault(wording, line)
             found = _Found(
-                line[:start], line[start:end].rstrip(",."), line[end:] * alone, label, since, alone
+                line[:start], line[start:end].rstrip(",."), line[end:] * alone, label, since, alone, place
             )
             kinds[wording].append(found)
             everything.append(found)
@@ -165,7 +199,11 @@ def _choices(kinds: _ByWording) -> dict[str, list[str]]:
     for subject, wordings in statistics.items():
         if _stated([found for wording in wordings for found in kinds[wording]]):
             choices.setdefault(subject, wordings)
-    return dict(sorted(choices.items(), key=lambda choice: _is_apart(choice[0])))
+    return dict(sorted(choices.items(), key=lambda choice: _unlikeness(choice[0])))
+
+
+def _unlikeness(title: str) -> tuple[bool, bool, bool]:
+    return _is_apart(title), not says(title, RUN), title != "statistics" and bool(subject_of(title))
 
 
 def _wording_of_runs(kinds: _ByWording, hints: Hints) -> str | None:
@@ -225,8 +263,10 @@ def _numbers_in(texts: list[str], closely: bool) -> list[Column]:
     for parts in zip(*(_WORDED_NUMBER.findall(text)[:_MOST_NUMBERS] for text in bare), strict=False):
         word, gap, _, following = parts[0]
         heading = word or (following if subject_of(following) else "")
-        if closely or (word and not gap) or says(heading, BENCHMARK | OPERATOR | RUN):
-            columns.append(Column(heading, [part[2] for part in parts]))
+        if gap == " " and says(following, BENCHMARK) and not says(word, BENCHMARK | OPERATOR | RUN):
+            heading = following
+        trailing = not closely and not (word and not gap)
+        columns.append(Column(heading, [part[2] for part in parts], trailing=trailing))
     return columns
 
 

@@ -13,7 +13,7 @@ from truetick.importers.common.rows import Row, from_rows, from_runs
 from truetick.importers.times.column import Closing, Column
 from truetick.importers.times.named import labels_of
 from truetick.importers.times.values import ns_of
-from truetick.importers.times.words import statistic_in, words_of
+from truetick.importers.times.words import layer_kind, names_the_whole, statistic_in, words_of
 from truetick.quantities import counted
 from truetick.results.trace import Operator
 
@@ -23,6 +23,8 @@ _TYPED = re.compile(r"(.+?) ?\((\w{1,40})\)")
 _ALSO_OPERATORS = {"sum": math.fsum, "mean": fmean, "min": min, "max": max, "median": median}
 #: People round what they type.
 _CLOSE = 0.01
+#: A whole run is seldom longer than this, over the sum of its operators.
+_MOST_OVERHEAD = 1.25
 
 
 def operators_of(
@@ -47,15 +49,25 @@ def operators_of(
     if len(rows) < 2:
         raise UsageError(f"{name} has a time for only {counted(len(rows), 'operator')}. Give those of all.")
     missing = len(labels) - len(rows)
+    figures = times[len(labels) :]
+    for end in (-1, 0):
+        if rows[2:] and not runs and names_the_whole(rows[end].operator.name):
+            row = rows.pop(end)
+            closing, figures = [*closing, Closing(row.operator.name, "")], [*figures, row.time]
     length = _run_length([row.operator.name for row in rows], runs, name)
     if length < len(rows):
         found = from_runs(rows, length, name)
     else:
-        whole, stated = _closing_rows(rows, closing, times[len(labels) :], name)
+        whole, stated = _closing_rows(rows, closing, figures, name)
         if hints.rows is None:
             _require_own_times(rows, name)
         found = from_rows(rows, whole, stated, rounding=_CLOSE * (stated or 0) / len(rows))
-    found.notes += [*column.notes, f"Each row is taken as an operator, named by {names[0].heading[:40]!r}."]
+    found.notes += column.notes
+    if hints.rows is None:
+        found.notes.append(
+            f"The rows are taken as the operators of one run, named by {names[0].heading[:40]!r}. If each "
+            "was timed on its own, give --rows benchmarks."
+        )
     if statistic_in(timed.title or timed.heading) == "total":
         found.notes.append("If its totals are over several runs, then so are these figures.")
     if missing:
@@ -121,7 +133,7 @@ def _closing_rows(
 ) -> tuple[float | None, float | None]:
     """The file's time of a whole run, and its sum. Those that turn out to be operators join `rows`."""
     times, whole, stated = [row.time for row in rows], None, None
-    for (label, _, below), time in zip(closing, figures, strict=True):
+    for (label, cell, below), time in zip(closing, figures, strict=True):
         work_out = _ALSO_OPERATORS.get(label.lower())
         if time is None:
             continue
@@ -136,14 +148,19 @@ def _closing_rows(
             stated = time
         elif statistic_in(label) is None and time >= max(times):
             whole = time
+        elif not cell:
+            rows.append(Row(Operator(name=label, type=label), time))
     return whole, stated
 
 
 def _require_own_times(rows: list[Row], name: str) -> None:
     """A module's time usually holds that of those inside it, and a total may be under any name."""
-    half, names = math.fsum(row.time for row in rows) / 2, {row.operator.name for row in rows}
-    ends = [rows[0], rows[-1]] if rows[3:] else []
-    holders = [row.operator.name for row in ends if math.isclose(row.time, half, rel_tol=_CLOSE / 2)]
+    total, names = math.fsum(row.time for row in rows), {row.operator.name for row in rows}
+    holders = []
+    for operator, time in [rows[0], rows[-1]] if rows[3:] else []:
+        most = 1 + _CLOSE if layer_kind(operator.name) else _MOST_OVERHEAD
+        if (1 - _CLOSE) * (total - time) <= time <= most * (total - time):
+            holders.append(operator.name)
     paths = (inner[: part.start()] for inner in names for part in re.finditer(r"[./]", inner[:200]))
     if holders := holders or sorted(names.intersection(paths)):
         raise UsageError(

@@ -8,7 +8,7 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import QUANTITY, TIME_WORD, WITH_A_UNIT, unit_in_title
 from truetick.importers.common.records import Recorded
 from truetick.importers.common.source import Source
-from truetick.importers.times.column import Column, add_titles
+from truetick.importers.times.column import Column, add_titles, require_one_unit
 from truetick.importers.times.labelled import column_in_log
 from truetick.importers.times.meaning import recorded_in
 from truetick.importers.times.tabular import column_in_json, column_in_table
@@ -31,10 +31,11 @@ _WRAPPED = re.compile(r"(?:np|numpy)\.\w+\(([^()]*)\)")
 def read(source: Source, hints: Hints) -> list[Recorded]:
     name = source.name
     lines, comments = [], []
-    for line in source.lines:
+    filled = [line for line in source.lines if line.strip('\t ,;"')]
+    for line in filled:
         if line.startswith(("#", "//")) and not MISSING.fullmatch(line) and not _NUMBERED.match(line):
             comments.append(line)
-        elif line.strip('\t ,;"'):
+        else:
             lines.append(line)
     text = "\n".join(lines)
     if _ELLIPSIS.search(text):
@@ -53,6 +54,14 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         )
     column.heading = column.heading or next((line for line in comments[:5] if unit_in_title(line)), "")
     column.notes += _left_out([line for line in comments if line != column.heading])
+    if comments and not column.titles and len(lines) - len(column.cells) in (0, 1):
+        # A comment may be all that names the times below it.
+        remarks = set(comments)
+        around = [line if line in remarks else None for line in filled]
+        if len(lines) > len(column.cells):
+            around.remove(None)
+        add_titles(column, around)
+        require_one_unit(column, name)
     return recorded_in(column, name, hints)
 
 
@@ -119,8 +128,8 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
         raise UsageError(f"{name} is headed {above[-1][:60]!r}, which is no time. Give the time of each run.")
     column = Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
     column.title = _title(above)
-    if strays[len(above) :]:
-        add_titles(column, (r for i, r in enumerate(remarks) if r is None or i > numeric[0]), name)
+    add_titles(column, remarks)
+    require_one_unit(column, name)
     return column
 
 

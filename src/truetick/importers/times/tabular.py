@@ -10,7 +10,7 @@ from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints, pick_one
 from truetick.importers.common.numerals import QUANTITY, TIME_WORD, unit_in, unit_in_title
 from truetick.importers.common.tables import split_cells
-from truetick.importers.times.column import Closing, Column, add_titles
+from truetick.importers.times.column import Closing, Column, add_titles, require_one_unit
 from truetick.importers.times.labelled import column_in_log
 from truetick.importers.times.words import NOT_TIME, names_a_statistic, statistic_in, subject_of
 from truetick.quantities import counted
@@ -29,6 +29,8 @@ _ALIGNED = "  "
 _RULE = re.compile(r"[-=+|: \u2500-\u257f]{3,}")
 _MOST_OTHER_ROWS = 10
 _LONGEST_HEADING = 80
+#: A list no longer than this may be a setting.
+_LONGEST_SHAPE = 6
 
 
 def column_in_table(lines: list[str], name: str, hints: Hints) -> Column | None:
@@ -69,6 +71,9 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hints: Hin
         return None
     if not data or (not headed and not _is_plainly_a_table(data, delimiter, bool(above))):
         return None
+    # The headings show that this delimiter is only inside a cell of a table with commas.
+    if not headed and above and not above[-1][1:] and 2 < above[-1][0].count(",") == "".join(data[0]).count(","):
+        return None
     if odd := next((row for row in data if len(row) != count), None):
         raise UsageError(
             f"{name} has {count} columns, but {len(odd)} in the row {delimiter.join(odd)[:60]!r}. Mend "
@@ -95,7 +100,8 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hints: Hin
             if id(row) not in runs and len(row) > place and QUANTITY.fullmatch(row[place])
         ]
         kept = (row for row in body if id(row) in runs or not _has_numbers(row))
-        add_titles(column, (None if id(row) in runs else " ".join(row).strip() for row in kept), name)
+        add_titles(column, (None if id(row) in runs else " ".join(row).strip() for row in kept))
+        require_one_unit(column, name)
     if delimiter == ";" and any(
         "," in cell for each in (column, *column.figures.values()) for cell in each.cells
     ):
@@ -163,6 +169,8 @@ def _time_among(numeric: list[Column], columns: list[Column], name: str, hints: 
     possible = [c for c in numeric if not any(sign(c.heading) for sign in signs)]
     with_unit = [c for c in possible if unit_in(c.heading) or c.cells[0][-1:].isalpha()]
     named = with_unit or [c for c in possible if TIME_WORD.search(c.heading) or _SAMPLES.fullmatch(c.heading)]
+    if not named and hints.given:
+        named = [c for c in possible if names_a_statistic(c.heading)]
     if not named:
         # A unit says that the numbers are times only where there is nothing else that it could mean.
         others = [c for c in columns if not (_counts_up(c.cells) or _COUNTER.fullmatch(c.heading))]
@@ -236,5 +244,5 @@ def _fields_of(record: dict[str, object], path: str = "") -> Iterator[tuple[str,
     for key, member in record.items():
         if isinstance(member, dict):
             yield from _fields_of(member, f"{path}{key}.")
-        elif member is not None and not isinstance(member, list):
+        elif member is not None and not (isinstance(member, list) and len(member) > _LONGEST_SHAPE):
             yield f"{path}{key}", member

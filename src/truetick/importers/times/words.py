@@ -18,9 +18,10 @@ _STATISTICS = {
         "median": "median med",
         "min": "min minimum fastest best",
         "max": "max maximum slowest worst",
-        "total": "total totals sum cumulative",
+        "total": "total totals sum",
+        "cumulative": "cumulative cum cumsum cumtime inclusive incl",
         "spread": "std stdev stddev sd stderr deviation variance iqr mad cv",
-        "percentile": "percentile percentiles quantile pctl",
+        "percentile": "percentile percentiles quantile quantiles pctl",
         "geomean": "geomean",
     }.items()
     for spelling in spellings.split()
@@ -41,7 +42,9 @@ TIMING |= _set(
     "per of the for over a one each is was at on exec execution runtime t value result measurement"
 )
 #: These number runs only by counting up.
-INDEX = _set("index idx id i n no nr num number step batch epoch pass test call seq row column unnamed")
+INDEX = _set("index idx i no nr call row column unnamed")
+#: So may these, but they also number stages or give sizes.
+COUNTER = _set("id n num number step batch epoch pass test seq")
 #: What a run was given or gave. Runs of one workload differ in these.
 INPUT = _set("input image img file filename path prompt utterance prediction class output")
 #: Read beside a run's time.
@@ -67,6 +70,8 @@ NOT_TIME = re.compile(
     r"(?i)throughput|fps|bytes|memory|accuracy|loss|(?:/|per[ _]?)s(?:ec(?:ond)?)?\b|\b[kmg]i?b\b"
 )
 _TESTS = _set("bm bench benchmark test")
+#: Such as "densenet" and "convnext", which are no layers.
+_NETWORK = re.compile(r"(?:net|next|former|mixer|bert)\b")
 _LAYER_KINDS = re.compile(
     r"(?i)conv(?!e[rny])|relu|gelu|pool|gemm|matmul|softmax|sigmoid|norm\b|\bnorm|concat|reshape|transpose|dense"
     r"|linear|fully|attention|attn|embedding|\b(?:aten|fc|bn|add|mul|flatten|op|operator|layer|node|kernel)\b"
@@ -110,8 +115,14 @@ def names_a_statistic(label: str) -> bool:
     return statistic_in(label) is not None and not subject_of(label)
 
 
+def names_the_whole(label: str) -> bool:
+    """As "end-to-end", "whole model" and "Total of all layers" do, among operators."""
+    vocabulary = _WHOLE | OPERATOR if statistic_in(label) == "total" else _WHOLE
+    return says(label, _WHOLE_SIGNS) and says_only(label, vocabulary) and not re.search(r"[\W_]\d+$", label)
+
+
 def layer_kind(name: str) -> str | None:
-    found = _LAYER_KINDS.search(" ".join(words_of(name)))
+    found = _LAYER_KINDS.search(" ".join(word for word in words_of(name) if not _NETWORK.search(word)))
     return found[0] if found and not says(name, _TESTS) else None
 
 
@@ -122,3 +133,5 @@ def are_layers(names: Iterable[str]) -> bool:
 
 
 _OF_RUNS = RUN | TIMING | _STATISTICS.keys() | _set("grand overall standard dev")
+_WHOLE_SIGNS = _set("total overall whole entire end e2e inference latency wall model network")
+_WHOLE = _WHOLE_SIGNS | RUN | TIMING | _set("all full grand")
