@@ -4,6 +4,7 @@ import gzip
 import io
 import math
 import pickle
+import re
 import sys
 
 import pytest
@@ -11,14 +12,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import truetick
+from support import recordings
 from support.commands import codes
-from support.recordings import FILES, level, ort_events, ort_profile, read
+from support.recordings import level, ort_events, ort_profile, read
+from support.tool_outputs import OUTPUTS
 from truetick import UsageError
 from truetick.importers.common import source
 from truetick.report.render.terminal import print_result
 
+FILES = recordings.FILES | OUTPUTS
 TEXTS = [name for name, (content, _) in FILES.items() if isinstance(content, str)]
-LOGS = [name for name in TEXTS if FILES[name][0][0] not in "[{"]
+LOGS = [name for name in TEXTS if not re.match(r"[\[\s]*\{", FILES[name][0])]
 
 
 def each_line(pattern):
@@ -55,11 +59,14 @@ def test_a_file_is_shown_saved_and_compared_as_a_live_result_is(name, cli, folde
     content, expected = FILES[name]
     (folder / "a").write_bytes(content.encode() if isinstance(content, str) else content)
     shown = cli("show", "a", "-o", "saved.json")
+    for export in ("html", "markdown", "csv"):
+        assert cli("show", "a", f"--{export}", "export").status == 0
+        assert not re.search(r"\b(None|nan)\b", (folder / "export").read_text())
     assert (shown.status, "nan" in shown.out) == (0, False)
     assert cli("show", "saved.json").out == shown.out
     assert level(truetick.load("saved.json")) == expected
-    (change,) = truetick.compare("a", "saved.json").summary.comparisons
-    assert (change.ratio, change.verdict in ("same", "undecided")) == (1, True)
+    changes = truetick.compare("a", "saved.json").summary.comparisons
+    assert {(change.ratio, change.verdict in ("same", "undecided")) for change in changes} == {(1, True)}
 
 
 def read_or_refuse(content):
@@ -74,7 +81,8 @@ def read_or_refuse(content):
         assert min(*parts, summary.overlap) >= 0
         assert math.fsum(parts) - summary.overlap == pytest.approx(summary.total)
     elif result.kind == "measurement":
-        assert 0 <= result.summary.min <= 1.002 * result.summary.median <= 1.004 * result.summary.max
+        low, high, middle = result.summary.min, result.summary.max, result.summary.level
+        assert 0 <= (low or 0) <= 1.002 * middle <= 1.004 * (middle if high is None else high)
     return result
 
 
@@ -85,6 +93,7 @@ def as_bytes(name):
 
 #: Rows with neither a count nor a total below them cannot show that more should follow.
 OPEN_ENDED = {"tflm log", "tflm csv", "tvm csv", "list", "log lines", "column"}
+OPEN_ENDED |= {"ncnn layers", "plain operators", "plain benchmarks", "google table"}
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -95,6 +104,10 @@ def test_a_file_that_is_cut_gives_its_figure_a_warning_or_a_message(name):
         if result and name not in OPEN_ENDED and level(result) != expected:
             # LiteRT's summary is whole without the table that follows it.
             summary_alone = name == "litert log" and level(result) == FILES["litert summary"][1]
+            # A summary that is cut before its median still has its mean, and says so.
+            mean_alone = result.kind == "measurement" and result.summary.median is None
+            if mean_alone and result.summary.mean == read(content).summary.mean:
+                continue
             assert summary_alone or {"truncated-trace", "totals-disagree"} & set(codes(result)), end
 
 

@@ -88,7 +88,6 @@ def test_a_unit_is_never_guessed(text):
         ("time\n1,250\n2,500\n", "decimal mark or may separate thousands"),
         ("1,250\n2,500\n3,750\n", "or two columns"),
         (lines("{time},{time}", "cpu_ms,gpu_ms\n"), "several columns"),
-        (lines("conv{n},{time}", "layer,time_ms\n"), "not runs of one workload"),
         (lines("copy {time} ms, compute {time} ms"), "more than one kind of time"),
         (lines("{time}", "peak memory (bytes)\n"), "is no time"),
         (lines("{time}", "time (us)\n"), "but --unit says ms"),
@@ -97,9 +96,8 @@ def test_a_unit_is_never_guessed(text):
         ("2.25x\n2.5\n3.75\n", "'2.25x' among its times"),
         ("array([2.25, 2.5, ..., 3.75])", "shortened"),
         ("2.25\n2.5\n...\n3.75\n", "shortened"),
-        ("p50: 2 ms\np90: 3 ms\np99: 9 ms\n", "only statistics"),
-        ("percentile,latency_ms\n50,2\n90,3\n99,9\n", "not runs of one workload"),
-        (lines("layer {n}: {time} ms"), "not runs of one workload"),
+        ("p5: 2 ms\np90: 3 ms\np99: 9 ms\n", "only statistics"),
+        ("percentile,latency_ms\n50,2\n90,3\n99,9\n", "may not be runs of one workload"),
         (lines("preprocess: 1 ms\ntotal: {time} ms"), "more than one kind of time"),
         (lines("took 1m {time}s"), "one exact number"),
         (lines("Inference took: {time} ms") + "Inference took: <1 ms\n", "one exact number"),
@@ -133,21 +131,23 @@ def test_a_missing_sample_is_counted_wherever_it_is(missing):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "labels"),
     [
-        ("old (ms)\n2\n2\n2\nnew (ms)\n6\n6\n6\n", "'new (ms)' take 3.0x"),
-        ("batch=1 took 2 ms\nbatch=8 took 6 ms\n" * 3, "'batch=8' take 3.0x"),
-        ("mode,time_ms\n" + "default,6\nmax-autotune,2\n" * 3, "'default' take 3.0x"),
+        ("old (ms)\n2\n2\n2\nnew (ms)\n6\n6\n6\n", ["old (ms)", "new (ms)"]),
+        ("Warm-up\n" + "took 2 ms\n" * 3 + "Timing\n" + "took 6 ms\n" * 3, ["Warm-up", "Timing"]),
+        ("batch=1 took 2 ms\nbatch=8 took 6 ms\n" * 3, ["batch=1", "batch=8"]),
+        ("mode,time_ms\n" + "default,2\nmax-autotune,6\n" * 3, ["default", "max-autotune"]),
     ],
 )
-def test_two_lists_in_one_file_are_not_pooled_in_silence(text, words):
-    assert words in message(read(text), "mixed-runs")
-    assert codes(read(text.replace("6", "2"))) == []
+def test_two_lists_in_one_file_are_a_suite(text, labels):
+    found = {result.subject.label: result.summary.median for result in read(text).results}
+    assert found == dict(zip(labels, (2e6, 6e6), strict=True))
 
 
-def test_rows_of_two_conditions_are_not_pooled_in_silence():
-    table = "batch,latency_ms\n" + "".join(f"{size},{size}.{n}\n" for n in range(4) for size in (1, 8))
-    assert "'batch' is '8' take 7.1x as long" in message(read(table), "mixed-runs")
+def test_runs_in_two_conditions_are_not_pooled_in_silence():
+    rows = (f"{n},{40 + n % 2 * 45},{1 + n % 2 * 7}.{n // 2}\n" for n in range(8))
+    table = "run,temperature,latency_ms\n" + "".join(rows)
+    assert "'temperature' is '85' take 7.1x as long" in message(read(table), "mixed-runs")
     assert codes(read(table.replace(",8.", ",1."))) == []
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import truetick
 from support import recordings as files
+from support import tool_outputs as tools
 from support.commands import codes
 from support.recordings import ort_events, ort_profile
 
@@ -136,3 +137,49 @@ def test_what_puts_one_side_in_doubt_is_carried_over(compare):
 def test_ticks_against_time_and_dead_clocks_are_refused(compare, old, new, words):
     with pytest.raises(truetick.UsageError, match=words):
         compare(old, new)
+
+
+def google(folder, name, **benchmarks):
+    times = {key: ("us", ms if isinstance(ms, str) else noisy(ms, 60)) for key, ms in benchmarks.items()}
+    (folder / name).write_text(tools.google_json(times))
+
+
+def test_suites_are_compared_by_name_and_not_by_place(folder, cli):
+    google(folder, "old", conv=10, gemm=40)
+    google(folder, "new", extra=5, gemm=40, conv=20)
+    result = truetick.compare("old", "new")
+    verdicts = {change.workload: change.verdict for change in result.summary.comparisons}
+    assert (verdicts, codes(result)) == ({"conv": "slower", "gemm": "same"}, ["unpaired", "no-baseline"])
+    gated = cli("compare", "old", "new", "--fail-above", "5%")
+    assert (gated.status, gated.out.count("unpaired")) == (1, 1)
+    assert cli("compare", "old", "new", "--fail-above", "5%", "--pick", "gemm").status == 0
+
+
+@pytest.mark.parametrize("rest", [{}, {"conv": "out of memory"}, {"conv": 0}], ids=["gone", "failed", "zero"])
+def test_a_benchmark_without_a_time_does_not_pass_a_gate(rest, folder, cli):
+    google(folder, "old", conv=10, gemm=40)
+    google(folder, "new", gemm=40, **rest)
+    assert [failure.workload for failure in truetick.compare("old", "new").failures] == ["conv"]
+    gated = cli("compare", "old", "new", "--fail-above", "5%")
+    assert (gated.status, "cannot cover conv" in gated.err) == (2, True)
+
+
+def test_two_benchmarks_of_different_names_are_flagged(folder):
+    google(folder, "old", conv=10)
+    google(folder, "new", gemm=40)
+    assert codes(truetick.compare("old", "new")) == ["unpaired", "mixed-runs"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (tools.PERF_TEST_OLD, tools.PERF_TEST),
+        (tools.PERF_TEST_OLD, [7.25, 7.25, 8.375]),
+        ("Inference timings in us: Init: 9, Inference (avg): 7625\n", tools.PERF_TEST),
+    ],
+    ids=range(3),
+)
+def test_a_mean_is_compared_with_a_mean(compare, old, new):
+    change, findings = compare(old, new)
+    assert (change.ratio, findings) == (1, [])
+    assert "--times-from" in change.outlook

@@ -13,9 +13,9 @@ from truetick.importers.common.source import Source
 from truetick.importers.detect import read_recording
 
 
-def read(content, unit=None, tick_rate=None, etrecord=None):
+def read(content, unit=None, tick_rate=None, etrecord=None, **choices):
     content = content.encode() if isinstance(content, str) else content
-    return read_recording(Source.of(content, "file"), parse_hints(unit, tick_rate, etrecord))
+    return read_recording(Source.of(content, "file"), parse_hints(unit, tick_rate, etrecord, **choices))
 
 
 def rows(result):
@@ -353,4 +353,6 @@ FILES = {
 
 
 def level(result):
-    return result.summary.total if result.kind == "profile" else result.summary.median
+    """Of a suite, its first benchmark's."""
+    result = result.results[0] if result.kind == "suite" else result
+    return result.summary.total if result.kind == "profile" else result.summary.level

@@ -1,12 +1,14 @@
 """Commands that report their own times."""
 
 import json
+from statistics import median
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import truetick
+from support import tool_outputs as tools
 from support.commands import codes, write
 from truetick.errors import UsageError
 from truetick.results.subject import Settings
@@ -152,3 +154,41 @@ def test_bad_input(folder, cli, arguments, status, words):
     write("work.py", "def run(): pass")
     outcome = cli("bench", *arguments)
     assert (outcome.status, words in outcome.err) == (status, True), outcome.err
+
+
+@pytest.mark.parametrize("name", tools.OUTPUTS)
+def test_a_benchmark_programs_output_gives_its_figure(name):
+    text, expected = tools.OUTPUTS[name]
+    pick = None
+    if name in tools.SUITES:
+        with pytest.raises(UsageError, match="--pick") as refusal:
+            ReportReader(Settings(times_from="stdout")).read(text.encode())
+        pick = str(refusal.value).split()[-1].rstrip(".")
+    report = ReportReader(Settings(times_from="stdout", pick=pick)).read(text.encode())
+    assert (median(report.times), report.findings) == (expected, [])
+
+
+def test_one_benchmark_of_a_suite_is_gated(cli, folder):
+    (folder / "old").write_text(tools.BENCHNCNN)
+    (folder / "new").write_text(tools.BENCHNCNN.replace("41.70", "91.70").replace("40.50", "81.00"))
+    commands = ["--cmd", "cat old", "--cmd", "cat new", "--times-from", "stdout", "--fail-above", "5%"]
+    outcome = cli("compare", *commands, "--pick", "large", "--json")
+    (change,) = json.loads(outcome.out)["summary"]["comparisons"]
+    assert (outcome.status, change["ratio"]) == (1, pytest.approx(2))
+
+
+def test_a_pattern_that_finds_several_statistics_keeps_the_median():
+    reader = ReportReader(Settings(times_from="stdout", match=r"latency \(ns\) *: (\d+)"))
+    report = reader.read(tools.LOADGEN.encode())
+    assert (report.times, [finding.code for finding in report.findings]) == ([7_500_000], ["mixed-runs"])
+
+
+def test_a_noisy_start_does_not_change_what_the_rows_are():
+    reader = ReportReader(Settings(times_from="stdout"))
+    reader.read(b"ms,memory\n2,80\n2,81\n2,82\n")
+    assert reader.read(b"ms,memory\n2,80\n9,81\n5,82\n").times == [2e6, 9e6, 5e6]
+
+
+def test_times_of_a_few_nanoseconds_are_coarse():
+    output = tools.google_json({"add": ("ns", [3.4, 3.45, 3.5])}).encode()
+    assert codes(ReportReader(Settings(times_from="stdout")).read(output)) == ["coarse-times"]

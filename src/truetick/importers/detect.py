@@ -42,6 +42,8 @@ _BY_TEXT = {
     "tvm.report:read_json": r'\A\s*\{(?=(?s:.*)"calls"\s*:)(?s:.*)"(?:device_metrics|Duration .us.)"',
     "hyperfine:read_csv": _headings("command", "mean", "stddev", "median"),
     "benchmarks.google:read_csv": _headings("name", "iterations", "real.time", "time.unit"),
+    "benchmarks.google:read_table": r"^Benchmark +Time +CPU +Iterations",
+    "benchmarks.pytest:read_table": r"^Name \(time in [mun]?s\)  ",
     "benchmarks.llama:read_json": r'"(?:avg_ns|samples_ns)"\s*:',
     "benchmarks.llama:read_csv": _headings("n.prompt", "n.gen", "avg.ns"),
     "benchmarks.llama:read_table": r"\| *test *\| *t/s *\|",
@@ -63,7 +65,8 @@ _BY_TEXT = {
     "tvm.benchmark:read": r"BenchmarkResult\(|mean \(ms\)\s+median \(ms\)",
     "trtexec:read_log": r"=== Profile \(\d+ iterations ?\) ===",
     "torch_table:read": r"^Name  .{0,200}Self CPU.{0,9}%",
-    "nsys:read": _headings("total time", "instances", "name") + r"|^Time ?\(%\) +Total Time.{0,9} Instances ",
+    "nsys:read": _headings("total time", "instances", "name")
+    + r'|^"?Time ?\(%\)[ ",]+Total Time.{0,9}[ ,"](?:Num|Inst)',
     "benchmarks.labelled:read": "|".join(each.sign for each in FORMATS),
     "ncnn:read": r"^\w+ +\S+ +\d+\.\d\dms +\|",
 }

@@ -3,6 +3,7 @@
 import re
 from itertools import takewhile
 
+from truetick.errors import UsageError
 from truetick.importers.chrome_trace import short_kernel_name
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import QUANTITY, floats, unit_in
@@ -25,9 +26,14 @@ _NOTE = (
 def read(source: Source, hints: Hints) -> list[Recorded]:
     name, lines = source.name, source.lines
     tables = [at for at, line in enumerate(lines) if _HEADING.fullmatch(line) or layout_of(line, _COLUMNS)]
+    if not tables:
+        raise UsageError(
+            f"{name} is from Nsight Systems, but has no summary of kernels. Give the output of `nsys stats "
+            "--report cuda_gpu_kern_sum`."
+        )
     if tables[1:]:
         raise several(name, f"{len(tables)} summaries of kernels")
-    if tables and (printed := _HEADING.fullmatch(lines[tables[0]])):
+    if printed := _HEADING.fullmatch(lines[tables[0]]):
         heading, records = printed[1], _printed(lines[tables[0] + 1 :], name)
     else:
         layout, below = find_table(lines, _COLUMNS, name, _WHAT)

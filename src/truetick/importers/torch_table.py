@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from truetick.errors import UsageError
 from truetick.importers.chrome_trace import short_kernel_name
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Recorded, damaged, several
@@ -12,11 +13,15 @@ from truetick.quantities import NS_IN, counted, format_time
 from truetick.results.trace import Operator
 
 _WHAT = "torch.profiler's table"
-_TIME = re.compile(r"(\d{1,15}\.\d{1,9})([mun]?s)")
-_SHARE = re.compile(r"[\d.]+%|NaN")
+_TIME = re.compile(r"(-?\d{1,15}\.\d{1,9})([mun]?s)")
+_SHARE = re.compile(r"-?[\d.]+%|NaN")
 _TOTAL = re.compile(r"(?m)^(?:Self )?(\w+) time total: (\S+)$")
 _CALLS = ("# of Calls", "Number of Calls")
 _STEP = "ProfilerStep"
+#: Operators, calls of a GPU's runtime and Python's frames. Any other row is the user's label.
+_NO_LABEL = re.compile(r"::|^(?:cu|hip|xpu|<)|\.py\(\d")
+#: Each figure has three decimals in its own unit, so it is off by up to a part in 2,000.
+_ROUNDING = 0.001
 
 
 class _Average(NamedTuple):
@@ -34,6 +39,12 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     averages = _averages(source.lines, name)
     if not averages or "CPU" not in total_of:
         raise damaged(name, _WHAT, "it ends before its total")
+    lowest = min(averages, key=lambda row: row.times["Self CPU"])
+    if lowest.times["Self CPU"] < -_ROUNDING * total_of["CPU"]:
+        raise UsageError(
+            f"{name} gives {lowest.name[:60]!r} a negative self time, so the other rows are too long. "
+            "with_stack=True can cause this. Profile without it."
+        )
     root = _root(averages, total_of["CPU"])
     on_host = [row for row in averages if row.times["CPU total"] or row.times["Self CPU"]]
     found = [_profile(on_host, "CPU", total_of.pop("CPU"), root)]
@@ -43,12 +54,11 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         timed = [row for row in averages if row.times.get(f"Self {device}")]
         kernels = [row for row in timed if row.name not in hosts and not row.name.startswith(_STEP)]
         # A label whose row on the host was cut can only be told by its size.
-        kernels = [row for row in kernels if row.times[f"Self {device}"] <= 1.001 * total]
+        kernels = [row for row in kernels if row.times[f"Self {device}"] <= (1 + _ROUNDING) * total]
         if total and timed:
             found[0].aside = True
-            found.insert(
-                0, _profile(kernels or [row for row in timed if row in on_host], device, total, root)
-            )
+            rows = kernels or [row for row in timed if row.times["CPU total"]]
+            found.insert(0, _profile(rows, device, total, root))
     return [*found]
 
 
@@ -75,9 +85,13 @@ def _averages(lines: list[str], name: str) -> list[_Average]:
 def _root(averages: list[_Average], total: float) -> _Average | None:
     """The row whose calls are the runs: the steps, or a label around most of the work."""
     on_host = [row for row in averages if row.calls and row.times["CPU total"]]
-    labels = [row for row in on_host if not re.search(r"::|^(?:cu|hip|xpu)", row.name)]
+    labels = [row for row in on_host if not _NO_LABEL.search(row.name)]
     if steps := [row for row in labels if row.name.startswith(_STEP)]:
-        return steps[0]._replace(calls=sum(row.calls for row in steps))
+        # Without key_averages each step has its own row, and row_limit may have dropped some.
+        whole = sum(row.times["Self CPU"] for row in averages) >= (1 - _ROUNDING) * total
+        return (
+            steps[0]._replace(calls=sum(row.calls for row in steps)) if whole or steps[0].calls > 1 else None
+        )
     outer = max(labels, key=lambda row: row.times["CPU total"], default=None)
     if outer is None or 2 * outer.times["CPU total"] < total:
         return None
@@ -93,10 +107,9 @@ def _profile(averages: list[_Average], device: str, total: float, root: _Average
             average.name if device == "CPU" or "aten::" in average.name else short_kernel_name(average.name)
         )
         operator = Operator(name=name, type=name, calls=max(1, round(average.calls / runs)))
-        rows.append(Row(operator, average.times[f"Self {device}"] / runs))
-    # Each figure has three decimals in its own unit, so it is off by up to a part in 2,000.
+        rows.append(Row(operator, max(0, average.times[f"Self {device}"]) / runs))
     rest = total / runs - sum(row.time for row in rows)
-    if rest > total / runs / 1000:
+    if rest > _ROUNDING * total / runs:
         rows.append(Row(Operator(name="rows that the table leaves out", type="not listed"), rest))
     found = from_rows(rows, total / runs, total / runs, count=root and runs, tool="torch.profiler table")
     whole = f"The table's own {device} time is {format_time(total, digits=5)}"
@@ -104,7 +117,8 @@ def _profile(averages: list[_Average], device: str, total: float, root: _Average
     found.notes.append(
         f"{whole}, over {counted(runs, 'run')}: one for each call of {root.name}."
         if root
-        else f"{whole}. It marks no runs, so all of it is one. Put record_function around each to have means."
+        else f"{whole}. The table does not count its runs, so this is the time of all of them together. For "
+        "the time of one, put record_function around each run, and print key_averages()."
     )
     return found
 

@@ -61,18 +61,20 @@ def read_log(source: Source, hints: Hints) -> list[Recorded]:
     columns = re.findall(r"Avg\.|Median|Time ?(?:%|\(%\))|Layer", heading)
     if not {"Avg.", "Layer"} <= set(columns) or "(ms)" not in heading:
         raise damaged(source.name, _PROFILE, "a column is missing")
-    figures = rf"{_FIGURE} +(?P<mean>{_FIGURE})" + f" +{_FIGURE}" * (len(columns) - 2)
+    figures = rf"(?P<total>{_FIGURE})" + f" +{_FIGURE}" * (len(columns) - 1)
     pattern = re.compile(
-        rf"(?P<name>.*?\S) +{figures}" if columns[0] == "Layer" else rf"{figures} +(?P<name>.+)"
+        rf"(?P<name>.{{0,5000}}?\S) +{figures}" if columns[0] == "Layer" else rf"{figures} +(?P<name>.+)"
     )
+    # Old releases round each mean to 10 us, so the totals say more.
+    count = max(1, int(parts[0]))
     rows = [
-        Row(Operator(name=match["name"], type=_type_of(match["name"])), float(match["mean"]) * 1e6)
+        Row(Operator(name=match["name"], type=_type_of(match["name"])), float(match["total"]) * 1e6 / count)
         for match in filter(None, takewhile(bool, map(pattern.fullmatch, lines)))
     ]
     if len(rows) < 2 or rows[-1].operator.name != "Total":
         raise damaged(source.name, _PROFILE, "it has no Total row")
     found = from_rows(
-        rows[:-1], None, rows[-1].time, rounding=50, count=int(parts[0]), tool="trtexec profile"
+        rows[:-1], None, rows[-1].time, rounding=1 + 5000 / count, count=count, tool="trtexec profile"
     )
     found.label = "Layers"
     found.notes.append(_SLOWED.format("its summary"))

@@ -15,7 +15,7 @@ from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.detect import level_stated, read_file, require_measured, run_times
 from truetick.quantities import first_few, format_time
-from truetick.results.comparison import Comparison, ComparisonSummary, Side, Sides
+from truetick.results.comparison import Change, Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Failure, Finding
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
@@ -25,12 +25,20 @@ from truetick.results.suite import Suite
 _Timed = Measurement | Profile
 
 
+_AS_A_COMMAND = (
+    "A summary cannot settle this. Let truetick start the tool itself, as in `truetick compare --cmd OLD --cmd "
+    "NEW --times-from stdout`, or have the tool save the time of each run."
+)
+
+
 class _File(NamedTuple):
     name: str
     #: By the name of the benchmark.
     results: dict[str, _Timed]
     #: Why each of the others has no time.
     failures: dict[str, str]
+    #: It names its benchmarks.
+    named: bool
 
 
 def compare_files(
@@ -44,37 +52,15 @@ def compare_files(
     )
     result = Comparison(summary=ComparisonSummary([]), sides=[])
     pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate, result)]
-    for old, new in pairs:
-        # A live profile also holds unprofiled runs, which are of use only if the other side has them too.
-        plain = all(isinstance(side, Measurement) or side.processes for side in (old, new))
-        evidence = _evidence(old, new, plain), _evidence(new, old, plain)
-        if evidence[0].unit != evidence[1].unit:
-            raise UsageError(
-                f"{old.subject.label} is in {evidence[0].unit} and {new.subject.label} in "
-                f"{evidence[1].unit}, so they cannot be compared. Give --tick-rate or --unit."
-            )
-        change, findings = compare_unpaired(*evidence, threshold)
-        findings += dict.fromkeys([*_carried(old), *_carried(new)])
-        if not plain and type(old) is not type(new):
-            message = (
-                f"Only {(old if isinstance(old, Profile) else new).subject.label} was recorded with a "
-                "profiler on, which adds time of its own. Compare files of one kind."
-            )
-            findings.append(Finding("profiler-overhead", "warning", message))
-        tools = [
-            side.subject.runtime for side in (old, new) if isinstance(side, Profile) and not side.processes
-        ]
-        if len(set(tools)) > 1:
-            message = (
-                f"The files are from different profilers ({tools[0]}; {tools[1]}), which add different "
-                "overheads and name operators differently, so rows may not match. Compare files of one kind."
-            )
-            findings.append(Finding("profiler-overhead", "warning", message))
+    for benchmark, old, new in pairs:
+        change, sides, findings = _compare(old, new, threshold, fail_above.get(LATENCY))
+        change.workload = benchmark or change.workload
         result.summary.comparisons.append(change)
-        result.sides.append(Sides(evidence[0].side, evidence[1].side))
-        if fail_above:
-            change.gate = gate_recordings(change, result.sides[-1], fail_above[LATENCY])
-        result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in findings]
+        result.sides.append(sides)
+        unpaired, *own = findings
+        if len(result.sides) == 1:
+            result.findings.insert(0, unpaired)
+        result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in own]
     if fail_above and result.failures:
         # A benchmark that crashed or was dropped must not pass a gate.
         lost = first_few([failure.workload for failure in result.failures], 5)
@@ -82,6 +68,47 @@ def compare_files(
         error.result = result
         raise error
     return result
+
+
+def _compare(
+    old: _Timed, new: _Timed, threshold: float, limit: float | None
+) -> tuple[Change, Sides, list[Finding]]:
+    # A live profile also holds unprofiled runs, which are of use only if the other side has them too.
+    plain = all(isinstance(side, Measurement) or side.processes for side in (old, new))
+    before, after = _evidence(old, new, plain), _evidence(new, old, plain)
+    if before.unit != after.unit:
+        raise UsageError(
+            f"{old.subject.label} is in {before.unit} and {new.subject.label} in {after.unit}, so they cannot "
+            "be compared. Give --tick-rate or --unit."
+        )
+    change, findings = compare_unpaired(before, after, threshold)
+    findings += dict.fromkeys([*_carried(old), *_carried(new)])
+    findings += [] if plain else _profiler_findings(old, new)
+    sides = Sides(before.side, after.side)
+    change.gate = None if limit is None else gate_recordings(change, sides, limit)
+    # More runs would only widen a summary's extremes.
+    if any(isinstance(side, Measurement) and not side.processes for side in (old, new)):
+        change.outlook = change.outlook and _AS_A_COMMAND
+        if change.gate:
+            change.gate.outlook = change.gate.outlook and _AS_A_COMMAND
+    return change, sides, findings
+
+
+def _profiler_findings(*sides: _Timed) -> list[Finding]:
+    profiled = [side for side in sides if isinstance(side, Profile) and side.trace.operators]
+    tools = [side.subject.runtime for side in profiled if not side.processes]
+    if len(profiled) == 1:
+        message = (
+            f"Only {profiled[0].subject.label} was recorded with a profiler on, which adds time of its own."
+        )
+    elif len(set(tools)) > 1:
+        message = (
+            f"The files are from different profilers ({tools[0]}; {tools[1]}), which add different overheads "
+            "and name operators differently, so rows may not match."
+        )
+    else:
+        return []
+    return [Finding("profiler-overhead", "warning", f"{message} Compare files of one kind.")]
 
 
 def _short_names(paths: list[str]) -> list[str]:
@@ -94,28 +121,40 @@ def _short_names(paths: list[str]) -> list[str]:
 def _results_in(path: str, name: str, hints: Hints) -> _File:
     """Each is then labelled with the file's name, as that is what tells the sides apart."""
     loaded = read_file(path, hints)
-    results, failures = (loaded.results, loaded.failures) if isinstance(loaded, Suite) else ([loaded], [])
-    found: dict[str, _Timed] = {}
-    for result in results:
-        if isinstance(result, Measurement | Profile):
-            require_measured(result, path)
-            label, workload = result.subject.label, result.subject.workload
-            named = isinstance(loaded, Suite) or (
-                workload.kind == "file" and label != PurePath(workload.name).name
-            )
-            found[label] = result
-            result.subject.label = f"{label} in {name}" if named else name
-    if not found:
+    results, failed = (loaded.results, loaded.failures) if isinstance(loaded, Suite) else ([loaded], [])
+    timed = [result for result in results if isinstance(result, Measurement | Profile)]
+    if not timed:
         raise UsageError(
             f"{path} is a {loaded.kind}, with no one workload's times. Use `truetick show` on it."
         )
-    return _File(name, found, {failure.workload: failure.message for failure in failures})
+    first = timed[0].subject
+    named = isinstance(loaded, Suite) or (
+        first.workload.kind == "file" and first.label != PurePath(first.workload.name).name
+    )
+    found = _File(name, {}, {failure.workload: failure.message for failure in failed}, named)
+    for result in timed:
+        label = result.subject.label
+        result.subject.label = f"{label} in {name}" if named else name
+        try:
+            require_measured(result, result.subject.label if named else path)
+            found.results[label] = result
+        except UsageError as error:
+            found.failures[label] = str(error)
+    if not found.results:
+        raise UsageError(found.failures[label])
+    return found
 
 
-def _counterparts(old: _File, new: _File, comparison: Comparison) -> list[tuple[_Timed, _Timed]]:
-    """By name. Those that have none are entered in `comparison`."""
+def _counterparts(old: _File, new: _File, comparison: Comparison) -> list[tuple[str | None, _Timed, _Timed]]:
+    """With their name, by which they are matched. Those that have none are entered in `comparison`."""
     if len(old.results) == len(new.results) == 1 and not (old.failures or new.failures):
-        return list(zip(old.results.values(), new.results.values(), strict=True))
+        (first, before), (second, after) = *old.results.items(), *new.results.items()
+        if old.named and new.named and first != second:
+            message = (
+                f"{old.name} times {first} and {new.name} times {second}. Check that these do the same work."
+            )
+            comparison.findings.append(Finding("mixed-runs", "warning", message))
+        return [(second if new.named else None, before, after)]
     if old.results.keys().isdisjoint(new.results):
         held = "; ".join(f"{file.name} has {first_few(list(file.results), 3)}" for file in (old, new))
         raise UsageError(f"The files hold different workloads: {held}. Record the same ones on each side.")
@@ -126,7 +165,11 @@ def _counterparts(old: _File, new: _File, comparison: Comparison) -> list[tuple[
     if added := [label for label in new.results if label not in old.results]:
         message = f"Only {new.name} has a time for {first_few(added, 5)}, so there is nothing to compare."
         comparison.findings.append(Finding("no-baseline", "info", message))
-    return [(result, new.results[label]) for label, result in old.results.items() if label in new.results]
+    timed = old.results | new.results
+    if broken := [label for label in old.failures | new.failures if label not in timed]:
+        message = f"Neither file has a time for {first_few(broken, 5)}. `truetick show` says why."
+        comparison.findings.append(Finding("no-baseline", "info", message))
+    return [(label, each, new.results[label]) for label, each in old.results.items() if label in new.results]
 
 
 def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
@@ -172,7 +215,10 @@ def _evidence(result: _Timed, other: _Timed, plain: bool) -> UnpairedSide:
 def _common_figure(*sides: _Timed) -> str:
     """A mean against a median would show a change where there is none."""
     summaries = [side.summary for side in sides if isinstance(side, Measurement)]
-    for figure in ("median", "mean"):
+    of_means = any(
+        isinstance(side, Profile) and not (side.trace.timeline or run_times(side)[1:]) for side in sides
+    )
+    for figure in ("mean", "median") if of_means else ("median", "mean"):
         if all(getattr(summary, figure) is not None for summary in summaries):
             return figure
     labels = " and ".join(side.subject.label for side in sides)

@@ -1,5 +1,6 @@
 """Reads the times that a command reports, and holds them to the same checks as those in a file."""
 
+import dataclasses
 from collections import deque
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -91,10 +92,10 @@ class ReportReader:
         try:
             result = read_recording(Source.of(content, self._source), self._hints)
         except UsageError as error:
-            other = (
-                "" if "--pick" in str(error) else " Or say where the time is, as in --match 'took (\\S+)'."
-            )
-            raise UsageError(f"{error}{other}") from None
+            # A pattern would pool rows that the reader has told apart.
+            if "--pick" in str(error) or "--rows" in str(error):
+                raise
+            raise UsageError(f"{error} Or say where the time is, as in --match 'took (\\S+)'.") from None
         if isinstance(result, Suite):
             labels = [part.subject.label for part in result.results if isinstance(part, Measurement)]
             if labels:
@@ -104,7 +105,12 @@ class ReportReader:
         require_measured(result, self._source)
         if result.summary.unit != "ns":
             raise UsageError(f"{self._source} does not say its numbers' unit. Give --unit or --tick-rate.")
-        report = self._audited([Decimal(round(time)) for time in run_times(result) or [level_stated(result)]])
+        if isinstance(result, Measurement) and result.processes and self._hints.pick is None:
+            # Rows that were runs at the first start stay so, however noisy a later one is.
+            self._hints = dataclasses.replace(self._hints, rows=self._hints.rows or "runs")
+        times = run_times(result) or [level_stated(result)]
+        report = self._audited([Decimal(round(time)) for time in times])
+        report.findings += coarse_times("As whole nanoseconds, the command's", 1, median(times))
         report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
         if isinstance(result, Profile) and result.trace.operators:
             report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])

@@ -118,7 +118,12 @@ FORMATS = (
         | {f"p{share}": rf"latency \({share} percentile\) \(ms\)" for share in (90, 99)},
         "count median|mean",
         unit="ms",
-        parts=(("Latency", r"(?i:total number of iterations.*\n(?:(?:\W*\n)?.*latency.*\n){1,4})"),),
+        parts=(
+            (
+                "Latency",
+                r"(?i:total number of iterations.*\n(?:(?:\W*\n)?.*(?:latency|percentile).*\n){1,5})",
+            ),
+        ),
         remarks=(_REQUESTS,),
     ),
     Format(
@@ -146,7 +151,9 @@ FORMATS = (
     Format(
         "MLPerf LoadGen",
         r"^MLPerf Results Summary|^50\.00 percentile latency \(ns\)",
-        {key: rf"^{label} latency \(ns\)" for key, label in _LOADGEN_STATISTICS.items()},
+        # With tokens, it counts its queries once for each kind of latency.
+        {"count": r"\A(?s:.*?)\* (?:only )?processed(?: at least \d+ queries \(|(?= \d))"}
+        | {key: rf"^{label} latency \(ns\)" for key, label in _LOADGEN_STATISTICS.items()},
         "min max mean median",
         unit="ns",
         remarks=_LOADGEN_REMARKS,

@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON and CSV: a row for each repetition, then rows of statistics, each with its unit."""
+"""Google Benchmark's JSON, CSV and table: a row for each repetition, then statistics, each with its unit."""
 
 import re
 from collections import defaultdict
@@ -18,6 +18,10 @@ _TOOL = "Google Benchmark"
 _WHAT = f"the output of {_TOOL}"
 #: The CSV and old releases mark their statistics only so.
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
+_PRINTED = re.compile(
+    r"(?P<name>\S.{0,999}?) +(?:(?P<time>[\d.e+]{1,30}) (?P<unit>[mun]?s) +[\d.e+]{1,30} (?P=unit) +"
+    r"(?P<count>\d{1,18})(?: .*)?|(?:ERROR OCCURRED|SKIPPED): (?P<error>.+))"
+)
 
 
 class _Repetition(msgspec.Struct):
@@ -62,6 +66,19 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     return _benchmarks(rows, source.name)
 
 
+def read_table(source: Source, hints: Hints) -> list[Recorded]:
+    rows = []
+    for line in source.lines:
+        if match := _PRINTED.fullmatch(line):
+            row = _Repetition(match["name"], iterations=int(match["count"] or 0), time_unit=match["unit"])
+            row.error_message = match["error"]
+            row.real_time = match["time"] and ungrouped_floats([match["time"]], source.name)[0]
+            rows.append(row)
+        elif re.search(r"\d \S?s {2,}\S|\d \S?s$", line) and "   " in line:
+            raise damaged(source.name, _WHAT, f"the row {line[:60]!r} is not whole")
+    return _benchmarks(rows, source.name)
+
+
 def _benchmarks(rows: list[_Repetition], name: str) -> list[Recorded]:
     by_name: defaultdict[str, list[_Repetition]] = defaultdict(list)
     for row in rows:
@@ -83,14 +100,14 @@ def _benchmark(rows: list[_Repetition], name: str) -> Recorded:
     runs = [row for row in rows if row.run_type != "aggregate"]
     if not runs:
         stated = {row.aggregate_name: float(_ns(row, name)) for row in rows}
-        note = "They are of the repetitions' real_time, each a mean of many runs."
+        note = "The figures are of the repetitions' real_time, each a mean of many runs."
         return Statistics(stated.get("mean"), stated.get("median"), notes=[note])
     if len(runs) == 1:
         note = "For an interval, run with --benchmark_repetitions=10."
         return Statistics(float(_ns(runs[0], name)), count=runs[0].iterations, notes=[note])
     counts = {row.iterations for row in runs}
     batch = max(1, min(counts)) if len(counts) == 1 else 1
-    note = "Each sample is the real_time of one repetition, which is a mean of its iterations."
+    note = "Each sample is the real_time of one repetition."
     return Times(values=[_ns(row, name) for row in runs], processes=[(len(runs), batch)], notes=[note])
 
 

@@ -22,15 +22,18 @@ _NO_SETTING = re.compile(
 )
 #: The table's short headings, so that its tests have the names that they have in the other formats.
 _FIELDS = {"fa": "flash_attn", "threads": "n_threads", "ngl": "n_gpu_layers", "mmap": "use_mmap"}
+_OBJECT = re.compile(r'(?m)(?:^|[\[,])[ \t]{0,9}(?=\{\s{0,99}(?:"|\Z))')
+#: Two files that differ in these still have the same tests, so each result says what it had.
+_SHOWN = ("model", "model_type", "backend", "backends", "n_threads", "n_gpu_layers", "flash_attn")
 _Row = dict[str, Any]
 
 
 def read_json(source: Source, hints: Hints) -> list[Recorded]:
     # The backends' messages come before and between the tests, where stderr was captured too.
     rows, decoder, end = [], json.JSONDecoder(strict=False), 0
-    while (start := source.text.find("{", end)) >= 0:
+    while start := _OBJECT.search(source.text, end):
         try:
-            row, end = decoder.raw_decode(source.text, start)
+            row, end = decoder.raw_decode(source.text, start.end())
         except ValueError as error:
             raise damaged(source.name, _WHAT, "a test in it is cut off or damaged") from error
         rows.append(row)
@@ -57,7 +60,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
         cells = [cell.strip(" *") for cell in line.strip("|").split("|")]
         if "test" in cells and "t/s" in cells:
             keys = [_FIELDS.get(cell, cell) for cell in cells]
-        elif keys and line.startswith("|") and line.strip("|-: "):
+        elif keys and "|" in (line[:1], line[-1:]) and line.strip("|-: "):
             row: _Row = dict(zip(keys, cells, strict=False))
             test, rate = _TEST.fullmatch(row.get("test", "")), re.match(r"[\d.,]+(?= |$)", row.get("t/s", ""))
             if len(cells) != len(keys) or not (test and rate and line.endswith("|")):
@@ -87,6 +90,8 @@ def _tests(rows: list[_Row], name: str) -> list[Recorded]:
         recorded.tool, recorded.named = "llama-bench", True
         recorded.label = " ".join([test, *(f"{key}={_setting(row[key])}" for key in varied if key in row)])
         recorded.notes.append("A run is a whole test, with all of its tokens.")
+        shown = [f"{key}={_setting(row[key])}" for key in _SHOWN if key in row and key not in varied]
+        recorded.notes += [f"It ran with {', '.join(shown)}."] if shown else []
         found.append(recorded)
     return found
 
@@ -94,12 +99,12 @@ def _tests(rows: list[_Row], name: str) -> list[Recorded]:
 def _recorded(row: _Row, tokens: int, name: str) -> Recorded:
     if isinstance(samples := row.get("samples_ns"), list):
         return Times(values=[Decimal(repr(_number(sample, name))) for sample in samples])
-    advice = "For each run, and an interval, give llama-bench -o json."
+    advice = "For the time of each run, and an interval, run llama-bench with -o json."
     if "t/s" not in row:
         return Statistics(_number(row.get("avg_ns"), name), notes=[advice])
     if not (rate := _number(row["t/s"], name)):
         raise damaged(name, _WHAT, "a test has a rate of zero")
-    note = "The mean is the tokens over the table's mean rate, which is a little under the mean time."
+    note = "The mean is the tokens over the table's mean rate, which reads low where runs vary."
     return Statistics(1e9 * tokens / rate, step=1e9 * tokens / rate * 0.01 / rate, notes=[note, advice])
 
 

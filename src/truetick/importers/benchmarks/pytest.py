@@ -1,5 +1,6 @@
-"""pytest-benchmark's JSON, in seconds for one iteration. A saved run has statistics, and no rounds."""
+"""pytest-benchmark's JSON, in seconds for one iteration, and its table. A saved run may have no rounds."""
 
+import re
 from collections import Counter
 from decimal import Decimal
 from typing import Annotated
@@ -7,9 +8,15 @@ from typing import Annotated
 import msgspec
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.records import Recorded, Statistics, Times
+from truetick.importers.common.numerals import floats
+from truetick.importers.common.records import Recorded, Statistics, Times, damaged
 from truetick.importers.common.source import Source
+from truetick.quantities import NS_IN
 
+_TOOL = "pytest-benchmark"
+_HEADING = re.compile(r"Name \(time in ([mun]?s)\) +(.+)")
+#: Each figure's ratio to the best.
+_RATIO = re.compile(r"(?<=\d) \((?:>?[\d.,]+|inf)\)")
 _Count = Annotated[int, msgspec.Meta(gt=0, lt=2**40)]
 
 
@@ -38,8 +45,33 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     uses = Counter(test.name for test in tests)
     found = [_recorded(test.stats) for test in tests]
     for test, recorded in zip(tests, found, strict=True):
-        recorded.tool, recorded.named = "pytest-benchmark", True
+        recorded.tool, recorded.named = _TOOL, True
         recorded.label = test.name if uses[test.name] == 1 else test.fullname
+    return found
+
+
+def read_table(source: Source, hints: Hints) -> list[Recorded]:
+    """Each group of tests has its own table and unit, and --benchmark-columns chooses the columns."""
+    name, what = source.name, f"the table of {_TOOL}"
+    found: list[Recorded] = []
+    keys, size, rules = list[str](), 0, 2
+    for line in filter(None, source.lines):
+        if heading := _HEADING.fullmatch(line):
+            keys, size, rules = re.split(r"  +", heading[2].lower()), NS_IN[heading[1]], 0
+        elif line.startswith("---"):
+            rules += 1
+        elif rules == 1:
+            label, *cells = _RATIO.sub("", line).rsplit(maxsplit=len(keys))
+            if len(cells) < len(keys):
+                raise damaged(name, what, f"the row {line[:60]!r} is not whole")
+            row = dict(zip(keys, cells, strict=True))
+            recorded = Statistics(tool=_TOOL, label=label, named=True, step=size / 10**4)
+            for key in row.keys() & {"mean", "median", "min", "max"}:
+                setattr(recorded, key, size * floats([row[key]], name, ".")[0])
+            recorded.count = int(row["rounds"]) if re.fullmatch(r"\d{1,15}", row.get("rounds", "")) else None
+            found.append(recorded)
+    if rules < 2 or not found:
+        raise damaged(name, what, "it is cut off")
     return found
 
 
@@ -49,5 +81,10 @@ def _recorded(stats: _Rounds) -> Recorded:
         return Times(values=values, processes=[(len(values), stats.iterations)])
     mean, median, low, high = (1e9 * seconds for seconds in (stats.mean, stats.median, stats.min, stats.max))
     return Statistics(
-        mean, median, low, high, stats.rounds, notes=["--benchmark-save-data keeps each round."]
+        mean,
+        median,
+        low,
+        high,
+        stats.rounds,
+        notes=["For the time of each round, and an interval, add --benchmark-save-data."],
     )

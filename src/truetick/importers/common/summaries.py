@@ -50,7 +50,7 @@ def summarise(recorded: Recorded, name: str) -> Measurement | Profile:
     result: Measurement | Profile
     if isinstance(recorded, Failed):
         raise UsageError(
-            f"{subject.label} has no time: {recorded.why.rstrip('.')}. Mend it, and run it again."
+            f"{subject.label} has no time: {recorded.why.rstrip('.')}. Fix the benchmark, and run it again."
         )
     if isinstance(recorded, Times):
         result = _measurement(recorded, subject)
@@ -106,7 +106,7 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
     if summary is None:
         raise UsageError(f"{subject.label} holds no possible time. {findings[0].message}")
     summary.processes = len(processes)
-    if summary.unit == "ns" and summary.median < 1 and median(values) > 0:
+    if summary.unit == "ns" and summary.median * summary.batch < 1 and median(values) > 0:
         raise UsageError(
             f"The times in {subject.label} are under 1 ns, which no run takes. Check their unit."
         )
@@ -115,7 +115,7 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
     else:
         times = pooled_samples(processes[0].turns, clocks)
         levels = [median(block) for block in in_blocks(times)]
-        covers = "They support no interval."
+        covers = f"An interval takes {_FEWEST_FOR_AN_INTERVAL} or more samples, most of them above zero."
         if len(times) >= _FEWEST_FOR_AN_INTERVAL and min(levels) > 0:
             interval = student_interval([math.log(level) for level in levels])
             # Times that were rounded alike agree better than the runs did.
@@ -170,7 +170,7 @@ def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
             raise UsageError(
                 f"The figures in {subject.label} contradict each other. Give the time of each run."
             )
-    runs = counted(recorded.count, "run") if recorded.count else "an unstated number of runs"
+    runs = counted(recorded.count, "run") if recorded.count else "its runs"
     subject.notes.insert(0, f"These are the tool's own figures for {runs}. The file has no single times.")
     findings = [] if high or mean or recorded.median else [dead_clock("All its figures")]
     if low is not None and high is not None and high > max(3600 * NS_PER_SECOND, 10**4 * low):

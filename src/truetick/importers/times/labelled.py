@@ -121,7 +121,9 @@ def column_in_log(lines: list[str], name: str, hints: Hints) -> Column | None:
         if len(kinds) > 1 and choices and picked is None:
             error = pick_one(name, "more than one kind of time", list(choices), hints)
             parts = _named(everything, replace(hints, rows="operators"))
-            raise UsageError(f"{error} If they add up to one run, give --rows operators." if parts else str(error))
+            raise UsageError(
+                f"{error} If they add up to one run, give --rows operators." if parts else str(error)
+            )
         raise UsageError(
             f"{name} has only statistics or times of setting up, such as {everything[0].example!r}. Give the "
             "tool's whole output, or the time of each run. Only if each such line stands for a run of one "

@@ -24,7 +24,9 @@ from truetick.results.document import Finding
 #: - `operator` and `benchmark` name the rows;
 #: - `name` and `number` tell rows apart in some way that is not known;
 #: - `reading` and `counter` look harmless, as a temperature or a step does, but may be what was varied.
-_Role = Literal["run", "index", "input", "rate", "operator", "benchmark", "name", "number", "reading", "counter"]
+_Role = Literal[
+    "run", "index", "input", "rate", "operator", "benchmark", "name", "number", "reading", "counter"
+]
 _Roles = defaultdict[_Role, list[Column]]
 
 _STAMP = re.compile(r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T,]{1,2})?\d\d?:\d\d")
@@ -188,7 +190,9 @@ def _required(names: list[Column], name: str) -> list[Column]:
 def _holds_statistics(column: Column) -> bool:
     labels = set(column.cells)
     # Under a heading such as "sparsity", 50% is no median.
-    if all(label[:1].isdigit() and label.endswith("%") for label in labels) and words.subject_of(column.heading):
+    if all(label[:1].isdigit() and label.endswith("%") for label in labels) and words.subject_of(
+        column.heading
+    ):
         return False
     if column.heading == "statistic" or 1 < len(labels) < 100:
         return 2 * sum(map(words.names_a_statistic, labels)) > len(labels)
@@ -229,7 +233,7 @@ def _role_of_numbers(heading: str, cells: list[str]) -> _Role:
     counts_up = bool(whole) and sum(b - a == 1 for a, b in pairwise(whole)) >= 0.8 * (len(whole) - 1)
     spoken = set(words_of(heading))
     if whole and spoken & words.RUN and spoken <= words.RUN | words.INDEX | words.COUNTER | words.TIMING:
-        return "run"
+        return "run" if counts_up else "counter"
     if counts_up and spoken <= words.INDEX:
         return "index"
     if whole and spoken - {"column"} and spoken <= words.INDEX | words.COUNTER:

@@ -72,7 +72,12 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hints: Hin
     if not data or (not headed and not _is_plainly_a_table(data, delimiter, bool(above))):
         return None
     # The headings show that this delimiter is only inside a cell of a table with commas.
-    if not headed and above and not above[-1][1:] and 2 < above[-1][0].count(",") == "".join(data[0]).count(","):
+    if (
+        not headed
+        and above
+        and not above[-1][1:]
+        and 2 < above[-1][0].count(",") == "".join(data[0]).count(",")
+    ):
         return None
     if odd := next((row for row in data if len(row) != count), None):
         raise UsageError(
@@ -169,8 +174,7 @@ def _time_among(numeric: list[Column], columns: list[Column], name: str, hints: 
     possible = [c for c in numeric if not any(sign(c.heading) for sign in signs)]
     with_unit = [c for c in possible if unit_in(c.heading) or c.cells[0][-1:].isalpha()]
     named = with_unit or [c for c in possible if TIME_WORD.search(c.heading) or _SAMPLES.fullmatch(c.heading)]
-    if not named and hints.given:
-        named = [c for c in possible if names_a_statistic(c.heading)]
+    named = named or [c for c in possible if names_a_statistic(c.heading)]
     if not named:
         # A unit says that the numbers are times only where there is nothing else that it could mean.
         others = [c for c in columns if not (_counts_up(c.cells) or _COUNTER.fullmatch(c.heading))]
@@ -184,12 +188,15 @@ def _time_among(numeric: list[Column], columns: list[Column], name: str, hints: 
         )
     if len(named) == 1:
         return named[0]
+    named = [column for column in named if statistic_in(column.heading) != "spread"] or named
     figures = {statistic_in(column.heading) or "": column for column in named}
     alike = len({(subject_of(column.heading), len(column.cells)) for column in named}) == 1
     middle = figures.get("median") or figures.get("mean")
     if middle and alike and "" not in figures and len(figures) == len(named):
         middle.figures = figures
         return middle
+    # The first is the example in the advice.
+    named.sort(key=lambda column: statistic_in(column.heading) not in (None, "median", "mean"))
     raise pick_one(name, "several columns that may be the time", [c.heading for c in named], hints)
 
 

@@ -22,7 +22,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         found.append(times_of(Column("s", cells, "."), source.name, Hints()))
     for heading, line in [] if found else _SUMMARY.findall(source.text):
         keys, cells = re.findall(r"(\w+) \(ms\)", heading), line.split()
-        if len(keys) != len(cells) or not {"median", "min", "max"} <= set(keys):
+        if len(keys) != len(cells) or not {"mean", "median", "min", "max"} <= set(keys):
             raise damaged(source.name, "TVM's benchmark result", "its row of figures is not whole")
         ns = {key: 1e6 * ms for key, ms in zip(keys, floats(cells, source.name, "."), strict=True)}
         found.append(Statistics(ns["mean"], ns["median"], ns["min"], ns["max"]))

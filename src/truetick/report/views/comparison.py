@@ -58,7 +58,9 @@ def _changes(result: Comparison, several: bool) -> list[Block]:
     sections = []
     for number, (change, sides) in enumerate(zip(changes, result.sides, strict=True)):
         title, details = verdict(change), list(change_details(change, sides))
-        findings = Findings([f for f in result.findings if f.about in (None, change.title)])
+        # What concerns all of them is said once, after the last.
+        concerned = (change.title, None) if change is changes[-1] else (change.title,)
+        findings = Findings([f for f in result.findings if f.about in concerned])
         blocks += [*([GAP] if number else []), title, *details, findings]
         sections.append(Section(title.text, details, number not in unfolded, role="appendix"))
     return [in_document(lambda: sections, otherwise=blocks)] if several else blocks

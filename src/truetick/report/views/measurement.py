@@ -45,7 +45,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         yield Paragraph(f"The runs fall into two groups: {modes}.")
-    yield from notes([_coverage(result), _percentile_note(summary), *batching_notes(summary)])
+    yield from notes([_coverage(result), _percentile_note(summary), *batching_notes(result)])
     yield from notes([*subject.notes, *input_lines(subject)])
     yield on_page(lambda: _device_charts(result))
 
@@ -103,12 +103,13 @@ def _percentile_note(summary: Latency) -> str:
     return f"With so few samples, {unsupported} no more than the maximum does."
 
 
-def batching_notes(summary: Latency) -> list[str]:
-    if summary.batch == 1:
+def batching_notes(result: Measurement) -> list[str]:
+    batch = result.summary.batch
+    if batch == 1:
         return []
-    return [
-        f"One run is too short for the clock, so each sample is the mean of a batch of {summary.batch:,}."
-    ]
+    if result.subject.workload.kind == "file":
+        return [f"Each sample is the mean of {batch:,} runs."]
+    return [f"One run is too short for the clock, so each sample is the mean of a batch of {batch:,}."]
 
 
 def run_charts(side: Side | Measurement, median: float, unit: Unit, label: str) -> Iterator[Block]:

@@ -54,7 +54,7 @@ def _shared_notes(results: Sequence[Measurement]) -> Iterator[str]:
     concerned: dict[str, list[str]] = {}
     for result in results:
         subject = result.subject
-        for note in (*batching_notes(result.summary), *subject.notes, *defaulted_sizes(subject)):
+        for note in (*batching_notes(result), *subject.notes, *defaulted_sizes(subject)):
             concerned.setdefault(note, []).append(subject.label)
     for note, labels in concerned.items():
         yield note if len(labels) == len(results) > 1 else f"{', '.join(labels)}: {note}"
