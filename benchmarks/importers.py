@@ -78,6 +78,28 @@ def write_times(path, count):
     Path(path).write_text("".join(f"{noise.gauss(30, 1):.4f} ms\n" for _ in range(count)))
 
 
+def write_log(path, count):
+    noise = random.Random(0)
+    lines = (
+        f"run {n}: {noise.gauss(30, 1):.3f} ms\ntop class {noise.randrange(1000)}\n" for n in range(count)
+    )
+    Path(path).write_text("".join(lines))
+
+
+def write_operators(path, count):
+    noise = random.Random(0)
+    rows = (f"conv_{n},Conv,{noise.uniform(1, 90):.2f}\n" for n in range(count))
+    Path(path).write_text("layer,type,time_us\n" + "".join(rows))
+
+
+def write_google(path, count):
+    from support.tool_outputs import google_json
+
+    noise = random.Random(0)
+    times = {f"gemm/{n}": ("us", [noise.gauss(30, 1) for _ in range(10)]) for n in range(count)}
+    Path(path).write_text(google_json(times))
+
+
 def run(*command):
     """Seconds and peak MB."""
     # Both sides get cached bytecode, as an installed package has, and find the programs beside them.
@@ -131,6 +153,9 @@ def main():
         ("ETDump events", write_etdump, 200_000),
         ("PyTorch events", write_torch, 300_000),
         ("times in a list", write_times, 500_000),
+        ("times in a log", write_log, 100_000),
+        ("operators in a table", write_operators, 50_000),
+        ("benchmarks of Google Benchmark", write_google, 2_000),
     ]
     peers, growth = [], []
     # A process starts with its parent's peak memory, so the files are made in another.

@@ -153,16 +153,18 @@ def test_a_row_for_the_whole_run_is_no_operator(whole):
         ("layer_time_ms\n4\n0.5\n12\n", "are runs of one workload"),
         ("name,ms\ndensenet,2\nconvnext,4\n", "--rows benchmarks"),
         ("freq_mhz,ms\n1200,4\n1500,3.2\n1800,2.7\n", "far apart"),
+        (",freq_mhz,ms\n0,400,8\n1,800,4\n2,1600,2\n", "far apart"),
+        ("run,width,ms\n1,16,2\n2,64,8\n3,256,32\n", "far apart"),
         ("run,ms\n1,20\n2,21\n1,2\n2,2.1\n3,2\n", "several lists"),
         ("100 runs took 1200 ms\n", "several runs together"),
         ("Starting\nEngine deserialization time: 184 ms\nDone\n", "is the time of a run"),
         ("980 us\n1.250 us\n990 us\n", "'1.250' may be a decimal point"),
     ],
-    ids=range(11),
 )
-def test_rows_that_could_be_read_in_two_ways_are_refused(text, words):
-    with pytest.raises(UsageError, match=words):
-        read(text)
+def test_rows_that_could_be_read_in_two_ways_are_refused(text, words, cli, folder):
+    (folder / "a").write_text(text)
+    outcome = cli("show", "a")
+    assert (outcome.status, words in " ".join(outcome.err.split())) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -189,12 +191,29 @@ def test_the_choice_that_a_refusal_offers_is_the_time_of_a_run(text):
         ("latency_ms,memory_mb\n", "{time},8{n}\n"),
         ("", "Inference took {time} ms\ntop class {name}\n"),
         ("", "took {time} ms, score 0.{n}\n"),
+        ("request_id,latency_ms\n", "{name},{time}\n"),
+        ("ts,cpu,latency_ms\n", "170000000{n}123,0.4{n}7,{time}\n"),
+        ("total_ms\n", "{time}\n"),
+        ("", "max_len=128 took {time} ms\n"),
     ],
-    ids=range(5),
+    ids=range(9),
 )
 def test_runs_may_differ_in_what_they_were_given_or_gave(layout):
-    text = written(layout, "", ["cat", "dog", "owl", "cow"], [2.0, 2.125, 2.25, 2.0])
-    assert run_times(read(text)) == [2e6, 2.125e6, 2.25e6, 2e6]
+    text = written(layout, "", ["cat", "dog", "owl", "cow", "fox"], [2.0, 2.125, 2.25, 2.0, 2.0])
+    assert run_times(read(text)) == [2e6, 2.125e6, 2.25e6, 2e6, 2e6]
+
+
+def test_a_rate_beside_noisy_times_is_no_setting():
+    assert run_times(read(written(LAYOUTS[0], "fps", [1000 / time for time in TIMES]))) == NS
+
+
+def test_run_numbers_as_pandas_writes_them():
+    assert run_times(read(written(LAYOUTS[0], "run", ["1.0", "2.0", "3.0", "4.0"]))) == NS
+
+
+def test_an_operator_without_a_time_is_missed():
+    result = read(written(LAYOUTS[0], "layer", "abcd", ["NaN", *TIMES[1:]]))
+    assert (level(result), codes(result)) == (14e6, ["impossible-sample"])
 
 
 def test_the_user_can_say_that_rows_are_runs():

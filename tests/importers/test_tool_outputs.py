@@ -105,6 +105,10 @@ def test_googles_statistics_are_no_repetitions():
     assert (summary.median, summary.mean) == (None, pytest.approx(8_083_333))
 
 
+def test_googles_csv_after_a_spreadsheet_has_separated_thousands():
+    assert level(read(tools.GOOGLE_CSV.replace("40500", '"40,500"'), pick="large")) == 40_500_000
+
+
 def test_a_benchmark_that_failed_does_not_cost_the_others():
     suite = read(tools.google_json({"fine": ("ns", [0.5, 0.75, 1.0]), "broken": ("ns", "no model")}))
     assert levels(suite) == {"fine": 0.75}
@@ -178,11 +182,12 @@ def test_nsys_kernels_that_are_missing_show_in_the_shares():
         (tools.NCNN_LAYERS + tools.NCNN_LAYERS.replace("head", "tail"), "different operators"),
         # Cut down to one column, with no names left to tell the rows apart.
         (json.dumps([{"avg_ns": test["avg_ns"]} for test in tools.LLAMA_TESTS]), "whole output"),
+        (tools.INSPECTOR.replace("event_name", "what"), "Give all of"),
         ("p50 (ms)\n0.5\n1.25\n1.3\n", "whole output"),
         ("Total Time (ns)\n1500000\n500000\n", "whole output"),
         ('[{"real_time": 7.25}, {"real_time": 40100}]', "give all of that"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_would_give_a_wrong_figure_is_refused(text, words):
     with pytest.raises(UsageError, match=words):

@@ -245,6 +245,11 @@ LLAMA_TABLE = """| model    | backend | fa |  test |             t/s |
 | tiny F16 | CPU     |  1 |  tg81 |  2000.00 ± 9.25 |
 """
 
+
+def with_figure(figure, texts):
+    return {name: (text, figure) for name, text in texts.items()}
+
+
 #: Each with its figure in ns. A suite's is that of its first benchmark, and its second takes 40.5 ms.
 SUMMARIES = {
     "trtexec log": (TRTEXEC_LOG, 7_500_000),
@@ -257,9 +262,9 @@ SUMMARIES = {
     "litert json": (LITERT_JSON, 7_500_000),
     "loadgen": (LOADGEN, 7_500_000),
 }
-SUITES = {
-    name: (text, 7_500_000)
-    for name, text in {
+SUITES = with_figure(
+    7_500_000,
+    {
         "benchncnn": BENCHNCNN,
         "google json": GOOGLE_JSON,
         "google csv": GOOGLE_CSV,
@@ -270,11 +275,11 @@ SUITES = {
         "llama csv": LLAMA_CSV,
         "llama table": LLAMA_TABLE,
         "plain benchmarks": "model,median (ms),p99 (ms)\nsmall,7.5,9\nlarge,40.5,41\n",
-    }.items()
-}
-PROFILES = {
-    name: (text, 2_000_000)
-    for name, text in {
+    },
+)
+PROFILES = with_figure(
+    2_000_000,
+    {
         "trtexec layers": TRTEXEC_LAYERS,
         "trtexec 7 layers": TRTEXEC_7_LAYERS,
         "ncnn layers": NCNN_LAYERS,
@@ -283,6 +288,6 @@ PROFILES = {
         "torch table": TORCH_TABLE,
         "inspector": INSPECTOR,
         "plain operators": "module,time (ms)\nstem,1.25\nact,0.25\nhead,0.5\n",
-    }.items()
-}
+    },
+)
 OUTPUTS = SUMMARIES | SUITES | PROFILES

@@ -143,9 +143,9 @@ class SettingFields:
     )
     unit: str | None = setting(None, "units", "s|ms|us|ns", "For files that do not say their unit.")
     tick_rate: str | None = setting(None, "units", "80MHz", "For files that hold ticks of a counter.")
-    pick: str | None = setting(None, "units", "NAME", "One of a file's benchmarks, columns or kinds of time.")
+    pick: str | None = setting(None, "units", "NAME", "Read only this benchmark, column or kind of time.")
     rows: str | None = setting(
-        None, "units", "|".join(ROW_KINDS), "What a file's rows are, where it does not say.",
+        None, "units", "|".join(ROW_KINDS), "What the rows of a plain table or log are.",
         parse=parsers.one_of(ROW_KINDS),
     )
     metric: str = setting(

@@ -47,7 +47,7 @@ _BY_TEXT = {
     "benchmarks.llama:read_json": r'"(?:avg_ns|samples_ns)"\s*:',
     "benchmarks.llama:read_csv": _headings("n.prompt", "n.gen", "avg.ns"),
     "benchmarks.llama:read_table": r"\| *test *\| *t/s *\|",
-    "executorch.inspector:read": _headings("event.block.name", "event.name"),
+    "executorch.inspector:read": _headings("(?:event.block.name|is.delegated.op)"),
     "executorch.etdump:read_log": r"base64 -d ?> ?etdump|(?<![\w+/])[\w+/]{10}BFRDAw",
     "litert.benchmark_model:read": r"Operator-wise Profiling Info|=+ Run Order =|[Ii]nference timings in us"
     r"|^count=\d+ (?:first|curr)=",

@@ -16,7 +16,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     for line in source.lines:
         if match := _LAYER.match(line):
             rows.append(Row(Operator(name=match[2], type=match[1]), 1e6 * float(match[3])))
-        elif re.search(r"ms +\|", line):
+        elif re.search(r"(?i)ms +\||\d\.\d\dms", line):
             raise damaged(source.name, "ncnn's layer times", f"the line {line[:60]!r} is not whole")
     if not rows:
         raise damaged(source.name, "ncnn's layer times", "no line of it is whole")

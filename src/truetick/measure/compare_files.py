@@ -26,8 +26,8 @@ _Timed = Measurement | Profile
 
 
 _AS_A_COMMAND = (
-    "A summary cannot settle this. Let truetick start the tool itself, as in `truetick compare --cmd OLD --cmd "
-    "NEW --times-from stdout`, or have the tool save the time of each run."
+    "A summary cannot settle this. Let truetick start the tool itself, as in `truetick compare --cmd OLD "
+    "--cmd NEW --times-from stdout`, or have the tool save the time of each run."
 )
 
 
@@ -78,8 +78,8 @@ def _compare(
     before, after = _evidence(old, new, plain), _evidence(new, old, plain)
     if before.unit != after.unit:
         raise UsageError(
-            f"{old.subject.label} is in {before.unit} and {new.subject.label} in {after.unit}, so they cannot "
-            "be compared. Give --tick-rate or --unit."
+            f"{old.subject.label} is in {before.unit} and {new.subject.label} in {after.unit}, so they "
+            "cannot be compared. Give --tick-rate or --unit."
         )
     change, findings = compare_unpaired(before, after, threshold)
     findings += dict.fromkeys([*_carried(old), *_carried(new)])
@@ -121,7 +121,8 @@ def _short_names(paths: list[str]) -> list[str]:
 def _results_in(path: str, name: str, hints: Hints) -> _File:
     """Each is then labelled with the file's name, as that is what tells the sides apart."""
     loaded = read_file(path, hints)
-    results, failed = (loaded.results, loaded.failures) if isinstance(loaded, Suite) else ([loaded], [])
+    results = [*loaded.results] if isinstance(loaded, Suite) else [loaded]
+    failed = loaded.failures if isinstance(loaded, Suite) else []
     timed = [result for result in results if isinstance(result, Measurement | Profile)]
     if not timed:
         raise UsageError(

@@ -105,9 +105,9 @@ class ReportReader:
         require_measured(result, self._source)
         if result.summary.unit != "ns":
             raise UsageError(f"{self._source} does not say its numbers' unit. Give --unit or --tick-rate.")
+        # A benchmark that is picked by its name must go on being told from the others.
         if isinstance(result, Measurement) and result.processes and self._hints.pick is None:
-            # Rows that were runs at the first start stay so, however noisy a later one is.
-            self._hints = dataclasses.replace(self._hints, rows=self._hints.rows or "runs")
+            self._hints = dataclasses.replace(self._hints, seen_runs=True)
         times = run_times(result) or [level_stated(result)]
         report = self._audited([Decimal(round(time)) for time in times])
         report.findings += coarse_times("As whole nanoseconds, the command's", 1, median(times))

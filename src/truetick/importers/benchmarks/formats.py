@@ -38,7 +38,8 @@ def _trtexec_part(line: str, heading: str) -> str:
 
 TRTEXEC = Format(
     "trtexec",
-    r"^(?:Latency: min = .{1,99} median = |Timing trace has \d|Host [Ll]atency\n+min:|&&&& \w+ TensorRT\.trtexec)",
+    r"^(?:Latency: min = .{1,99} median = |Timing trace has \d|Host [Ll]atency\n+min:"
+    r"|&&&& \w+ TensorRT\.trtexec)",
     {"count": "^Timing trace has", **{key: rf"\b{key}" for key in ("min", "max", "mean", "median")}}
     | {"p90": r"percentile\(90%\)", "p99": r"percentile\(99%\)"},
     "min max mean median",
@@ -85,6 +86,14 @@ _LOADGEN_REMARKS = (
         "LoadGen calls this result INVALID. Follow the recommendations in its summary, and run again.",
     ),
 )
+
+
+def _loadgen(sign: str, count: str, latency: str) -> Format:
+    """`latency` has `{}` for the name of a statistic."""
+    labels = {key: latency.format(label) for key, label in _LOADGEN_STATISTICS.items()}
+    needs = "min max mean median"
+    return Format("MLPerf LoadGen", sign, {"count": count} | labels, needs, "ns", remarks=_LOADGEN_REMARKS)
+
 
 #: The first whose sign is found reads the file.
 FORMATS = (
@@ -148,36 +157,21 @@ FORMATS = (
         "count mean min max median",
         unit="ms",
     ),
-    Format(
-        "MLPerf LoadGen",
+    _loadgen(
         r"^MLPerf Results Summary|^50\.00 percentile latency \(ns\)",
         # With tokens, it counts its queries once for each kind of latency.
-        {"count": r"\A(?s:.*?)\* (?:only )?processed(?: at least \d+ queries \(|(?= \d))"}
-        | {key: rf"^{label} latency \(ns\)" for key, label in _LOADGEN_STATISTICS.items()},
-        "min max mean median",
-        unit="ns",
-        remarks=_LOADGEN_REMARKS,
+        r"\A(?s:.*?)\* (?:only )?processed(?: at least \d+ queries \(|(?= \d))",
+        r"^{} latency \(ns\)",
     ),
-    Format(
-        "MLPerf LoadGen",
+    _loadgen(
         r'"effective_scenario", "value": "Multi ?Stream',
-        {"count": '"result_query_count", "value"'}
-        | {
-            key: rf'"result_{label}(?:_per)?_query_latency_ns", "value"'
-            for key, label in _LOADGEN_STATISTICS.items()
-        },
-        "min max mean median",
-        unit="ns",
-        remarks=_LOADGEN_REMARKS,
+        '"result_query_count", "value"',
+        '"result_{}(?:_per)?_query_latency_ns", "value"',
     ),
-    Format(
-        "MLPerf LoadGen",
+    _loadgen(
         r'^:::MLLOG \{"key": "(?:loadgen_version|result_\w+)"',
-        {"count": '"result_query_count", "value"'}
-        | {key: rf'"result_{label}_latency_ns", "value"' for key, label in _LOADGEN_STATISTICS.items()},
-        "min max mean median",
-        unit="ns",
-        remarks=_LOADGEN_REMARKS,
+        '"result_query_count", "value"',
+        '"result_{}_latency_ns", "value"',
     ),
     Format(
         "benchncnn",

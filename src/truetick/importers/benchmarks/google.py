@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.numerals import ungrouped_floats
+from truetick.importers.common.numerals import floats, whole_number
 from truetick.importers.common.records import Failed, Recorded, Statistics, Times, damaged, too_new
 from truetick.importers.common.source import Source
 from truetick.importers.common.tables import find_table, whole_rows
@@ -19,7 +19,7 @@ _WHAT = f"the output of {_TOOL}"
 #: The CSV and old releases mark their statistics only so.
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 _PRINTED = re.compile(
-    r"(?P<name>\S.{0,999}?) +(?:(?P<time>[\d.e+]{1,30}) (?P<unit>[mun]?s) +[\d.e+]{1,30} (?P=unit) +"
+    r"(?P<name>\S.{0,999}?)(?<! ) ++(?:(?P<time>[\d.e+]{1,30}) (?P<unit>[mun]?s) +[\d.e+]{1,30} (?P=unit) +"
     r"(?P<count>\d{1,18})(?: .*)?|(?:ERROR OCCURRED|SKIPPED): (?P<error>.+))"
 )
 
@@ -27,7 +27,7 @@ _PRINTED = re.compile(
 class _Repetition(msgspec.Struct):
     name: str
     run_name: str | None = None
-    run_type: str | None = None
+    run_type: Literal["iteration", "aggregate"] | None = None
     aggregate_name: str | None = None
     iterations: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
     real_time: float | None = None
@@ -55,13 +55,13 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
 def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     wanted = ("name", "iterations", "realtime", "timeunit", "errormessage")
     layout, lines = find_table(source.lines, wanted, source.name, _WHAT)
+    records = list(whole_rows(layout, lines, source.name, _WHAT))
+    # All are read together, as any of them may show the decimal mark.
+    times = iter(floats([record[2] for record in records if record[2]], source.name))
     rows = []
-    for name, count, time, unit, error in whole_rows(layout, lines, source.name, _WHAT):
-        row = _Repetition(name, iterations=int(count[:18]) if count.isdecimal() else 0, error_message=error)
-        row.real_time, row.time_unit = (
-            ungrouped_floats([time], source.name)[0] if time else None,
-            unit.lower(),
-        )
+    for name, count, time, unit, error in records:
+        row = _Repetition(name, iterations=whole_number(count) or 0, time_unit=unit.lower())
+        row.real_time, row.error_message = next(times) if time else None, error
         rows.append(row)
     return _benchmarks(rows, source.name)
 
@@ -72,7 +72,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
         if match := _PRINTED.fullmatch(line):
             row = _Repetition(match["name"], iterations=int(match["count"] or 0), time_unit=match["unit"])
             row.error_message = match["error"]
-            row.real_time = match["time"] and ungrouped_floats([match["time"]], source.name)[0]
+            row.real_time = floats([match["time"]], source.name)[0] if match["time"] else None
             rows.append(row)
         elif re.search(r"\d \S?s {2,}\S|\d \S?s$", line) and "   " in line:
             raise damaged(source.name, _WHAT, f"the row {line[:60]!r} is not whole")
@@ -86,8 +86,8 @@ def _benchmarks(rows: list[_Repetition], name: str) -> list[Recorded]:
             row.run_type, row.run_name, row.aggregate_name = "aggregate", match[1], match[2]
         if row.run_type in (None, "iteration") or row.aggregate_name in ("mean", "median"):
             by_name[row.run_name or row.name].append(row)
-    if not by_name:
-        raise damaged(name, _WHAT, "it has no results")
+    if not by_name or "" in by_name:
+        raise damaged(name, _WHAT, "a result has no name" if by_name else "it has no results")
     found = [_benchmark(own, name) for own in by_name.values()]
     for label, recorded in zip(by_name, found, strict=True):
         recorded.tool, recorded.label, recorded.named = _TOOL, label, True

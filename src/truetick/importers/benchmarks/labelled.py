@@ -7,7 +7,7 @@ from decimal import Decimal
 from truetick.errors import UsageError
 from truetick.importers.benchmarks.formats import FORMATS, Format
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.numerals import UNITS, parse_numbers
+from truetick.importers.common.numerals import UNITS, parse_numbers, whole_number
 from truetick.importers.common.records import Recorded, Statistics, damaged
 from truetick.importers.common.source import Source
 from truetick.importers.common.text import STRAY
@@ -79,7 +79,7 @@ def _fill(summary: Statistics, figures: _Figures, known: Format, name: str) -> N
         if not _PLAIN.fullmatch(match["number"]) or (key != "count" and unit not in NS_IN):
             raise damaged(name, what, f"{match[0].strip()[-60:]!r} is no number with a known unit")
     if count := figures.pop("count", None):
-        summary.count = int(count["number"]) if re.fullmatch(r"\d{1,15}", count["number"]) else None
+        summary.count = whole_number(count["number"])
     numbers = parse_numbers([match["number"] for match in figures.values()], name)
     steps = []
     for (key, match), number in zip(figures.items(), numbers, strict=True):

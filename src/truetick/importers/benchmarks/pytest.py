@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.numerals import floats
+from truetick.importers.common.numerals import floats, whole_number
 from truetick.importers.common.records import Recorded, Statistics, Times, damaged
 from truetick.importers.common.source import Source
 from truetick.quantities import NS_IN
@@ -68,7 +68,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
             recorded = Statistics(tool=_TOOL, label=label, named=True, step=size / 10**4)
             for key in row.keys() & {"mean", "median", "min", "max"}:
                 setattr(recorded, key, size * floats([row[key]], name, ".")[0])
-            recorded.count = int(row["rounds"]) if re.fullmatch(r"\d{1,15}", row.get("rounds", "")) else None
+            recorded.count = whole_number(row.get("rounds", ""))
             found.append(recorded)
     if rules < 2 or not found:
         raise damaged(name, what, "it is cut off")

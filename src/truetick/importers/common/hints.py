@@ -27,6 +27,8 @@ class Hints:
     pick: str | None = None
     #: One of `ROW_KINDS`.
     rows: str | None = None
+    #: The same command's earlier output held runs, so times that are far apart are only noise.
+    seen_runs: bool = False
 
     @property
     def given(self) -> bool:

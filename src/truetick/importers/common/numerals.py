@@ -36,6 +36,7 @@ _PLAINLY_SECONDS = re.compile(
 )
 _SPACERS = re.compile("[ '\u2019_]")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_WHOLE = re.compile(r"(\d{1,18})(?:[.,]0{1,2}|\.0{4,9})?", re.ASCII)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
 
 
@@ -108,6 +109,12 @@ def floats(texts: Sequence[str], name: str, decimal_mark: str | None = None) -> 
         if not re.fullmatch(NUMBER, text, re.ASCII):
             raise UsageError(f"{name} has {text[:40]!r} where a number belongs. Save it again, unedited.")
     return [float(number) for number in parse_numbers(texts, name, decimal_mark)]
+
+
+def whole_number(text: str) -> int | None:
+    """Also as pandas or a spreadsheet writes one: "20.0"."""
+    match = _WHOLE.fullmatch(text)
+    return int(match[1]) if match else None
 
 
 def ungrouped_floats(texts: Sequence[str], name: str) -> list[float]:

@@ -105,7 +105,7 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
         stated_sum,
         rounding=500 * max((row.operator.calls for row in rows), default=1),
         count=runs.count if runs else None,
-        extremes=(runs.min, runs.max) if runs else None,
+        extremes=(runs.min or 0, runs.max or 0) if runs else None,
         tool=_TOOL,
         skipped={"of subgraphs or delegates whose time other rows hold": nested},
     )
@@ -139,7 +139,7 @@ def _row(match: re.Match[str], summed: Statistics | None) -> Row:
     calls = int(match["calls"])
     # The mean is of one call, and an operator that only some runs reach has 0 calls.
     time = float(match["mean"]) * 1e6 * calls
-    if not calls and summed:
+    if not calls and summed and summed.mean:
         time = float(match["share"]) / 100 * summed.mean
     name = match["name"].strip().replace("\t", ",")
     kind = match["type"].strip()

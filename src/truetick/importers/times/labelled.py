@@ -46,7 +46,6 @@ _NOT_ALL_OF_IT = re.compile(
     r"(?i)(?:(?<![\w.-])\d{1,2} ?(?:m|mins?|minutes?|h|hrs?|hours?),? [\d.]+ ?s"
     r"|(?<![^\s:])[<>]=?[\d.]+ ?)[a-z]*$"
 )
-_STRAY = re.compile(STRAY)
 _AFTER_A_STRAY = re.compile(rf"{STRAY}[.,]?$")
 _UNCLEAR = re.compile(rf"\d(?:{UNCLEAR_END}| ?(?:{OTHER_UNIT})\b)")
 _DATE = re.compile(r"\d{2,4}[-/]\d\d[-/]\d{2,4}|\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?|0x[\da-f]{1,16}")
@@ -58,9 +57,12 @@ _WORDED_NUMBER = re.compile(
 _AROUND_A_NAME = re.compile(r"(?i)^[\s*|,:-]+|(?<![^\W_])(?:took|takes|time|latency)?[\s:=|,-]{0,200}$")
 _NO_DURATION = re.compile(r"(?i)stamp|number|(?:count|requests|iterations|runs|inferences)$")
 #: As in "1.2ms preprocess, 30.1ms inference".
-_LABEL_AFTER = re.compile(rf"(?i)({NUMBER} ?(?:{UNIT})) ([a-z][a-z_ -]{{0,40}}?)(?=[,;] +\d)")
-_LAST_LABEL_AFTER = re.compile(rf"(?i)(?<=[,;] )({NUMBER} ?(?:{UNIT})) ([a-z][a-z_-]{{0,40}})")
+_LABEL_AFTER = re.compile(rf"(?i)({NUMBER} ?(?:{UNIT})) ([^\W_][^,;:=]{{0,40}}?)(?=[,;] +\d)")
+_LAST_LABEL_AFTER = re.compile(
+    rf"(?i)(?<=[,;] )({NUMBER} ?(?:{UNIT})) ([^\W_][^,;:=]{{0,40}}?)(?=[,;]|$| per )"
+)
 _SEVERAL_RUNS = re.compile(r"(?i)(?<![\w/.])(?<!of )(?:[2-9]|[1-9]\d{1,9}) (?:[a-z]{1,20} )?([a-z]{2,20})s\b")
+_OF_A_BATCH = {"frame", "sample"}
 _MOST_NUMBERS = 8
 _FEWEST_LINES = 3
 _LONGEST_LINE = 500
@@ -145,7 +147,7 @@ def _require_a_run(found: list[_Found], few: bool, name: str) -> None:
     """`few` lines of an unknown wording, among others, may be of anything that the program does."""
     first = found[0]
     line = first.before + first.time + first.after
-    several = any(match[1].lower() in RUN for match in _SEVERAL_RUNS.finditer(line))
+    several = any(match[1].lower() in RUN - _OF_A_BATCH for match in _SEVERAL_RUNS.finditer(line))
     if several and not (statistic_in(first.after) or re.search(r"(?i)\b(?:per|each)\b", line)):
         raise UsageError(
             f"In {name}, {line[:80]!r} may be the time of several runs together. Have the program print the "
@@ -184,7 +186,7 @@ def _sorted_times(lines: list[str]) -> tuple[list[_Found], _ByWording, dict[str,
 
 def _wording(start: str) -> str:
     """What lines that give the same kind of time have in common before it."""
-    return re.sub(r"[\d\W]+", " ", _STRAY.sub("", start))
+    return re.sub(r"[\d\W]+", " ", re.sub(STRAY, "", start))
 
 
 def _choices(kinds: _ByWording) -> dict[str, list[str]]:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from decimal import Decimal
 
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
-from truetick.importers.common.numerals import QUANTITY, unit_in
+from truetick.importers.common.numerals import QUANTITY, unit_in, whole_number
 from truetick.importers.common.records import Failed, Recorded, Statistics
 from truetick.importers.times.column import Column
 from truetick.importers.times.values import MISSING, ns_of, times_of
@@ -55,7 +56,7 @@ def benchmarks_of(column: Column, names: list[Column], name: str, hints: Hints) 
 def _runs_by_name(column: Column, labels: list[str], name: str, hints: Hints) -> list[Recorded]:
     # All are read together, as any of them may show the decimal mark.
     times = times_of(column, name, hints)
-    values, by_label = iter(times.values), defaultdict(list)
+    values, by_label = iter(times.values), defaultdict[str, list[Decimal]](list)
     for label, cell in zip(labels, column.cells, strict=True):
         by_label[label] += [] if MISSING.fullmatch(cell) else [next(values)]
     return [
@@ -69,7 +70,7 @@ def _runs_by_name(column: Column, labels: list[str], name: str, hints: Hints) ->
 def statistics_of(column: Column, labels: Column, name: str, hints: Hints) -> Statistics:
     """Each row is one statistic, which `labels` names."""
     kinds = [statistic_in(label) if names_a_statistic(label) else None for label in labels.cells]
-    places = {kind: place for place, kind in enumerate(kinds) if kind in _FIELDS}
+    places = {kind: place for place, kind in enumerate(kinds) if kind and kind in _FIELDS}
     if any(kinds.count(kind) > 1 for kind in places):
         raise UsageError(
             f"{name} has only statistics, and those of more than one thing. Keep the rows of one, with "
@@ -85,16 +86,12 @@ def statistics_of(column: Column, labels: Column, name: str, hints: Hints) -> St
     found = Statistics(notes=list(column.notes), hinted=hints.given and not unit_in(column.heading))
     for kind, figure in zip(places, ns_of(replace(column, cells=cells), column, name, hints), strict=True):
         setattr(found, kind, figure)
-    for label, cell in zip(labels.cells, column.cells, strict=True):
-        if (
-            label.lower() in _COUNTS
-            and (count := cell.rstrip("0").removesuffix(".") if "." in cell else cell).isdecimal()
-        ):
-            found.count = int(count)
-    if others := [
-        label
-        for label, kind in zip(labels.cells, kinds, strict=True)
-        if not kind and label.lower() not in _COUNTS
-    ]:
+    others = []
+    for label, known, cell in zip(labels.cells, kinds, column.cells, strict=True):
+        if label.lower() in _COUNTS:
+            found.count = whole_number(cell)
+        elif not known:
+            others.append(label)
+    if others:
         found.notes.append(f"Left out: {first_few([repr(label[:30]) for label in others], 3)}.")
     return found

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean, median
 
@@ -20,7 +21,13 @@ from truetick.results.trace import Operator
 _CALLS = {"calls", "ncalls", "count", "instances", "called", "invocations"}
 _TYPED = re.compile(r"(.+?) ?\((\w{1,40})\)")
 #: ONNX and LiteRT have operators of these names too.
-_ALSO_OPERATORS = {"sum": math.fsum, "mean": fmean, "min": min, "max": max, "median": median}
+_ALSO_OPERATORS: dict[str, Callable[[list[float]], float]] = {
+    "sum": math.fsum,
+    "mean": fmean,
+    "min": min,
+    "max": max,
+    "median": median,
+}
 #: People round what they type.
 _CLOSE = 0.01
 #: A whole run is seldom longer than this, over the sum of its operators.

@@ -12,6 +12,7 @@ from truetick.importers.common.numerals import QUANTITY, TIME_WORD, unit_in, uni
 from truetick.importers.common.tables import split_cells
 from truetick.importers.times.column import Closing, Column, add_titles, require_one_unit
 from truetick.importers.times.labelled import column_in_log
+from truetick.importers.times.values import MISSING
 from truetick.importers.times.words import NOT_TIME, names_a_statistic, statistic_in, subject_of
 from truetick.quantities import counted
 
@@ -115,7 +116,8 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hints: Hin
 
 
 def _has_numbers(row: list[str]) -> bool:
-    return any(map(QUANTITY.fullmatch, row))
+    """Or a mark such as NaN in a number's place."""
+    return any(map(QUANTITY.fullmatch, row)) or any(cell[2:] and MISSING.fullmatch(cell) for cell in row)
 
 
 def _runs_among(rows: list[list[str]]) -> list[list[str]]:

@@ -34,8 +34,8 @@ def times_of(column: Column, name: str, hints: Hints) -> Times:
     # Beside 980, it is more likely 1,250.
     if point and 20 * min(numbers) < max(numbers) and max(numbers).as_tuple().exponent == 0 and one_unit:
         raise UsageError(
-            f"In {name}, the point of {point!r} may be a decimal point or may separate thousands. Write whole "
-            "numbers with no separator, or all numbers with decimals."
+            f"In {name}, the point of {point!r} may be a decimal point or may separate thousands. Write "
+            "whole numbers with no separator, or all numbers with decimals."
         )
     heading_unit = unit_in(column.heading)
     stated = [UNITS.get(match[2].lower()) if match[2] else heading_unit for match in found]

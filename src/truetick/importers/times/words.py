@@ -32,40 +32,45 @@ _PERCENTILE = re.compile(
     r"|(\d{1,2})(\.\d{1,3})?(?:st|nd|rd|th)?[ _]?percentile|percentile\W{0,2}(\d{1,2})(\.\d{1,3})?%"
     r"|^(\d\d)(\.\d{1,3})?%(?=:?\s*$))(?![a-z\d])"
 )
+#: Such as "max_len=128".
+_SETTING = re.compile(r"\b[a-z]{1,20}_\w{1,40}=\d+\b(?![.,]\d)")
 
 #: One call of the workload.
-RUN = _set("run iter iteration it trial rep repeat repetition round sample loop attempt try request query")
-RUN |= _set("inference infer invoke invocation forward predict prediction frame lauf durchlauf essai")
+RUN = _set("""
+    run iter iteration it trial rep repeat repetition round sample loop attempt try request query inference
+    infer invoke invocation forward predict prediction frame
+    lauf durchlauf versuch messung essai prueba prova \u5e8f\u53f7 \u6b21\u6570
+""")
 #: A label of these alone is of a whole run's time.
-TIMING = _set("time timing latency latencies duration dur elapsed took take cost wall clock e2e end to in")
-TIMING |= _set(
-    "per of the for over a one each is was at on exec execution runtime t value result measurement"
-)
+TIMING = _set("""
+    time timing latency latencies duration dur elapsed took take cost wall clock e2e end to in per of the for
+    over a one each is was at on exec execution runtime t value result measurement
+""")
 #: These number runs only by counting up.
 INDEX = _set("index idx i no nr call row column unnamed")
 #: So may these, but they also number stages or give sizes.
-COUNTER = _set("id n num number step batch epoch pass test seq")
+COUNTER = _set("id n num number step batch epoch pass test seq count")
 #: What a run was given or gave. Runs of one workload differ in these.
 INPUT = _set("input image img file filename path prompt utterance prediction class output")
 #: Read beside a run's time.
-READING = _set(
-    "timestamp stamp date start begin end time fps throughput memory mem rss bytes kb mb gb kib mib"
-)
-READING |= _set(
-    "gib temp temperature power energy freq frequency mhz accuracy loss score confidence usage util"
-)
-READING |= _set("percent share pct pid seed")
+READING = _set("""
+    timestamp stamp date start begin end time fps throughput memory mem rss bytes kb mb gb kib mib gib temp
+    temperature power energy freq frequency mhz accuracy loss score confidence usage util percent share pct
+    pid seed
+""")
 #: Headings of names.
 OPERATOR = _set("op operator operation layer node kernel module submodule block stage phase tag")
-BENCHMARK = _set("model network net benchmark bench command workload variant config configuration backend")
-BENCHMARK |= _set("runtime framework engine provider device board mode precision dtype version commit case")
-BENCHMARK |= _set("batch batchsize bs size thread core stream length len resolution concurrency worker test")
+BENCHMARK = _set("""
+    model network net benchmark bench command workload variant config configuration backend runtime framework
+    engine provider device board mode precision dtype version commit case batch batchsize bs size thread core
+    stream length len resolution concurrency worker test
+""")
 #: Work that is done once, or beside the runs.
-APART = _set("load loaded loading init initialization initialisation initialize initialized compile compiled")
-APART |= _set(
-    "compilation compiling creation create created setup startup warm warmup first cold build built"
-)
-APART |= _set("read target timeout limit")
+APART = _set("""
+    load loaded loading init initialization initialisation initialize initialized compile compiled compilation
+    compiling creation create created setup startup warm warmup first cold build built read target
+    timeout limit
+""")
 NOT_TIME = re.compile(
     r"(?i)throughput|fps|bytes|memory|accuracy|loss|(?:/|per[ _]?)s(?:ec(?:ond)?)?\b|\b[kmg]i?b\b"
 )
@@ -100,7 +105,7 @@ def statistic_in(label: str) -> str | None:
         whole, *rest = filter(None, percentiles[-1])
         name = f"p{whole}{''.join(rest).rstrip('.0')}"
         return "median" if name == "p50" else name
-    named = [_STATISTICS[word] for word in words_of(label) if word in _STATISTICS]
+    named = [_STATISTICS[word] for word in words_of(_SETTING.sub("", label)) if word in _STATISTICS]
     # A mean of totals is a mean.
     return next((kind for kind in reversed(named) if kind != "total"), named[0] if named else None)
 

@@ -71,7 +71,7 @@ class BenchmarkModel(BenchmarkProgram):
             ) from None
         load, first = (re.search(rf"{label}: (\d+)", printed) for label in ("in us: Init", "First inference"))
         if isinstance(found, Statistics):
-            mean, count, trace = found.mean, found.count or runs, None
+            mean, count, trace = found.mean or 0, found.count or runs, None
         else:
             assert isinstance(found, Operators)
             trace = found.trace
