@@ -25,7 +25,7 @@ from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
 from truetick.measure.limits import Limits
-from truetick.measure.pairing import Pairing
+from truetick.measure.pairs.pairing import Pairing
 from truetick.plan.choices import make_request, package_choice
 from truetick.results.bisection import Revision
 from truetick.results.readings import samples

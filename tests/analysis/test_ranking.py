@@ -61,6 +61,7 @@ def comparison(baseline, *candidates):
             low=low,
             high=high,
             baseline_median=1e6,
+            candidate_median=1e6 * (low * high) ** 0.5,
         )
         for other, low, high in candidates
     ]
@@ -111,12 +112,7 @@ def test_the_report_has_the_winner_the_terms_and_the_families():
     lines = drawn(comparison(side("a", [trace([30, 10])]), (side("b", [trace([50, 50])]), 0.5, 0.5)))
     assert "b is the fastest on m.onnx." in lines
     assert "Each was given 1 thread, float32, the same inputs." in lines
-    assert lines[-5:-1] == [
-        "family (us) b a",
-        "convolution 250 750",
-        "elementwise 250 250",
-        "total 500 1,000",
-    ]
+    assert lines[-4:-1] == ["family b a", "convolution 50.0% 75.0%", "elementwise 50.0% 25.0%"]
 
 
 def test_unequal_terms_are_said():

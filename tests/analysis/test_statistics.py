@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from truetick.analysis.compare.verdict import Pair, judge, outlook, own_times, summarise_pair
+from truetick.analysis.compare.outlook import outlook
+from truetick.analysis.compare.rounds import own_times
+from truetick.analysis.compare.verdict import Pair, judge, summarise_pair
 from truetick.analysis.intervals import sequential_half_width, t_quantile, trimmed_mean
 from truetick.analysis.samples.fitness import resolution
 from truetick.analysis.samples.latency import two_modes
@@ -56,7 +58,7 @@ def test_a_verdict_always_follows_from_its_interval(values, threshold):
         "slower": interval.low > 0,
         "faster": interval.high < 0,
         "same": interval.within(limit),
-        "undecided": not judgement.settled and " --" in outlook(pairs_of(values), threshold, 1),
+        "undecided": not judgement.settled and outlook(pairs_of(values), threshold, 0.05)[1] > len(values),
     }[judgement.verdict]
 
 
@@ -72,7 +74,7 @@ def test_pairs_that_agree_by_luck_do_not_beat_their_own_noise():
 def test_same_needs_enough_runs_to_have_seen_a_tail():
     few = pairs_of([0.0] * 5, runs=3)
     assert judge(few, 0.02).verdict == "undecided"
-    assert "15 runs a side are too few" in outlook(few, 0.02, 10)
+    assert "15 runs a side are too few" in outlook(few, 0.02, 0.05)[0]
     assert judge(pairs_of([0.0] * 5, runs=10), 0.02).verdict == "same"
 
 
@@ -121,5 +123,5 @@ def test_a_wait_is_taken_off_only_where_both_sides_know_theirs(other_wait, ratio
     sides = [
         Process(turns=[Series(clock="c", starts=[0], ends=[5000], waited_ns=w)]) for w in (4000, other_wait)
     ]
-    pair = summarise_pair(*sides, [Clock(name="c")], [Clock(name="c")])
+    pair = summarise_pair(*(side.turns for side in sides), [[Clock(name="c")]] * 2)
     assert np.exp([pair.typical, pair.mean]) == pytest.approx(ratio)

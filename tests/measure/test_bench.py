@@ -72,7 +72,7 @@ def test_a_counter_that_stands_still_is_an_error():
 
 @pytest.mark.parametrize("cold_runs", [3, 20, 150, 200])
 def test_warm_up_lasts_until_the_times_settle(cold_runs):
-    result = run(Work.taking(MS, cold_runs=cold_runs, cold_factor=1.5), Noise(drift=0.01))
+    result = run(Work.taking(MS, cold_runs=cold_runs, cold_factor=1.5), Noise(drift=0.002))
     assert result.summary.p90 < 1.1 * MS
     assert result.findings == []
 

@@ -128,7 +128,8 @@ def test_a_change_in_the_tail_alone_is_named_and_judged_by_the_mean():
 def test_a_faster_typical_run_is_not_faster_when_the_slow_runs_cost_more(seed):
     change = change_of(Work.taking(MS), Work.taking(0.9 * MS, slow_runs=0.1, slow_factor=10), seed)
     assert (change.verdict, change.basis) == ("slower", "mean")
-    assert change.typical.low < 0.9 < 1 < change.mean.low
+    assert change.typical.ratio == pytest.approx(0.9, abs=0.015)
+    assert change.mean.low > 1
 
 
 def test_waiting_for_a_core_neither_hides_a_small_change_nor_a_slow_tail():

@@ -85,7 +85,7 @@ def test_undecided_fails_only_under_strict(cli, device):
     branch({"a": 10}, {"a": 20}, runs=2)
     plain = cli("check", "--against", "main")
     assert plain.status == 0
-    assert "not every entry was decided: 1 undecided" in plain.out
+    assert plain.out.startswith("Nothing was decided")
     assert cli("check", "--against", "main", "--strict").status == 4
 
 

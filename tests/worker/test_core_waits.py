@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from truetick.worker import loop, session
+from truetick.worker import activity, loop, session
 from truetick.worker.system import posix, system
 
 RUN_NS, READING_NS = 1000, 50
@@ -42,9 +42,10 @@ def turn_with(monkeypatch):
         monkeypatch.setattr(system, "run_queue_wait", lambda _: waited_ns)
         worker = loaded(run, own_process, before_each)
         clock = SimpleNamespace(perf_counter_ns=lambda: now.ns)
-        monkeypatch.setattr(session, "time", clock)
+        monkeypatch.setattr(activity, "time", clock)
         monkeypatch.setattr(loop, "time", clock)
         monkeypatch.setattr(system, "cpu_seconds", lambda: (now.ns / 1e9, now.others, now.others))
+        monkeypatch.setattr(system, "descendants", list)
         monkeypatch.setattr(system, "has_children", lambda: children)
         reply, _ = worker.time({"first_input": 0, "lead_in": 1, "runs": 4, "batch": 1}, [])
         worker.close()

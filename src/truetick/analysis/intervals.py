@@ -91,6 +91,11 @@ def sequential_half_width(count: int, spread: float, unseen: float = 0, alpha: f
     return math.hypot(spread / math.sqrt(count) * math.sqrt((count - 1) * (1 - q) / (q - r)), unseen / count)
 
 
+def fewest_values(alpha: float) -> int:
+    """That the sequence needs for an interval."""
+    return next(n for n in range(1, 99) if math.isfinite(sequential_half_width(n, 1, alpha=alpha)))
+
+
 def trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
     """The mean without a fifth of the values at each end, and its standard error (Tukey and McLaughlin)."""
     ordered = sorted(values)

@@ -21,6 +21,7 @@ def bench(
     max_time: Duration = None,
     min_time: Duration = None,
     runs: int | None = None,
+    soak: Duration = None,
     threshold: float | str | None = None,
     timeout: Duration = None,
     **settings: Any,
@@ -30,7 +31,7 @@ def bench(
     A workload is a model file, "file.py:function" or a callable. `settings` have the names of the flags,
     as in `threads=1, dim={"batch": 8}, with_="onnxruntime==1.21.0"`.
     """
-    limits = parse_limits(max_time, min_time, runs, threshold)
+    limits = parse_limits(max_time, min_time, runs, threshold, soak=soak)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
     jobs = [job_for(request, parse_timeout(timeout, limits, workloads)) for request in requests]
     combine = merge_measurements if jobs[1:] else lambda results, _: results[0]

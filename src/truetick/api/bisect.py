@@ -26,6 +26,7 @@ def bisect(
     restart: bool = False,
     max_time: Duration = None,
     runs: int | None = None,
+    soak: Duration = None,
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
     explain: bool = True,
@@ -37,7 +38,7 @@ def bisect(
     `scan` measures across the whole range, for a regression that was later fixed. `max_time` and `runs` are
     for each comparison. After an interruption the same call resumes, unless `restart` is set.
     """
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, soak=soak)
     seconds = parse_timeout(timeout, limits)
     common = flatten({"repo": repo, "build": build, **settings})
     requests = plain_requests(sources_of(workloads, cmd, artifact), common)

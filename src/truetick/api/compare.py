@@ -27,6 +27,7 @@ def compare(
     side: Sequence[str | Mapping[str, Any]] | None = None,
     max_time: Duration = None,
     runs: int | None = None,
+    soak: Duration = None,
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
     fail_above: float | str | Sequence[str] | Mapping[str, float | str] | None = None,
@@ -43,7 +44,7 @@ def compare(
     With `fail_above` ("5%"), each change gets a `gate`, and sampling ends once that is decided.
     """
     allowed = parse_fail_above(fail_above)
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY))
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY), soak)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
@@ -60,6 +61,7 @@ def compare(
     tasks = []
     for group in groups:
         baseline, *candidates = (job_for(request, patience) for request in group)
-        share = replace(limits, max_time=limits.max_time and limits.max_time / len(candidates))
+        seconds = limits.max_time and limits.max_time / len(candidates)
+        share = replace(limits, max_time=seconds, sharers=len(candidates))
         tasks += [(job.title, partial(compare_jobs, baseline, job, share, allowed)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))

@@ -34,6 +34,8 @@ class RuntimeSpec(NamedTuple):
     needs_shapes: bool = False
     #: The `--option` that flushes subnormal numbers to zero.
     flush_denormals: str | None = None
+    #: Its adapter has a `preload`, after which a process can be forked.
+    forks: bool = False
 
 
 ONNX = ModelFormat(
@@ -62,6 +64,7 @@ RUNTIMES = {
         formats=(ONNX, ModelFormat("a model in ONNX Runtime's own format", (".ort",), (b"ORTM",), 4)),
         trace_reader="truetick.importers.onnx.profile:read_live",
         flush_denormals="session.set_denormal_as_zero",
+        forks=True,
     ),
     "tvm": RuntimeSpec(
         adapter="apache_tvm:Tvm",
@@ -81,6 +84,7 @@ RUNTIMES = {
         package="ai-edge-litert",
         formats=(TFLITE,),
         trace_reader="truetick.importers.live_events:read_live",
+        forks=True,
     ),
     "openvino": RuntimeSpec(
         adapter="openvino:OpenVino",
@@ -88,6 +92,7 @@ RUNTIMES = {
         formats=(ONNX, TFLITE, OPENVINO_IR),
         trace_reader="truetick.importers.openvino.counters:read_live",
         needs_shapes=True,
+        forks=True,
     ),
     "torch": RuntimeSpec(
         adapter="pytorch:PyTorch",

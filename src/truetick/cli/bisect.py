@@ -21,6 +21,7 @@ from truetick.cli.deliver import deliver, output_options
 @options.self_timed
 @options.recording
 @options.limits
+@options.soak
 @options.threshold
 @options.tolerance
 @click.option("--explain/--no-explain", default=True, help="Profile each culprit to name the operators.")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @options.self_timed
 @options.recording
 @options.limits
+@options.soak
 @click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
 @click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
 @output_options
@@ -63,6 +64,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.settings
 @options.self_timed
 @options.limits
+@options.soak
 @options.threshold
 @options.tolerance
 @options.recording

@@ -56,6 +56,9 @@ limits = stacked(
         "--timeout", metavar="TIME", help="Give up on a load or run that takes longer. Default: 60s."
     ),
 )
+soak = click.option(
+    "--soak", metavar="TIME", help="Also run one process this long, and report growth in time and memory."
+)
 threshold = click.option(
     "--threshold", metavar="PERCENT", help="The smallest change that matters. Default: 2%."
 )

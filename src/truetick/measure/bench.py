@@ -2,16 +2,20 @@
 
 import math
 
+from truetick.analysis.compare.ageing import leak_findings, slowdown_findings
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import median_interval, summarise_latency
-from truetick.analysis.samples.steadiness import Drift, drift_finding
+from truetick.analysis.samples.steadiness import Drift, drift_finding, wandering_findings
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
+from truetick.measure.long_run import Age, run_long
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.warmup import DeadClock
 from truetick.quantities import counted
 from truetick.results.measurement import Measurement
+from truetick.results.method import LongRun
+from truetick.results.readings import Series
 from truetick.targets.interfaces import Launcher, Turn
 
 _PROCESSES = 5
@@ -29,6 +33,8 @@ def bench(launcher: Launcher, limits: Limits) -> Measurement:
     run = _Bench(launcher, limits)
     try:
         run.measure()
+        if limits.soak:
+            run.soak(limits.soak)
     except KeyboardInterrupt:
         raise Interrupted(run.result(interrupted=True)) from None
     except WorkloadError as error:
@@ -54,6 +60,7 @@ class _Bench:
         self._samples = 0
         #: When a drift was first seen. It is reported only if it lasts until twice that time.
         self._drift_seen: float | None = None
+        self._soaked: tuple[list[Series], LongRun] | None = None
 
     def measure(self) -> None:
         if self._limits.runs:
@@ -65,6 +72,13 @@ class _Bench:
             self._add_process(None)
             if self._is_done(next_ends=2 * self._elapsed() - start):
                 return
+
+    def soak(self, seconds: float) -> None:
+        """In a process of its own, whose runs enter no latency."""
+        with self.side.launch(self._random.getrandbits(32)) as live:
+            live.wait()
+            live.warm_up(0)
+            (self._soaked,) = run_long([live], Age.given(seconds), at_once=False)
 
     def result(self, interrupted: bool = False) -> Measurement | None:
         side = self.side
@@ -83,6 +97,12 @@ class _Bench:
         if drift := side.drift():
             celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
             findings.append(drift_finding(drift, summary.unit, celsius))
+        else:
+            findings += wandering_findings(processes, subject.clocks, side.loaded.input_sets)
+        if self._soaked:
+            loop, summary.long_run = self._soaked
+            findings += slowdown_findings(subject.label, summary.long_run, loop, subject.clocks)
+            findings += leak_findings(subject.label, summary.long_run)
         return Measurement(
             summary=summary, subject=subject, processes=processes, findings=findings, interrupted=interrupted
         )

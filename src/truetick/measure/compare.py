@@ -6,17 +6,21 @@ from collections.abc import Callable
 from truetick.analysis.compare.verdict import Judgement
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
-from truetick.measure.pairing import USUAL_PAIRS, Pairing
+from truetick.measure.pairs.conclusion import conclude
+from truetick.measure.pairs.pair_timer import USUAL_PAIRS
+from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
-from truetick.results.comparison import Comparison, ComparisonSummary
-from truetick.results.gate import Gate
+from truetick.results.comparison import Comparison
 from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.
 _PAIRS_IN_A_DEFAULT_BUDGET = 8
 #: Unless --max-time offers more, a change that is beyond doubt is sharpened for no longer than this.
 _PATIENCE_SECONDS = 7.0
+_GLANCE_SECONDS = 0.5
+
+Question = Callable[[Judgement], bool]
 
 
 def compare(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparison:
@@ -26,18 +30,20 @@ def compare(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparis
 
 def conduct(
     pairing: Pairing,
-    is_known: Callable[[Judgement], bool],
-    gate_of: Callable[[Judgement], Gate | None] = lambda _: None,
+    is_known: Question,
+    may_clear: Question | None = None,
+    finish: Callable[[Comparison], None] = lambda _: None,
 ) -> Comparison:
     """Gathers pairs and closes `pairing`. After Ctrl-C or a failure, the exception holds those so far."""
 
     def so_far(interrupted: bool = False) -> Comparison:
-        result = as_comparison(pairing)
-        result.interrupted, result.summary.comparisons[0].gate = interrupted, gate_of(pairing.judge())
+        result = conclude(pairing)
+        result.interrupted = interrupted
+        finish(result)
         return result
 
     try:
-        gather(pairing, is_known)
+        gather(pairing, is_known, may_clear)
     except KeyboardInterrupt:
         raise Interrupted(so_far(interrupted=True) if pairing.pairs else None) from None
     except WorkloadError as error:
@@ -54,30 +60,63 @@ def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
     return is_plain and not pairing.limits.max_time and pairing.seconds >= _PATIENCE_SECONDS
 
 
-def gather(pairing: Pairing, is_known: Callable[[Judgement], bool]) -> None:
-    """The interval stays valid however `is_known` looks at it."""
-    limits = pairing.limits
+def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = None) -> None:
+    """The interval stays valid however `is_known` looks at it.
+
+    `may_clear` says whether the candidate looks set to be cleared, which takes a long run first.
+    """
+    limits, pairs = pairing.limits, pairing.pairs
+    counts = shares(limits.runs, USUAL_PAIRS + 1) if limits.runs else []
+    small = math.inf if counts else limits.threshold / 2
+
+    def needs_long_run(judgement: Judgement) -> bool:
+        if not pairing.lacks_long_run or pairing.ageing.suspects:
+            return pairing.lacks_long_run
+        if may_clear:
+            return may_clear(judgement)
+        is_small = judgement.verdict == "undecided" and judgement.interval.centre < small
+        return is_small or wants_long_run(judgement, pairing)
+
     report_status("timing the first pair")
-    if limits.runs:
-        for runs in shares(limits.runs, USUAL_PAIRS + 1):
-            pairing.add_pair(runs=runs)
-            report_status(counted(len(pairing.pairs), "pair"))
-        return
+    if limits.glance:
+        return pairing.add_pair(_GLANCE_SECONDS)
+    long_run, seconds_left = False, math.inf if counts else limits.max_time or LONGEST_DEFAULT_SECONDS
     while True:
-        pairing.add_pair((limits.max_time or LONGEST_DEFAULT_SECONDS) - pairing.seconds)
-        judgement, count = pairing.judge(), len(pairing.pairs)
-        report_status(
-            f"{counted(count, 'pair')}: {math.exp(judgement.interval.centre):.3f}x, {judgement.verdict}"
-        )
-        per_pair = pairing.seconds / count
-        budget = limits.max_time or min(
-            max(DEFAULT_SECONDS, (_PAIRS_IN_A_DEFAULT_BUDGET + 0.5) * per_pair), LONGEST_DEFAULT_SECONDS
-        )
-        if is_known(judgement) or pairing.seconds + per_pair > budget:
-            return
+        pairing.add_pair(seconds_left, counts[len(pairs)] if counts else None, long_run)
+        if not pairs:  # The method has changed. There must be something to report, whatever that costs.
+            long_run, seconds_left = False, seconds_left if counts else _seconds_left(pairing)
+            continue
+        judgement = pairing.judge()
+        ratio = math.exp(judgement.interval.centre)
+        report_status(f"{counted(len(pairs), 'pair')}: {ratio:.3f}x, {judgement.verdict}")
+        if counts:
+            if len(pairs) == len(counts):
+                return None
+            # No pair can be added later, so it comes early enough to be repeated.
+            long_run = len(pairs) >= len(counts) - 3 and needs_long_run(judgement)
+            continue
+        is_over = is_known(judgement) or (bool(pairing.packages.doubt()) and judgement.typical.bounded)
+        seconds_left = _seconds_left(pairing)
+        is_free = bool(limits.soak) and not pairing.ageing.long_runs
+        fits = is_free or pairing.pair_seconds + pairing.long_run_seconds <= seconds_left
+        long_run = fits and (len(pairs) > 1 or is_free) and needs_long_run(judgement)
+        if long_run and is_free:
+            seconds_left += pairing.long_run_seconds
+        if not long_run and (is_over or pairing.pair_seconds > seconds_left):
+            return None
 
 
-def as_comparison(pairing: Pairing) -> Comparison:
-    change, sides, findings = pairing.conclude()
-    summary = ComparisonSummary([change])
-    return Comparison(summary=summary, sides=[sides], findings=findings)
+def wants_long_run(judgement: Judgement, pairing: Pairing) -> bool:
+    limits = pairing.limits
+    # Code may have a JIT or a cache that pays off late. A suite that is short of time cannot wait for that.
+    may_gain = limits.time_option != "--total-time" and any(side.runs_code for side in pairing.states)
+    # Slow runs that come by the clock are more frequent in turns, so a verdict on the mean needs one too.
+    return (
+        judgement.verdict in ("same", "faster") or judgement.basis == "mean" or bool(limits.soak) or may_gain
+    )
+
+
+def _seconds_left(pairing: Pairing) -> float:
+    usual = (_PAIRS_IN_A_DEFAULT_BUDGET + 0.5) * pairing.pair_seconds + pairing.long_run_seconds
+    budget = pairing.limits.max_time or min(max(DEFAULT_SECONDS, usual), LONGEST_DEFAULT_SECONDS)
+    return budget - pairing.charged_seconds

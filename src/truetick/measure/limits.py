@@ -27,6 +27,15 @@ class Limits:
     explain: bool = True
     #: For the order of turns and the processes' seeds. None differs in every invocation, as it should.
     seed: int | None = None
+    #: Seconds that the long run lasts, in place of the usual 500 calls or 3 s.
+    soak: float | None = None
+    #: The option that `max_time` is a share of, and how many comparisons share it.
+    time_option: str = "--max-time"
+    sharers: int = 1
+    #: One short pair, which decides nothing but shows where to spend time.
+    glance: bool = False
+    #: Sides that load the same code are a mistake. In a suite they are only an entry that a change missed.
+    must_differ: bool = True
 
     def new_random(self) -> random.Random:
         return random.Random(self.seed)

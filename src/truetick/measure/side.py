@@ -1,9 +1,11 @@
 """One workload across its processes: opens them, and gathers what they report."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+
+from msgspec import UNSET
 
 from truetick.analysis.compare.logs import Log
 from truetick.analysis.samples.steadiness import Drift, find_drift
@@ -11,17 +13,15 @@ from truetick.importers.live import import_trace
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
 from truetick.results.comparison import Side
 from truetick.results.document import Finding
-from truetick.results.readings import Process
+from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
 
 #: Waking up costs a run longer than this nothing worth a whole untimed run.
-_NO_LEAD_IN_SECONDS = 0.02
+NO_LEAD_IN_SECONDS = 0.02
 _LEAD_IN_SECONDS = 0.001
-#: Outputs are read from two processes, to tell a difference from a workload that is random.
-_OUTPUT_PROCESSES = 2
 
 
 class SideState:
@@ -29,12 +29,14 @@ class SideState:
     pace: Pace
     loaded: Loaded
 
-    def __init__(self, launcher: Launcher, keep_outputs: bool = False) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         self.launcher = launcher
-        self.keep_outputs = keep_outputs
         self.processes: list[Process] = []
         self.traces: list[Trace] = []
-        self.outputs: list[Outputs] = []
+        #: Its next process gives its outputs on every input, which takes `output_seconds` beyond the first.
+        self.wants_outputs = False
+        self.outputs: list[list[Outputs]] = []
+        self.output_seconds = 0.0
         self.log = Log()
         self.findings: dict[Finding, None] = {}
         self.clock_speed = 1.0
@@ -58,11 +60,16 @@ class SideState:
         if self._kept:
             self._kept.close()
 
+    @property
+    def runs_code(self) -> bool:
+        """The user's own, which may keep state or wait, as a model does not."""
+        return self.subject.workload.kind in ("function", "callable")
+
     def lead_in(self) -> int:
         pace = self.pace
         return (
             0
-            if pace.cost >= _NO_LEAD_IN_SECONDS
+            if pace.cost >= NO_LEAD_IN_SECONDS
             else math.ceil(_LEAD_IN_SECONDS / (pace.cost * pace.batch) - 0.2) or 1
         )
 
@@ -79,7 +86,7 @@ class LiveProcess:
     def __init__(self, side: SideState, runner: Runner, fresh: bool) -> None:
         self.side = side
         self.runner = runner
-        self.record = Process()
+        self.record = Process(forked=runner.is_forked or UNSET)
         self._fresh = fresh
         self._tracing = False
         #: Some turn kept more than one core busy.
@@ -93,20 +100,20 @@ class LiveProcess:
     def warm_up(self, seconds: float) -> None:
         """The first run, then warm-up. A side's first process gives up on settling after `seconds`."""
         side, runner, process = self.side, self.runner, self.record
-        is_first = not side.processes
+        is_first = not hasattr(side, "pace")
         side.processes.append(process)
-        wants_outputs = side.keep_outputs and len(side.outputs) < _OUTPUT_PROCESSES
         if not self._fresh:
-            if wants_outputs and side.subject.workload.kind == "callable":
+            if side.wants_outputs and side.subject.workload.kind == "callable":
                 runner.first_run(keep_outputs=True)
-                side.outputs.append(runner.outputs())
+                self._read_outputs()
             return
-        deadline = side.launcher.now() + seconds
-        first_run = runner.first_run(wants_outputs)
+        deadline = side.launcher.now() + seconds - side.output_seconds
+        first_run = runner.first_run(side.wants_outputs)
         if is_first or side.launcher.can_restart:
             process.first_run = first_run
-        if wants_outputs:
-            side.outputs.append(runner.outputs())
+        if side.wants_outputs:
+            self._read_outputs()
+        deadline += side.output_seconds
         if is_first:
             side.subject = runner.describe()
             side.pace = learn_pace(runner, side.loaded, first_run, process.warmup, side.launcher, deadline)
@@ -119,6 +126,16 @@ class LiveProcess:
         else:
             self.record.turns.append(self.runner.time(turn))
             self.went_parallel |= not self.runner.single_threaded
+
+    @contextmanager
+    def checking(self) -> Iterator[list[Series]]:
+        """Turns that are taken within it go into the list that it gives, and into no latency."""
+        record, taken = self.record, list[Series]()
+        timed, record.turns = record.turns, taken
+        try:
+            yield taken
+        finally:
+            record.turns, record.check_turns = timed, [*(record.check_turns or []), *taken]
 
     def read_usage(self) -> None:
         """Before any tracing, which takes memory and prints messages of its own."""
@@ -135,7 +152,7 @@ class LiveProcess:
         self.runner.start_trace()
         self._tracing = True
         pace = self.side.pace
-        self.take(Turn(0, lead_in=1 + min(pace.warmup_runs, 2 if pace.cost < _NO_LEAD_IN_SECONDS else 1)))
+        self.take(Turn(0, lead_in=1 + min(pace.warmup_runs, 2 if pace.cost < NO_LEAD_IN_SECONDS else 1)))
 
     def finish_trace(self) -> None:
         self._tracing = False
@@ -146,3 +163,21 @@ class LiveProcess:
         for run, warmup in zip(trace.runs if trace.mean_of is None else [], is_warmup, strict=False):
             run.warmup = warmup
         self.side.traces.append(trace)
+
+    def _read_outputs(self) -> None:
+        """Right after the first run, when a workload that keeps state has the same one on both sides."""
+        side, outputs = self.side, [self.runner.outputs()]
+        began = side.launcher.now()
+        if outputs[0].values:
+            outputs += map(self.runner.outputs, range(1, side.loaded.input_sets))
+        side.output_seconds += side.launcher.now() - began
+        side.outputs.append(outputs)
+        side.wants_outputs = False
+
+
+def checking(running: Sequence[LiveProcess], work: Callable[[], object]) -> list[list[Series]]:
+    """Each side's turns during `work`, which enter no latency."""
+    with ExitStack() as stack:
+        taken = [stack.enter_context(live.checking()) for live in running]
+        work()
+    return taken

@@ -1,8 +1,10 @@
-"""Lets live processes take turns."""
+"""The three schedules on which live processes are timed: in turns, at once, or each in a plain loop."""
 
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from truetick.measure.side import LiveProcess
 from truetick.measure.warmup import Pace
@@ -13,6 +15,8 @@ _TURN_SECONDS = 0.004
 #: Sides that are nearer than this factor get identical turns.
 _ALIKE = 2
 _MOST_TRACED_RUNS_IN_A_TURN = 10
+#: The clock of runs that shared a core with the other side's. It stops while a run waits for the core.
+_OWN_CLOCK = "own time"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class TurnLimits:
     runs: int | None = None
     fewest_rounds: int = 1
     most_rounds: int | None = None
+
+    def wants_more(self, rounds: int, runs: int, seconds: float) -> bool:
+        if self.runs is not None:
+            return runs < self.runs
+        return rounds != self.most_rounds and (rounds < self.fewest_rounds or seconds < self.seconds)
 
 
 def share_a_core(running: Sequence[LiveProcess]) -> None:
@@ -54,7 +63,7 @@ def take_turns(
 ) -> None:
     """Rounds in which each side has one turn, in random order."""
     now = running[0].side.launcher.now
-    deadline = now() + limits.seconds
+    began = now()
     sides = [live.side for live in running]
     slowest = max(sides, key=lambda side: side.pace.cost)
     input_sets = max(side.loaded.input_sets for side in sides)
@@ -64,9 +73,7 @@ def take_turns(
     seconds = max(_TURN_SECONDS, *(side.pace.round_trip for side in sides))
     first_input = order.randrange(input_sets)
     rounds = runs_done = 0
-    while rounds != limits.most_rounds and (
-        rounds < limits.fewest_rounds or now() < deadline if limits.runs is None else runs_done < limits.runs
-    ):
+    while limits.wants_more(rounds, runs_done, now() - began):
         # Turns of one length would always put a slow run that comes regularly into the lead-in, or never.
         stretch = order.uniform(0.5, 1.5)
         turns = []
@@ -84,3 +91,38 @@ def take_turns(
             running[index].take(turns[index])
         rounds += 1
         runs_done += turns[0].runs
+
+
+def run_together(running: Sequence[LiveProcess], limits: TurnLimits, order: random.Random) -> None:
+    """Rounds of one run a side, both at once on their shared core.
+
+    The system then alternates them every few milliseconds, as turns do for short runs.
+    """
+    now = running[0].side.launcher.now
+    began, rounds = now(), 0
+    input_sets = max(live.side.loaded.input_sets for live in running)
+    first_input = order.randrange(input_sets)
+    while limits.wants_more(rounds, rounds, now() - began):
+        turn = Turn(1, first_input=(first_input + rounds) % input_sets)
+        for live in order.sample(running, len(running)):
+            live.runner.begin(turn)
+        # Until it is asked for its reply, the side that ends first only waits.
+        for live in running:
+            live.take(turn)
+            _leave_out_the_wait(live)
+        rounds += 1
+
+
+def _leave_out_the_wait(live: LiveProcess) -> None:
+    turns, subject = live.record.turns, live.side.subject
+    if all(clock.name != _OWN_CLOCK for clock in subject.clocks):
+        subject.clocks = [*subject.clocks, replace(subject.clocks[0], name=_OWN_CLOCK)]
+    end = turns[-1].ends[0] - (turns[-1].waited_ns or 0)
+    turns[-1] = replace(turns[-1], clock=_OWN_CLOCK, ends=[end], waited_ns=None)
+
+
+def run_in_a_loop(live: LiveProcess, runs: int, first_input: int = 0) -> None:
+    """One unbroken turn. Its first quarter is not counted: it uses up whatever a pause has stored."""
+    side = live.side
+    lead_in = max(1, runs // 3)
+    live.take(Turn(runs, side.pace.batch, lead_in, (first_input - lead_in) % side.loaded.input_sets))

@@ -79,6 +79,7 @@ def run_bisection(
     workloads = [BisectWorkload(request.label, partial(launcher_at, request)) for request in requests]
     # More time resumes the same search.
     keyed = {name: getattr(limits, name) for name in _KEYED_LIMITS} | {"max_time": None}
+    keyed |= {"soak": limits.soak} if limits.soak else {}
     recipe = [os.getcwd(), line[0].label, line[-1].label, len(line), scan, keyed, *map(_identity, requests)]
     folder = folder_for("searches", recipe)
     with locked(folder, "making the same search"), exclusive(settings.on):

@@ -7,6 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
 from truetick.results.gate import Gate
+from truetick.results.method import LongRun, Method
 from truetick.results.metrics import MetricChange
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
@@ -67,6 +68,10 @@ class OutputCheck(Struct, kw_only=True):
     #: The largest difference over the largest magnitude, in the output that is nearest its tolerance.
     error: float | None = None
     tolerance: float | None = None
+    #: Where there are several inputs: how many were compared, how many differ, and the worst one's name.
+    inputs: int | UnsetType = UNSET
+    differing: int | UnsetType = UNSET
+    worst: str | UnsetType = UNSET
 
 
 class LogMessage(Struct, frozen=True):
@@ -113,6 +118,9 @@ class Change(Struct, kw_only=True):
     #: Only where a limit was set. Of several, it is the one that fared worst.
     gate: Gate | None = None
     metrics: list[MetricChange] | UnsetType = UNSET
+    method: Method | UnsetType = UNSET
+    #: The baseline's and the candidate's. Empty where none was made.
+    long_runs: list[LongRun] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):

@@ -6,6 +6,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.quantities import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
+from truetick.results.method import LongRun
 from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
@@ -48,6 +49,8 @@ class Latency(Struct, kw_only=True):
     device: DeviceTimes | None = None
     #: Those that have no field above.
     metrics: list[MetricValue] | UnsetType = UNSET
+    #: With --soak.
+    long_run: LongRun | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         # Another tool's figures are each rounded on their own.

@@ -35,6 +35,10 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     lead_in: Count = 0
     #: Time that the samples spent waiting for a core held by other work, where that is known.
     waited_ns: int | None = None
+    #: In its place, a wait that is not taken off the samples, such as the sum over several threads.
+    queued_ns: int | None = None
+    #: Time in which none of the workload's threads ran or was ready to: it slept, or waited for something.
+    idle_ns: int | None = None
     corrections: list[Correction] = []
     #: With --device.
     device: DeviceReadings | None = None
@@ -65,6 +69,10 @@ class Process(Struct, kw_only=True):
     first_run: Series | None = None
     warmup: list[Series] = []
     turns: list[Series] = []
+    #: Turns that check the method or age the process. They never enter a latency.
+    check_turns: list[Series] | UnsetType = UNSET
+    #: It was a copy of a parent that had imported the runtime, so it has no peak memory of its own.
+    forked: bool | UnsetType = UNSET
     #: Turns taken with the profiler on. They never enter a latency.
     traced_turns: list[Series] = []
     peak_memory: int | None = None

@@ -21,7 +21,7 @@ from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 SourceKind = Literal["workload", "cmd", "artifact"]
 
 _KINDS: tuple[SourceKind, ...] = ("workload", "cmd", "artifact")
-_LIMITS = ("max_time", "runs", "threshold", "tolerance", "explain")
+_LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain")
 #: Keys that are no setting of a workload.
 _OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.

@@ -8,7 +8,7 @@ import secrets
 import shlex
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,8 +17,9 @@ import msgspec
 from truetick import __version__
 from truetick.errors import UsageError, WorkloadError
 from truetick.results.suite import EntryOutcome
+from truetick.suite.agenda import Agenda
 from truetick.suite.fleet_job import FleetJob, fingerprint, run_fleet_job
-from truetick.suite.task import OUT_OF_TIME, EntryResult, SuiteLimits, Task, unmeasured
+from truetick.suite.task import OUT_OF_TIME, EntryResult, Task, unmeasured
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +31,11 @@ _GRACE_SECONDS = 10.0
 _POLL_SECONDS = 0.25
 
 
-def run_on_fleet(
-    tasks: Sequence[Task], deadline: float | None, address: str
-) -> Generator[EntryResult, None, None]:
+def run_on_fleet(agenda: Agenda, address: str) -> Generator[EntryResult, None, None]:
     """Yields one outcome for each task, as they come."""
     with _connected(address) as client:
-        fleet = _Fleet(client, tasks, deadline)
-        while fleet.waiting or fleet.running:
+        fleet = _Fleet(client, agenda)
+        while agenda.waiting() or fleet.running:
             yield from fleet.collect()
             try:
                 boards = fleet.count_boards()
@@ -46,7 +45,7 @@ def run_on_fleet(
                 return
             yield from fleet.drop_hopeless(boards)
             fleet.submit(boards)
-            time.sleep(_POLL_SECONDS if fleet.waiting or fleet.running else 0)
+            time.sleep(_POLL_SECONDS if agenda.waiting() or fleet.running else 0)
 
 
 @contextmanager
@@ -75,13 +74,12 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 class _Fleet:
-    """A task is one whole comparison, so both sides stay on one board. It leaves these lists only once."""
+    """A task is one whole comparison, so both sides stay on one board."""
 
-    def __init__(self, client: Any, tasks: Sequence[Task], deadline: float | None) -> None:
-        self.waiting = list(tasks)
+    def __init__(self, client: Any, agenda: Agenda) -> None:
         self.running: dict[Any, Task] = {}
-        self._client, self._deadline = client, deadline
-        self._last_seen = dict.fromkeys((task.board for task in tasks), time.monotonic())
+        self._client, self._agenda = client, agenda
+        self._last_seen = dict.fromkeys((task.board for task in agenda.waiting()), time.monotonic())
         self._announced: set[str] = set()
 
     def count_boards(self) -> Counter[str]:
@@ -105,16 +103,17 @@ class _Fleet:
                 said = " ".join(str(error).split()).rstrip(".") or type(error).__name__
                 reason = f"The fleet could not run it: {said}. See the logs of the scheduler and its workers."
                 done = unmeasured(task, "failed", reason)
-            yield done
+            if settled := self._agenda.settle(task, done):
+                yield settled
 
     def submit(self, boards: Counter[str]) -> None:
         """Only as boards come free, so that each task learns how much time is really left."""
-        for task in list(self.waiting):
+        for task in self._agenda.waiting():
             if sum(other.board == task.board for other in self.running.values()) >= boards[task.board]:
                 continue
-            sharers = math.ceil(sum(other.board == task.board for other in self.waiting) / boards[task.board])
-            left = None if self._deadline is None else self._deadline - time.monotonic()
-            job = FleetJob(__version__, os.getcwd(), fingerprint(task), task, SuiteLimits(left, sharers))
+            in_line = sum(other.board == task.board for other in self._agenda.waiting())
+            limits = self._agenda.take(task, math.ceil(in_line / boards[task.board]))
+            job = FleetJob(__version__, os.getcwd(), fingerprint(task), task, limits)
             future = self._client.submit(
                 run_fleet_job,
                 msgspec.json.encode(job),
@@ -122,16 +121,14 @@ class _Fleet:
                 resources={task.board: 1},
             )
             self.running[future] = task
-            self.waiting.remove(task)
 
     def drop_hopeless(self, boards: Counter[str]) -> Iterator[EntryResult]:
         now = time.monotonic()
-        if self._deadline is not None and now > self._deadline:
-            late, self.waiting = self.waiting, []
-            yield from (unmeasured(task, "skipped", OUT_OF_TIME) for task in late)
-            if now > self._deadline + _GRACE_SECONDS:
+        if now > self._agenda.deadline:
+            yield from map(self._agenda.drop, self._agenda.waiting())
+            if now > self._agenda.deadline + _GRACE_SECONDS:
                 yield from self.give_up("skipped", OUT_OF_TIME)
-        for board in {task.board for task in (*self.waiting, *self.running.values())}:
+        for board in {task.board for task in (*self._agenda.waiting(), *self.running.values())}:
             if boards[board]:
                 self._last_seen[board] = now
             elif now - self._last_seen[board] > PATIENCE_SECONDS:
@@ -148,9 +145,10 @@ class _Fleet:
                 log.warning("Waiting up to %g s for a worker that has the board %s", PATIENCE_SECONDS, board)
 
     def give_up(self, outcome: EntryOutcome, reason: str, board: str | None = None) -> list[EntryResult]:
-        dropped = [task for task in self.waiting if board in (None, task.board)]
-        self.waiting = [task for task in self.waiting if task not in dropped]
+        waiting = [task for task in self._agenda.waiting() if board in (None, task.board)]
+        dropped = [self._agenda.drop(task, unmeasured(task, outcome, reason)) for task in waiting]
         for future in [future for future, task in self.running.items() if board in (None, task.board)]:
-            dropped.append(self.running.pop(future))
+            task = self.running.pop(future)
             future.release()
-        return [unmeasured(task, outcome, reason) for task in dropped]
+            dropped += filter(None, [self._agenda.settle(task, unmeasured(task, outcome, reason))])
+        return dropped

@@ -46,7 +46,7 @@ def plan_comparisons(
     before = _entries_at(old, file)
     # Not only `entries`: which of them --only chose must not change a baseline.
     after = _entries_at(new, file) | {entry.name: entry for entry in entries}
-    tasks = []
+    tasks, changed = [], set(changed_files(old, new))
     for entry in entries:
         task = _task(entry, _version(entry, entry.values, new))
         task.may_be_new = entry.name not in before
@@ -55,6 +55,8 @@ def plan_comparisons(
             task.new_because = f"{added[0]} is not in the baseline."
         else:
             task.baseline = _version(entry, _baseline_values(entry, before, after), old, new)
+            is_rebuilt = task.baseline.choices | {"git": None} != task.candidate.choices | {"git": None}
+            task.is_touched = is_rebuilt or bool(entry.file and new.name_of(entry.file) in changed)
         tasks.append(task)
     compared = [task for task in tasks if task.baseline]
     for task in compared:

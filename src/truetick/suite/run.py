@@ -16,9 +16,10 @@ from truetick.builds.revisions.checkout import merge_base, this_revision
 from truetick.errors import BUG_STATUS, Interrupted, UsageError, WorkloadError, unknown
 from truetick.results.document import Failure, Finding
 from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
+from truetick.suite.agenda import Agenda
 from truetick.suite.file import SuiteEntry, parse_suite
 from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
-from truetick.suite.task import INTERRUPTED, EntryResult, SuiteLimits, Task, run_task, unmeasured
+from truetick.suite.task import INTERRUPTED, EntryResult, run_task, unmeasured
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ def run_suite(
     file: str, against: str | None, only: list[str], seconds: float | None, cluster: str | None
 ) -> Suite:
     began = time.monotonic()
-    deadline = None if seconds is None else began + seconds
     path = Path(file).expanduser()
     content = _content_of(path)
     with chdir(path.parent):
@@ -41,12 +41,13 @@ def run_suite(
             tasks, findings = plan_comparisons(entries, path.name, old, new), findings_on(entries, old, new)
             summary.against, summary.baseline, summary.candidate = against, old.label, new.label
             summary.false_alarm_rate = FALSE_ALARM_RATE
+        agenda = Agenda(tasks, None if seconds is None else began + seconds)
         if cluster is None:
-            running = _run_here(tasks, deadline)
+            running = _run_here(agenda)
         else:
             from truetick.suite.fleet import run_on_fleet
 
-            running = run_on_fleet(tasks, deadline, cluster)
+            running = run_on_fleet(agenda, cluster)
         finished: dict[str, EntryResult] = {}
         interrupted = False
         try:
@@ -55,10 +56,14 @@ def run_suite(
                     finished[done.entry.name] = done
                     if done.interrupted:
                         raise KeyboardInterrupt
-                    log.info("[%d/%d] %s: %s", len(finished), len(tasks), done.entry.name, done.entry.outcome)
+                    if time.monotonic() < agenda.deadline:  # The report counts the rest.
+                        log.info(
+                            "[%d/%d] %s: %s", len(finished), len(tasks), done.entry.name, done.entry.outcome
+                        )
         except KeyboardInterrupt:
             interrupted = True
     summary.seconds = time.monotonic() - began
+    finished = agenda.glances | finished
     everything = [finished.get(task.name) or unmeasured(task, "skipped", INTERRUPTED) for task in tasks]
     suite = _as_suite(everything, summary, findings)
     if interrupted:
@@ -102,11 +107,15 @@ def _chosen(entries: list[SuiteEntry], patterns: list[str]) -> list[SuiteEntry]:
     return [e for e in entries if not patterns or any(matches(e, pattern) for pattern in patterns)]
 
 
-def _run_here(tasks: Sequence[Task], deadline: float | None) -> Generator[EntryResult, None, None]:
+def _run_here(agenda: Agenda) -> Generator[EntryResult, None, None]:
     broken_builds: dict[str, BuildFailed] = {}
-    for index, task in enumerate(tasks):
-        left = None if deadline is None else deadline - time.monotonic()
-        yield run_task(task, SuiteLimits(left, len(tasks) - index), broken_builds)
+    while waiting := agenda.waiting():
+        if time.monotonic() >= agenda.deadline:
+            yield from map(agenda.drop, waiting)
+        elif done := agenda.settle(
+            waiting[0], run_task(waiting[0], agenda.take(waiting[0], len(waiting)), broken_builds)
+        ):
+            yield done
 
 
 def _as_suite(everything: Sequence[EntryResult], check: Check, findings: list[Finding]) -> Suite:

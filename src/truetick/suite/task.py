@@ -57,6 +57,8 @@ class Task(Struct, kw_only=True):
     alpha: float = 0.05
     #: The resource that a fleet's worker must have.
     board: str
+    #: The change is to its own file or to how it is built.
+    is_touched: bool = False
 
 
 class SuiteLimits(Struct):
@@ -64,6 +66,11 @@ class SuiteLimits(Struct):
 
     seconds: float | None = None
     entries: int = 1
+    #: Those that shared it at the start.
+    all_entries: int = 1
+    #: It may take this long, even if that is more than its share.
+    least: float = 0
+    glance: bool = False
 
 
 class EntryResult(Struct):
@@ -71,6 +78,11 @@ class EntryResult(Struct):
     result: Measurement | Comparison | None = None
     interrupted: bool = False
     is_our_bug: bool = False
+
+    @property
+    def pair_seconds(self) -> float:
+        changes = self.result.summary.comparisons if isinstance(self.result, Comparison) else []
+        return sum(change.seconds / change.pairs for change in changes)
 
 
 def unmeasured(task: Task, outcome: EntryOutcome, reason: str) -> EntryResult:
@@ -118,7 +130,7 @@ def _kept(result: object) -> Measurement | Comparison | None:
 class _TaskRun:
     def __init__(self, task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, BuildFailed]) -> None:
         self.deadline = time.monotonic() + (suite_limits.seconds or math.inf)
-        self._task, self._sharers, self._broken_builds = task, suite_limits.entries, broken_builds
+        self._task, self._suite, self._broken_builds = task, suite_limits, broken_builds
         self._new_because = task.new_because
         self._limits = parse_limits(**task.limits, limit=task.fail_above[LATENCY] if task.baseline else None)
 
@@ -129,7 +141,8 @@ class _TaskRun:
             return bench_job(replace(candidate, label=task.name), self._fitted())
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
-                return gate(old, new, replace(self._fitted(), alpha=task.alpha), task.fail_above)
+                limits = replace(self._fitted(), alpha=task.alpha, must_differ=False)
+                return gate(old, new, replace(limits, glance=self._suite.glance), task.fail_above)
         except (BuildFailed, TargetError):
             raise
         except Error as error:
@@ -172,10 +185,11 @@ class _TaskRun:
 
     def _fitted(self) -> Limits:
         """Asked for after building, so that every entry bears the cost of a build that all use."""
-        limits, share = self._limits, _PLANNED_SHARE * (self.deadline - time.monotonic()) / self._sharers
-        if limits.runs or math.isinf(share):
+        limits, suite, left = self._limits, self._suite, _PLANNED_SHARE * (self.deadline - time.monotonic())
+        share = max(left / suite.entries, min(left, suite.least), 1e-3)
+        if limits.runs or share >= (limits.max_time or LONGEST_DEFAULT_SECONDS):
             return limits
-        return replace(limits, max_time=min(limits.max_time or LONGEST_DEFAULT_SECONDS, max(share, 1e-3)))
+        return replace(limits, max_time=share, time_option="--total-time", sharers=suite.all_entries)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from truetick.results.clock import Clock
@@ -30,7 +31,14 @@ class Loaded:
     load_ns: int | None = None
     #: False where something must be done before every single run.
     can_batch: bool = True
-    input_sets: int = 1
+    #: The names of the inputs that runs cycle through, where there are several.
+    input_names: tuple[str, ...] = ()
+    #: False where every run or turn is a new process.
+    can_age: bool = True
+
+    @property
+    def input_sets(self) -> int:
+        return len(self.input_names) or 1
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,12 @@ class Runner(ABC):
     can_trace = False
     #: The latest turn kept one core busy and no more, so it is safe to pin.
     single_threaded = False
+    #: It also wrote to no file, and `begin` works, so it can run while the other side does.
+    can_overlap = False
+    #: It has a helper process that goes on while the runner is idle.
+    has_daemon = False
+    #: It is a copy of a parent that had imported the runtime.
+    is_forked = False
 
     @abstractmethod
     def wait(self) -> Loaded:
@@ -75,8 +89,11 @@ class Runner(ABC):
     def close(self) -> None:
         """Leave nothing running. Safe at any point, and more than once."""
 
-    def outputs(self) -> Outputs:
-        """Those of the first run."""
+    def begin(self, turn: Turn) -> None:  # noqa: B027
+        """Start on `turn` without waiting. The next call is `time`, with the same turn."""
+
+    def outputs(self, input_set: int = 0) -> Outputs:
+        """Those of the first run, or of an untimed run that is made now on another set of inputs."""
         return Outputs(reason="this target returns no outputs")
 
     def usage(self) -> Usage:
@@ -85,6 +102,16 @@ class Runner(ABC):
     def pin(self, cpu: int | None) -> int | None:
         """Stay on `cpu`, or on a core of its own choice. Returns the core, or None if it cannot."""
         return None
+
+    def unpin(self) -> None: ...  # noqa: B027
+
+    def memory(self) -> int | None:
+        """Resident bytes just now."""
+        return None
+
+    def loaded_packages(self, names: list[str]) -> dict[str, bool]:
+        """Whether it has loaded each distribution. It leaves out those that it cannot tell of."""
+        return {}
 
     def start_trace(self) -> None:
         """Profile every later run, lead-in included. Called only if `can_trace`."""
@@ -106,6 +133,10 @@ class Launcher(ABC):
     @abstractmethod
     def open(self, seed: int) -> Runner:
         """Begin to load, without waiting. Both sides of a pair get the same seed."""
+
+    def share_parent(self, other: "Launcher") -> AbstractContextManager[object]:
+        """Within it, the runners of both are forked from one parent, if they can be: that is quicker."""
+        return nullcontext()
 
     def now(self) -> float:
         """Seconds on the clock that budgets are spent against."""

@@ -3,7 +3,9 @@
 import math
 import random
 from dataclasses import dataclass, field
+from typing import Literal
 
+from truetick.errors import WorkloadError
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.readings import Series
 from truetick.results.subject import Subject, Workload
@@ -13,6 +15,7 @@ from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
 
 _ROUND_TRIP_SECONDS = 1e-4
 _TIME_SLICE_NS = 4_000_000
+_RESIDENT_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Work:
     """A simulated workload. Times are in ns."""
 
     operators: dict[str, float] = field(default_factory=lambda: {"work": 1e6})
+    kind: Literal["model", "function"] = "model"
     kernels: dict[str, str] = field(default_factory=dict)
     unattributed: float = 0
     #: A share of the runs takes `slow_factor` times as long: at random, or regularly if `slow_periodic`.
@@ -56,8 +60,26 @@ class Work:
     #: Added to the first run of each turn.
     wake: float = 0
     profiler_cost: float = 0
+    profiler_error: str | None = None
+    #: A rate limit: after `burst` runs, each sleeps until this long after the start of the one before.
+    period: float = 0
+    burst: int = 0
+    #: Runs after the first `young_runs` take `aged_factor` times as long.
+    young_runs: float = math.inf
+    aged_factor: float = 2.0
+    #: Bytes that each run keeps.
+    leak: int = 0
+    #: Every `stall_seconds` of real time, the next run takes `stall` longer.
+    stall_seconds: float = math.inf
+    stall: float = 0
+    #: What each run waits for the core, behind a helper of its own.
+    own_wait: float = 0
+    #: How many times as long it computes while the other side shares its caches.
+    crowding: float = 1.0
     startup_seconds: float = 0.15
     outputs: Outputs = field(default_factory=Outputs)
+    #: By name, in place of `outputs` where there are several inputs.
+    outputs_by_input: dict[str, Outputs] = field(default_factory=dict)
     log: str = ""
     #: What each process reports of other metrics, apart from its bias.
     values: dict[str, float] = field(default_factory=dict)
@@ -79,7 +101,12 @@ class SimulatedDevice:
         counts_wraps: bool = False,
         can_restart: bool = True,
         can_coexist: bool = True,
+        has_cores: bool = False,
     ) -> None:
+        """With `has_cores` it is like a Linux host: it reports waits, pins, and runs sides at once."""
+        self.has_cores = has_cores
+        #: The time and the drift at which turns were begun that have yet to be taken.
+        self.begun: list[tuple[float, float]] = []
         self.noise = noise or Noise()
         self.clock = clock or Clock(name="simulated", step=25)
         self.counts_wraps = counts_wraps
@@ -89,7 +116,7 @@ class SimulatedDevice:
         self.seconds = 0.0
         self.open_runners = 0
         self.most_open_runners = 0
-        self._drift = self.random.gauss(0, self.noise.drift)
+        self.drift = self.random.gauss(0, self.noise.drift)
         self._in_burst = self.random.random() < self.noise.bursts
 
     def launcher(self, work: Work, label: str = "simulated") -> Launcher:
@@ -97,7 +124,7 @@ class SimulatedDevice:
 
     def slowness(self) -> float:
         noise = self.noise
-        factor = math.exp(self._drift + noise.heating * self.seconds + self.random.gauss(0, noise.jitter))
+        factor = math.exp(self.drift + noise.heating * self.seconds + self.random.gauss(0, noise.jitter))
         if noise.spikes and self.random.random() < noise.spikes:
             factor *= self.random.paretovariate(2)
         return factor * noise.burst_factor if self._in_burst else factor
@@ -110,7 +137,7 @@ class SimulatedDevice:
         noise = self.noise
         self.seconds += seconds
         memory = math.exp(-seconds / noise.drift_seconds)
-        self._drift = self._drift * memory + self.random.gauss(0, noise.drift * math.sqrt(1 - memory**2))
+        self.drift = self.drift * memory + self.random.gauss(0, noise.drift * math.sqrt(1 - memory**2))
         if noise.bursts and self.random.random() > math.exp(-seconds / noise.burst_seconds):
             self._in_burst = self.random.random() < noise.bursts
 
@@ -149,29 +176,48 @@ class _SimulatedRunner(Runner):
             self._bias *= work.slow_process_factor
         self._runs_done = 0
         self._traced: list[TracedRun] | None = None
-        self._closed = False
+        self._closed = self._is_pinned = False
+        self._limited_until, self._stalled_at = 0.0, device.seconds
+        self.single_threaded = self.can_overlap = device.has_cores
         device.open_runners += 1
         device.most_open_runners = max(device.most_open_runners, device.open_runners)
 
     def wait(self) -> Loaded:
         self._device.advance(self._work.startup_seconds)
-        return Loaded([self._device.clock], round(self._work.startup_seconds * NS_PER_SECOND))
+        load_ns = round(self._work.startup_seconds * NS_PER_SECOND)
+        return Loaded([self._device.clock], load_ns, input_names=tuple(self._work.outputs_by_input))
 
     def first_run(self, keep_outputs: bool) -> Series:
         return self.time(Turn(1))
 
+    def begin(self, turn: Turn) -> None:
+        self._device.begun.append((self._device.seconds, self._device.drift))
+
     def time(self, turn: Turn) -> Series:
+        device = self._device
+        if not device.begun:
+            return self._time(turn, is_crowded=False)
+        # Turns that run at once start from the same moment.
+        other_ended = device.seconds
+        device.seconds, device.drift = device.begun.pop()
+        series = self._time(turn, is_crowded=self._is_pinned)
+        device.seconds = max(device.seconds, other_ended)
+        return series
+
+    def _time(self, turn: Turn, is_crowded: bool) -> Series:
         device, modulus = self._device, self._device.clock.modulus
         device.advance(_ROUND_TRIP_SECONDS)
-        spans, waits = [], []
+        spans, waits, sleeps = [], [], []
         for index in range(turn.lead_in + turn.runs):
             start = device.ticks()
             ns = sum(self._next_run() for _ in range(turn.batch)) + (self._work.wake if index == 0 else 0)
             if self._traced is not None:
                 ns += self._work.profiler_cost
                 self._traced.append(self._traced_run(round(device.seconds * NS_PER_SECOND), ns))
-            waits.append(device.wait_for_core(ns))
-            device.advance((ns + waits[-1]) / NS_PER_SECOND)
+            ns *= self._work.crowding if is_crowded else 1
+            waits.append(device.wait_for_core(ns) + round(self._work.own_wait + ns * is_crowded))
+            sleeps.append(self._sleep())
+            device.advance((ns + waits[-1] + sleeps[-1]) / NS_PER_SECOND)
             spans.append((start, device.ticks()))
         return Series(
             clock=device.clock.name,
@@ -182,15 +228,28 @@ class _SimulatedRunner(Runner):
             else None,
             batch=turn.batch,
             lead_in=turn.lead_in,
-            waited_ns=sum(waits[turn.lead_in :]) if device.noise.preemptions else None,
+            waited_ns=sum(waits[turn.lead_in :]) if device.noise.preemptions or device.has_cores else None,
+            idle_ns=sum(sleeps[turn.lead_in :]) if device.has_cores else None,
         )
 
     def describe(self) -> Subject:
-        workload = Workload(kind="model", name="simulated")
-        return Subject(workload=workload, label=self._label, clocks=[self._device.clock])
+        workload = Workload(kind=self._work.kind, name="simulated")
+        subject = Subject(workload=workload, label=self._label, clocks=[self._device.clock])
+        subject.environment.machine.cpus = [0, 1] if self._device.has_cores else []
+        return subject
 
-    def outputs(self) -> Outputs:
-        return self._work.outputs
+    def outputs(self, input_set: int = 0) -> Outputs:
+        return [*self._work.outputs_by_input.values(), self._work.outputs][input_set]
+
+    def pin(self, cpu: int | None) -> int | None:
+        self._is_pinned = self._device.has_cores
+        return 0 if self._is_pinned else None
+
+    def unpin(self) -> None:
+        self._is_pinned = False
+
+    def memory(self) -> int:
+        return _RESIDENT_BYTES + self._runs_done * self._work.leak
 
     def usage(self) -> Usage:
         return Usage(
@@ -198,6 +257,8 @@ class _SimulatedRunner(Runner):
         )
 
     def start_trace(self) -> None:
+        if self._work.profiler_error:
+            raise WorkloadError(self._work.profiler_error)
         self._traced = []
 
     def finish_trace(self, with_graph: bool) -> Trace:
@@ -218,11 +279,21 @@ class _SimulatedRunner(Runner):
         ns = self._duration * self._bias * self._device.slowness()
         if self._runs_done <= work.cold_runs:
             ns *= work.cold_factor
+        if self._runs_done > work.young_runs:
+            ns *= work.aged_factor
+        if self._device.seconds >= self._stalled_at + work.stall_seconds:
+            ns, self._stalled_at = ns + work.stall, self._device.seconds
         if work.slow_periodic:
             slow = self._runs_done % round(1 / work.slow_runs) == 0
         else:
             slow = work.slow_runs > 0 and self._device.random.random() < work.slow_runs
         return ns * work.slow_factor if slow else ns
+
+    def _sleep(self) -> int:
+        now = self._device.seconds * NS_PER_SECOND
+        ns = max(0, self._limited_until - now) if self._runs_done > self._work.burst else 0
+        self._limited_until = now + ns + self._work.period
+        return round(ns) if self._work.period else 0
 
     def _traced_run(self, start: int, ns: float) -> TracedRun:
         scale = (ns - self._work.profiler_cost) / self._duration

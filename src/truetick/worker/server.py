@@ -14,8 +14,8 @@ from . import frames
 def serve(requests: int, replies: int, role: str = "session") -> None:
     faulthandler.enable()
     worker_id = os.getpid()
-    module = import_module("." + role, __package__)
-    session = module.Session(own_process=True) if role == "session" else module.Client()
+    # A role is a module, whose class of the same name answers the requests.
+    session = getattr(import_module("." + role, __package__), role.rpartition(".")[2].title())()
     with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
 
         def read(count: int) -> bytes:

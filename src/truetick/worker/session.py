@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, tensors
+from .activity import Activity
 from .errors import BadInput, WorkerError, describe
 from .frames import Message, Reply
 from .loop import clock_step, time_runs
@@ -24,11 +26,10 @@ class Session:
 
     _runtime: Runtime
 
-    def __init__(self, own_process: bool) -> None:
+    def __init__(self, own_process: bool = True) -> None:
         self._own_process = own_process
         self._counters = system.counters()
         self._cleanup = ExitStack()
-        self._waited_ns = system.run_queue_wait(self._cleanup)
         self._input_sets: list[dict[str, Any]] = [{}]
         self._calls: list[Callable[[], object]] = []
         self._preparations: list[Callable[[], object]] = []
@@ -63,6 +64,7 @@ class Session:
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
         self._runtime = runtimes.settled(self._runtime)
+        self._activity = Activity(self._runtime, self._own_process, self._cleanup)
         _refuse_idle_device_settings(spec, self._runtime)
         if spec["device"] != "cpu":
             from .device.runs import DeviceRuns
@@ -115,6 +117,7 @@ class Session:
             raise
         if self._device:
             end, timer = self._device.finish_first_run()
+        self._runtime.reap()
         named = self._runtime.outputs(returned)
         if self._runtime.spec.get("origin") and self._runtime.runs_in_process:
             from .origin import origin_error
@@ -142,37 +145,46 @@ class Session:
 
     def _time_on(self, device: DeviceRuns, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
-        readings = device.time(call, turn["lead_in"] + turn["runs"], before, self._traced_runs is not None)
-        return {**readings, "waited_ns": None, "single_threaded": False}
+        return device.time(call, turn["lead_in"] + turn["runs"], before, self._traced_runs is not None)
 
     def _time(self, turn: Message) -> Message:
         call, before = self._sequence(turn["first_input"])
-        starts, ends = time_runs(call, turn["lead_in"], turn["batch"], before)
-        own_before, _, others_before = system.cpu_seconds()
-        began = time.perf_counter_ns()
-        waited_before = self._waited_ns()
-        timed_starts, timed_ends = time_runs(call, turn["runs"], turn["batch"], before)
-        waited = self._waited_ns()
-        outside = time.perf_counter_ns() - began - (sum(timed_ends) - sum(timed_starts))
-        own, others, _ = system.cpu_seconds()
-        alone = self._runtime.runs_in_process and others - others_before <= 0.03 * (own - own_before) + 5e-6
-        alone = alone and not (self._own_process and system.has_children())
-        # With more threads the wait may be the workload's own doing; with preparations it may be untimed.
-        known = waited is not None and waited_before is not None and alone and not self._preparations
-        return {
-            "starts": starts + timed_starts,
-            "ends": ends + timed_ends,
-            # Only what must have fallen inside the samples.
-            "waited_ns": max(0, waited - waited_before - outside) if known else None,  # type: ignore[operator]
-            "single_threaded": alone,
-        }
+        return self._activity.watch(
+            lambda: time_runs(call, turn["lead_in"], turn["batch"], before),
+            lambda: time_runs(call, turn["runs"], turn["batch"], before),
+            exact=not self._preparations,
+        )
 
-    def outputs(self, _: Message, __: list[bytes]) -> Reply:
-        return self._outputs
+    def outputs(self, message: Message, _: list[bytes]) -> Reply:
+        """Those of the first run, or of a run that is made now on another input."""
+        if not message.get("input"):
+            return self._outputs
+        with self._runtime.mode():
+            for prepare in self._preparations:
+                prepare()
+            returned = self._calls[message["input"]]()
+        if self._device:
+            self._device.settle()
+        return tensors.outputs_reply(self._runtime.outputs(returned))
 
     def pin(self, message: Message, _: list[bytes]) -> Reply:
+        self._unpinned = system.allowed_cpus()  # The workload may have chosen its own.
         cpu: Any = system.best_cpu() if message["cpu"] is None else message["cpu"]
         return {"cpu": cpu if cpu in system.allowed_cpus() and system.pin([cpu]) else None}, []
+
+    def unpin(self, _: Message, __: list[bytes]) -> Reply:
+        system.pin(self._unpinned)
+        return {}, []
+
+    def memory(self, _: Message, __: list[bytes]) -> Reply:
+        family = [os.getpid(), *system.descendants()] if self._own_process else []
+        return {"bytes": system.resident_memory(family)}, []
+
+    def loaded_packages(self, message: Message, _: list[bytes]) -> Reply:
+        # What another process loads cannot be seen from this one.
+        is_hidden = self._runtime.runs_in_process and self._activity.has_used_helpers()
+        answers = self._runtime.loaded_packages(message["names"])
+        return {"loaded": {name: used for name, used in answers.items() if used or not is_hidden}}, []
 
     def start_trace(self, _: Message, __: list[bytes]) -> Reply:
         self._calls = []  # They hold the model, which the runtime may now load again.

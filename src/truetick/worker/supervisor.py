@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from . import frames
-from .errors import BadInput, Unsupported, WorkerError
+from .errors import BadInput, WorkerError
 from .frames import Message, Reply
 from .system import system
 
@@ -28,9 +28,14 @@ _DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re
 
 class Supervisor:
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str], directory: str | None, scratch: str
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        directory: str | None,
+        scratch: str,
+        fork: Callable[[list[int]], int] | None = None,
     ) -> None:
-        """`command` runs boot.py. `scratch` is an empty folder, which is removed at the end."""
+        """`command` runs boot.py, unless `fork` makes the worker. The empty folder `scratch` goes with it."""
         self._scratch = scratch
         # A file, not a pipe: draining a pipe would wake this process while the worker is being timed.
         self._log = open(os.path.join(scratch, "log"), "a+b", buffering=0)  # noqa: SIM115
@@ -41,11 +46,15 @@ class Supervisor:
         self._owed = 0
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         try:
-            self._process = system.spawn(command, is_worker=True, env=env, cwd=directory, **pipes)
-        except (OSError, Unsupported) as error:
+            self._process = (
+                system.adopt(fork, self._log.fileno())
+                if fork
+                else system.spawn(command, is_worker=True, env=env, cwd=directory, **pipes)
+            )
+        except BaseException as error:
             self._log.close()
             shutil.rmtree(scratch, ignore_errors=True)
-            if isinstance(error, Unsupported):
+            if not isinstance(error, OSError):
                 raise
             raise BadInput(f"Cannot start {command[0]}: {error.strerror}. Check --python.") from error
         assert self._process.stdin

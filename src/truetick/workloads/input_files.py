@@ -1,5 +1,6 @@
 """Reads the arrays that `--input` names. Pickles are never loaded."""
 
+import os
 import zipfile
 from pathlib import Path
 
@@ -12,15 +13,15 @@ from truetick.results.values import Array
 ALL_INPUTS = "*"
 
 
-def read_input_sets(name: str, location: str) -> list[dict[str, Array]]:
-    """One set for a file, and for a folder one for each file in it, by name."""
+def read_input_sets(name: str, location: str) -> dict[str, dict[str, Array]]:
+    """One set for a file, and for a folder one for each file in it, under the files' paths."""
     path = Path(location).expanduser()
     if not path.exists():
         raise UsageError(f"--input {location}: there is no such file or folder.")
     files = sorted(f for f in path.iterdir() if f.suffix in (".npy", ".npz")) if path.is_dir() else [path]
     if not files:
         raise UsageError(f"--input {location} holds no .npy or .npz files. Save inputs with numpy.save.")
-    return [_read(name, file) for file in files]
+    return {os.path.join(location, file.name): _read(name, file) for file in files}
 
 
 def _read(name: str, file: Path) -> dict[str, Array]:

@@ -38,6 +38,8 @@ class Feed:
     inputs: list[Input]
     #: What the user should know of the values that were made up.
     notes: list[str]
+    #: Of the file that each set came from, where there are several.
+    names: tuple[str, ...]
 
 
 class InputSource:
@@ -49,10 +51,14 @@ class InputSource:
         self._origins: dict[str, str] = {}
         self._given: list[dict[str, Array]] = [{}]
         self._feed: Feed | None = None
+        self._names: list[str] = []
         for name, location in settings.input.items():
-            self._add(location, [{name: arrays[name]}] if name in arrays else read_input_sets(name, location))
+            sets = {location: {name: arrays[name]}} if name in arrays else read_input_sets(name, location)
+            self._add(location, list(sets.values()))
+            self._names = self._names or (list(sets) if len(sets) > 1 else [])
         # Files are often sorted by size, which would bias a short measurement and look like a drift.
         random.Random(0).shuffle(self._given)
+        random.Random(0).shuffle(self._names)
 
     def feed(self, signature: list[TensorSpec] | None) -> Feed:
         """The same for every process. A function has no signature, and gets what was given."""
@@ -102,7 +108,7 @@ class InputSource:
                 tensor.sha256 = hashlib.sha256(arrays[tensor.name].tobytes()).hexdigest()
         made = [tensor for tensor in inputs if not tensor.sha256]
         notes = [note for tensor in made if (note := _setting_note(tensor.name, arrays))]
-        return Feed([arrays for arrays, _ in cases], inputs, notes[:_MOST_NOTES])
+        return Feed([arrays for arrays, _ in cases], inputs, notes[:_MOST_NOTES], tuple(self._names))
 
     def _complete(
         self, signature: list[TensorSpec], given: dict[str, Array]

@@ -95,8 +95,8 @@ def test_ends_that_cannot_be_told_apart_in_time_are_not_called_the_same(shown):
 
 
 def test_a_slowdown_is_ruled_out_without_knowing_whether_it_got_faster(shown):
-    history = History(100, {40: 0.93}, noise=Noise(process_bias=0.04))
-    result = history.search(max_time=5, threshold=0.1, explain=False)
+    history = History(100, {40: 0.93}, noise=Noise(process_bias=0.06))
+    result = history.search(max_time=12, threshold=0.1, explain=False)
     assert (result.searches[0].ends.verdict, result.summary.outcome) == ("undecided", "none")
     assert "99 is at most 10% slower than 0" in shown(result)
 

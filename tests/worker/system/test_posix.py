@@ -26,6 +26,6 @@ def test_the_parent_of_a_process(system):
 
 def test_a_run_gives_its_status_and_its_output_goes_to_the_file(system, tmp_path):
     path = tmp_path / "report"
-    status, peak = system.run(system.shell_path, system.shell("echo hi; exit 3"), {}, (1, str(path)))
+    status, reap = system.run(system.shell_path, system.shell("echo hi; exit 3"), {}, (1, str(path)))
     assert (status, path.read_text()) == (3, "hi\n")
-    assert peak > 0
+    assert reap().peak_memory > 0

@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import UNSET
 
 from truetick.analysis.compare.ranking import crosses_runtimes
-from truetick.analysis.compare.verdict import Judgement, Pair, judge, neighbours_times, outlook, tail_changed
+from truetick.analysis.compare.rounds import compared_rounds, neighbours_times
+from truetick.analysis.compare.verdict import Judgement, Pair, judge, tail_changed
 from truetick.analysis.intervals import ALPHA
 from truetick.analysis.metrics import metric_change
 from truetick.analysis.operators.accounting import used_runs
@@ -28,13 +29,11 @@ def describe_change(
     outputs: OutputCheck,
     logs: list[LogMessage],
     alpha: float = ALPHA,
-    fixed_runs: bool = False,
 ) -> tuple[Change, list[Finding]]:
     old, new = sides.baseline, sides.candidate
     judgement = judge(pairs, threshold, alpha)
     estimate = judgement.interval.as_ratio()
     medians = [float(np.median(times)) for times in compared_times(sides)]
-    undecided = judgement.verdict == "undecided"
     change = Change(
         workload=new.subject.workload.name,
         baseline=old.subject.label,
@@ -50,7 +49,6 @@ def describe_change(
         threshold=threshold,
         pairs=len(pairs),
         seconds=seconds,
-        outlook=outlook(pairs, threshold, seconds, alpha, fixed_runs) if undecided else None,
         unit=old.subject.clocks[0].unit,
         baseline_median=medians[0],
         candidate_median=medians[1],
@@ -80,10 +78,11 @@ def describe_change(
 def compared_times(sides: Sides) -> list[list[float]]:
     """Each side's times as the ratio has them: without waits for a core, where those are known."""
     old, new = sides.baseline, sides.candidate
+    clocks = old.subject.clocks, new.subject.clocks
     neighbours = [
-        neighbours_times(*turns, old.subject.clocks, new.subject.clocks)
-        for processes in zip(old.processes, new.processes, strict=False)
-        for turns in zip(processes[0].turns, processes[1].turns, strict=False)
+        neighbours_times(turns, clocks)
+        for first, second in zip(old.processes, new.processes, strict=False)
+        for turns in compared_rounds(first.turns, second.turns, clocks)
     ]
     return [[time for turn in turns for time in turn] for turns in zip(*neighbours, strict=True)]
 

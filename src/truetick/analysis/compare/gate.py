@@ -23,16 +23,9 @@ def alpha_for(comparisons: int) -> float:
     return FALSE_ALARM_RATE / max(1, comparisons)
 
 
-def judge_gate(
-    judgement: Judgement, pairs: Sequence[Pair], limit: float, alpha: float, fixed_runs: bool = False
-) -> Gate:
-    advice = (
-        "Without a fixed number of runs, it would go on."
-        if fixed_runs
-        else "More time or a quieter machine may decide it."
-    )
+def judge_gate(judgement: Judgement, pairs: Sequence[Pair], limit: float, alpha: float) -> Gate:
     runs = sum(pair.runs for pair in pairs)
-    gate = _decide(judgement.typical.as_ratio(), judgement.mean.as_ratio(), runs, limit, advice)
+    gate = _decide(judgement.typical.as_ratio(), judgement.mean.as_ratio(), runs, limit)
     gate.confidence = 1 - alpha
     return gate
 
@@ -41,10 +34,12 @@ def gate_recordings(change: Change, sides: Sides, limit: float) -> Gate:
     """For files, which have no pairs."""
     typical = change.typical or Estimate(change.ratio, change.low, change.high)
     runs = min(_runs_in(sides.baseline), _runs_in(sides.candidate))
-    return _decide(typical, change.mean, runs, limit, "Record the times of more runs.")
+    gate = _decide(typical, change.mean, runs, limit)
+    gate.outlook = gate.outlook and f"{gate.outlook} Record the times of more runs."
+    return gate
 
 
-def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float, advice: str) -> Gate:
+def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float) -> Gate:
     def gate(outcome: GateOutcome, estimate: Estimate, reason: str | None = None) -> Gate:
         return Gate(
             outcome=outcome,
@@ -53,7 +48,7 @@ def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float, a
             ratio=estimate.ratio,
             low=estimate.low,
             high=estimate.high,
-            outlook=reason and f"{reason} {advice}",
+            outlook=reason,
         )
 
     bar, under = 1 + limit, "The typical run is under the limit, but"

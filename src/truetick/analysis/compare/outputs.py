@@ -1,10 +1,12 @@
 """Checks that two sides still give the same answer."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from truetick.quantities import format_shape
 from truetick.results.comparison import OutputCheck
@@ -25,7 +27,7 @@ _APART = 100
 
 
 @dataclass(frozen=True)
-class _Gap:
+class _Deviation:
     name: str
     error: float
     tolerance: float
@@ -85,6 +87,38 @@ def compare_outputs(
     return check
 
 
+def worst_of(checks: Sequence[OutputCheck]) -> int:
+    """Of one check for each input."""
+
+    def badness(check: OutputCheck) -> tuple[bool, bool, float]:
+        differs = check.status == "differ"
+        return differs, check.status == "agree", math.inf if check.error is None else check.error
+
+    return max(range(len(checks)), key=lambda index: badness(checks[index]))
+
+
+def over_all_inputs(checks: Sequence[OutputCheck], names: Sequence[str]) -> OutputCheck:
+    """The worst input's check, in a sentence that says how many inputs it stands for."""
+    worst = worst_of(checks)
+    check, counts = checks[worst], Counter(check.status for check in checks)
+    if check.status == "not-compared":
+        return check
+    verb, _, detail = check.text.removeprefix("Outputs ").removesuffix(".").partition(" ")
+    if not names:
+        return replace(check, text=f"{check.text[:-1]}, on the one input.") if verb == "agree" else check
+    count, total = counts[check.status], len(names)
+    many = f"all {total:,} inputs" if count == total else f"{count:,} of the {total:,} inputs"
+    if check.status == "differ":
+        text = f"Outputs differ on {many}. The worst is {names[worst]}: {detail}."
+    else:
+        text = f"Outputs agree {detail} on {many}." + (
+            f" The worst is {names[worst]}." if check.error else ""
+        )
+    if skipped := counts["not-compared"]:
+        text += f" On {skipped:,} there was nothing to compare."
+    return replace(check, text=text, inputs=total - skipped, differing=counts["differ"], worst=names[worst])
+
+
 def _scales(sizes: Array) -> Array:
     """The largest magnitude; for each value that of its own group, where they fall into distant ones."""
     largest = sizes.max(initial=0)
@@ -96,23 +130,25 @@ def _scales(sizes: Array) -> Array:
     return np.asarray(tops[np.searchsorted(tops, sizes)])
 
 
-def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | None, floor: float) -> _Gap:
+def _gap(
+    name: str, old: Array | bytes, new: Array | bytes, tolerance: float | None, floor: float
+) -> _Deviation:
     if isinstance(old, bytes) or isinstance(new, bytes):
         equal = isinstance(old, bytes) and isinstance(new, bytes) and old == new
-        return _Gap(name, 0, 0) if equal else _Gap(name, math.inf, 0, "is not equal")
+        return _Deviation(name, 0, 0) if equal else _Deviation(name, math.inf, 0, "is not equal")
     if old.shape != new.shape:
-        return _Gap(
+        return _Deviation(
             name, math.inf, 0, f"had the shape {format_shape(old.shape)}, now {format_shape(new.shape)}"
         )
     if tolerance is None:
         inexact = [_TOLERANCES.get(a.dtype.name, 1e-6) for a in (old, new) if a.dtype.kind in "fc"]
         tolerance = max(floor, *inexact) if inexact else 0
     if np.array_equal(old, new):
-        return _Gap(name, 0, tolerance)
+        return _Deviation(name, 0, tolerance)
     wide = np.result_type(old, new, np.float64)
     finite = np.isfinite(old)
     if not np.isfinite(new[finite]).all() or not np.array_equal(old[~finite], new[~finite], equal_nan=True):
-        return _Gap(name, math.inf, tolerance, "has NaN or infinity in other places")
+        return _Deviation(name, math.inf, tolerance, "has NaN or infinity in other places")
     a, b = old[finite].astype(wide), new[finite].astype(wide)
     scale = _scales(np.maximum(abs(a), abs(b)))
     a, b = a / scale, b / scale
@@ -120,5 +156,7 @@ def _gap(name: str, old: Array | bytes, new: Array | bytes, tolerance: float | N
     error = float(abs(a - b).max(initial=0)) or (0 if old.dtype.kind in "fc" else 1 / float(scale.max()))
     norms = float(np.linalg.norm(a) * np.linalg.norm(b))
     if error > 1e-2 and norms and a.size > 1:
-        return _Gap(name, error, tolerance, detail=f"; cosine similarity {np.vdot(a, b).real / norms:.4f}")
-    return _Gap(name, error, tolerance)
+        return _Deviation(
+            name, error, tolerance, detail=f"; cosine similarity {np.vdot(a, b).real / norms:.4f}"
+        )
+    return _Deviation(name, error, tolerance)

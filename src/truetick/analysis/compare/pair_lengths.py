@@ -22,6 +22,8 @@ class PairLengths:
 
     def planned(self) -> float:
         """Seconds of turns that, with the cost of starting a pair, buy the most certainty for the time."""
+        if self.clearly_different():
+            return _SHORTEST_SECONDS / 3
         startup, share = min(self.startups), _FIRST_SHARE
         if len(self.pairs) >= 2:
             within = median(pair.error for pair in self.pairs) ** 2

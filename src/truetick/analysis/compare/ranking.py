@@ -16,7 +16,7 @@ class RankedRuntime:
     subject: Subject
     #: None for the baseline.
     change: Change | None
-    #: The baseline's median times its ratio, as each pair was timed at another moment.
+    #: Its own median. Each comparison met the machine at another moment, so only the ratios rank.
     time: float | None
     #: One more than the number of runtimes that are clearly faster.
     place: int
@@ -52,12 +52,11 @@ def rankings(result: Comparison) -> list[list[RankedRuntime]]:
 def _rank(group: Sequence[tuple[Change, Sides]]) -> list[RankedRuntime]:
     members: list[tuple[Change | None, Side]] = [(None, group[0][1].baseline)]
     members += [(change, sides.candidate) for change, sides in group]
-    time = group[0][0].baseline_median
     runtimes = [
         RankedRuntime(
             side.subject,
             change,
-            time and time * (change.ratio if change else 1),
+            change.candidate_median if change else group[0][0].baseline_median,
             1 + sum(_clearly_faster(other, change) for other, _ in members),
             family_shares(side.traces),
             _overhead(side),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median, median_low
 from typing import Literal
 
+from truetick.analysis.compare.rounds import compared_rounds, neighbours_times
 from truetick.analysis.intervals import (
     ALPHA,
     FEWEST_PAIRS,
@@ -14,18 +15,16 @@ from truetick.analysis.intervals import (
     sequential_half_width,
     trimmed_mean,
 )
-from truetick.quantities import counted, format_percent
 from truetick.results.clock import Clock
 from truetick.results.comparison import Verdict
-from truetick.results.readings import Process, Series, samples
+from truetick.results.readings import Series
 
 #: A change in one run of ten goes unseen in this many runs once in 200 times.
 FEWEST_RUNS_FOR_SAME = 50
 #: The interval leaves room for one unseen pair that is off by this many thresholds.
-_UNSEEN_PAIR = 2
+UNSEEN_PAIR = 2
 #: Means are noisier than typical times. For `same`, their interval may reach this many thresholds.
-_MEAN_REACH = 2.5
-_MOST_PAIRS_FORESEEN = 2000
+MEAN_REACH = 2.5
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,13 @@ class Judgement:
 
 
 def summarise_pair(
-    baseline: Process, candidate: Process, baseline_clocks: list[Clock], candidate_clocks: list[Clock]
+    baseline: Sequence[Series], candidate: Sequence[Series], clocks: Sequence[list[Clock]]
 ) -> Pair | None:
-    """None if no turn has a neighbour with a time above zero."""
+    """From each side's turns. None if no turn has a neighbour with a time above zero."""
     ratios = []
     totals, runs = [0.0, 0.0], [0, 0]
-    for turns in zip(baseline.turns, candidate.turns, strict=False):
-        times = neighbours_times(*turns, baseline_clocks, candidate_clocks)
+    for turns in compared_rounds(baseline, candidate, clocks):
+        times = neighbours_times(turns, clocks)
         # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
         middle = median_low if len(times[0]) == len(times[1]) else median
         levels = [(middle(values) or fmean(values)) if values else 0 for values in times]
@@ -74,29 +73,6 @@ def summarise_pair(
     return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs))
 
 
-def neighbours_times(
-    baseline: Series, candidate: Series, baseline_clocks: list[Clock], candidate_clocks: list[Clock]
-) -> tuple[list[float], list[float]]:
-    # Taking the wait off one side alone would favour it.
-    read = samples if None in (baseline.waited_ns, candidate.waited_ns) else own_times
-    return read(baseline, baseline_clocks), read(candidate, candidate_clocks)
-
-
-def own_times(turn: Series, clocks: list[Clock]) -> list[float]:
-    """A turn's samples without its wait for a core that other programs held, in any order.
-
-    Only the turn's whole wait is known. It is taken off the slowest samples, which it most likely made so.
-    """
-    times = sorted(samples(turn, clocks), reverse=True)
-    remaining = -(turn.waited_ns or 0) / turn.batch
-    for count, time in enumerate(times, 1):
-        remaining += time
-        level = remaining / count
-        if level >= (times[count] if count < len(times) else 1):
-            return [level] * count + times[count:]
-    return times
-
-
 def spread_of(pairs: Sequence[Pair]) -> float:
     """Between pairs. It cannot truly be less than the error within them, whatever a few pairs suggest."""
     _, between = mean_and_spread([pair.typical for pair in pairs])
@@ -107,7 +83,7 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float = ALPHA) -> Judg
     limit = math.log1p(threshold)
     count = len(pairs)
     spread = spread_of(pairs)
-    unseen = _UNSEEN_PAIR * limit
+    unseen = UNSEEN_PAIR * limit
     typical = Interval(fmean(p.typical for p in pairs), sequential_half_width(count, spread, unseen, alpha))
     mean_centre, mean_spread = mean_and_spread([pair.mean for pair in pairs])
     mean = Interval(mean_centre, sequential_half_width(count, max(spread, mean_spread), unseen, alpha))
@@ -117,16 +93,16 @@ def judge(pairs: Sequence[Pair], threshold: float, alpha: float = ALPHA) -> Judg
             "slower" if interval.centre > 0 else "faster", interval, basis, typical, mean, settled
         )
 
-    if typical.excludes(0) and not typical.within(limit) and not _gain_is_in_doubt(typical, mean, limit):
+    if typical.excludes(0) and not typical.within(limit) and not gain_is_in_doubt(typical, mean, limit):
         return directed(typical, "typical", _sharp_enough(typical, limit))
     if tail_changed(typical, mean, threshold) and mean.excludes(0):
         return directed(mean, "mean", mean.half_width <= max(limit, abs(mean.centre) / 2))
-    tail_agrees = abs(mean.centre) <= limit and mean.within(_MEAN_REACH * limit)
+    tail_agrees = abs(mean.centre) <= limit and mean.within(MEAN_REACH * limit)
     same = typical.within(limit) and tail_agrees and sum(p.runs for p in pairs) >= FEWEST_RUNS_FOR_SAME
     return Judgement("same" if same else "undecided", typical, "typical", typical, mean, same)
 
 
-def _gain_is_in_doubt(typical: Interval, mean: Interval, limit: float) -> bool:
+def gain_is_in_doubt(typical: Interval, mean: Interval, limit: float) -> bool:
     """Work is not `faster` while its slow runs may cost more than the others gain."""
     return typical.centre < 0 and mean.centre > limit
 
@@ -142,49 +118,6 @@ def _sharp_enough(interval: Interval, limit: float) -> bool:
     return interval.half_width <= max(limit, -math.expm1(-abs(interval.centre)) / 10)
 
 
-def outlook(
-    pairs: Sequence[Pair], threshold: float, seconds: float, alpha: float = ALPHA, fixed_runs: bool = False
-) -> str:
-    """Why there is no verdict yet, and what more time would buy."""
-    judgement, count = judge(pairs, threshold, alpha), len(pairs)
-    limit, runs = math.log1p(threshold), sum(pair.runs for pair in pairs)
-    mean = judgement.mean
-    if not judgement.typical.bounded:
-        fewest = next(n for n in range(1, 99) if math.isfinite(sequential_half_width(n, 1, alpha=alpha)))
-        were = "was" if count == 1 else "were"
-        reason, needed = f"An interval takes at least {fewest} pairs, and there {were} {count}.", fewest + 2
-    elif _gain_is_in_doubt(judgement.typical, mean, limit) and judgement.typical.excludes(0):
-        reason = (
-            "The typical run is faster, but the mean, which the slow runs move, "
-            f"may be slower ({mean.as_percentages()})."
-        )
-        needed = _pairs_for(mean, count, mean.centre, alpha)
-    elif not judgement.typical.within(limit):
-        change = abs(judgement.typical.centre)
-        reason = f"The interval holds both no change and a change of over {format_percent(threshold)}."
-        needed = _pairs_for(judgement.typical, count, max(change, limit - change), alpha)
-    elif runs < FEWEST_RUNS_FOR_SAME:
-        reason = (
-            f"The typical run is within {format_percent(threshold)}, but "
-            f"{counted(runs, 'run')} a side are too "
-            f"few to rule out a change in the slow ones: that takes {FEWEST_RUNS_FOR_SAME}."
-        )
-        needed = math.ceil(count * FEWEST_RUNS_FOR_SAME / runs)
-    else:
-        change = abs(mean.centre)
-        reason = (
-            f"The typical run is within {format_percent(threshold)}, but the mean, which the slow runs move, "
-            f"is still uncertain ({mean.as_percentages()})."
-        )
-        needed = _pairs_for(mean, count, change if change > limit else _MEAN_REACH * limit - change, alpha)
-    if fixed_runs:
-        return f"{reason} Leave out --runs, and the comparison goes on until it can tell."
-    if needed >= _MOST_PAIRS_FORESEEN:
-        return f"{reason} More time is unlikely to help: use a quieter machine or a larger --threshold."
-    budget = float(f"{1.5 * needed * seconds / count:.1g}")
-    return f"{reason} About {needed} pairs should decide it: try --max-time {max(1, budget):.0f}s."
-
-
 def smallest_change(count: int, spread: float) -> float:
     """The change that `count` pairs find about nine times in ten, with the threshold set to it."""
     if count < FEWEST_PAIRS:
@@ -192,12 +125,5 @@ def smallest_change(count: int, spread: float) -> float:
     # The estimate must clear the half-width, with room for the unseen pair, by 1.28 standard errors.
     change = half_width = sequential_half_width(count, spread)
     for _ in range(20):
-        change = math.hypot(half_width, _UNSEEN_PAIR * change / count) + 1.28 * spread / math.sqrt(count)
+        change = math.hypot(half_width, UNSEEN_PAIR * change / count) + 1.28 * spread / math.sqrt(count)
     return math.expm1(change)
-
-
-def _pairs_for(interval: Interval, count: int, half_width: float, alpha: float) -> int:
-    spread = interval.half_width / sequential_half_width(count, 1, alpha=alpha)
-    foreseen = range(count + 1, _MOST_PAIRS_FORESEEN)
-    enough = (n for n in foreseen if sequential_half_width(n, spread, alpha=alpha) < half_width)
-    return next(enough, _MOST_PAIRS_FORESEEN)

@@ -1,11 +1,13 @@
 """Whether times have settled: within each process (warm-up), and over the whole measurement (heat)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
+from truetick.analysis.intervals import sequential_half_width
 from truetick.quantities import Unit, format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
@@ -18,6 +20,8 @@ _BLOCKS = 10
 #: Kendall's tau over the blocks. A machine's random wandering is seldom this one-sided.
 _ONE_SIDED = 0.85
 _FEWEST_PROCESSES = 4
+#: A swing counts if it is this many times the usual step from one process to the next, and not trifling.
+_BEYOND_STEPS, _LEAST_SWING = 3.5, 0.01
 
 
 @dataclass(frozen=True)
@@ -90,3 +94,24 @@ def drift_finding(drift: Drift, unit: Unit, celsius: Sequence[float] = ()) -> Fi
         f"{where}, runs went from {early} at first (burst) to {late} at the end (sustained){heat}. {cause}"
     )
     return Finding("no-steady-state", "warning", message)
+
+
+def wandering_findings(processes: Sequence[Process], clocks: list[Clock], input_sets: int) -> list[Finding]:
+    """A process's own bias ends with it, while the machine's speed carries over into the next one."""
+    timed = [_whole_rounds(pooled_samples(process.turns, clocks), input_sets) for process in processes]
+    halves = [[np.median(half) for half in np.array_split(times, 2)] for times in timed if len(times) > 1]
+    if len(halves) < _FEWEST_PROCESSES or np.min(halves) <= 0:
+        return []
+    levels = np.log(halves)
+    step = math.sqrt(np.mean((levels[1:, 0] - levels[:-1, 1]) ** 2))
+    stretches = [block.mean() for block in np.array_split(levels.ravel(), min(_BLOCKS, len(halves)))]
+    swing, steady = max(stretches) - min(stretches), sequential_half_width(len(halves), step / math.sqrt(2))
+    if swing <= max(steady, _BEYOND_STEPS * step, _LEAST_SWING):
+        return []
+    fast, slow = (format_time(math.exp(level), clocks[0].unit) for level in (min(stretches), max(stretches)))
+    message = (
+        f"The machine's speed drifted by {math.expm1(swing):.1%} during the measurement, between {fast} and "
+        f"{slow} a run, so a later measurement may fall outside the interval. To tell whether something "
+        "changed, use `truetick compare`, in which the drift cancels."
+    )
+    return [Finding("machine-drift", "warning", message)]

@@ -12,9 +12,11 @@ from truetick.analysis.bisect.segments import Segment
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
 from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
-from truetick.measure.compare import as_comparison, gather
+from truetick.measure.compare import gather
 from truetick.measure.limits import Limits
-from truetick.measure.pairing import USUAL_PAIRS, Pairing
+from truetick.measure.pairs.conclusion import conclude
+from truetick.measure.pairs.pair_timer import USUAL_PAIRS
+from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
 from truetick.results.bisection import Revision, Skip
@@ -106,26 +108,27 @@ class BisectRun:
                 return judgement.settled and not slight
 
             gather(pairing, is_known)
-        self.state.ends = as_comparison(pairing)
+        self.state.ends = conclude(pairing)
         judgement, runs = pairing.judge(), sum(pair.runs for pair in pairing.pairs)
         highest = max(judgement.typical.high, judgement.mean.high)
-        self.state.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME
+        self.state.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME and not pairing.doubt()
         self._record(self.search.ends, pairing)
         self._tried += 2
         self._save()
 
     def _probe(self, step: Step) -> None:
-        recorded, told = 0, False
+        earlier, told = len(self.search.on(step.span).readings), False
         with self._pairing(step.span, replace(self._limits, explain=False, tolerance="off")) as pairing:
 
             def is_known(_: Judgement) -> bool:
-                nonlocal recorded, told
-                recorded = self._record(step.span, pairing, recorded)
+                nonlocal told
+                self._record(step.span, pairing, earlier)
                 told = self.search.next_step() != step
                 return told
 
-            gather(pairing, is_known)
-        self._record(step.span, pairing, recorded)
+            # A probe only steers the search, so it needs no long run of its own.
+            gather(pairing, is_known, may_clear=lambda _: False)
+        self._record(step.span, pairing, earlier)
         self.search.on(step.span).exhausted = not told and not self._limits.runs
 
     def _confirm(self, span: Segment) -> None:
@@ -138,7 +141,7 @@ class BisectRun:
             minor = self.search.minor_size()
             with self._pairing(span, self._limits) as pairing:
                 gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
-            result = as_comparison(pairing)
+            result = conclude(pairing)
             self._record(span, pairing)
         self.state.confirmations[span[1]] = result
         self.search.on(span).verdict = result.summary.comparisons[0].verdict
@@ -146,22 +149,23 @@ class BisectRun:
     @contextmanager
     def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:
         seed = None if self._limits.seed is None else self._random.getrandbits(32)
+        method = (self.ends.method or None) if self.state.ends else None
         with (
             self._launcher(span[0]) as older,
             self._launcher(span[1]) as newer,
-            closing(Pairing(older, newer, replace(limits, seed=seed))) as pairing,
+            closing(Pairing(older, newer, replace(limits, seed=seed), method)) as pairing,
         ):
             yield pairing
 
     def _launcher(self, place: int) -> closing[Launcher]:
         return closing(self.workload.launcher_at(self.line[place]))
 
-    def _record(self, span: Segment, pairing: Pairing, start: int = 0) -> int:
+    def _record(self, span: Segment, pairing: Pairing, earlier: int | None = None) -> None:
+        """Replaces all but the `earlier` readings, since a change of method drops pairs."""
         # Where only the slow runs changed between the ends, only the mean can lead to the cause.
-        by_mean = self.ends.basis == "mean"
-        pairs = pairing.pairs[start:]
-        self.search.on(span).readings += [(p.mean if by_mean else p.typical, p.error) for p in pairs]
-        return len(pairing.pairs)
+        by_mean, readings = self.ends.basis == "mean", self.search.on(span).readings
+        own = [(pair.mean if by_mean else pair.typical, pair.error) for pair in pairing.pairs]
+        self.search.on(span).readings = readings[:earlier] + own
 
     def _still_runs(self, place: int) -> bool:
         """If not, the fault is in the machine or the set-up, and skipping would run through the range."""

@@ -1,16 +1,18 @@
 """What became of each entry of a check."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from truetick.quantities import Unit, format_percent
+from truetick.quantities import Unit, counted, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
 from truetick.report.views.common.change import evidence, gate_cells, gate_sentence, tone_of, verdict
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes, on_page
+from truetick.report.views.common.wording import more_in_json
 from truetick.report.views.comparison import change_details
 from truetick.report.views.measurement import latency_details, latency_headline
 from truetick.results.comparison import Change, Comparison
@@ -20,21 +22,35 @@ from truetick.results.suite import Check, Entry, EntryOutcome, Suite
 
 _ORDER = get_args(EntryOutcome)
 _FINE = ("passed", "measured")
+_OPEN = ("undecided", "skipped")
 _MOST_PASSED_ROWS = 8
+#: Of the entries that were not decided. A page and the JSON have them all.
+_MOST_OPEN_ROWS = 5
+_MOST_NAMED = 8
 
 
 def check_view(suite: Suite, check: Check) -> Report:
     entries = sorted(check.entries, key=lambda e: (_ORDER.index(e.outcome), -e.gate.ratio if e.gate else 0))
     findings = _findings_once(suite.findings)
-    troubled = [entry for entry in entries if entry.outcome not in _FINE]
+    left_open = [entry for entry in entries if entry.outcome in _OPEN]
+    is_flooded = len(left_open) > 2 * _MOST_OPEN_ROWS
+    unlisted = left_open[_MOST_OPEN_ROWS:] if is_flooded else []
+    listed = [entry for entry in entries if entry not in unlisted]
+    troubled = [e for e in listed if e.outcome not in _FINE and not (is_flooded and e.outcome in _OPEN)]
+    compared, rest = bool(check.against), [entry for entry in entries if entry not in troubled]
     blocks = [
-        headline(_headline(check), tone_of(check.outcome)),
-        *notes(() if check.against is None else _notes(check)),
+        headline(_headline(check), "bad" if _decided_nothing(check) else tone_of(check.outcome)),
+        *_next_steps(check, left_open),
+        *notes(_notes(check) if compared else ()),
         GAP,
-        _overview(suite, entries, bool(check.against)),
+        on_page(
+            lambda: [_overview(suite, entries, compared)],
+            [_overview(suite, listed, compared), *more_in_json(unlisted)],
+        ),
+        *notes(_thin_medians(suite, entries)),
         in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
         # Worth having on a page, but not in a comment.
-        on_page(lambda: [_section(suite, entry) for entry in entries if entry.outcome in _FINE]),
+        on_page(lambda: [_section(suite, entry) for entry in rest]),
         Findings(findings),
     ]
     return Report(blocks, findings, name="check")
@@ -49,11 +65,46 @@ def _headline(check: Check) -> str:
         lead = "Slower past the limit"
     elif counts["failed"]:
         lead = "The check failed"
+    elif _decided_nothing(check):
+        lead = "Nothing was decided, so this check says nothing about regressions"
     elif counts["undecided"] or counts["skipped"]:
         lead = "No regression was shown, but not every entry was decided"
     else:
         lead = "No entry is past its limit" if counts["passed"] else "There was nothing to compare"
     return f"{lead}: {tally}."
+
+
+def _decided_nothing(check: Check) -> bool:
+    return (
+        bool(check.against) and check.outcome in _OPEN and all(e.outcome != "passed" for e in check.entries)
+    )
+
+
+def _next_steps(check: Check, left_open: Sequence[Entry]) -> Iterator[Block]:
+    if not check.against or not (_decided_nothing(check) or len(left_open) > 2 * _MOST_OPEN_ROWS):
+        return
+    steps = "Give the check more time, or fewer entries with --only. Add --strict to exit with 4 instead."
+    yield Paragraph(
+        f"{counted(len(left_open), 'entry')} may hide a regression. {steps}", "warning", role="lead"
+    )
+    if len(left_open) > 2 * _MOST_OPEN_ROWS and (gate := left_open[0].gate):
+        yield Paragraph(f"{left_open[0].name}: {gate_sentence(gate)}", role="lead")
+
+
+def _thin_medians(suite: Suite, entries: Sequence[Entry]) -> Iterator[str]:
+    results = [(entry.name, _result(suite, entry)) for entry in entries]
+    thin = [
+        f"{name} ({counted(result.summary.count, 'sample')})"
+        for name, result in results
+        if isinstance(result, Measurement) and result.summary.low is None
+    ]
+    if thin:
+        yield f"Too few samples for an interval: {_some(thin)}. Raise max_time or runs in the suite's file."
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _notes(check: Check) -> Iterator[str]:
@@ -65,7 +116,8 @@ def _notes(check: Check) -> Iterator[str]:
             f"The intervals are at {confidence_text(gates[0].confidence)}, so that the chance of any false "
             f"regression in the whole suite is under {format_percent(check.false_alarm_rate)}."
         )
-    if any(entry.outcome in ("failed", "undecided") for entry in check.entries):
+    advice = (entry.reason or (entry.gate and entry.gate.outlook) or "" for entry in check.entries)
+    if any(re.search(r"--(?!total-time)\w", text) for text in advice):
         yield "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
 
 
@@ -121,7 +173,7 @@ def _section(suite: Suite, entry: Entry) -> Section:
 
 def _title(group: Sequence[Entry]) -> str:
     where = f" (worker {group[0].worker})" if group[0].worker else ""
-    return f"{', '.join(entry.name for entry in group)}: {group[0].outcome}{where}"
+    return f"{_some([entry.name for entry in group])}: {group[0].outcome}{where}"
 
 
 def _reason(entry: Entry) -> list[Block]:
@@ -153,6 +205,6 @@ def _findings_once(findings: Sequence[Finding]) -> list[Finding]:
     for first, *rest in groups.values():
         others = dict.fromkeys(f.about for f in rest if f.about and f.about != first.about)
         message = f"{first.about}: {first.message}" if first.about else first.message
-        likewise = f" Also in: {', '.join(others)}." if others else ""
+        likewise = f" Also in: {_some(list(others))}." if others else ""
         merged.append(Finding(first.code, first.severity, message + likewise))
     return merged

@@ -12,6 +12,7 @@ from truetick.report.numbers import change_cells, interval_name, size_of_change
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
 from truetick.report.views.common.change import evidence, gate_sentence, tone_of, verdict
+from truetick.report.views.common.reach import method_notes
 from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
@@ -46,7 +47,7 @@ def change_details(change: Change, sides: Sides) -> Iterator[Block]:
     yield from evidence(change, sides, with_operators=not crosses_runtimes(sides))
     subjects = sides.baseline.subject, sides.candidate.subject
     own = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
-    yield from notes(dict.fromkeys([*_waiting_notes(change, sides), *own]))
+    yield from notes(dict.fromkeys([*_waiting_notes(change, sides), *method_notes(change), *own]))
 
 
 def _changes(result: Comparison, several: bool) -> list[Block]:

@@ -9,6 +9,7 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
+from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
@@ -38,6 +39,8 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     histogram = Distribution([("samples", samples_of(result))], summary.unit, scale=scale)
     yield on_page(list, otherwise=[Charts([histogram])])
     yield from map(Paragraph, [*_device_lines(result), *_costs(summary)])
+    if summary.long_run:
+        yield Paragraph(growth(summary.long_run, summary.unit))
     if subject.footprint:
         sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
         yield Paragraph(f"Footprint: {sizes}.")

@@ -7,7 +7,7 @@ from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
 from truetick.quantities import counted, format_shape, joined, significant
 from truetick.report.blocks import Block, Paragraph, Role, Table
-from truetick.report.numbers import Bounds, Cell, Number, Scale, interval_name, shared_scales
+from truetick.report.numbers import Bounds, Cell, Number, interval_name, shared_scales
 from truetick.report.views.common.bars import lengths
 from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.results.subject import Subject
@@ -26,6 +26,8 @@ _CONDITIONS: dict[str, Callable[[Subject], str | None]] = {
 def ranking(entrants: Sequence[RankedRuntime], role: Role) -> Iterator[Block]:
     """`role` is that of the sentence that names the fastest."""
     yield from (GAP, Paragraph(_winners(entrants), "strong", role=role), _places(entrants))
+    if len(entrants) > 2:
+        yield Paragraph("The order follows the ratios. The medians were taken at different moments.", "faint")
     yield from map(Paragraph, _conditions([entrant.subject for entrant in entrants]))
     yield from _families(entrants)
 
@@ -69,7 +71,7 @@ def _places(entrants: Sequence[RankedRuntime]) -> Block:
             ]
         )
     confidence = min(entrant.change.confidence for entrant in entrants if entrant.change)
-    headings = ["side", "time", "ratio", interval_name(confidence), "outputs"]
+    headings = ["side", "median", "ratio", interval_name(confidence), "outputs"]
     # A place joins its side's name, to leave the bar beside both.
     joint = [[f"{place}. {name}", *rest] for place, name, *rest in rows]
     barred = Table(headings, joint, "lrrrl", marks=lengths([row[1] for row in joint]))
@@ -95,33 +97,30 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
 
 
 def _families(entrants: Sequence[RankedRuntime]) -> Iterator[Block]:
-    profiled = [(entrant, entrant.time) for entrant in entrants if entrant.shares and entrant.time]
+    profiled = [entrant for entrant in entrants if entrant.shares]
     if not profiled:
         return
-    names = {name for entrant, _ in profiled for name in entrant.shares}
-    order = sorted(names, key=lambda n: (n == OUTSIDE, -sum(e.shares.get(n, 0) for e, _ in profiled), n))
-    unit = next(entrant.change.unit for entrant in entrants if entrant.change)
-    scale = Scale(profiled[0][1], unit)
-    rows = [
-        [name, *(scale.cell(e.shares[name] * time) if name in e.shares else "" for e, time in profiled)]
+    names = {name for entrant in profiled for name in entrant.shares}
+    order = sorted(names, key=lambda n: (n == OUTSIDE, -sum(e.shares.get(n, 0) for e in profiled), n))
+    rows: list[list[Cell]] = [
+        [name, *(Number(e.shares[name], "{:.1%}".format) if name in e.shares else "" for e in profiled)]
         for name in order
     ]
-    rows.append(["total", *(scale.cell(time) for _, time in profiled)])
     yield GAP
-    headings = [f"family ({scale.name})", *(_name(entrant.subject) for entrant, _ in profiled)]
+    headings = ["family", *(_name(entrant.subject) for entrant in profiled)]
     yield Table(headings, rows, "l" + "r" * len(profiled), len(names - {OUTSIDE}), "By family of operator")
     yield Paragraph(
-        "Shares of profiled runs, scaled to each side's time. A fused kernel counts under its heaviest step.",
+        "Each column splits that side's own profiled runs. A fused kernel counts under its heaviest step.",
         "faint",
     )
     slowed = [
         f"{_name(entrant.subject)} took {entrant.overhead:,.1f}x as long"
-        for entrant, _ in profiled
+        for entrant in profiled
         if entrant.overhead and entrant.overhead >= LARGE_OVERHEAD
     ]
     if slowed:
         yield Paragraph(
             f"Under the profiler {joined(slowed)}, so much of that split is the profiler's own cost. "
-            "The totals were timed without it.",
+            "The medians were timed without it.",
             "warning",
         )

@@ -127,7 +127,9 @@ class _AndroidRunner(Runner):
             self._first = first = launcher.measure(1)
             run_ns = max(1, first.durations[0] // first.batch)
             launcher.runs = min(max(_START_NS // run_ns, _FEWEST_RUNS), _MOST_RUNS)
-        return Loaded([self._clock], self._first.load if self._first else None, can_batch=False)
+        return Loaded(
+            [self._clock], self._first.load if self._first else None, can_batch=False, can_age=False
+        )
 
     def first_run(self, keep_outputs: bool) -> Series:
         first = [self._first.first_run] if self._first and self._first.first_run else []
@@ -160,7 +162,7 @@ class _AndroidRunner(Runner):
             notes=[*launcher.program.notes],
         )
 
-    def outputs(self) -> Outputs:
+    def outputs(self, input_set: int = 0) -> Outputs:
         return Outputs(reason="the runner makes its own inputs")
 
     def usage(self) -> Usage:

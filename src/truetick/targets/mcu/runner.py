@@ -49,7 +49,7 @@ class BoardRunner(Runner):
         self._agent = Agent(link, job.timeout)
         self._findings: list[Finding] = []
         self._notes: list[str] = []
-        self._outputs = Outputs(reason="the firmware declares none")
+        self._outputs = Outputs()
         #: Which set of inputs the board holds.
         self._held: int | None = None
         self._is_warm = False
@@ -69,8 +69,8 @@ class BoardRunner(Runner):
             )
             self._guard = CounterGuard(self._agent, self._firmware.counter)
             self._clock = replace(board.clock, step=self._despite_restarts(self._guard.reading_cost))
-        sets = len(self._feed.sets)
-        return Loaded([self._clock], can_batch=sets == 1 and not board.has_before_each, input_sets=sets)
+        names = self._feed.names
+        return Loaded([self._clock], can_batch=not (names or board.has_before_each), input_names=names)
 
     def first_run(self, keep_outputs: bool) -> Series:
         reference = self._firmware.reference
@@ -78,9 +78,8 @@ class BoardRunner(Runner):
         def run_and_read() -> tuple[Burst, bool]:
             self._hold(0)
             burst = self._agent.run(1, 1)
-            tensors = [tensor for tensor in self._agent.board.tensors if tensor.is_output]
-            if tensors and (keep_outputs or reference):
-                self._outputs = Outputs({tensor.name: self._agent.read(tensor) for tensor in tensors})
+            if keep_outputs or reference:
+                self._outputs = self._read_outputs()
             # That the usual run fits a period says nothing of the first, which is often the longest.
             is_counted = self._agent.board.counts_overflows
             return burst, self._guard.accepts(burst, 1) and (is_counted or self._guard.is_proved(burst))
@@ -129,8 +128,14 @@ class BoardRunner(Runner):
             notes=[*self._notes, *firmware.counter.notes, *own_inputs],
         )
 
-    def outputs(self) -> Outputs:
-        return self._outputs
+    def outputs(self, input_set: int = 0) -> Outputs:
+        def run_and_read() -> Outputs:
+            self._hold(input_set)
+            self._agent.run(1, 1)
+            return self._read_outputs()
+
+        with self._named_errors():
+            return self._despite_restarts(run_and_read) if input_set else self._outputs
 
     def usage(self) -> Usage:
         log, firmware = self._agent.exchange.take_text(), self._firmware
@@ -166,6 +171,10 @@ class BoardRunner(Runner):
                 return burst, self._guard.accepts(burst, readings * batch)
             # These runs had more operators than the first one.
             self._events_in_a_run = -(-(capacity + burst.missed) // readings)
+
+    def _read_outputs(self) -> Outputs:
+        tensors = (tensor for tensor in self._agent.board.tensors if tensor.is_output)
+        return Outputs({t.name: self._agent.read(t) for t in tensors}, "the firmware declares none")
 
     def _hold(self, inputs: int) -> None:
         if self._held != inputs:

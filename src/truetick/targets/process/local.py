@@ -1,17 +1,22 @@
 """Runs a workload in a fresh process on this machine."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from truetick import worker
 from truetick.builds.python.environments import interpreter_for
 from truetick.builds.python.interpreters import TELEMETRY_OFF
+from truetick.catalog.runtimes import ADAPTERS
 from truetick.errors import UsageError
 from truetick.targets.interfaces import Launcher, Runner
 from truetick.targets.process.compiled import compiled
+from truetick.targets.process.parent_process import ParentProcess
 from truetick.targets.process.self_timed import SelfTimedRunner
 from truetick.targets.process.worker_process import WorkerProcess
 from truetick.targets.process.worker_runner import WorkerRunner
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 _BOOT = str(Path(worker.__file__).with_name("boot.py"))
@@ -51,8 +56,42 @@ class LocalLauncher(Launcher):
         self._env |= worker_variables(job)
         self._job = compiled(job, self._python, self._env)
         self._opened = False
+        self._parent: ParentProcess | None = None
+
+    @contextmanager
+    def share_parent(self, other: Launcher) -> Iterator[None]:
+        recipe = self._parent_recipe()
+        if not (recipe and isinstance(other, LocalLauncher) and recipe == other._parent_recipe()):
+            yield
+            return
+        with closing(
+            ParentProcess([self._python, _BOOT], self._env, self._job.directory, self._job)
+        ) as parent:
+            parent.preload()
+            self._parent = other._parent = parent
+            try:
+                yield
+            finally:
+                self._parent = other._parent = None
+
+    def _parent_recipe(self) -> object:
+        """All that decides what a worker is until it loads its model. None if it must be started afresh."""
+        job = self._job
+        can_fork = system.can_fork and job.workload.kind == "model" and ADAPTERS[job.runtime].forks
+        if (
+            not can_fork
+            or job.settings.device != "cpu"
+            or job.settings.option.get("device")
+            or job.before_each
+        ):
+            return None
+        return self._python, self._env, job.directory, job.runtime
 
     def open(self, seed: int) -> Runner:
+        if forked := self._parent and self._parent.start_worker():
+            runner = WorkerRunner(forked, self._job, seed)
+            runner.is_forked = True
+            return runner
         env = {"PYTHONHASHSEED": str(seed % 2**32), **self._env}
         channel = WorkerProcess([self._python, _BOOT], env, self._job.directory)
         if self._job.settings.times_from is None:

@@ -1,7 +1,7 @@
 """The channel to a worker process on this machine."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from truetick.errors import UsageError, WorkloadError
@@ -12,10 +12,16 @@ from truetick.worker.supervisor import Supervisor
 
 
 class WorkerProcess(Channel):
-    def __init__(self, command: Sequence[str], env: Mapping[str, str], directory: Path | None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        directory: Path | None,
+        fork: Callable[[list[int]], int] | None = None,
+    ) -> None:
         self.scratch = tempfile.mkdtemp(prefix="truetick-")
         try:
-            self._worker = Supervisor(command, env, str(directory) if directory else None, self.scratch)
+            self._worker = Supervisor(command, env, str(directory) if directory else None, self.scratch, fork)
         except WorkerError as problem:
             raise UsageError(str(problem)) from problem
 

@@ -57,6 +57,7 @@ class WorkerRunner(Runner):
         self._job = job
         self._findings: list[Finding] = []
         self._device: DeviceTurns | None = None
+        self._has_begun = False
         sizes = random.Random(seed)
         channel.send(
             {
@@ -86,7 +87,8 @@ class WorkerRunner(Runner):
         blobs = [array.tobytes() for inputs in self._feed.sets for array in inputs.values()]
         self._ask("feed", blobs, sets=headers)
         self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
-        return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], len(self._feed.sets))
+        can_age = self._job.workload.kind != "command"
+        return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age)
 
     def first_run(self, keep_outputs: bool) -> Series:
         reply, _ = self._ask("first_run", keep_outputs=keep_outputs)
@@ -96,17 +98,27 @@ class WorkerRunner(Runner):
             self._findings += self._device.findings
         return Series(clock=_CLOCK, starts=reply["starts"], ends=reply["ends"])
 
-    def time(self, turn: Turn) -> Series:
+    def begin(self, turn: Turn) -> None:
         self._channel.send({"verb": "time", **vars(turn)})
+        self._has_begun = True
+
+    def time(self, turn: Turn) -> Series:
+        if not self._has_begun:
+            self.begin(turn)
+        self._has_begun = False
         reply, _ = self._receive(extra_seconds=self._job.settings.pause * (turn.lead_in + turn.runs))
-        self.single_threaded = reply["single_threaded"]
+        self.single_threaded = reply.get("single_threaded", False)
+        self.can_overlap = reply.get("can_overlap", False)
+        self.has_daemon = reply.get("has_daemon", False)
         series = Series(
             clock=_CLOCK,
             starts=reply["starts"],
             ends=reply["ends"],
             batch=turn.batch,
             lead_in=turn.lead_in,
-            waited_ns=reply["waited_ns"],
+            waited_ns=reply.get("waited_ns"),
+            queued_ns=reply.get("queued_ns"),
+            idle_ns=reply.get("idle_ns"),
         )
         return self._device.complete(series, reply["device"]) if self._device else series
 
@@ -131,10 +143,10 @@ class WorkerRunner(Runner):
             notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
         )
 
-    def outputs(self) -> Outputs:
+    def outputs(self, input_set: int = 0) -> Outputs:
         if self._job.workload.kind == "command":
             return Outputs(reason="a command returns none")
-        return outputs_in(*self._ask("outputs"))
+        return outputs_in(*self._ask("outputs", input=input_set))
 
     def usage(self) -> Usage:
         if self._device:
@@ -142,11 +154,24 @@ class WorkerRunner(Runner):
         reply, _ = self._ask("usage")
         machine = msgspec.convert(reply["machine"], MachineCounters)
         values = {metric: value for metric, value in reply["values"].items() if value is not None}
+        if self.is_forked:
+            # The pages of the runtime that only its import touched are not counted in a copy.
+            values.pop("memory", None)
         return Usage(values, machine, self._channel.take_log(), self._findings)
 
     def pin(self, cpu: int | None) -> int | None:
         pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]
         return pinned
+
+    def unpin(self) -> None:
+        self._ask("unpin")
+
+    def memory(self) -> int | None:
+        resident: int | None = self._ask("memory")[0]["bytes"]
+        return resident
+
+    def loaded_packages(self, names: list[str]) -> dict[str, bool]:
+        return dict(self._ask("loaded_packages", names=names)[0]["loaded"])
 
     def start_trace(self) -> None:
         self._ask("start_trace")

@@ -121,7 +121,7 @@ class _RpcRunner(Runner):
             clock=_CLOCK.name, starts=[0] * count, ends=durations, batch=turn.batch, lead_in=turn.lead_in
         )
 
-    def outputs(self) -> Outputs:
+    def outputs(self, input_set: int = 0) -> Outputs:
         return self._outputs
 
     def describe(self) -> Subject:

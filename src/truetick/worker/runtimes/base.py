@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
 from ..system import system
+from ..system.base import ChildUsage
 
 
 class Runtime:
@@ -24,6 +25,11 @@ class Runtime:
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
+
+    @staticmethod
+    def preload() -> object:
+        """Import the runtime and no more, where the catalog says that workers may be forked after that."""
+        raise NotImplementedError
 
     def load(self) -> None:
         raise NotImplementedError
@@ -73,6 +79,16 @@ class Runtime:
     def check_placement(self, inputs: dict[str, Any]) -> str | None:
         """Raise if nothing ran where it was asked to. Describe what fell back, if anything did."""
         return None
+
+    def reap(self) -> ChildUsage:
+        """What the processes used in which the runs since the last call took place."""
+        return ChildUsage()
+
+    def loaded_packages(self, names: list[str]) -> dict[str, bool]:
+        """Whether each of these distributions has been loaded. It leaves out those that it cannot tell of."""
+        from ..packages import loaded_here
+
+        return loaded_here(names)
 
     def peak_memory(self, of_worker: int | None) -> int | None:
         return of_worker

@@ -11,10 +11,12 @@ from typing import Any
 
 from ..errors import BadInput, WorkerError
 from ..system import system
-from .base import Runtime
+from ..system.base import ChildUsage
+from .base import Runtime, take_file
 
 _SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")
 _NOT_FOUND = 127
+_MOST_ZOMBIES = 100
 
 
 class CommandRuntime(Runtime):
@@ -34,6 +36,8 @@ class CommandRuntime(Runtime):
         self._words = words if program else system.shell(text)
         self._environment = _own_environment()
         self._peak = 0
+        self._ended: list[Callable[[], ChildUsage]] = []
+        self._reaped: list[ChildUsage] = []
         self._watch = None
         if self.spec.get("origin"):
             from ..origin import Watch
@@ -57,10 +61,25 @@ class CommandRuntime(Runtime):
         return returned
 
     def _run(self, redirect: tuple[int, str] | None = None) -> None:
-        status, peak = system.run(self._program, self._words, self._environment, redirect)
-        self._peak = max(self._peak, peak)
+        status, reap = system.run(self._program, self._words, self._environment, redirect)
+        self._ended.append(reap)
+        if len(self._ended) > _MOST_ZOMBIES:
+            self._reaped.append(self._ended.pop(0)())
         if status:
             raise _failure(status)
+
+    def reap(self) -> ChildUsage:
+        usages = [*self._reaped, *(reap() for reap in self._ended)]
+        self._ended, self._reaped = [], []
+        self._peak = max([self._peak, *(usage.peak_memory for usage in usages)])
+        return ChildUsage(self._peak, sum(u.cpu_ns for u in usages), sum(u.waited_ns for u in usages))
+
+    def loaded_packages(self, names: list[str]) -> dict[str, bool]:
+        from ..packages import IMPORT_LOG, loaded_by
+
+        log = os.path.join(self.spec["scratch"], "imports")
+        system.run(self._program, self._words, {**self._environment, **IMPORT_LOG}, (2, log))[1]()
+        return loaded_by(take_file(log).decode(errors="replace"), self.spec["source"], names)
 
     def explain(self, error: Exception) -> None:
         if isinstance(error, OSError):

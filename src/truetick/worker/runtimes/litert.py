@@ -18,10 +18,14 @@ class LiteRt(Model):
     name = "LiteRT"
     options = ("quantize",)
 
+    @staticmethod
+    def preload() -> Any:
+        return import_runtime("ai_edge_litert.interpreter", "ai-edge-litert")
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         self._package = import_runtime("ai_edge_litert", "ai-edge-litert")
-        self._module = import_runtime("ai_edge_litert.interpreter", "ai-edge-litert")
+        self._module = self.preload()
         self._numpy = import_runtime("numpy", "numpy")
         choice = spec["option"].get("quantize", "on").lower()
         if choice not in ("on", "off", "true", "false"):

@@ -19,10 +19,14 @@ _ERRORS_ONLY = 3
 
 
 class OnnxRuntime(Runtime):
+    @staticmethod
+    def preload() -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        return import_runtime("onnxruntime", "onnxruntime")
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        self._ort = import_runtime("onnxruntime", "onnxruntime")
+        self._ort = self.preload()
         self._ort.disable_telemetry_events()
         self._provider, self._provider_options = onnx_options.provider(self._ort, spec)
         self._options = onnx_options.session_options(self._ort, spec)

@@ -28,11 +28,15 @@ class OpenVino(Model):
     options = None
     device_advice = "Name one of its own devices with --option device=GPU."
 
-    def __init__(self, spec: Message) -> None:
-        super().__init__(spec)
+    @staticmethod
+    def preload() -> Any:
         # The converter is slow to import, and is what would send telemetry.
         with hidden("openvino.tools.ovc"):
-            self._ov = import_runtime("openvino", "openvino")
+            return import_runtime("openvino", "openvino")
+
+    def __init__(self, spec: Message) -> None:
+        super().__init__(spec)
+        self._ov = self.preload()
         if not hasattr(self._ov, "Core"):
             raise self.too_old("openvino>=2025.0")
         self._core = self._ov.Core()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import Unsupported
 
@@ -23,9 +23,18 @@ if TYPE_CHECKING:
 _REFUSAL = f"truetick cannot start processes on this system ({sys.platform}). Measure on Linux or macOS."
 
 
+class ChildUsage(NamedTuple):
+    """Of a process that has ended. The times are its main thread's, and 0 where they are not known."""
+
+    peak_memory: int = 0
+    cpu_ns: int = 0
+    waited_ns: int = 0
+
+
 class System:
     # Processes
 
+    can_fork = False
     shell_path = "/bin/sh"
 
     def shell(self, line: str) -> list[str]:
@@ -46,8 +55,22 @@ class System:
 
     def run(
         self, program: str, words: list[str], env: dict[bytes, bytes], redirect: tuple[int, str] | None
-    ) -> tuple[int, int]:
-        """Its status and peak memory. This is timed. `redirect` is a stream, and the file that it goes to."""
+    ) -> tuple[int, Callable[[], ChildUsage]]:
+        """Its status, and a call that clears it away, which unlike this one is not timed.
+
+        `redirect` is a stream, and the file that it goes to.
+        """
+        raise Unsupported(_REFUSAL)
+
+    def fork_worker(self, owner: int, files: list[int], serve: Callable[[int, int], None]) -> int | None:
+        """Has a copy of this process `serve`, and returns its id, or None if it cannot be copied safely.
+
+        `files` are the descriptors in the process `owner` of the copy's requests, replies and log.
+        """
+        return None
+
+    def adopt(self, fork: Callable[[list[int]], int], log: int) -> ProcessTree:
+        """The other end of `fork_worker`. `fork` takes the descriptors, and returns the new process's id."""
         raise Unsupported(_REFUSAL)
 
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
@@ -56,6 +79,13 @@ class System:
 
     def has_children(self) -> bool:
         return False
+
+    def descendants(self) -> list[int]:
+        """The live processes that this one started, and that those did, even if their parents have ended."""
+        return []
+
+    def is_suspended_with_us(self, pid: int) -> bool:
+        return True
 
     def parent_of(self, pid: int) -> int | None:
         return None
@@ -110,7 +140,26 @@ class System:
         """A reader of the ns that this thread was ready to run while its core did other work."""
         return lambda: None
 
+    def thread_times(self, helpers: list[int], until: ExitStack) -> Callable[[], tuple[int, int]]:
+        """A reader of the ns that `helpers` ran, and that they and our other threads waited for a core."""
+        return lambda: (0, 0)
+
+    def children_seconds(self) -> float:
+        """CPU time of the children that have ended."""
+        return 0
+
+    def sleeps(self) -> int | None:
+        """How often this thread has given up its core to wait for something."""
+        return None
+
+    def bytes_written(self) -> int | None:
+        """By this process and its ended children, to files and pipes."""
+        return None
+
     # Memory
+
+    def resident_memory(self, pids: list[int]) -> int | None:
+        return None
 
     def peak_memory(self) -> int | None:
         return None

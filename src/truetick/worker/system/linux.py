@@ -3,31 +3,73 @@
 from __future__ import annotations
 
 import os
+import resource
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from .base import ChildUsage
 from .posix import Posix
 
 if TYPE_CHECKING:
     from ..frames import Message
+    from .process_tree import ProcessTree
 
 _CPUS = "sys/devices/system/cpu"
+#: Each takes a descriptor while a turn lasts.
+_MOST_THREADS_WATCHED = 256
 
 
 class Linux(Posix):
     """`root` stands for `/`, so that tests can lay out a machine in a folder."""
 
+    can_fork = True
+
     def __init__(self, root: str = "/") -> None:
         self._root = root
+        self._reaper: int | None = None
 
     def become_worker(self) -> None:
         from . import reaper
 
         if sys.platform == "linux":
             reaper.start(int(sys.argv.pop()))
+            self._reaper = os.getppid()
         super().become_worker()
+
+    def fork_worker(self, owner: int, files: list[int], serve: Callable[[int, int], None]) -> int | None:
+        from .forking import fork_worker
+
+        # A copy has none of the other threads, and would wait for them for ever.
+        if len(self._threads_of("self")) != 1:
+            return None
+        self._reaper = None  # Its children are the copies, which are not each other's helpers.
+        return fork_worker(owner, files, serve)
+
+    def adopt(self, fork: Callable[[list[int]], int], log: int) -> ProcessTree:
+        from .forking import ForkedGroup
+
+        return ForkedGroup(fork, log)
+
+    def _wait_for(self, child: int) -> tuple[int, Callable[[], ChildUsage]]:
+        # It stays as a zombie, whose times can be read once the clock has stopped.
+        ended = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        assert ended
+
+        def reap() -> ChildUsage:
+            times = self._read(f"proc/{child}/schedstat").split()[:2]
+            return ChildUsage(os.wait4(child, 0)[2].ru_maxrss * self._bytes_a_maxrss, *map(int, times))
+
+        return ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status, reap
+
+    def descendants(self) -> list[int]:
+        # The reaper has adopted those whose parents ended.
+        family = [self._reaper or os.getpid()]
+        for pid in family:
+            for thread in self._threads_of(pid) if pid != os.getpid() or self.has_children() else ():
+                family += map(int, self._read(f"proc/{pid}/task/{thread}/children").split())
+        return [pid for pid in family[1:] if pid != os.getpid() and self._stat(str(pid))[:1] != ["Z"]]
 
     def parent_of(self, pid: int) -> int | None:
         fields = self._stat(str(pid))
@@ -65,6 +107,37 @@ class Linux(Posix):
             return super().run_queue_wait(until)
         until.callback(os.close, file)
         return lambda: int(os.pread(file, 80, 0).split()[1])
+
+    def thread_times(self, helpers: list[int], until: ExitStack) -> Callable[[], tuple[int, int]]:
+        caller = os.readlink("/proc/thread-self").rpartition("/")[2] if os.path.isdir("/proc/self") else ""
+        threads = [(pid, thread) for pid in (os.getpid(), *helpers) for thread in self._threads_of(pid)]
+        latest: dict[int, tuple[int, int]] = {}
+        in_helper: dict[int, bool] = {}
+        for pid, thread in [each for each in threads if each[1] != caller][:_MOST_THREADS_WATCHED]:
+            with suppress(OSError):
+                file = os.open(f"/proc/{pid}/task/{thread}/schedstat", os.O_RDONLY)
+                until.callback(os.close, file)
+                in_helper[file] = pid in helpers
+
+        def read() -> tuple[int, int]:
+            for file, counts in in_helper.items():
+                with suppress(OSError):  # The thread has ended, and its last reading stands.
+                    ran, waited, _ = map(int, os.pread(file, 80, 0).split())
+                    latest[file] = ran * counts, waited
+            return sum(ran for ran, _ in latest.values()), sum(waited for _, waited in latest.values())
+
+        return read
+
+    def sleeps(self) -> int:
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+    def bytes_written(self) -> int | None:
+        written = self._field("proc/self/io", "wchar")
+        return int(written) if written else None
+
+    def resident_memory(self, pids: list[int]) -> int | None:
+        pages = [int(size) for pid in pids for size in self._read(f"proc/{pid}/statm").split()[1:2]]
+        return sum(pages) * resource.getpagesize() if pages else None
 
     def peak_memory(self) -> int | None:
         # Not getrusage: its figure is inherited from the process that started this one.
@@ -163,6 +236,11 @@ class Linux(Posix):
         # Sensors that are absent or broken report impossible values.
         celsius = [int(value) / 1000 for value in readings if value.isdigit() and int(value) < 150_000]
         return max(celsius, default=None)
+
+    def _threads_of(self, process: int | str) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(f"/proc/{process}/task")
+        return []
 
     def _stat(self, process: str) -> list[str]:
         """The fields after its name, which may hold spaces."""

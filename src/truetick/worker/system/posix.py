@@ -10,10 +10,10 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from .base import System
+from .base import ChildUsage, System
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from subprocess import Popen
 
     from ..frames import Message
@@ -42,12 +42,16 @@ class Posix(System):
 
     def run(
         self, program: str, words: list[str], env: dict[bytes, bytes], redirect: tuple[int, str] | None
-    ) -> tuple[int, int]:
+    ) -> tuple[int, Callable[[], ChildUsage]]:
         actions = [(os.POSIX_SPAWN_OPEN, *redirect, _OVERWRITE, 0o600)] if redirect else ()
         # Python ignores SIGPIPE, and a pipeline that inherits that may never end.
         child = os.posix_spawn(program, words, env, file_actions=actions, setsigdef=[signal.SIGPIPE])
+        return self._wait_for(child)
+
+    def _wait_for(self, child: int) -> tuple[int, Callable[[], ChildUsage]]:
         _, status, usage = os.wait4(child, 0)
-        return status and os.waitstatus_to_exitcode(status), usage.ru_maxrss * self._bytes_a_maxrss
+        peak = usage.ru_maxrss * self._bytes_a_maxrss
+        return status and os.waitstatus_to_exitcode(status), lambda: ChildUsage(peak)
 
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
         import select
@@ -63,6 +67,11 @@ class Posix(System):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except (ChildProcessError, AttributeError):
             return False
+        return True
+
+    def is_suspended_with_us(self, pid: int) -> bool:
+        with suppress(OSError):
+            return os.getpgid(pid) == os.getpgrp()
         return True
 
     def parent_of(self, pid: int) -> int | None:
@@ -105,11 +114,15 @@ class Posix(System):
         until.callback(fcntl.flock, file, fcntl.LOCK_UN)
         return True
 
-    def cpu_seconds(self) -> tuple[float, float, float]:
+    def children_seconds(self) -> float:
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return children.ru_utime + children.ru_stime
+
+    def cpu_seconds(self) -> tuple[float, float, float]:
+        children = self.children_seconds()
         # The clocks cannot be read at once, and what this thread spends between must not pass for another's.
         earlier, whole, own = time.thread_time(), time.process_time(), time.thread_time()
-        whole += children.ru_utime + children.ru_stime
+        whole += children
         return own, whole - own, whole - earlier
 
     def describe(self, cpus: list[int]) -> Message:

@@ -18,6 +18,7 @@ from truetick.report.numbers import (
 )
 from truetick.report.parts import samples_of
 from truetick.report.views.common.operator_changes import all_operators, main_operators
+from truetick.report.views.common.reach import growth_lines, medians_note
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.results.comparison import Change, Sides
@@ -70,7 +71,8 @@ def gate_sentence(gate: Gate) -> str:
 
 def evidence(change: Change, sides: Sides | None = None, with_operators: bool = True) -> Iterator[Block]:
     """What follows the verdict. With `sides`, a page has charts and every operator too."""
-    yield from notes([_medians(change)])
+    yield from notes([_medians(change), medians_note(change)])
+    yield from map(Paragraph, growth_lines(change))
     if change.outlook:
         yield Paragraph(change.outlook)
     if change.metrics:
@@ -129,7 +131,8 @@ def _charts(change: Change, sides: Sides) -> Charts:
     estimates: dict[str, Estimated | None] = {"typical run": change.typical, "mean": change.mean}
     estimates["mean" if change.basis == "mean" else "typical run"] = change
     both = zip(old.processes, new.processes, strict=False) if change.pairs else ()
-    pairs = (summarise_pair(*processes, old.subject.clocks, new.subject.clocks) for processes in both)
+    clocks = old.subject.clocks, new.subject.clocks
+    pairs = (summarise_pair(first.turns, second.turns, clocks) for first, second in both)
     intervals = Intervals(
         {label: estimate for label, estimate in estimates.items() if estimate},
         main=change,

@@ -1,0 +1,128 @@
+"""Reads a long run for what the short lives of other processes cannot show."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from truetick.analysis.compare.gaps import Conduct, conduct_in, idle_gaps
+from truetick.analysis.compare.rounds import own_times
+from truetick.analysis.compare.verdict import MEAN_REACH, Pair, summarise_pair
+from truetick.quantities import Unit, counted, format_bytes, format_time
+from truetick.results.clock import Clock
+from truetick.results.document import Finding
+from truetick.results.method import LongRun
+from truetick.results.readings import Series
+
+#: The most that a shared machine's own speed swings by.
+_MACHINE_FACTOR = 2.5
+#: With fewer rounds, their own spread says too little of a pair's error.
+_FEWEST_ROUNDS = 5
+_CROWDED = 0.05
+#: In each half of a long run. Allocators and caches grow too, but mostly at first.
+_LEAK_SHARE, _LEAK_BYTES = 0.02, 2**21
+
+#: `slows` and `gains` are the candidate's, against the baseline. With `both-slow` their ratio holds.
+#: `stalls` are slow runs that only the loop had, and `timed-stalls` ones that turns have too many of.
+Sign = Literal["slows", "gains", "both-slow", "waits", "stalls", "timed-stalls"]
+
+
+@dataclass(frozen=True)
+class Life:
+    """One process: its turns, then a plain loop, then turns again."""
+
+    young: list[Series]
+    loop: list[Series]
+    old: list[Series]
+    clocks: list[Clock]
+
+
+def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | None:
+    """`spread` is that between pairs. A sign may be chance, until fresh processes repeat it."""
+    clocks = [life.clocks for life in lives]
+    young = summarise_pair(lives[0].young, lives[1].young, clocks)
+    old = summarise_pair(lives[0].old, lives[1].old, clocks)
+    before = _conducts([life.young for life in lives], clocks)
+    after = _conducts([life.old for life in lives], clocks)
+    loops = _conducts([life.loop for life in lives], clocks)
+    if not (young and old and before and after and loops):
+        return None
+    rounds = min(len(turns) for life in lives for turns in (life.young, life.old))
+    if _has_moved(young, old, threshold, spread if rounds < _FEWEST_ROUNDS else 0):
+        return "slows" if old.typical > young.typical else "gains"
+    if all(map(_has_slowed, before, after)):
+        return "both-slow"
+    if sign := _stall_sign(loops, _conducts([[*life.young, *life.old] for life in lives], clocks), threshold):
+        return sign
+    return "waits" if idle_gaps(loops, [before, after], threshold) else None
+
+
+def _conducts(turns: Sequence[Sequence[Series]], clocks: Sequence[list[Clock]]) -> list[Conduct]:
+    conducts = [conduct for each in zip(turns, clocks, strict=True) if (conduct := conduct_in(*each))]
+    return conducts if len(conducts) == len(turns) else []
+
+
+def _has_moved(young: Pair, old: Pair, threshold: float, spread: float) -> bool:
+    # The ratio of two different kernels moves with the state of the machine.
+    chance = max(3 * math.hypot(young.error, old.error), 3 * spread, abs(young.typical) / 4)
+    return abs(old.typical - young.typical) > max(math.log1p(threshold), chance)
+
+
+def _has_slowed(young: Conduct, old: Conduct) -> bool:
+    """By more than the machine can account for, which changes only the time spent computing."""
+    idle = min(young.idle or 0, young.median)
+    return not _is_crowded(old) and old.median > 1.25 * idle + _MACHINE_FACTOR * (young.median - idle)
+
+
+def _is_crowded(conduct: Conduct) -> bool:
+    return (conduct.queued or 0) > _CROWDED * conduct.mean
+
+
+def _stall_sign(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> Sign | None:
+    if any(map(_is_crowded, [*loops, *turns])):
+        return None
+    unseen = [loop.stalls - turn.stalls for loop, turn in zip(loops, turns, strict=True)]
+    side = max((0, 1), key=lambda side: abs(unseen[side]))
+    fewer, more = sorted((loops[side].stalls, turns[side].stalls))
+    if abs(unseen[1] - unseen[0]) < MEAN_REACH * max(threshold, 0.02) or more < 1.5 * fewer:
+        return None
+    return "stalls" if unseen[side] > 0 else "timed-stalls"
+
+
+def first_and_last_tenth(loop: Sequence[Series], clocks: list[Clock]) -> list[float]:
+    """Their medians."""
+    tenth = max(1, len(loop) // 10)
+    parts = (
+        [time for turn in part for time in own_times(turn, clocks)] for part in (loop[:tenth], loop[-tenth:])
+    )
+    return [median(times or [0]) for times in parts]
+
+
+def leak_findings(label: str, run: LongRun) -> list[Finding]:
+    rises = [later - earlier for earlier, later in zip(run.memory, run.memory[1:], strict=False)]
+    if not rises or min(rises) < max(_LEAK_BYTES, _LEAK_SHARE * run.memory[0]):
+        return []
+    message = (
+        f"The memory of {label} grew from {format_bytes(run.memory[0])} to {format_bytes(run.memory[-1])} "
+        f"over {counted(run.runs, 'call')}, and was still growing in the second half. That is a leak, "
+        "or a cache that is not yet full. A longer --soak shows whether it levels off."
+    )
+    return [Finding("drifts-with-age", "warning", message)]
+
+
+def slowdown_findings(label: str, run: LongRun, loop: Sequence[Series], clocks: list[Clock]) -> list[Finding]:
+    """For a process that had no other beside it, and so can only be held against its own start."""
+    tenth = max(1, len(loop) // 10)
+    ends = _conducts([loop[:tenth], loop[-tenth:]], [clocks, clocks])
+    if not (ends and _has_slowed(*ends)):
+        return []
+    message = (
+        f"{label} gets slower with age: {growth_of(run, clocks[0].unit)} over {counted(run.runs, 'call')} in "
+        "one process. The result is for young processes. Look for state that grows with each call."
+    )
+    return [Finding("drifts-with-age", "warning", message)]
+
+
+def growth_of(run: LongRun, unit: Unit) -> str:
+    return f"a run went from {format_time(run.early, unit)} to {format_time(run.late, unit)}"

@@ -1,0 +1,99 @@
+"""Holds what the sides did in turns against what each did in a plain loop."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from truetick.analysis.compare.rounds import own_times
+from truetick.results.clock import Clock
+from truetick.results.readings import Series
+
+#: A run that takes this many times the median is a stall.
+_STALL = 2.5
+#: What the speed of a shared machine often moves by between two moments.
+_MACHINE_SWING = 0.1
+#: A gap that both sides have leaves their ratio right, and matters only to the times that are reported.
+_SHARED_GAP = 0.15
+_WAITS = 0.02
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """How one side spent some turns. Times are of one run."""
+
+    median: float
+    mean: float
+    #: Asleep or blocked, and waiting for a core. None where that is not known.
+    idle: float | None
+    queued: float | None
+    #: The share of the time by which stalls outlast the median.
+    stalls: float
+
+    @property
+    def waits(self) -> bool:
+        return (self.idle or 0) > _WAITS * self.mean
+
+
+@dataclass(frozen=True)
+class Gap:
+    """In a plain loop a side was slower, waited for more or lost its core for longer than turns showed."""
+
+    kind: Literal["time", "idle", "queued"]
+    #: 0 for the baseline and 1 for the candidate. It may be that the other side was quicker instead.
+    side: int
+
+
+def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
+    timed = [(own_times(turn, clocks), turn) for turn in turns]
+    times = [time for each, _ in timed for time in each]
+    if not times or median(times) <= 0:
+        return None
+
+    def for_each_run(totals: list[int | None]) -> float | None:
+        known = [(total, len(each) * t.batch) for total, (each, t) in zip(totals, timed, strict=True)]
+        known = [(total, runs) for total, runs in known if total is not None and runs]
+        return sum(total or 0 for total, _ in known) / sum(runs for _, runs in known) if known else None
+
+    middle, total = median(times), math.fsum(times)
+    return Conduct(
+        median=middle,
+        mean=total / len(times),
+        idle=for_each_run([turn.idle_ns for turn in turns]),
+        queued=for_each_run([turn.queued_ns if turn.waited_ns is None else turn.waited_ns for turn in turns]),
+        stalls=sum(time - middle for time in times if time > _STALL * middle) / total,
+    )
+
+
+def gaps_between(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> set[Gap]:
+    """Each has the baseline's and the candidate's. One gap may be chance: only one that recurs is not."""
+    both = list(zip(loops, turns, strict=True))
+    times = [math.log(loop.median / turn.median) for loop, turn in both]
+    shares = [(loop.queued or 0) / (loop.mean + (loop.queued or 0)) for loop in loops]
+    return {
+        *(Gap("time", side) for side in _ahead(times, max(_MACHINE_SWING, tolerance_for(turns, threshold)))),
+        *(Gap("idle", side) for side in idle_gaps(loops, [turns], threshold)),
+        # Other programs take the core from both sides alike.
+        *(Gap("queued", side) for side in _ahead(shares, max(_MACHINE_SWING, threshold), math.inf)),
+    }
+
+
+def idle_gaps(loops: Sequence[Conduct], turns: Sequence[Sequence[Conduct]], threshold: float) -> list[int]:
+    """The sides that waited more in a loop than in any of `turns`. The machine's speed is no part of this."""
+    excess = []
+    for loop, *others in zip(loops, *turns, strict=True):
+        known = [other.idle for other in others if other.idle is not None]
+        if loop.idle is None or not known:
+            return []
+        excess.append(max(0, loop.idle - max(known)) / loop.mean)
+    return _ahead(excess, tolerance_for(turns[0], threshold))
+
+
+def tolerance_for(sides: Sequence[Conduct], threshold: float) -> float:
+    """A gap under this neither changes a verdict nor matters beside the change."""
+    return max(_WAITS, threshold, abs(math.log(sides[1].median / sides[0].median)) / 10)
+
+
+def _ahead(values: Sequence[float], apart: float, outright: float = _SHARED_GAP) -> list[int]:
+    return [side for side in (0, 1) if values[side] - values[1 - side] > apart or values[side] > outright]

@@ -1,0 +1,87 @@
+"""Turns what a pairing has gathered into a comparison."""
+
+from msgspec.structs import replace
+
+from truetick.analysis.compare.change import describe_change
+from truetick.analysis.compare.logs import one_sided_messages
+from truetick.analysis.compare.outlook import outlook
+from truetick.analysis.compare.ranking import crosses_runtimes
+from truetick.analysis.samples.health import audit_machine
+from truetick.analysis.samples.steadiness import drift_finding
+from truetick.measure.pairs.pairing import Pairing
+from truetick.results.comparison import Change, Comparison, ComparisonSummary
+from truetick.results.document import Finding
+
+
+def conclude(pairing: Pairing) -> Comparison:
+    """Needs at least one pair."""
+    (baseline, candidate), sides, limits = pairing.states, pairing.sides(), pairing.limits
+    old, new = baseline.subject.workload, candidate.subject.workload
+    # That two different commands or runtimes print different things is no news.
+    are_unlike = (old.kind == "command" and old != new) or crosses_runtimes(sides)
+    logs = [] if are_unlike else one_sided_messages(baseline.log, candidate.log)
+    change, findings = describe_change(
+        sides, pairing.pairs, limits.threshold, pairing.seconds, pairing.outputs.result(), logs, limits.alpha
+    )
+    change.method = pairing.method
+    aged = [pairing.aged[side] for side in pairing.states if side in pairing.aged]
+    change.long_runs = pairing.ageing.long_runs or (aged if aged[1:] else [])
+    _withhold_or_explain(change, pairing)
+    findings += [*pairing.packages.findings(), *_method_findings(pairing)]
+    findings += pairing.ageing.findings([baseline.subject, candidate.subject])
+    findings += _side_findings(pairing, change)
+    return Comparison(summary=ComparisonSummary([change]), sides=[sides], findings=findings)
+
+
+def explained_doubt(pairing: Pairing) -> str | None:
+    """With the next step, where more time is that."""
+    doubt = pairing.doubt()
+    if doubt and pairing.lacks_long_run:
+        return f"{doubt} {pairing.spending().advice(len(pairing.pairs) + 1)}"
+    return doubt
+
+
+def _withhold_or_explain(change: Change, pairing: Pairing) -> None:
+    limits, doubt = pairing.limits, explained_doubt(pairing)
+    if doubt and (change.verdict in ("same", "faster") or pairing.doubts_any_verdict):
+        change.verdict, change.outlook = "undecided", doubt
+    elif change.verdict == "undecided":
+        reason, pairs = outlook(pairing.pairs, limits.threshold, limits.alpha)
+        change.outlook = f"{reason} {pairing.spending().advice(pairs)}"
+
+
+def _method_findings(pairing: Pairing) -> list[Finding]:
+    findings = []
+    if pairing.reasons:
+        remedy = (
+            "Each side was timed alone and undisturbed instead, still in pairs and in random order."
+            if pairing.method.schedule == "alone"
+            else "Each pair was timed for as long as that loop instead."
+        )
+        message = f"Short turns would have misled: {'; and '.join(pairing.reasons)}. {remedy}"
+        findings.append(Finding("method-changed", "info", message))
+    if not all(side.launcher.can_restart for side in pairing.states):
+        message = (
+            "The sides were not started afresh for each pair, so the interval leaves out the bias that "
+            "a process has, which can be a few percent. For smaller changes, use 'file.py:function'."
+        )
+        findings.append(Finding("shared-process", "info", message))
+    return findings
+
+
+def _side_findings(pairing: Pairing, change: Change) -> list[Finding]:
+    findings: dict[Finding, None] = {}
+    by_code: dict[str, Finding] = {}
+    audits = [audit_machine(side.subject, side.processes) for side in pairing.states]
+    for side, audit in zip(pairing.states, audits, strict=True):
+        findings |= side.findings
+        by_code |= {finding.code: finding for finding in audit}
+        # A drift of the machine is shared by both sides, and cancels.
+        drift = side.drift()
+        if drift and drift.within_process:
+            finding = drift_finding(drift, change.unit)
+            findings[replace(finding, message=f"{side.subject.label}: {finding.message}")] = None
+    # Other programs would have held up both sides.
+    if pairing.reasons and not all(any(f.code == "busy-machine" for f in audit) for audit in audits):
+        by_code.pop("busy-machine", None)
+    return [*findings, *by_code.values()]
