@@ -1,7 +1,9 @@
 """Workloads that misbehave, and users who press Ctrl-C."""
 
+import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -136,11 +138,29 @@ def test_an_interruption_keeps_what_was_measured(folder, verb, sides, number):
     assert nothing_is_left()
 
 
-def test_nothing_outlives_a_truetick_that_was_killed(folder):
+def test_nothing_outlives_a_truetick_that_was_killed(folder, monkeypatch):
+    (folder / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder / "temporary"))
     process = start_and_wait_for_the_hang("compare", "work.py:hangs", "work.py:fine")
     process.kill()
     process.communicate()
     assert nothing_is_left()
+    assert eventually(lambda: not any((folder / "temporary").iterdir()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["local", "exec:sh"])
+def test_time_spent_suspended_is_not_taken_for_a_hang(folder, target):
+    waits = f"touch {folder}/began; until [ -e {folder}/go ]; do sleep 0.05; done"
+    arguments = ["bench", "--cmd", waits, "--runs", "1", "--timeout", "8s", "--on", target]
+    with subprocess.Popen([*COMMAND, *arguments], process_group=0) as process:
+        assert eventually(Path("began").exists)
+        os.killpg(process.pid, signal.SIGSTOP)
+        time.sleep(9)
+        os.killpg(process.pid, signal.SIGCONT)
+        time.sleep(0.5)
+        Path("go").touch()
+    assert process.returncode == 0
 
 
 def test_a_bug_of_ours_has_its_own_status(cli, monkeypatch):

@@ -1,6 +1,5 @@
 """The two interfaces between the procedures and everything that can run a workload."""
 
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Outputs
+from truetick.worker.system import system
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Launcher(ABC):
 
     def now(self) -> float:
         """Seconds on the clock that budgets are spent against."""
-        return time.monotonic()
+        return system.awake()
 
     def delay(self) -> float:
         """The part of `now` that has gone to getting requests to the workload and back, as over a link."""

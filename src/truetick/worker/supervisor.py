@@ -41,7 +41,7 @@ class Supervisor:
         self._owed = 0
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         try:
-            self._process = system.spawn(command, is_worker=True, env=env, cwd=directory, **pipes)
+            self._process = system.spawn(command, scratch, env=env, cwd=directory, **pipes)
         except (OSError, Unsupported) as error:
             self._log.close()
             shutil.rmtree(scratch, ignore_errors=True)
@@ -62,7 +62,7 @@ class Supervisor:
 
     def receive(self, timeout: float, each_second: Callable[[], None] = lambda: None) -> Reply:
         """The reply to the latest request. Earlier ones, whose wait was interrupted, are dropped."""
-        deadline = time.monotonic() + timeout
+        deadline = system.awake() + timeout
         while not self._greeted:
             self._fill(deadline, timeout, each_second)
             _, greeting, rest = self._buffer.partition(frames.GREETING)
@@ -113,10 +113,10 @@ class Supervisor:
 
     def _fill(self, deadline: float, timeout: float, each_second: Callable[[], None]) -> None:
         # A child that the workload forked may hold the pipe open, so a death need not show as its end.
-        while not system.ready(min(1, deadline - time.monotonic()), self._replies):
+        while not system.ready(min(1, deadline - system.awake()), self._replies):
             if self._process.poll() is not None:
                 raise self._died()
-            if time.monotonic() >= deadline:
+            if system.awake() >= deadline:
                 raise self._hung(timeout)
             each_second()
         data = os.read(self._replies, 2**20)

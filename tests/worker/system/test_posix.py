@@ -1,5 +1,6 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +19,21 @@ def test_a_pipe_is_ready_once_it_holds_something(system):
         assert system.ready(0, reading, writing) == [writing]
         os.write(writing, b"x")
         assert system.ready(60, reading) == [reading]
+
+
+def test_a_wait_does_not_count_the_time_for_which_it_was_stopped(system, monkeypatch):
+    now, waits = [0.0], []
+
+    def poll(seconds, *_):
+        waits.append(seconds)
+        now[0] += waits[-1] + (600 if len(waits) == 2 else 0)
+        return []
+
+    monkeypatch.setattr("truetick.worker.system.base.time", SimpleNamespace(monotonic=lambda: now[0]))
+    system = type(system)()
+    system._poll = poll
+    assert system.ready(3, 0) == []
+    assert (system.awake(), waits) == (3, [1, 1, 1, 1])
 
 
 def test_the_parent_of_a_process(system):

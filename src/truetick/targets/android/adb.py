@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import time
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -101,11 +100,11 @@ class Adb:
     def _adb(self, arguments: list[str], timeout: float, is_workload: bool = False) -> tuple[int, bytes]:
         """Not a `ProcessTree`: the adb server that this may start is the user's, and stays."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        printed, deadline = bytearray(), time.monotonic() + timeout
+        printed, deadline = bytearray(), system.awake() + timeout
         with subprocess.Popen([*self._command, *arguments], **pipes) as process:  # type: ignore[call-overload]
             try:
                 output = process.stdout.fileno()
-                while system.ready(deadline - time.monotonic(), output) and time.monotonic() < deadline:
+                while system.ready(deadline - system.awake(), output) and system.awake() < deadline:
                     if not (data := os.read(output, 2**20)):
                         return process.wait(ANSWER_SECONDS), bytes(printed)
                     printed += data

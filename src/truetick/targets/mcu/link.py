@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from truetick.errors import UsageError, WorkloadError
 from truetick.targets.mcu.wire import PROTOCOL, Decoder, Frame, encode
+from truetick.worker.system import system
 
 _REPLY, _REFUSAL = 0x80, 0xFF
 _NO_SESSION = 2
@@ -51,6 +52,11 @@ class Link(ABC):
         return time.monotonic()
 
 
+def _awake() -> float:
+    """Only the patience leaves out a suspension. A board's counter goes on, so its witness must."""
+    return time.monotonic() - system.seconds_suspended
+
+
 class NoAnswer(WorkloadError):
     pass
 
@@ -76,8 +82,8 @@ class Exchange:
         `payload` is called just before each attempt.
         """
         self._sequence = (self._sequence + 1) % 2**16
-        deadline, self.attempts, wait = time.monotonic() + timeout, 0, patience
-        while (sent := time.monotonic()) < deadline:
+        deadline, self.attempts, wait = _awake() + timeout, 0, patience
+        while (sent := _awake()) < deadline:
             self.link.write(encode(Frame(kind, self._sequence, payload())))
             self.attempts += 1
             broken_bytes = self._broken_bytes()
@@ -91,14 +97,14 @@ class Exchange:
     def _await(self, kind: RequestKind, limit: float) -> Frame | None:
         """Gives up early once the line falls quiet after a frame that was damaged or did not end."""
         damaged, until = self._decoder.damaged, limit
-        while (left := until - time.monotonic()) > 0:
+        while (left := until - _awake()) > 0:
             received = self.link.read(left)
             for frame in self._decoder.feed(received):
                 if frame.sequence == self._sequence and frame.kind in (kind | _REPLY, _REFUSAL):
                     return frame
             if received:
                 broken = self._decoder.unfinished or self._decoder.damaged > damaged
-                until = min(limit, time.monotonic() + self._pause) if broken else limit
+                until = min(limit, _awake() + self._pause) if broken else limit
         return None
 
     def _broken_bytes(self) -> int:

@@ -121,14 +121,14 @@ class Connection:
 
     def ask(self, verb: str, **fields: Any) -> tuple[Message, list[bytes]]:
         with self._lock:
-            began, serial = time.monotonic(), next(self.serials)
+            began, serial = system.awake(), next(self.serials)
             self.post(verb, flush=False, serial=serial, **fields)
             # Other frames are pulses, or replies to requests that were interrupted.
             while (frame := frames.take(self._incoming)) is None or frame[0].get("serial") != serial:
                 if frame is None:
                     self._exchange(SILENCE_SECONDS)
             reply = frame[0]
-            self.delay += max(0, time.monotonic() - began - reply["busy"])
+            self.delay += max(0, system.awake() - began - reply["busy"])
         if reply.get("of_target"):
             raise TargetError(f"{self.target}: {reply['error']}")
         if "error" in reply:
@@ -186,7 +186,7 @@ class Connection:
         self._await_greeting(SILENCE_SECONDS)
 
     def _await_greeting(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        deadline = system.awake() + seconds
         while frames.GREETING not in self._incoming:
             if _NO_PYTHON in self._incoming.splitlines():
                 raise TargetError(
@@ -200,7 +200,7 @@ class Connection:
         """Move some bytes, either way."""
         if self._lost:
             raise TargetError(self._lost)
-        left = patience if deadline is None else deadline - time.monotonic()
+        left = patience if deadline is None else deadline - system.awake()
         replies, requests = self._replies.fileno(), self._requests.fileno()
         ready = system.ready(left, replies, requests if self._outgoing else None) if left > 0 else []
         if not ready:

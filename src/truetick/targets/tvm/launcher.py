@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import time
 from typing import Any
 
 import msgspec
@@ -21,6 +20,7 @@ from truetick.targets.process.worker_runner import outputs_in
 from truetick.targets.tvm.session import TvmSession, parse_address, session_for
 from truetick.worker.frames import Message
 from truetick.worker.runtimes.tvm_program import recording
+from truetick.worker.system import system
 from truetick.workloads.inputs import TensorSpec
 from truetick.workloads.job import Job
 
@@ -108,7 +108,7 @@ class _RpcRunner(Runner):
         return Series(clock=_CLOCK.name, starts=[], ends=[])
 
     def time(self, turn: Turn) -> Series:
-        count, began = turn.lead_in + turn.runs, time.monotonic()
+        count, began = turn.lead_in + turn.runs, system.awake()
         durations: list[int]
         if self._lines is None:
             durations = self._ask("time", count=count, batch=turn.batch)[0]["durations"]
@@ -116,7 +116,7 @@ class _RpcRunner(Runner):
             lines = [line.split("\t") for line in self._ask("trace", count=count)[0]["lines"].splitlines()]
             durations = [int(line[1]) - int(line[0]) for line in lines if len(line) == 2]
             self._lines += lines
-        self._session.delay += max(0, time.monotonic() - began - sum(durations) / 1e9)
+        self._session.delay += max(0, system.awake() - began - sum(durations) / 1e9)
         return Series(
             clock=_CLOCK.name, starts=[0] * count, ends=durations, batch=turn.batch, lead_in=turn.lead_in
         )

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from truetick import worker
 from truetick.errors import TargetError, UsageError, WorkloadError
 from truetick.targets.process.worker_process import WorkerProcess
 from truetick.worker.frames import Message
+from truetick.worker.system import system
 
 #: A server that has another client accepts the connection, and says nothing.
 CONNECT_SECONDS = 30.0
@@ -98,12 +98,12 @@ class TvmSession:
         if self._client is None:
             raise TargetError(f"The session with {self.target} has ended. Run the command again.")
         self._client.send({"verb": verb, **fields}, blobs)
-        deadline = time.monotonic() + timeout
+        deadline = system.awake() + timeout
         try:
             reply, content = self._client.receive(timeout)
         except WorkloadError as error:
             self._end_client()
-            if time.monotonic() < deadline:
+            if system.awake() < deadline:
                 raise WorkloadError(f"TVM's client for {self.target} failed. {error}") from None
             raise _Silent(
                 f"{self.target} gave no answer in {timeout:.3g} s. If the model is slow, raise --timeout. "

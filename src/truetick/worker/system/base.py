@@ -27,6 +27,8 @@ class System:
     # Processes
 
     shell_path = "/bin/sh"
+    #: For which this process was stopped within `ready`, as by Ctrl-Z or a container's pause.
+    seconds_suspended = 0.0
 
     def shell(self, line: str) -> list[str]:
         return ["sh", "-c", line]
@@ -34,7 +36,8 @@ class System:
     def python_in(self, environment: str) -> str:
         return os.path.join(environment, "bin", "python")
 
-    def spawn(self, command: Sequence[str], is_worker: bool = False, **popen: Any) -> ProcessTree:
+    def spawn(self, command: Sequence[str], scratch: str | None = None, **popen: Any) -> ProcessTree:
+        """Only a worker has `scratch`, a folder. If the system can, it removes that when the worker ends."""
         raise Unsupported(_REFUSAL)
 
     def become_worker(self) -> None:
@@ -53,6 +56,10 @@ class System:
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
         """Waits for a pipe, a socket or a serial port, and returns those that are ready."""
         raise Unsupported(_REFUSAL)
+
+    def awake(self) -> float:
+        """A clock for timeouts and budgets, which leaves out `seconds_suspended`. It never times a run."""
+        return time.monotonic() - self.seconds_suspended
 
     def has_children(self) -> bool:
         return False

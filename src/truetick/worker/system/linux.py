@@ -26,7 +26,7 @@ class Linux(Posix):
         from . import reaper
 
         if sys.platform == "linux":
-            reaper.start(int(sys.argv.pop()))
+            reaper.start(lifeline=int(sys.argv.pop()), scratch=sys.argv.pop())
         super().become_worker()
 
     def parent_of(self, pid: int) -> int | None:

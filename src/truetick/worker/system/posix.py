@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from .process_tree import ProcessTree
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+_STEP_SECONDS = 1.0
 
 
 class Posix(System):
     _bytes_a_maxrss = 1024
 
-    def spawn(self, command: Sequence[str], is_worker: bool = False, **popen: Any) -> ProcessTree:
+    def spawn(self, command: Sequence[str], scratch: str | None = None, **popen: Any) -> ProcessTree:
         from .process_group import ProcessGroup
 
-        return ProcessGroup(command, is_worker, **popen)
+        return ProcessGroup(command, scratch, **popen)
 
     def become_worker(self) -> None:
         import faulthandler
@@ -50,13 +51,25 @@ class Posix(System):
         return status and os.waitstatus_to_exitcode(status), usage.ru_maxrss * self._bytes_a_maxrss
 
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
+        deadline = self.awake() + timeout
+        while True:
+            began = self.awake()
+            step = min(max(0, deadline - began), _STEP_SECONDS)
+            ready = self._poll(step, to_read, to_write)
+            # No signal tells of every kind of stop, but a short wait that ends far too late does.
+            if (took := self.awake() - began) > step + _STEP_SECONDS:
+                self.seconds_suspended += took
+            if ready or self.awake() >= deadline:
+                return ready
+
+    def _poll(self, timeout: float, to_read: int, to_write: int | None) -> list[int]:
         import select
 
         poll = select.poll()
         poll.register(to_read, select.POLLIN)
         if to_write is not None:
             poll.register(to_write, select.POLLOUT)
-        return [file for file, _ in poll.poll(1000 * max(0, timeout))]
+        return [file for file, _ in poll.poll(1000 * timeout)]
 
     def has_children(self) -> bool:
         try:

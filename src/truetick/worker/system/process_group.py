@@ -19,13 +19,13 @@ _SWEEP_SECONDS = 2
 class ProcessGroup(ProcessTree):
     killed_status = -signal.SIGKILL
 
-    def __init__(self, command: Sequence[str], is_worker: bool, **popen: Any) -> None:
-        """On Linux a worker gets the lifeline's number as its last argument, for `reaper.start`."""
+    def __init__(self, command: Sequence[str], scratch: str | None, **popen: Any) -> None:
+        """On Linux a worker is also given `scratch` and the lifeline's number, for `reaper.start`."""
         lifeline, self._lifeline = os.pipe()
         self._ended = False
-        self._has_reaper = is_worker and sys.platform == "linux"
+        self._has_reaper = scratch is not None and sys.platform == "linux"
         try:
-            words = [*command, str(lifeline)] if self._has_reaper else command
+            words = [*command, str(scratch), str(lifeline)] if self._has_reaper else command
             super().__init__(words, start_new_session=True, pass_fds=[lifeline], **popen)
             self._group = self.pid
             if not self._has_reaper:

@@ -18,7 +18,7 @@ def kill_group_when_closed(pipe: int, group: int) -> None:
         fcntl.fcntl(pipe, fcntl.F_SETFL, fcntl.fcntl(pipe, fcntl.F_GETFL) | os.O_ASYNC)
 
 
-def start(lifeline: int) -> None:
+def start(lifeline: int, scratch: str) -> None:
     """Returns in the worker. Its parent sleeps until the worker ends, clears up, and ends as it did."""
     adopting, ready = os.pipe()
     worker = os.fork()
@@ -43,6 +43,7 @@ def start(lifeline: int) -> None:
         ended, status = os.wait()
     while _end_children():
         pass
+    _remove(scratch)
     _end_like(os.waitstatus_to_exitcode(status))
 
 
@@ -71,6 +72,14 @@ def _end_children() -> bool:
     for pid in killed:
         os.waitpid(pid, 0)
     return bool(killed)
+
+
+def _remove(folder: str) -> None:
+    """A supervisor that was killed cannot. Importing shutil would slow the end of every worker."""
+    with contextlib.suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            _remove(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+        os.rmdir(folder)
 
 
 def _end_like(code: int) -> None:
