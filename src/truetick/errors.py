@@ -48,7 +48,7 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-def describe_bug(error: Exception) -> str:
+def describe_bug(error: BaseException) -> str:
     return f"This is a bug in truetick: {error!r}. Set TRUETICK_DEBUG=1 for a traceback to report."
 
 

@@ -11,10 +11,12 @@ from truetick.plan.jobs import bench_job
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import plain_requests, sources_of
+from truetick.plan.verb import verb
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Suite
 
 
+@verb
 def bench(
     *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,

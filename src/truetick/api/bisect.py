@@ -10,9 +10,11 @@ from truetick.plan.bisection import history_for, run_bisection
 from truetick.plan.choices import flatten
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.sides import plain_requests, sources_of
+from truetick.plan.verb import verb
 from truetick.results.bisection import Bisection
 
 
+@verb
 def bisect(
     *workloads: WorkloadArgument,
     good: str,

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from truetick.plan.choices import as_list
 from truetick.plan.limits import positive_seconds
+from truetick.plan.verb import verb
 from truetick.results.suite import Suite
 from truetick.suite.run import run_suite
 
 
+@verb
 def check(
     file: str | os.PathLike[str] = "truetick.toml",
     *,

@@ -15,10 +15,12 @@ from truetick.plan.jobs import compare_jobs
 from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import comparison_groups, sources_of
+from truetick.plan.verb import verb
 from truetick.results.comparison import Comparison
 from truetick.workloads.resolve import is_runnable
 
 
+@verb
 def compare(
     *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,

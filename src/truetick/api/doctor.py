@@ -8,12 +8,14 @@ from truetick.measure.doctor import check_up
 from truetick.plan.choices import flatten, make_request
 from truetick.plan.jobs import launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.verb import verb
 from truetick.results.checkup import Checkup
 from truetick.worker import probe
 from truetick.workloads.request import InstalledFirmware
 from truetick.workloads.resolve import resolve
 
 
+@verb
 def doctor(workload: str | None = None, max_time: str | None = None, **settings: Any) -> Checkup:
     limits = parse_limits(max_time)
     on = settings.get("on") or None

@@ -10,9 +10,11 @@ from truetick.plan.jobs import profile_job
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import plain_requests, sources_of
+from truetick.plan.verb import verb
 from truetick.results.profile import Profile
 
 
+@verb
 def profile(
     workload: WorkloadArgument | None = None,
     *,

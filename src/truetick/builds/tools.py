@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+from truetick.secrecy import without_secrets
 from truetick.worker.system import system
 
 _FIRST_REMINDER_SECONDS = 30.0
@@ -34,13 +35,15 @@ def run_tool(
 ) -> ToolResult:
     """The command, or `shown`, and its output, with standard error in it, are added to `log` as it runs.
 
+    Secrets are taken out of the log's copy of the output when it ends.
+
     `as_tree` ends whatever it leaves running, and takes away the terminal at which uv may ask for a password.
     """
     with TemporaryFile() as given, log.open("a+b", buffering=0) if log else TemporaryFile() as output:
         given.write(stdin.encode())
         given.seek(0)
         if log:
-            output.write(os.fsencode(f"$ {shown or ' '.join(command)}\n"))
+            output.write(os.fsencode(without_secrets(f"$ {shown or ' '.join(command)}\n")))
         start, source = output.tell(), given if stdin else subprocess.DEVNULL
         spawn: Callable[..., subprocess.Popen[bytes]] = system.spawn if as_tree else subprocess.Popen
         process = spawn(command, stdin=source, stdout=output, stderr=output, env=env, cwd=cwd)
@@ -49,8 +52,12 @@ def run_tool(
         finally:
             process.kill()
             process.wait()
-        output.seek(start)
-        return ToolResult(status, output.read().decode(errors="replace"))
+            output.seek(start)
+            printed = output.read()
+            if log and (kept := os.fsencode(without_secrets(os.fsdecode(printed)))) != printed:
+                output.truncate(start)
+                output.write(kept)
+        return ToolResult(status, printed.decode(errors="replace"))
 
 
 def _wait(process: subprocess.Popen[bytes], timeout: float, remind: Callable[[float], None]) -> int | None:

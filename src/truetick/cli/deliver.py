@@ -15,6 +15,7 @@ import click
 from truetick.cli.destinations import FLAGS, destinations
 from truetick.cli.options import stacked
 from truetick.cli.stderr import clear_status, say
+from truetick.cli.streams import stdout_failure
 from truetick.errors import Error, Interrupted, UsageError
 
 if TYPE_CHECKING:
@@ -35,8 +36,13 @@ output_options = stacked(
 )
 
 
-def deliver(verb: Callable[..., "Document"], *arguments: Any, **options: Any) -> "Document":
-    """`options` are a command's, with those of `output_options`. The ones that were given go to `verb`."""
+def deliver(
+    verb: Callable[..., "Document"], *arguments: Any, is_new: bool = True, **options: Any
+) -> "Document":
+    """`options` are a command's, with those of `output_options`. The ones that were given go to `verb`.
+
+    A result that `is_new` would be lost with its printout, unlike one that was read from a file.
+    """
     as_json = options.pop("as_json")
     paths = {format: options.pop("output" if format == "json" else format) for format in FLAGS}
     given = {name: value for name, value in options.items() if value not in (None, ())}
@@ -47,16 +53,18 @@ def deliver(verb: Callable[..., "Document"], *arguments: Any, **options: Any) ->
     except (Error, Interrupted) as error:
         if error.result is not None:
             try:
-                _hand_over(error.result, files, printed)
+                _hand_over(error.result, files, printed, is_new)
             except UsageError as unwritten:  # The first failure decides the exit status.
                 say(f"error: {unwritten}")
         raise
-    _hand_over(result, files, printed)
+    _hand_over(result, files, printed, is_new)
     return result
 
 
-def _hand_over(result: "Document", files: dict["Format", str], printed: "Format | None") -> None:
-    """One file that cannot be written costs neither the others nor the measurement."""
+def _hand_over(
+    result: "Document", files: dict["Format", str], printed: "Format | None", is_new: bool
+) -> None:
+    """One file or stream that cannot be written costs neither the others nor the measurement."""
     unwritten, problems = dict(files), []
     try:
         for format, path in files.items():
@@ -67,28 +75,39 @@ def _hand_over(result: "Document", files: dict["Format", str], printed: "Format 
                 problems.append(str(error))
     finally:
         clear_status()
-        if unwritten and printed != "json":
-            _rescue(result, None if "json" in unwritten else files.get("json"), next(iter(unwritten)))
-        _print(result, printed)
+        saved = None if "json" in unwritten else files.get("json")
+        is_rescued = bool(unwritten) and printed != "json"
+        if is_rescued:
+            _rescue(result, saved, next(iter(unwritten)))
+        arrived = False
+        try:
+            _print(result, printed)
+            arrived = stdout_failure() is None
+        finally:
+            if is_new and not (arrived or saved or is_rescued):
+                _rescue(result, None, None)
     if problems:
         raise UsageError("\n".join(problems))
 
 
-def _rescue(result: "Document", saved: str | None, format: "Format") -> None:
+def _rescue(result: "Document", saved: str | None, format: "Format | None") -> None:
     saved = saved or _saved_somewhere(result)
-    if saved:
+    if not saved:
+        say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
+    elif format:
         say(f"The result is safe. To write it again: truetick show {shlex.quote(saved)} {FLAGS[format]} FILE")
     else:
-        say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
+        say(f"The result could not be printed, but it is safe. To see it: truetick show {shlex.quote(saved)}")
 
 
 def _saved_somewhere(result: "Document") -> str | None:
+    content = result.to_json().encode()
     for folder in (None, os.curdir):
         with suppress(OSError):
             descriptor, path = tempfile.mkstemp(".json", "truetick-", folder)
             try:
                 with open(descriptor, "wb") as file:
-                    file.write(result.to_json().encode())
+                    file.write(content)
                 return path
             except OSError:
                 Path(path).unlink()

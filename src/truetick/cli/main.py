@@ -1,8 +1,8 @@
 """The `truetick` command. Every failure becomes a message and an exit status here, and nowhere else."""
 
+import io
 import os
 import signal
-import stat
 import sys
 from pkgutil import resolve_name
 from typing import NoReturn
@@ -11,7 +11,9 @@ import click
 
 from truetick import __version__
 from truetick.cli.stderr import say, start_logging
+from truetick.cli.streams import guard_streams, stdout_failure
 from truetick.errors import BUG_STATUS, Error, Interrupted, UsageError, describe_bug, unknown
+from truetick.secrecy import keeping_secrets, note_secrets
 
 #: These modules import the rest of truetick only when their command runs.
 _COMMANDS = {
@@ -42,15 +44,11 @@ class _Commands(click.Group):
 
         if ctx.obj:  # `own_process`
             _stop_as_for_ctrl_c()
-        # Left to click, the first two of these would end in status 1, which means a regression.
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
             say("Interrupted.")
             raise click.exceptions.Exit(Interrupted.exit_status) from None
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise click.exceptions.Exit(_BROKEN_PIPE) from None
         except Unsupported as error:
             raise UsageError(str(error)) from None
 
@@ -70,20 +68,40 @@ def truetick() -> None:
 
 def run(arguments: list[str], own_process: bool = False) -> int:
     start_logging()
+    with keeping_secrets():
+        status = _status_of(arguments, own_process)
+    # What the measurement came to matters more than whether its report arrived.
+    failure = stdout_failure()
+    if failure is None:
+        return status
+    if isinstance(failure, BrokenPipeError):
+        return status or _BROKEN_PIPE
+    say(f"error: Cannot write to standard output: {failure.strerror}. Send it somewhere else.")
+    return status or UsageError.exit_status
+
+
+def _status_of(arguments: list[str], own_process: bool) -> int:
+    """Python and click both end in status 1 for want of a better, and here that means a regression."""
     try:
         status = truetick.main(arguments, prog_name="truetick", standalone_mode=False, obj=own_process)
         return int(status or 0)
     except click.ClickException as error:
-        error.show()
-        return error.exit_code
+        note_secrets(arguments)
+        error.show(message := io.StringIO())
+        say(message.getvalue().rstrip("\n"))
+        return UsageError.exit_status
     except Error as error:
         say(f"error: {error}")
         return error.exit_status
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         return Interrupted.exit_status
-    except Exception as error:
+    except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:  # As after completing a word for the shell.
+            return 0
         if os.environ.get("TRUETICK_DEBUG"):
-            raise
+            import traceback
+
+            say(traceback.format_exc())
         say(f"error: {describe_bug(error)}")
         return BUG_STATUS
 
@@ -95,10 +113,6 @@ def _stop_as_for_ctrl_c() -> None:
     def hang_up(*_: object) -> NoReturn:
         # The shell sends it again, which would interrupt the saving.
         system.on_hang_up(signal.SIG_IGN)
-        for stream in (1, 2):
-            # Writing to a terminal that is gone fails.
-            if stat.S_ISCHR(os.fstat(stream).st_mode) and not os.isatty(stream):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -107,4 +121,5 @@ def _stop_as_for_ctrl_c() -> None:
 
 
 def main() -> NoReturn:
+    guard_streams()
     sys.exit(run(sys.argv[1:], own_process=True))

@@ -35,7 +35,7 @@ def show(file: str, **given: Any) -> None:
       truetick show times.txt --unit ms
     """
     with _without_idle_work():
-        deliver(truetick.load, file, **given)
+        deliver(truetick.load, file, is_new=False, **given)
 
 
 @contextmanager

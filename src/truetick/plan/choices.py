@@ -12,9 +12,10 @@ from truetick.catalog.settings import SETTINGS
 from truetick.errors import UsageError, unknown
 from truetick.quantities import format_shape
 from truetick.results.subject import Settings
+from truetick.secrecy import note_secrets
 from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS
-from truetick.workloads.request import Request, WorkloadSource
+from truetick.workloads.request import Request, WorkloadSource, name_of
 
 #: Settings by flat key, such as `threads`, `option.optimization` or `with.onnxruntime`.
 Choices = dict[str, Any]
@@ -86,11 +87,14 @@ def _entries(table: str, items: Iterable[Any]) -> Iterable[tuple[str, Any]]:
 
 
 def make_request(source: WorkloadSource, choices: Choices, label: str) -> Request:
+    note_secrets(name_of(source))
     settings = Settings()
     arrays, arguments = {}, {}
     for key, value in choices.items():
         table, _, name = key.partition(".")
         setting = SETTINGS[table]
+        # The name of a package or a tensor, such as google-auth or token, says nothing of its value.
+        note_secrets(value, name if table in ("env", "arg", "option") else "")
         if table == "with":
             settings.with_.append(str(value))
         elif table == "input" and not isinstance(value, (str, os.PathLike)):

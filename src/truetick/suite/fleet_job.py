@@ -20,6 +20,7 @@ from truetick import __version__
 from truetick.builds.revisions.git import ask_git
 from truetick.errors import UsageError
 from truetick.plan.revisions import named_files
+from truetick.plan.verb import verb
 from truetick.suite.task import EntryResult, SuiteLimits, Task, request_for, run_task, unmeasured
 from truetick.worker.system import system
 
@@ -96,6 +97,7 @@ def _in_own_process(job: FleetJob, is_wanted: Callable[[], bool]) -> EntryResult
     return unmeasured(job.task, "failed", reason)
 
 
+@verb
 def run_here(job: FleetJob) -> EntryResult:
     share = "Share the checkout with it, or clone the same revision at that path."
     try:

@@ -19,6 +19,7 @@ from truetick.measure.progress import report_status
 from truetick.quantities import counted
 from truetick.results.bisection import Revision, Skip
 from truetick.results.comparison import Change
+from truetick.results.outgoing import outgoing
 from truetick.targets.interfaces import Launcher
 
 log = logging.getLogger(__name__)
@@ -175,7 +176,7 @@ class BisectRun:
 
     def _skip(self, place: int, error: Error) -> None:
         revision, reason = self.line[place], str(error).partition("\n")[0]
-        name = f"{revision.id}-{''.join(filter(str.isalnum, self.workload.name))[-40:]}"
+        name = f"{revision.id}-{''.join(filter(str.isalnum, outgoing(self.workload.name)))[-40:]}"
         kept = getattr(error, "log", None) or self._saved.keep_log(name, str(error))
         log.info("Skipping %s: %s", revision.label, reason)
         self.state.skipped[place] = Skip(revision.id, reason, kept)

@@ -11,6 +11,7 @@ from truetick.analysis.bisect.planner import SegmentEvidence
 from truetick.results.atomic import write_atomically
 from truetick.results.bisection import Skip
 from truetick.results.comparison import Comparison
+from truetick.results.outgoing import outgoing
 
 log = logging.getLogger(__name__)
 
@@ -67,17 +68,17 @@ class SavedSearch:
             state.reset_undecided()
 
     def state_of(self, key: str) -> SearchState:
-        return self._state.trails.setdefault(key, SearchState())
+        return self._state.trails.setdefault(outgoing(key), SearchState())
 
     def save(self) -> None:
         if self._folder:
-            write_atomically(self._folder / "state.json", msgspec.json.encode(self._state))
+            write_atomically(self._folder / "state.json", msgspec.json.encode(outgoing(self._state)))
 
     def keep_log(self, name: str, text: str) -> str | None:
         if self._folder is None:
             return None
         path = self._folder / f"{name}.log"
-        write_atomically(path, text.encode(errors="replace") + b"\n")
+        write_atomically(path, outgoing(text).encode() + b"\n")
         return str(path)
 
     def forget(self) -> None:
@@ -92,7 +93,7 @@ def _read(path: Path) -> _SavedFile | None:
         content = path.read_bytes()
         header = msgspec.json.decode(content, type=_SavedHeader)
         if (header.format, header.version) == (_FORMAT, _VERSION):
-            return msgspec.json.decode(content, type=_SavedFile)
+            return outgoing(msgspec.json.decode(content, type=_SavedFile))
         reason = f"has format {header.version}, and this truetick reads {_VERSION}"
     except FileNotFoundError:
         return None
