@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 import webencodings
 from msgspec.structs import replace
 
+from truetick.analysis.consistency.saved import require_consistent
 from truetick.analysis.operators.accounting import run_lengths
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
@@ -75,6 +76,7 @@ def read_recording(source: Source, hints: Hints) -> Result:
     try:
         if not _ETDUMP.match(source.start) and _OWN.match(source.head):
             saved = decode_result(source.content(as_json=True), source.name)
+            require_consistent(saved, source.name)
             found = []
         else:
             found = resolve_name(f"truetick.importers.{_reader_for(source)}")(source, hints)
