@@ -35,6 +35,16 @@ def parse_share(value: object, flag: str) -> float:
     return number
 
 
+def parse_bytes(value: object, flag: str) -> int:
+    """A size such as 500MB or 20GiB. It needs its unit: whoever types 20 does not mean bytes."""
+    match = _QUANTITY.fullmatch(str(value))
+    unit = match and re.fullmatch(r"([kmgt])(i?)b?|b", match[2].lower())
+    if not match or not unit:
+        raise UsageError(f"{flag} takes a size such as 500MB or 20GB, not {value!r}.")
+    power = "kmgt".index(unit[1]) + 1 if unit[1] else 0
+    return round(float(match[1]) * float((1024 if unit[2] else 1000) ** power))
+
+
 def scale_for(value: float, unit: Unit = "ns") -> tuple[str, int]:
     """The unit in which `value` reads best, and how many of `unit` make one of it."""
     if unit == "ticks":

@@ -59,7 +59,7 @@ def test_an_honest_result_opens_even_with_its_numbers_rounded(folder, kind):
         ("comparison", CHANGE, "verdict", "same", "is `same`"),
         ("comparisons", CHANGE, "verdict", "slower", "is `slower`"),
         ("comparison", CHANGE, "ratio low high", times(1.1), "two different estimates"),
-        ("comparison", CHANGE, RATIOS, times(0.7), "do not bear out"),
+        ("comparison", CHANGE, RATIOS, times(0.7), "its readings rule out"),
         ("comparison", CHANGE, "candidate_median", times(0.5), "it read about"),
         ("check", "results.0." + CHANGE, "gate.outcome", "passed", "its limit do not show"),
         ("check", "summary.check.", "entries.0.outcome", "passed", "its gate does not say"),

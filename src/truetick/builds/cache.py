@@ -4,18 +4,21 @@ import contextlib
 import hashlib
 import json
 import logging
+import math
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from truetick.builds.holds import hold
+from truetick.builds.inventory import MARKER, evict, remove
 from truetick.errors import UsageError, WorkloadError
+from truetick.quantities import parse_bytes
 from truetick.results.atomic import write_atomically
+from truetick.results.outgoing import outgoing
 
 log = logging.getLogger(__name__)
 
-#: Written last. It holds the recipe, and its absence marks a build that failed or was killed.
-MARKER = "truetick-recipe.json"
+_DEFAULT_LIMIT = "20GB"
 
 
 class BuildFailed(WorkloadError):
@@ -30,6 +33,12 @@ def cache_root() -> Path:
     return Path(os.environ.get("TRUETICK_CACHE") or platformdirs.user_cache_dir("truetick")).absolute()
 
 
+def cache_limit() -> float:
+    """In bytes."""
+    given = os.environ.get("TRUETICK_CACHE_LIMIT") or _DEFAULT_LIMIT
+    return math.inf if given == "off" else parse_bytes(given, "TRUETICK_CACHE_LIMIT")
+
+
 def cached(
     kind: str,
     recipe: object,
@@ -39,21 +48,25 @@ def cached(
     """The folder for `recipe` (JSON data), which `build` fills if no command has yet.
 
     It is built in place, as environments cannot be moved, and under a lock, so that a second command waits.
-    What a failed build leaves, such as its log, stays until the next attempt.
+    What a failed build leaves, such as its log, stays until the next attempt. No other command removes
+    the folder before the verb that asked for it has ended.
     """
     folder = folder_for(kind, recipe)
 
     def ready() -> bool:
         return (folder / MARKER).exists() and still_works(folder)
 
+    hold(folder)
     if ready():
         return folder
+    limit = cache_limit()
     with locked(folder, "building the same thing"):
         if not ready():
             remove(folder)
             folder.mkdir(exist_ok=True)
             build(folder)
-            write_atomically(folder / MARKER, json.dumps(recipe, sort_keys=True).encode())
+            write_atomically(folder / MARKER, json.dumps(outgoing(recipe), sort_keys=True).encode())
+    evict(cache_root(), limit)
     return folder
 
 
@@ -61,22 +74,11 @@ def folder_for(kind: str, recipe: object) -> Path:
     return cache_root() / kind / hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def remove(folder: Path) -> None:
-    """The marker goes first, so that a folder that is half removed is never used."""
-    (folder / MARKER).unlink(missing_ok=True)
-    # Some builds leave read-only folders, which cannot be emptied as they are.
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 @contextlib.contextmanager
 def locked(folder: Path, doing: str) -> Iterator[None]:
     import filelock  # Slow to import, and a hit needs no lock.
 
+    hold(folder)
     lock = filelock.FileLock(folder.with_suffix(".lock"))
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -2,41 +2,97 @@
 
 import contextlib
 import json
+import logging
+import math
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from truetick.builds.cache import MARKER, cache_root, locked, remove
+from truetick.builds.holds import if_unused
+from truetick.errors import UsageError
+from truetick.quantities import counted, format_bytes
+from truetick.results.outgoing import outgoing
+from truetick.secrecy import note_secrets
+
+log = logging.getLogger(__name__)
+
+#: Written last. It holds the recipe, and its absence marks a build that failed or was killed.
+MARKER = "truetick-recipe.json"
+_SIZE = "truetick-size"
 
 
 @dataclass(frozen=True)
 class CacheEntry:
     folder: Path
-    description: str
     size: int
+    last_used_ns: int
 
     @property
     def kind(self) -> str:
         return self.folder.parent.name
 
+    @property
+    def description(self) -> str:
+        text = _description(self.folder)
+        note_secrets(text)  # An earlier release wrote them down.
+        return outgoing(text)
 
-def entries() -> list[CacheEntry]:
+
+def entries(root: Path) -> list[CacheEntry]:
     """Only what truetick made, as TRUETICK_CACHE may name a folder that holds other things."""
-    locks = sorted(cache_root().glob("*/*.lock"))
-    folders = {lock.with_suffix("") for lock in locks} | {
-        m.parent for m in cache_root().glob(f"*/*/{MARKER}")
-    }
-    folders |= set(cache_root().glob("searches/*")) | {f.parent for f in cache_root().glob("*/*/build.log")}
-    ours = [f for f in sorted(folders) if re.fullmatch("[0-9a-f]{16}", f.name) and f.is_dir()]
-    return [
-        CacheEntry(folder, _description(folder), _size(folder)) for folder in ours if any(folder.iterdir())
-    ]
+    folders = {lock.with_suffix("") for lock in root.glob("*/*.lock")} | set(root.glob("searches/*"))
+    folders |= {file.parent for name in (MARKER, "build.log") for file in root.glob(f"*/*/{name}")}
+    found = []
+    for folder in sorted(folders):
+        with contextlib.suppress(OSError):  # It is not there, or another command is removing it.
+            if re.fullmatch("[0-9a-f]{16}", folder.name) and any(folder.iterdir()):
+                last_used = folder.stat().st_mtime_ns
+                found.append(CacheEntry(folder, _remembered_size(folder, last_used), last_used))
+    return found
 
 
-def clear(entry: CacheEntry) -> None:
-    with locked(entry.folder, f"using {entry.folder}"):
-        remove(entry.folder)
+def clear(entry: CacheEntry) -> bool:
+    """False if it is in use, and so stays."""
+    try:
+        with if_unused(entry.folder) as is_unused:
+            if is_unused:
+                remove(entry.folder)
+            return is_unused
+    except OSError as error:
+        raise UsageError(f"Cannot remove {entry.folder}: {error.strerror}. Check who owns it.") from error
+
+
+def evict(root: Path, limit: float) -> None:
+    """Removes the least recently used builds, until the rest fit or are all in use."""
+    found = entries(root) if math.isfinite(limit) else []
+    total, removed = sum(entry.size for entry in found), []
+    for entry in sorted(found, key=lambda entry: entry.last_used_ns):
+        # A search holds measurements, which no build can make again.
+        with contextlib.suppress(UsageError):
+            if total > limit and entry.kind != "searches" and clear(entry):
+                total -= entry.size
+                removed.append(entry.size)
+    if removed:
+        log.info(
+            "Removed the cache's %s (%s). Set TRUETICK_CACHE_LIMIT to keep more than %s",
+            counted(len(removed), "least recently used build"),
+            format_bytes(sum(removed)),
+            format_bytes(int(limit)),
+        )
+
+
+def remove(folder: Path) -> None:
+    """The marker goes first, so that a folder that is half removed is never used."""
+    (folder / MARKER).unlink(missing_ok=True)
+    # Some builds leave read-only folders, which cannot be emptied as they are.
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _description(folder: Path) -> str:
@@ -52,10 +108,24 @@ def _description(folder: Path) -> str:
     return " ".join(recipe.get("packages", ())) if isinstance(recipe, dict) else ""
 
 
+def _remembered_size(folder: Path, last_used: int) -> int:
+    """A walk through every environment would take seconds, so a size holds until the folder's next use."""
+    note = folder / _SIZE
+    with contextlib.suppress(OSError, ValueError):
+        if note.stat().st_mtime_ns > last_used:
+            return int(note.read_bytes())
+    size = _size(folder)
+    with contextlib.suppress(OSError):
+        if (folder / MARKER).exists():
+            note.write_text(str(size))
+            os.utime(folder, ns=(last_used, last_used))
+    return size
+
+
 def _size(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
-        for name in names:
+        for name in set(names) - {_SIZE}:
             with contextlib.suppress(OSError):
                 total += os.lstat(os.path.join(parent, name)).st_size
     return total

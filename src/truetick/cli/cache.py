@@ -1,5 +1,7 @@
 """The command that shows and clears the cache."""
 
+import math
+
 import click
 
 
@@ -9,7 +11,8 @@ import click
 def cache(names: tuple[str, ...], clear: bool) -> None:
     """List the cached environments, built revisions and interrupted searches.
 
-    TRUETICK_CACHE names the cache's folder.
+    TRUETICK_CACHE names the cache's folder. Past TRUETICK_CACHE_LIMIT (default: 20GB; or off), a new build
+    removes the least recently used. Nothing is removed while a command uses it.
 
     \b
     Examples:
@@ -17,24 +20,35 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
       truetick cache --clear revisions
     """
     from truetick.builds import inventory
-    from truetick.builds.cache import cache_root
+    from truetick.builds.cache import cache_limit, cache_root
     from truetick.errors import unknown
     from truetick.quantities import counted, format_bytes
     from truetick.report.render.screen import Screen
 
-    entries = inventory.entries()
+    entries = inventory.entries(cache_root())
     known = {"environments", "revisions", "searches", *(entry.kind for entry in entries)}
     for name in set(names) - known - {entry.folder.name for entry in entries}:
         raise unknown("kind or id", name, known)
     chosen = [entry for entry in entries if not names or {entry.kind, entry.folder.name} & set(names)]
-    total = f"{counted(len(chosen), 'item')}, {format_bytes(sum(entry.size for entry in chosen))}"
     screen = Screen()
+
+    def total(these: list[inventory.CacheEntry]) -> str:
+        return f"{counted(len(these), 'item')}, {format_bytes(sum(entry.size for entry in these))}"
+
     if clear:
-        for entry in chosen:
-            inventory.clear(entry)
-        screen.line(f"Removed {total}, from {cache_root()}.")
+        kept = [entry for entry in chosen if not inventory.clear(entry)]
+        screen.line(
+            f"Removed {total([entry for entry in chosen if entry not in kept])}, from {cache_root()}."
+        )
+        if kept:
+            screen.line(f"Kept {total(kept)}, which another command is using. Clear again once it has ended.")
         return
-    screen.line(f"{cache_root()} holds {total}.")
+    limit = (
+        f"Its limit is {format_bytes(int(most))}."
+        if (most := cache_limit()) < math.inf
+        else "It has no limit."
+    )
+    screen.line(f"{cache_root()} holds {total(chosen)}. {limit}")
     if chosen:
         for e in sorted(chosen, key=lambda entry: (entry.kind, entry.description)):
             screen.line(f"{e.kind:12}  {e.folder.name}  {format_bytes(e.size):>8}  {e.description}", indent=2)

@@ -13,9 +13,9 @@ _RETRY_SECONDS = 0.01
 class _Outlet(io.RawIOBase):
     """From its first failure on, it drops what it is given."""
 
-    def __init__(self, descriptor: int, failure: OSError | None) -> None:
-        self._descriptor, self.failure = descriptor, None
-        self._coming = failure
+    def __init__(self, descriptor: int, is_closed: bool) -> None:
+        self._descriptor, self._is_closed = descriptor, is_closed
+        self.failure: OSError | None = None
 
     def writable(self) -> bool:
         return True
@@ -27,7 +27,8 @@ class _Outlet(io.RawIOBase):
         return os.isatty(self._descriptor)
 
     def write(self, data: Any) -> int:
-        self.failure = self.failure or self._coming
+        if self._is_closed:
+            self.failure = OSError(errno.EBADF, "it is closed")
         while not self.failure:
             try:
                 return os.write(self._descriptor, data)
@@ -54,6 +55,6 @@ def stdout_failure() -> OSError | None:
 
 
 def _guarded(stream: TextIO | None, descriptor: int) -> TextIO:
-    outlet = _Outlet(descriptor, None if stream else OSError(errno.EBADF, "It is closed"))
+    outlet = _Outlet(descriptor, is_closed=stream is None)
     encoding = stream.encoding if stream else "utf-8"
     return io.TextIOWrapper(io.BufferedWriter(outlet), encoding, "backslashreplace", line_buffering=True)

@@ -1,10 +1,11 @@
-"""What holds for every verb: whatever comes out of it, as a result, an error or a log line, has no secret."""
+"""What holds for every verb: its builds stay until it ends, and no result, error or log line has a secret."""
 
 import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from truetick.builds.holds import keeping_builds
 from truetick.errors import Error, Interrupted
 from truetick.results.outgoing import outgoing
 from truetick.secrecy import keeping_secrets, note_secrets, without_secrets
@@ -16,7 +17,7 @@ _Made = TypeVar("_Made")
 def verb(function: Callable[_Given, _Made]) -> Callable[_Given, _Made]:
     @wraps(function)
     def call(*arguments: _Given.args, **keywords: _Given.kwargs) -> _Made:
-        with keeping_secrets():
+        with keeping_secrets(), keeping_builds():
             try:
                 return outgoing(function(*arguments, **keywords))
             except BaseException as error:

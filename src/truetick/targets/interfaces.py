@@ -1,5 +1,6 @@
 """The two interfaces between the procedures and everything that can run a workload."""
 
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
@@ -9,7 +10,6 @@ from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Outputs
-from truetick.worker.system import system
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,8 @@ class Launcher(ABC):
         """Begin to load, without waiting. Both sides of a pair get the same seed."""
 
     def now(self) -> float:
-        """Seconds on the clock that budgets are spent against."""
-        return system.awake()
+        """Seconds on the clock that budgets are spent against. `system.awake` leaves out a suspension."""
+        return time.monotonic()
 
     def delay(self) -> float:
         """The part of `now` that has gone to getting requests to the workload and back, as over a link."""

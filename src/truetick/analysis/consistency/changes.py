@@ -25,7 +25,7 @@ _EXTREME = 0.1
 class _Stretch(NamedTuple):
     """Some samples, with what their levels may be once any wait for a core is taken off."""
 
-    count: int
+    size: int
     least_median: float
     median: float
     least_mean: float
@@ -55,7 +55,7 @@ def in_change(change: Change, sides: Sides) -> Iterator[str]:
         if claim and ratios:
             low, high = claim.low or claim.ratio, claim.high or claim.ratio
             if high < min(ratios) / _SLACK or low > max(ratios) * _SLACK:
-                yield f"{change.title} is given a ratio of {claim.ratio:.3g}, which its readings do not bear out"
+                yield f"{change.title} has a ratio of {claim.ratio:.3g}, which its readings rule out"
 
 
 def in_claims(change: Change) -> Iterator[str]:
@@ -132,7 +132,7 @@ def _possible_ratios(old: list[list[_Stretch | None]], new: list[list[_Stretch |
         highs = sorted(b.median / a.least_median if a.least_median > 0 else math.inf for a, b in rounds)
         cut = int(_EXTREME * len(rounds))
         (a_least, a_mean), (b_least, b_mean) = (
-            [fmean(levels, [t.count for t in turns]) for levels in zip(*(t[-2:] for t in turns), strict=True)]
+            [fmean(levels, [t.size for t in turns]) for levels in zip(*(t[-2:] for t in turns), strict=True)]
             for turns in zip(*rounds, strict=True)
         )
         ratios += [lows[cut], highs[-1 - cut], b_least / a_mean, b_mean / a_least]

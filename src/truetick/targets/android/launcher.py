@@ -15,6 +15,7 @@ from truetick.targets.android.programs import NEEDS_TRACER, PROGRAMS, ProgramRea
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 #: The timed part of one start of the program lasts about this long, within these counts of runs.
@@ -31,6 +32,8 @@ done 2>/dev/null"""
 
 
 class AndroidLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
         self.program = program = PROGRAMS[job.runtime]

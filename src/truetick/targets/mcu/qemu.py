@@ -20,6 +20,7 @@ from truetick.targets.mcu.emulator import NS_AN_INSTRUCTION, QEMU, Emulator, fin
 from truetick.targets.mcu.options import boot_seconds, check_options
 from truetick.targets.mcu.reference import Reference
 from truetick.targets.mcu.runner import BoardRunner, Firmware
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 _EMULATED = Finding(
@@ -32,6 +33,8 @@ _EMULATED = Finding(
 
 
 class QemuLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         is_model, path = job.workload.kind == "model", Path(str(job.source))
         self._job, self._board = job, Board(job.settings.on.partition(":")[2])

@@ -25,6 +25,7 @@ _RETRY_SECONDS = 0.1
 
 
 class SerialLauncher(Launcher):
+    now = system.awake
     can_coexist = False
 
     def __init__(self, job: Job) -> None:

@@ -12,6 +12,7 @@ from truetick.targets.process.compiled import compiled
 from truetick.targets.process.self_timed import SelfTimedRunner
 from truetick.targets.process.worker_process import WorkerProcess
 from truetick.targets.process.worker_runner import WorkerRunner
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 _BOOT = str(Path(worker.__file__).with_name("boot.py"))
@@ -37,6 +38,8 @@ def worker_variables(job: Job) -> dict[str, str]:
 
 
 class LocalLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":
             raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")

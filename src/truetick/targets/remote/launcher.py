@@ -19,6 +19,7 @@ from truetick.targets.remote.connection import Connection, connect
 from truetick.targets.remote.environment import interpreter_on, packages_on
 from truetick.targets.remote.shipping import files_in, ship, tree_of
 from truetick.worker.frames import Message
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 from truetick.workloads.required_files import required_files
 
@@ -26,6 +27,8 @@ _NAME_THE_WORKTREE = ("origin", *(name for name, setting in SETTINGS.items() if 
 
 
 class RemoteLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         self._job = job = cross_compiled(job)
         self._opened = self._closed = False

@@ -34,6 +34,8 @@ _SLOWEST_BYTES_A_SECOND = 10**5
 
 
 class TvmRpcLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         settings = job.settings
         parse_address(settings.on)

@@ -88,7 +88,8 @@ class System:
         """Opens a file that every user may write, or makes it. It follows no link, and empties nothing."""
         raise OSError("this system has no locks")
 
-    def lock(self, file: int, until: ExitStack, wait: bool) -> bool:
+    def lock(self, file: int, until: ExitStack, wait: bool, shared: bool = False) -> bool:
+        """Any number may hold it as `shared`, while nobody holds it alone."""
         return False
 
     # Cores

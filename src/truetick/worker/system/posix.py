@@ -108,10 +108,10 @@ class Posix(System):
             os.fchmod(file, 0o666)
         return file
 
-    def lock(self, file: int, until: ExitStack, wait: bool) -> bool:
+    def lock(self, file: int, until: ExitStack, wait: bool, shared: bool = False) -> bool:
         # Not filelock: it is slow to import, and waits by polling on the machine that is being timed.
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
             return False
         # Closing would not do: a process that the workload forked has the file open too.
