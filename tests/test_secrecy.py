@@ -83,6 +83,12 @@ def test_a_value_is_found_without_its_name_in_other_forms_and_cut_short(scope):
     assert without_secrets("made%20up%2F3 1234 12345") == "<secret 3> <secret 4> 12345"
 
 
+def test_text_that_only_begins_like_a_secret_is_left(scope):
+    note_secrets({"AUTH_URL": "http://127.0.0.1:8080/login", "TOKEN_STORE": "/home/someone/absent"})
+    text = "http://127.0.0.1:8080/?a=1 /home/someone/.cache/r.json"
+    assert without_secrets(text) == text
+
+
 def test_the_environments_own_are_hidden_too(monkeypatch):
     monkeypatch.setenv("HUB_TOKEN", "made-up-1")
     monkeypatch.setenv("MIRROR", "http://me:made-up-2@127.0.0.1/")

@@ -50,8 +50,9 @@ _TAG = re.compile(r"<secret \w+>")
 _FILLED_IN = re.compile(r"""["']?<secret|"?(\$\{?[A-Za-z_]+\}?"?$|\$?\(|`)""")
 #: A value is sought anywhere if it is this long, or else as a whole word, or else only behind its name.
 _ANYWHERE, _AS_A_WORD = 8, 4
-#: Messages cut long lines. This much of the start of a secret is still taken for it.
+#: Messages cut long lines. This much of a secret is still taken for it, where the word ends there.
 _START = 12
+_CUT = re.compile(r"""[.'"]*(\s|$)""")
 #: A longer list is a function's data.
 _MOST_ITEMS = 1000
 
@@ -105,7 +106,7 @@ class _Secrets:
             if is_whole:
                 is_it = (is_bare and length >= _ANYWHERE) or (begins_a_word and ends_a_word)
             else:
-                is_it = is_bare and length >= _START and ends_a_word
+                is_it = bool(is_bare and length >= _START and _CUT.match(text, start + length))
             if is_it:
                 found.append((length, is_whole, shown))
         return max(found)[::2] if found else None
