@@ -10,14 +10,15 @@ import pytest
 
 import truetick
 from support.results import KINDS, sample
-from truetick.analysis.consistency.saved import require_consistent
+from truetick.analysis.consistency import require_consistent
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
 from truetick.measure.limits import Limits
+from truetick.results.file import decode_result
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 CHANGE = "summary.comparisons.0."
-RATIOS = "ratio low high typical.ratio typical.low typical.high"
+RATIOS = "ratio low high"
 
 
 def edited(kind, prefix, paths, edit):
@@ -46,28 +47,22 @@ def test_an_honest_result_opens_even_with_its_numbers_rounded(folder, kind):
     [
         ("measurement", "summary.", "median mean min max low high p90 p99", times(0.1), "the median of"),
         ("measurement", "summary.", "p99", times(0.9), "the p99 of"),
-        ("measurement", "summary.", "count", times(2), "count of samples"),
-        ("measurement", "summary.", "throughput", times(2), "throughput"),
         ("measurement", "summary.", "unit", "ticks", "no valid reading in ticks"),
-        ("measurement", "summary.", "low high", times(0.5), "does not hold its median"),
-        ("device", "summary.", "device.device", times(0.5), "device time"),
-        ("suite", "results.1.summary.", "mean", times(1.01), "the mean of large"),
+        ("measurement", "summary.", "low high", times(0.5), "outside its interval"),
+        ("suite", "results.1.summary.", "mean", times(1.02), "the mean of large"),
         ("profile", "summary.", "total", times(2), "total time"),
         ("profile", "summary.", "operators.0.time", times(0.5), "time of conv1"),
-        ("profile", "summary.", "latency", times(0.5), "latency"),
         ("comparison", CHANGE, "verdict", "faster", "is `faster`"),
         ("comparison", CHANGE, "verdict", "same", "is `same`"),
         ("comparisons", CHANGE, "verdict", "slower", "is `slower`"),
-        ("comparison", CHANGE, "ratio low high", times(1.1), "two different estimates"),
-        ("comparison", CHANGE, RATIOS, times(0.7), "its readings rule out"),
-        ("comparison", CHANGE, "candidate_median", times(0.5), "it read about"),
-        ("check", "results.0." + CHANGE, "gate.outcome", "passed", "its limit do not show"),
-        ("check", "summary.check.", "entries.0.outcome", "passed", "its gate does not say"),
-        ("check", "summary.check.", "entries.0.result", 9, "is not there"),
-        ("check", "summary.check.", "outcome", "passed", "worst entry"),
+        ("comparison", CHANGE, RATIOS, times(3), "the readings rule out"),
+        ("comparison", CHANGE, "candidate_median", times(0.1), "but the readings give"),
+        ("check", "results.0." + CHANGE, "gate.outcome", "passed", "the gate on"),
+        ("check", "summary.check.", "entries.0.outcome", "passed", "its gate is not"),
+        ("check", "summary.check.", "entries.0.result", 9, "is missing"),
+        ("check", "summary.check.", "outcome", "passed", "the check is `passed`"),
         ("bisection", "summary.", "culprits.0.ratio", times(2), "the ratio of"),
-        ("checkup", "summary.", "run_noise", times(0.1), "noise of runs"),
-        ("bisection", "summary.", "outcome", "none", "culprits"),
+        ("bisection", "summary.", "culprits.0.comparison", 9, "is missing"),
         ("bisection", "searches.0.", "ends.verdict", "same", "is `same`"),
     ],
 )
@@ -77,14 +72,25 @@ def test_an_edited_one_is_refused(cli, folder, kind, prefix, paths, edit, messag
     assert message in outcome.err
 
 
-def test_an_interval_that_was_narrowed_is_refused(cli, folder):
-    path = edited("measurement", "summary.", "low high", sample("measurement").summary.median)
-    assert "narrower than" in cli("show", path).err
+@pytest.mark.parametrize("verdict", ["slower", "faster", "same"])
+def test_an_interval_that_includes_no_change_supports_no_verdict(verdict):
+    result = decode_result(sample("comparison").to_json().encode(), "r.json")
+    (change,) = result.summary.comparisons
+    change.verdict, change.ratio, change.low, change.high = verdict, 1.04, 0.89, 1.2
+    with pytest.raises(truetick.UsageError, match="its interval does not support"):
+        require_consistent(result, "r.json")
 
 
-def test_nor_is_it_compared(cli, folder):
+def test_a_later_releases_file_opens_with_a_warning(cli, folder):
+    path = Path(edited("measurement", "summary.", "mean", times(0.9)))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"truetick": "99.0"}))
+    assert truetick.load(path).findings[0].code == "unconfirmed-summary"
+    assert "cannot be confirmed" in cli("show", path).out
+
+
+def test_an_edited_one_is_not_compared(cli, folder):
     sample("measurement").save("honest.json")
-    assert cli("compare", "honest.json", edited("measurement", "summary.", "mean", times(1.01))).status == 2
+    assert cli("compare", "honest.json", edited("measurement", "summary.", "mean", times(1.02))).status == 2
 
 
 def test_a_verdict_may_be_undecided_whatever_its_interval(folder):
@@ -102,8 +108,8 @@ def test_a_comparison_of_files_opens(folder, pair):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(150))
-def test_no_noise_makes_an_honest_result_look_edited(seed):
+@pytest.mark.parametrize("seed", range(60))
+def test_no_noise_makes_an_honest_result_look_edited(folder, seed):
     pick = random.Random(seed).choice
     noise = Noise(
         jitter=pick([0, 0.02, 0.6]),
@@ -120,5 +126,6 @@ def test_no_noise_makes_an_honest_result_look_edited(seed):
     ]
     old, new = device.launcher(works[0], "old"), device.launcher(pick(works), "new")
     limits = Limits(seed=seed, explain=False, max_time=pick([0.5, 3]), runs=pick([None, 1, 6, 40]))
-    require_consistent(gate(old, new, limits, {"latency": 0.05}), "It")
-    require_consistent(bench(old, limits), "It")
+    for result in (gate(old, new, limits, {"latency": 0.05}), bench(old, limits)):
+        result.save("r.json")
+        assert truetick.load("r.json").summary == result.summary

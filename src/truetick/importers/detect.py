@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import webencodings
 from msgspec.structs import replace
 
-from truetick.analysis.consistency.saved import require_consistent
+from truetick.analysis.consistency import require_consistent
 from truetick.analysis.operators.accounting import run_lengths
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints

@@ -21,15 +21,17 @@ _MAD_TO_SD = 1.4826
 def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
     clocks = sides.baseline.subject.clocks
     processes = sides.baseline.processes + sides.candidate.processes
-    turns = [samples(turn, clocks) for process in processes for turn in process.turns]
-    run_noise, drift = noise_of(turns)
+    turns = [np.array(samples(turn, clocks)) for process in processes for turn in process.turns]
+    logs = [np.log(turn[turn > 0]) for turn in turns if turn.any()]
+    steps = np.concatenate([np.diff(turn) for turn in logs])
+    steps = steps if steps.size else np.diff(np.concatenate(logs))
     spread = spread_of(pairs)
     return Fitness(
         unit=clocks[0].unit,
         clock_step=clocks[0].to_unit(clocks[0].step),
         clock_resolution=resolution([round(value) for turn in turns for value in turn]),
-        run_noise=run_noise,
-        drift=drift,
+        run_noise=_MAD_TO_SD * float(np.median(abs(steps))) / math.sqrt(2) if steps.size else 0,
+        drift=float(np.std([np.median(turn) for turn in logs])),
         pair_noise=spread,
         smallest_change={
             budget: smallest_change(count, spread)
@@ -38,15 +40,6 @@ def assess(sides: Sides, pairs: Sequence[Pair], seconds: float) -> Fitness:
         },
         machine=combined_counters(processes),
     )
-
-
-def noise_of(turns: Sequence[list[float]]) -> tuple[float, float]:
-    """Of runs, and of turns."""
-    logs = [np.log(turn[turn > 0]) for turn in map(np.array, turns) if turn.any()]
-    steps = np.concatenate([np.diff(turn) for turn in logs])
-    steps = steps if steps.size else np.diff(np.concatenate(logs))
-    run_noise = _MAD_TO_SD * float(np.median(abs(steps))) / math.sqrt(2) if steps.size else 0
-    return run_noise, float(np.std([np.median(turn) for turn in logs]))
 
 
 def noise_findings(fitness: Fitness, threshold: float) -> list[Finding]:

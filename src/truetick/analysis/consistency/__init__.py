@@ -1,1 +1,0 @@
-"""Holds a saved summary against its own readings, so that an edited or damaged one is not believed."""
