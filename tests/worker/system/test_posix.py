@@ -21,12 +21,13 @@ def test_a_pipe_is_ready_once_it_holds_something(system):
         assert system.ready(60, reading) == [reading]
 
 
-def test_a_wait_does_not_count_the_time_for_which_it_was_stopped(system, monkeypatch):
+@pytest.mark.parametrize("stopped", [0.5, 600])
+def test_a_wait_does_not_count_the_time_for_which_it_was_stopped(system, monkeypatch, stopped):
     now, waits = [0.0], []
 
     def poll(seconds, *_):
         waits.append(seconds)
-        now[0] += waits[-1] + (600 if len(waits) == 2 else 0)
+        now[0] += waits[-1] + (stopped if len(waits) == 2 else 0)
         return []
 
     monkeypatch.setattr("truetick.worker.system.base.time", SimpleNamespace(monotonic=lambda: now[0]))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .process_tree import ProcessTree
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-_STEP_SECONDS = 1.0
+_STEP_SECONDS, _LATE_SECONDS = 1.0, 0.25
 
 
 class Posix(System):
@@ -57,7 +57,7 @@ class Posix(System):
             step = min(max(0, deadline - began), _STEP_SECONDS)
             ready = self._poll(step, to_read, to_write)
             # No signal tells of every kind of stop, but a short wait that ends far too late does.
-            if (took := self.awake() - began) > step + _STEP_SECONDS:
+            if (took := self.awake() - began) > step + _LATE_SECONDS:
                 self.seconds_suspended += took
             if ready or self.awake() >= deadline:
                 return ready
