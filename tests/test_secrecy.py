@@ -172,7 +172,7 @@ def test_every_verb_that_runs_something_keeps_them():
 def test_a_name_that_is_not_utf8_is_measured_and_saved(cli, folder):
     name = os.fsdecode(b"caf\xe9.py")
     write(name, "def run(): pass")
-    assert cli("bench", f"{name}:run", "--runs", 1, *FORMS[:2], *FORMS[4:]).status == 0
+    assert cli("bench", f"{name}:run", "--runs", 1, *FORMS).status == 0
     assert truetick.load("r.json").subject.label == r"caf\xe9.py:run"
 
 

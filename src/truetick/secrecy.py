@@ -147,6 +147,13 @@ def without_secrets(text: str, name: str = "") -> str:
     return hidden.removeprefix(lead) if hidden.startswith(lead) else secrets.hide(text)
 
 
+def masked(text: str, given: object) -> str:
+    """`text` without the secrets of `given`, for use outside `keeping_secrets`."""
+    with keeping_secrets():
+        note_secrets(given)
+        return without_secrets(text)
+
+
 def _found(text: str, name: str) -> Iterator[tuple[str, str]]:
     """Each secret, after the text that leads up to it."""
     if _is_secret(name, text):

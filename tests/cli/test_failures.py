@@ -175,4 +175,4 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in outcome.err.splitlines()}
     assert "compare" in outcome.out
     assert "click" in imported
-    assert not imported & {"numpy", "rich", "msgspec", "onnxruntime"}
+    assert not imported & {"numpy", "rich", "msgspec", "onnxruntime", "truetick.secrecy"}

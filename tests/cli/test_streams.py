@@ -1,5 +1,6 @@
 """Standard output and error that fail, and the statuses that must never read as a regression."""
 
+import copy
 import json
 import os
 import re
@@ -15,14 +16,14 @@ from support.results import sample
 
 #: The real command around a verb that reports progress and then returns a saved result.
 SCRIPT = """
-import logging, truetick
+import logging, truetick.api.check
 from truetick.cli.main import main
 
 def verb(*_, **__):
     logging.getLogger("truetick.any").info("progress")
     return truetick.load("measured.json")
 
-truetick.bench = truetick.compare = verb
+truetick.bench = truetick.api.check.check = verb
 main()
 """
 
@@ -50,10 +51,15 @@ def test_a_result_is_saved_whatever_happens_to_the_streams(folder, redirection, 
     assert (folder / "r.json").read_bytes() == (folder / "measured.json").read_bytes()
 
 
-def test_a_regression_keeps_its_status_when_the_reader_leaves(folder, no_reader):
-    sample("check").results[0].save("measured.json")
-    assert shell(folder, "compare a b -o r.json", stdout=no_reader, stderr=no_reader).returncode == 1
-    assert (folder / "r.json").exists()
+@pytest.mark.parametrize("redirection", ["", "2>&-", "2>/dev/full", ">/dev/full"])
+def test_a_regression_keeps_its_status_and_its_file(folder, no_reader, redirection):
+    result = copy.deepcopy(sample("check"))
+    check = result.summary.check
+    check.outcome, check.entries = "regressed", [e for e in check.entries if e.outcome == "regressed"]
+    result.save("measured.json")
+    done = shell(folder, f"check --against main -o r.json {redirection}", stdout=no_reader, stderr=no_reader)
+    assert done.returncode == 1
+    assert truetick.load("r.json").summary.check.outcome == "regressed"
 
 
 def test_a_result_that_was_only_to_be_printed_is_rescued(folder):

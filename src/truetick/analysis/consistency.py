@@ -5,7 +5,7 @@ figures need only lie where some such method could have put them, and `undecided
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean, median_high
 
 from truetick import __version__
@@ -143,7 +143,7 @@ def _in_estimate(change: Change, sides: Sides) -> Iterator[str]:
 
 def _range_of(side: Side, with_traces: bool) -> tuple[float, float]:
     """The median and the mean of any choice of turns lie within it, with or without waits for a core."""
-    turns = [
+    turns: list[tuple[Sequence[float], float]] = [
         (samples(turn, side.subject.clocks), (turn.waited_ns or 0) / turn.batch)
         for process in side.processes
         for turn in process.turns

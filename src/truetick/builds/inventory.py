@@ -13,8 +13,7 @@ from pathlib import Path
 from truetick.builds.holds import if_unused
 from truetick.errors import UsageError
 from truetick.quantities import counted, format_bytes
-from truetick.results.outgoing import outgoing
-from truetick.secrecy import note_secrets
+from truetick.secrecy import masked
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +35,7 @@ class CacheEntry:
     @property
     def description(self) -> str:
         text = _description(self.folder)
-        note_secrets(text)  # An earlier release wrote them down.
-        return outgoing(text)
+        return masked(text, text)  # An earlier release wrote secrets down.
 
 
 def entries(root: Path) -> list[CacheEntry]:

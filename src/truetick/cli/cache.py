@@ -41,7 +41,7 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
             f"Removed {total([entry for entry in chosen if entry not in kept])}, from {cache_root()}."
         )
         if kept:
-            screen.line(f"Kept {total(kept)}, which another command is using. Clear again once it has ended.")
+            screen.line(f"Kept {total(kept)}, in use by a running command. Clear again after it ends.")
         return
     limit = (
         f"Its limit is {format_bytes(int(most))}."

@@ -13,7 +13,6 @@ from truetick import __version__
 from truetick.cli.stderr import say, start_logging
 from truetick.cli.streams import guard_streams, stdout_failure
 from truetick.errors import BUG_STATUS, Error, Interrupted, UsageError, describe_bug, unknown
-from truetick.secrecy import keeping_secrets, note_secrets
 
 #: These modules import the rest of truetick only when their command runs.
 _COMMANDS = {
@@ -68,15 +67,14 @@ def truetick() -> None:
 
 def run(arguments: list[str], own_process: bool = False) -> int:
     start_logging()
-    with keeping_secrets():
-        status = _status_of(arguments, own_process)
+    status = _status_of(arguments, own_process)
     # What the measurement came to matters more than whether its report arrived.
     failure = stdout_failure()
     if failure is None:
         return status
     if isinstance(failure, BrokenPipeError):
         return status or _BROKEN_PIPE
-    say(f"error: Cannot write to standard output: {failure.strerror}. Send it somewhere else.")
+    say(f"error: Cannot write to standard output: {failure.strerror}. Redirect it to another file.")
     return status or UsageError.exit_status
 
 
@@ -86,12 +84,11 @@ def _status_of(arguments: list[str], own_process: bool) -> int:
         status = truetick.main(arguments, prog_name="truetick", standalone_mode=False, obj=own_process)
         return int(status or 0)
     except click.ClickException as error:
-        note_secrets(arguments)
         error.show(message := io.StringIO())
-        say(message.getvalue().rstrip("\n"))
+        _complain(message.getvalue().rstrip("\n"), arguments)
         return UsageError.exit_status
     except Error as error:
-        say(f"error: {error}")
+        _complain(f"error: {error}", arguments)
         return error.exit_status
     except (click.Abort, KeyboardInterrupt):
         return Interrupted.exit_status
@@ -101,9 +98,16 @@ def _status_of(arguments: list[str], own_process: bool) -> int:
         if os.environ.get("TRUETICK_DEBUG"):
             import traceback
 
-            say(traceback.format_exc())
-        say(f"error: {describe_bug(error)}")
+            _complain(traceback.format_exc(), arguments)
+        _complain(f"error: {describe_bug(error)}", arguments)
         return BUG_STATUS
+
+
+def _complain(message: str, arguments: list[str]) -> None:
+    """A message from outside a verb may quote the command line, secrets and all."""
+    from truetick.secrecy import masked
+
+    say(masked(message, arguments))
 
 
 def _stop_as_for_ctrl_c() -> None:

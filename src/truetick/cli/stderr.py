@@ -6,7 +6,6 @@ import sys
 import time
 
 from truetick.report.render.text import printable, shortened
-from truetick.secrecy import without_secrets
 
 _USUAL_COLUMNS = 80
 
@@ -54,7 +53,7 @@ clear_status = _status.clear
 
 def say(message: str) -> None:
     clear_status()
-    print("\n".join(map(printable, without_secrets(message).split("\n"))), file=sys.stderr, flush=True)
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
 def start_logging() -> None:
