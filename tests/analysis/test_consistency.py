@@ -72,11 +72,18 @@ def test_an_edited_one_is_refused(cli, folder, kind, prefix, paths, edit, messag
     assert message in outcome.err
 
 
-@pytest.mark.parametrize("verdict", ["slower", "faster", "same"])
-def test_an_interval_that_includes_no_change_supports_no_verdict(verdict):
+@pytest.mark.parametrize(
+    ("verdict", "interval"),
+    [
+        *((verdict, (0.89, 1.04, 1.2)) for verdict in ("slower", "faster", "same")),
+        *((verdict, (0.9999, 1, 1.0001)) for verdict in ("slower", "faster")),
+        ("same", (1, 1.01, 1.025)),
+    ],
+)
+def test_a_verdict_must_follow_from_its_interval(verdict, interval):
     result = decode_result(sample("comparison").to_json().encode(), "r.json")
     (change,) = result.summary.comparisons
-    change.verdict, change.ratio, change.low, change.high = verdict, 1.04, 0.89, 1.2
+    change.verdict, (change.low, change.ratio, change.high) = verdict, interval
     with pytest.raises(truetick.UsageError, match="its interval does not support"):
         require_consistent(result, "r.json")
 

@@ -20,8 +20,8 @@ from truetick.results.profile import Profile
 from truetick.results.readings import samples
 from truetick.results.suite import Check, Suite
 
-#: A share, for a tool that rounds the numbers as it copies a file.
-_ROUNDING = 0.01
+#: Shares of a figure and of a limit, for a tool that rounds the numbers as it copies a file.
+_ROUNDING, _LIMIT_ROUNDING = 0.01, 0.001
 #: The factor by which a comparison's figure may lie beyond the range of its turns.
 _SLACK = 1.25
 
@@ -108,14 +108,16 @@ def _in_profile(result: Profile) -> Iterator[str]:
 
 
 def _in_verdict(change: Change) -> Iterator[str]:
-    same = 1 + change.threshold
+    """No rounding takes an interval across 1, so `slower` and `faster` get no slack."""
+    same = 1 + change.threshold + _LIMIT_ROUNDING
     allowed = {"slower": (1, math.inf), "faster": (0, 1), "same": (1 / same, same)}
     if change.verdict in allowed and not _lies_in(
         change.low, change.ratio, change.high, *allowed[change.verdict]
     ):
         yield f"the verdict on {change.title} is `{change.verdict}`, which its interval does not support"
     if (gate := change.gate) and not gate.metric:
-        allowed = {"passed": (0, 1 + gate.limit), "regressed": (1 + gate.limit, math.inf)}
+        bar = 1 + gate.limit
+        allowed = {"passed": (0, bar + _LIMIT_ROUNDING), "regressed": (bar - _LIMIT_ROUNDING, math.inf)}
         if gate.outcome in allowed and not _lies_in(gate.low, gate.ratio, gate.high, *allowed[gate.outcome]):
             yield f"the gate on {change.title} is `{gate.outcome}`, which its interval does not support"
 
@@ -179,7 +181,7 @@ def _in_bisection(result: Bisection) -> Iterator[str]:
 
 
 def _lies_in(low: float | None, ratio: float, high: float | None, least: float, most: float) -> bool:
-    return (low or ratio) >= least * (1 - _ROUNDING) and (high or ratio) <= most * (1 + _ROUNDING)
+    return least <= (low or ratio) and (high or ratio) <= most
 
 
 def _overlaps(low: float | None, high: float | None, least: float, most: float) -> bool:
