@@ -74,8 +74,8 @@ def evict(root: Path, limit: float) -> None:
                 removed.append(entry.size)
     if removed:
         log.info(
-            "Removed the cache's %s (%s). Set TRUETICK_CACHE_LIMIT to keep more than %s",
-            counted(len(removed), "least recently used build"),
+            "Removed %s (%s) from the cache. Raise TRUETICK_CACHE_LIMIT to keep more than %s",
+            counted(len(removed), "old build"),
             format_bytes(sum(removed)),
             format_bytes(int(limit)),
         )
