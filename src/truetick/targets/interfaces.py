@@ -139,7 +139,7 @@ class Launcher(ABC):
         return nullcontext()
 
     def now(self) -> float:
-        """Seconds on the clock that budgets are spent against."""
+        """Seconds on the clock that budgets are spent against. `system.awake` leaves out a suspension."""
         return time.monotonic()
 
     def delay(self) -> float:

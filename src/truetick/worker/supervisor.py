@@ -49,7 +49,7 @@ class Supervisor:
             self._process = (
                 system.adopt(fork, self._log.fileno())
                 if fork
-                else system.spawn(command, is_worker=True, env=env, cwd=directory, **pipes)
+                else system.spawn(command, scratch, env=env, cwd=directory, **pipes)
             )
         except BaseException as error:
             self._log.close()
@@ -71,7 +71,7 @@ class Supervisor:
 
     def receive(self, timeout: float, each_second: Callable[[], None] = lambda: None) -> Reply:
         """The reply to the latest request. Earlier ones, whose wait was interrupted, are dropped."""
-        deadline = time.monotonic() + timeout
+        deadline = system.awake() + timeout
         while not self._greeted:
             self._fill(deadline, timeout, each_second)
             _, greeting, rest = self._buffer.partition(frames.GREETING)
@@ -122,10 +122,10 @@ class Supervisor:
 
     def _fill(self, deadline: float, timeout: float, each_second: Callable[[], None]) -> None:
         # A child that the workload forked may hold the pipe open, so a death need not show as its end.
-        while not system.ready(min(1, deadline - time.monotonic()), self._replies):
+        while not system.ready(min(1, deadline - system.awake()), self._replies):
             if self._process.poll() is not None:
                 raise self._died()
-            if time.monotonic() >= deadline:
+            if system.awake() >= deadline:
                 raise self._hung(timeout)
             each_second()
         data = os.read(self._replies, 2**20)

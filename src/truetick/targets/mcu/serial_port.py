@@ -27,6 +27,7 @@ _PLACEHOLDER = "{image}"
 
 
 class SerialLauncher(Launcher):
+    now = system.awake
     can_coexist = False
 
     def __init__(self, job: Job) -> None:

@@ -42,6 +42,8 @@ def worker_variables(job: Job) -> dict[str, str]:
 
 
 class LocalLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":
             raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")

@@ -29,7 +29,8 @@ class ParentProcess:
     def start_worker(self) -> WorkerProcess | None:
         """None if it cannot. A fresh process then either works, or says what is wrong."""
         try:
-            return WorkerProcess([], {}, None, self._fork) if self._works else None
+            # Its folder lies in the parent's, which goes even if truetick is killed.
+            return WorkerProcess([], {}, None, self._fork, self._channel.scratch) if self._works else None
         except WorkloadError:
             self._works = False
             return None

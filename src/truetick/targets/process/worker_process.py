@@ -18,8 +18,9 @@ class WorkerProcess(Channel):
         env: Mapping[str, str],
         directory: Path | None,
         fork: Callable[[list[int]], int] | None = None,
+        within: str | None = None,
     ) -> None:
-        self.scratch = tempfile.mkdtemp(prefix="truetick-")
+        self.scratch = tempfile.mkdtemp(prefix="truetick-", dir=within)
         try:
             self._worker = Supervisor(command, env, str(directory) if directory else None, self.scratch, fork)
         except WorkerError as problem:

@@ -34,7 +34,7 @@ class Linux(Posix):
         from . import reaper
 
         if sys.platform == "linux":
-            reaper.start(int(sys.argv.pop()))
+            reaper.start(lifeline=int(sys.argv.pop()), scratch=sys.argv.pop())
             self._reaper = os.getppid()
         super().become_worker()
 
