@@ -179,7 +179,7 @@ def test_the_time_that_is_advised_decides_it(work, ratio, max_time, limit):
 def test_the_report_says_which_slow_processes_its_pairs_can_miss(capsys):
     result, change = run(ms(1), ms(2))
     assert change.pairs == 3
-    assert "under 63% of one side's processes" in printed(result, capsys)
+    assert "under 63% of a side's processes" in printed(result, capsys)
 
 
 def test_medians_that_contradict_the_headline_are_explained(capsys):

@@ -8,6 +8,8 @@ from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.intervals import mean_and_spread
 
 _SHORTEST_SECONDS = 0.15
+#: Up to so many pairs of a large change are kept short, as they are needed only for their number.
+_QUICK_PAIRS = 6
 #: Bounds on a pair's timed part, as multiples of what starting it cost.
 _LEAST_SHARE, _FIRST_SHARE, _MOST_SHARE = 0.4, 0.7, 3.0
 
@@ -22,9 +24,9 @@ class PairLengths:
 
     def planned(self) -> float:
         """Seconds of turns that, with the cost of starting a pair, buy the most certainty for the time."""
-        if self.clearly_different():
-            return _SHORTEST_SECONDS / 3
         startup, share = min(self.startups), _FIRST_SHARE
+        if self.clearly_different() and len(self.pairs) < _QUICK_PAIRS:
+            return max(_SHORTEST_SECONDS / 3, _LEAST_SHARE * startup)
         if len(self.pairs) >= 2:
             within = median(pair.error for pair in self.pairs) ** 2
             # Bias far below the threshold is as good as none, so there is no call to average it away.

@@ -41,7 +41,7 @@ def method_notes(change: Change) -> Iterator[str]:
     if change.verdict != "undecided" and change.pairs:
         # With that share of slow processes, every pair misses them one time in twenty.
         share = 1 - 0.05 ** (1 / change.pairs)
-        yield f"The interval may leave out a slowdown that under {share:.0%} of one side's processes have."
+        yield f"{change.pairs} pairs can miss a slowdown that affects under {share:.0%} of a side's processes."
 
 
 def growth_lines(change: Change) -> Iterator[str]:
