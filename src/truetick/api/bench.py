@@ -11,16 +11,19 @@ from truetick.plan.jobs import bench_job
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import plain_requests, sources_of
+from truetick.plan.verb import verb
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Suite
 
 
+@verb
 def bench(
     *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,
     max_time: Duration = None,
     min_time: Duration = None,
     runs: int | None = None,
+    soak: Duration = None,
     threshold: float | str | None = None,
     timeout: Duration = None,
     **settings: Any,
@@ -30,7 +33,7 @@ def bench(
     A workload is a model file, "file.py:function" or a callable. `settings` have the names of the flags,
     as in `threads=1, dim={"batch": 8}, with_="onnxruntime==1.21.0"`.
     """
-    limits = parse_limits(max_time, min_time, runs, threshold)
+    limits = parse_limits(max_time, min_time, runs, threshold, soak=soak)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
     jobs = [job_for(request, parse_timeout(timeout, limits, workloads)) for request in requests]
     combine = merge_measurements if jobs[1:] else lambda results, _: results[0]

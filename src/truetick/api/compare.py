@@ -15,10 +15,12 @@ from truetick.plan.jobs import compare_jobs
 from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import comparison_groups, sources_of
+from truetick.plan.verb import verb
 from truetick.results.comparison import Comparison
 from truetick.workloads.resolve import is_runnable
 
 
+@verb
 def compare(
     *workloads: WorkloadArgument,
     cmd: str | Sequence[str] | None = None,
@@ -27,6 +29,7 @@ def compare(
     side: Sequence[str | Mapping[str, Any]] | None = None,
     max_time: Duration = None,
     runs: int | None = None,
+    soak: Duration = None,
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
     fail_above: float | str | Sequence[str] | Mapping[str, float | str] | None = None,
@@ -45,7 +48,7 @@ def compare(
     With `fail_above` ("5%"), each change gets a `gate`, and sampling ends once that is decided.
     """
     allowed = parse_fail_above(fail_above)
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY))
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY), soak)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
@@ -63,6 +66,7 @@ def compare(
     tasks = []
     for group in groups:
         baseline, *candidates = (job_for(request, patience) for request in group)
-        share = replace(limits, max_time=limits.max_time and limits.max_time / len(candidates))
+        seconds = limits.max_time and limits.max_time / len(candidates)
+        share = replace(limits, max_time=seconds, sharers=len(candidates))
         tasks += [(job.title, partial(compare_jobs, baseline, job, share, allowed)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))

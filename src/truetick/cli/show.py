@@ -37,7 +37,7 @@ def show(file: str, **given: Any) -> None:
       truetick show llama-bench.json --pick tg128
     """
     with _without_idle_work():
-        deliver(truetick.load, file, **given)
+        deliver(truetick.load, file, is_new=False, **given)
 
 
 @contextmanager

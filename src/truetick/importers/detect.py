@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 import webencodings
 
+from truetick.analysis.consistency import require_consistent
 from truetick.analysis.operators.accounting import run_lengths
 from truetick.errors import UsageError
 from truetick.importers.benchmarks.formats import FORMATS
@@ -87,6 +88,7 @@ def read_recording(source: Source, hints: Hints) -> Result:
     try:
         if not _ETDUMP.match(source.start) and _OWN.match(source.head):
             saved = decode_result(source.content(as_json=True), source.name)
+            require_consistent(saved, source.name)
             found = []
         else:
             found = resolve_name(f"truetick.importers.{_reader_for(source)}")(source, hints)

@@ -8,6 +8,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.quantities import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
+from truetick.results.method import LongRun
 from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
@@ -57,6 +58,8 @@ class Latency(Struct, kw_only=True):
     device: DeviceTimes | None = None
     #: Those that have no field above.
     metrics: list[MetricValue] | UnsetType = UNSET
+    #: With --soak.
+    long_run: LongRun | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.median is None and self.mean is None:

@@ -1,5 +1,6 @@
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,12 +21,28 @@ def test_a_pipe_is_ready_once_it_holds_something(system):
         assert system.ready(60, reading) == [reading]
 
 
+@pytest.mark.parametrize("stopped", [0.5, 600])
+def test_a_wait_does_not_count_the_time_for_which_it_was_stopped(system, monkeypatch, stopped):
+    now, waits = [0.0], []
+
+    def poll(seconds, *_):
+        waits.append(seconds)
+        now[0] += waits[-1] + (stopped if len(waits) == 2 else 0)
+        return []
+
+    monkeypatch.setattr("truetick.worker.system.base.time", SimpleNamespace(monotonic=lambda: now[0]))
+    system = type(system)()
+    system._poll = poll
+    assert system.ready(3, 0) == []
+    assert (system.awake(), waits) == (3, [1, 1, 1, 1])
+
+
 def test_the_parent_of_a_process(system):
     assert system.parent_of(os.getpid()) == os.getppid()
 
 
 def test_a_run_gives_its_status_and_its_output_goes_to_the_file(system, tmp_path):
     path = tmp_path / "report"
-    status, peak = system.run(system.shell_path, system.shell("echo hi; exit 3"), {}, (1, str(path)))
+    status, reap = system.run(system.shell_path, system.shell("echo hi; exit 3"), {}, (1, str(path)))
     assert (status, path.read_text()) == (3, "hi\n")
-    assert peak > 0
+    assert reap().peak_memory > 0

@@ -15,6 +15,7 @@ from truetick.targets.android.programs import NEEDS_TRACER, PROGRAMS, ProgramRea
 from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
 from truetick.targets.remote.shipping import digest_of
 from truetick.worker.supervisor import quoted_tail
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 #: The timed part of one start of the program lasts about this long, within these counts of runs.
@@ -31,6 +32,8 @@ done 2>/dev/null"""
 
 
 class AndroidLauncher(Launcher):
+    now = system.awake
+
     def __init__(self, job: Job) -> None:
         self.job, settings = job, job.settings
         self.program = program = PROGRAMS[job.runtime]
@@ -127,7 +130,9 @@ class _AndroidRunner(Runner):
             self._first = first = launcher.measure(1)
             run_ns = max(1, first.durations[0] // first.batch)
             launcher.runs = min(max(_START_NS // run_ns, _FEWEST_RUNS), _MOST_RUNS)
-        return Loaded([self._clock], self._first.load if self._first else None, can_batch=False)
+        return Loaded(
+            [self._clock], self._first.load if self._first else None, can_batch=False, can_age=False
+        )
 
     def first_run(self, keep_outputs: bool) -> Series:
         first = [self._first.first_run] if self._first and self._first.first_run else []
@@ -160,7 +165,7 @@ class _AndroidRunner(Runner):
             notes=[*launcher.program.notes],
         )
 
-    def outputs(self) -> Outputs:
+    def outputs(self, input_set: int = 0) -> Outputs:
         return Outputs(reason="the runner makes its own inputs")
 
     def usage(self) -> Usage:

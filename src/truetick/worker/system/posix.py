@@ -10,25 +10,26 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from .base import System
+from .base import ChildUsage, System
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from subprocess import Popen
 
     from ..frames import Message
     from .process_tree import ProcessTree
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+_STEP_SECONDS, _LATE_SECONDS = 1.0, 0.25
 
 
 class Posix(System):
     _bytes_a_maxrss = 1024
 
-    def spawn(self, command: Sequence[str], is_worker: bool = False, **popen: Any) -> ProcessTree:
+    def spawn(self, command: Sequence[str], scratch: str | None = None, **popen: Any) -> ProcessTree:
         from .process_group import ProcessGroup
 
-        return ProcessGroup(command, is_worker, **popen)
+        return ProcessGroup(command, scratch, **popen)
 
     def become_worker(self) -> None:
         import faulthandler
@@ -42,27 +43,48 @@ class Posix(System):
 
     def run(
         self, program: str, words: list[str], env: dict[bytes, bytes], redirect: tuple[int, str] | None
-    ) -> tuple[int, int]:
+    ) -> tuple[int, Callable[[], ChildUsage]]:
         actions = [(os.POSIX_SPAWN_OPEN, *redirect, _OVERWRITE, 0o600)] if redirect else ()
         # Python ignores SIGPIPE, and a pipeline that inherits that may never end.
         child = os.posix_spawn(program, words, env, file_actions=actions, setsigdef=[signal.SIGPIPE])
+        return self._wait_for(child)
+
+    def _wait_for(self, child: int) -> tuple[int, Callable[[], ChildUsage]]:
         _, status, usage = os.wait4(child, 0)
-        return status and os.waitstatus_to_exitcode(status), usage.ru_maxrss * self._bytes_a_maxrss
+        peak = usage.ru_maxrss * self._bytes_a_maxrss
+        return status and os.waitstatus_to_exitcode(status), lambda: ChildUsage(peak)
 
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
+        deadline = self.awake() + timeout
+        while True:
+            began = self.awake()
+            step = min(max(0, deadline - began), _STEP_SECONDS)
+            ready = self._poll(step, to_read, to_write)
+            # No signal tells of every kind of stop, but a short wait that ends far too late does.
+            if (took := self.awake() - began) > step + _LATE_SECONDS:
+                self.seconds_suspended += took
+            if ready or self.awake() >= deadline:
+                return ready
+
+    def _poll(self, timeout: float, to_read: int, to_write: int | None) -> list[int]:
         import select
 
         poll = select.poll()
         poll.register(to_read, select.POLLIN)
         if to_write is not None:
             poll.register(to_write, select.POLLOUT)
-        return [file for file, _ in poll.poll(1000 * max(0, timeout))]
+        return [file for file, _ in poll.poll(1000 * timeout)]
 
     def has_children(self) -> bool:
         try:
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except (ChildProcessError, AttributeError):
             return False
+        return True
+
+    def is_suspended_with_us(self, pid: int) -> bool:
+        with suppress(OSError):
+            return os.getpgid(pid) == os.getpgrp()
         return True
 
     def parent_of(self, pid: int) -> int | None:
@@ -95,21 +117,25 @@ class Posix(System):
             os.fchmod(file, 0o666)
         return file
 
-    def lock(self, file: int, until: ExitStack, wait: bool) -> bool:
+    def lock(self, file: int, until: ExitStack, wait: bool, shared: bool = False) -> bool:
         # Not filelock: it is slow to import, and waits by polling on the machine that is being timed.
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
             return False
         # Closing would not do: a process that the workload forked has the file open too.
         until.callback(fcntl.flock, file, fcntl.LOCK_UN)
         return True
 
-    def cpu_seconds(self) -> tuple[float, float, float]:
+    def children_seconds(self) -> float:
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return children.ru_utime + children.ru_stime
+
+    def cpu_seconds(self) -> tuple[float, float, float]:
+        children = self.children_seconds()
         # The clocks cannot be read at once, and what this thread spends between must not pass for another's.
         earlier, whole, own = time.thread_time(), time.process_time(), time.thread_time()
-        whole += children.ru_utime + children.ru_stime
+        whole += children
         return own, whole - own, whole - earlier
 
     def describe(self, cpus: list[int]) -> Message:
