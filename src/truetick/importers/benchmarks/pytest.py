@@ -36,12 +36,12 @@ class _Test(msgspec.Struct):
     stats: _Rounds
 
 
-class _Session(msgspec.Struct):
+class _PytestRun(msgspec.Struct):
     benchmarks: Annotated[list[_Test], msgspec.Meta(min_length=1)]
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
-    tests = source.parse_json(_Session, "pytest-benchmark's JSON").benchmarks
+    tests = source.parse_json(_PytestRun, "pytest-benchmark's JSON").benchmarks
     uses = Counter(test.name for test in tests)
     found = [_recorded(test.stats) for test in tests]
     for test, recorded in zip(tests, found, strict=True):
