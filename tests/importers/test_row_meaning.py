@@ -216,6 +216,11 @@ def test_an_operator_without_a_time_is_missed():
     assert (level(result), codes(result)) == (14e6, ["impossible-sample"])
 
 
+def test_a_benchmarks_name_holds_its_settings_and_not_its_results():
+    suite = read("model,width,note,ms\na,16,ok,1\na,64,ok,2\nb,16,hot,3\n")
+    assert [each.subject.label for each in suite.results] == ["a width=16", "a width=64", "b width=16"]
+
+
 def test_the_user_can_say_that_rows_are_runs():
     assert run_times(read(written(LAYOUTS[0], "prompt", "abcd"), rows="runs")) == NS
 

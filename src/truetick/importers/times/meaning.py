@@ -59,15 +59,20 @@ def _read(column: Column, name: str, hints: Hints) -> list[Recorded]:
         names = roles["operator"] + roles["name"] or roles["benchmark"] or others
         settings = [each for each in roles["benchmark"] if not any(each is other for other in names)]
         return [operators_of(column, _required(names, name), settings, roles["run"], name, hints)]
-    names = roles["benchmark"] + roles["name"] + roles["operator"]
-    # Beside one row for each name, an unknown number is a result. Otherwise it may be a setting.
-    if names and not roles["run"] and _repeats(names):
-        names += roles["number"]
+    names = roles["benchmark"] + roles["operator"]
+    # An unknown column may be a setting where it tells more rows apart. Otherwise it is a result.
+    for other in roles["name"] + ([] if roles["run"] or not (names or roles["name"]) else roles["number"]):
+        if not names or _distinct([*names, other]) > _distinct(names):
+            names.append(other)
     return benchmarks_of(column, _required(names or others, name), name, hints)
 
 
-def _repeats(columns: list[Column]) -> bool:
-    return len(set(zip(*(each.cells for each in columns), strict=False))) < len(columns[0].cells)
+def _distinct(columns: list[Column]) -> int:
+    return len(set(zip(*(each.cells for each in columns), strict=False)))
+
+
+def _repeats(column: Column) -> bool:
+    return _distinct([column]) < len(column.cells)
 
 
 def _kind(column: Column, roles: _Roles, name: str) -> str:
@@ -77,7 +82,7 @@ def _kind(column: Column, roles: _Roles, name: str) -> str:
         return "operators"
     if roles["benchmark"]:
         return "benchmarks"
-    numbered = any(not _repeats([each]) for each in roles["run"])
+    numbered = any(not _repeats(each) for each in roles["run"])
     unknown = [
         each for each in roles["name"] + roles["number"] if not numbered or "name" in each.heading.lower()
     ]
@@ -147,11 +152,11 @@ def _require_alike(times: list[float], column: Column, roles: _Roles, name: str)
     suspects = roles["name"] + roles["number"]
     suspects += [each for each in roles["reading"] if not each.cells[0][:1].isdigit()]
     # An index shows less, as pandas gives one to any table.
-    if all(_repeats([each]) for each in roles["run"]) and not roles["input"]:
+    if all(_repeats(each) for each in roles["run"]) and not roles["input"]:
         suspects += [*roles["reading"], *filter(None, [column.titles]), *roles["counter"], *roles["run"]]
     counted = roles["run"] or roles["index"] or roles["input"]
     for suspect in suspects if times else []:
-        swept = len(times) < _SHORT and not _repeats([suspect]) and role_of(suspect) != "counter"
+        swept = len(times) < _SHORT and not _repeats(suspect) and role_of(suspect) != "counter"
         if _are_near(times, _VERY_NEAR if swept and not counted else _NEAR) or _restates(suspect, times):
             continue
         if any(suspect is each for each in roles["run"]):

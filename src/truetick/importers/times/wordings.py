@@ -15,24 +15,23 @@ from truetick.importers.common.numerals import (
     unit_in,
 )
 from truetick.importers.common.text import STRAY
-from truetick.importers.times.words import (
-    NOT_TIME,
-)
+from truetick.importers.times.words import NOT_TIME
 
 #: As in "latency_ms=2.5" or "time (ms): 2.5".
 _AFTER_A_LABEL = re.compile(
     rf"(?<!\w)((?:[a-zA-Z_]{{1,30}} ){{0,2}}[a-zA-Z_]\w{{0,29}}(?: ?[(\[]\w{{1,12}}[)\]])?) ?[:=] *({NUMBER})"
     r"(?=$|[;|\t]| +\w+ ?[:=])"
 )
-_AFTER_A_COUNT = re.compile(rf"(?i)((?:run|iter|iteration|sample|trial)? ?#?\d{{1,9}}:|-) +({NUMBER})")
-_REPEAT = re.compile(r"(?:(?<=ticks)|(?<=cycles)) \([\d.]+ ?[mun]?s\)")
 _NO_DURATION = re.compile(r"(?i)stamp|number|(?:count|requests|iterations|runs|inferences)$")
+_AFTER_A_COUNT = re.compile(rf"(?i)((?:run|iter|iteration|sample|trial)? ?#?\d{{1,9}}:|-) +({NUMBER})")
+_LONGEST_LINE = 500
+#: As in "7000 ticks (0 ms)".
+_REPEAT = re.compile(r"(?:(?<=ticks)|(?<=cycles)) \([\d.]+ ?[mun]?s\)")
 #: As in "1.2ms preprocess, 30.1ms inference".
 _LABEL_AFTER = re.compile(rf"(?i)({NUMBER} ?(?:{UNIT})) ([^\W_][^,;:=]{{0,40}}?)(?=[,;] +\d)")
 _LAST_LABEL_AFTER = re.compile(
     rf"(?i)(?<=[,;] )({NUMBER} ?(?:{UNIT})) ([^\W_][^,;:=]{{0,40}}?)(?=[,;]|$| per )"
 )
-_LONGEST_LINE = 500
 
 #: A time that a damaged byte or an unknown unit hides.
 _AFTER_A_STRAY = re.compile(rf"{STRAY}[.,]?$")
