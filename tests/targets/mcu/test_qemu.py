@@ -119,8 +119,16 @@ def test_bisect_names_the_commit_and_the_operator(cli, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["-DCONFIG_TIMER_HAS_64BIT_CYCLE_COUNTER"]])
-def test_the_zephyr_and_tflite_micro_ports_run_against_stand_ins(flags):
+@pytest.mark.parametrize(
+    ("config", "counter", "bits"),
+    [
+        ("", "k_cycle_get", 32),
+        ("TIMER_HAS_64BIT_CYCLE_COUNTER", "k_cycle_get", 32),
+        ("TIMING_FUNCTIONS UART_INTERRUPT_DRIVEN", "timing_counter_get", 24),
+    ],
+)
+def test_the_zephyr_and_tflite_micro_ports_run_against_stand_ins(config, counter, bits):
+    flags = [f"-DCONFIG_{name}" for name in config.split()]
     stand_ins = SOURCES / "stand_ins"
     files = agent_files(["zephyr", "tflm"])
     files |= {path.relative_to(stand_ins).as_posix(): path.read_bytes() for path in stand_ins.rglob("*.h")}
@@ -136,7 +144,14 @@ def test_the_zephyr_and_tflite_micro_ports_run_against_stand_ins(flags):
     assert {operator.name: operator.time for operator in result.summary.operators} == pytest.approx(
         {name: spin_ns(turns) for name, turns in expected.items()}, abs=3 * MOST_OVERHEAD
     )
-    assert (all_series(result)[0].wraps is not None) == bool(flags)
+    assert (all_series(result)[0].wraps is not None) == ("64BIT" in config)
+    assert (result.subject.clocks[0].name, result.subject.clocks[0].modulus) == (counter, 2**bits)
+
+
+def test_firmware_in_cpp_has_its_constructors_run_and_a_heap_that_spares_the_stack():
+    files = {"main.c": b"", "main.cc": (SOURCES / "objects.cc").read_bytes()}
+    result = truetick.bench(build(files, "-fno-exceptions", "main.cc"), on=QEMU, runs=1)
+    assert 0 <= result.summary.median - spin_ns(4000) <= MOST_OVERHEAD
 
 
 def test_qemu_s_dwt_is_a_dead_clock(cli):

@@ -190,8 +190,16 @@ def _header(runtime: str, nodes: int, tensors: int) -> str:
 #define MODEL_NODE_COUNT {nodes}
 #define MODEL_TENSOR_COUNT {tensors}
 
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
 extern const struct truetick_tensor model_tensors[MODEL_TENSOR_COUNT];
 int model_run(void);
+
+#ifdef __cplusplus
+}}
+#endif
 
 #endif
 """

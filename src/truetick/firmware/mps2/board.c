@@ -1,6 +1,8 @@
 /* Start-up code and UART of Arm's MPS2 boards, as QEMU has them. */
 #include "board.h"
 
+#include <stddef.h>
+
 #include "truetick_cortex_m.h"
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
@@ -26,8 +28,14 @@
 #define FULL_FPU_ACCESS (0xFu << 20)
 
 extern uint32_t data_image[], data_start[], data_end[], bss_start[], bss_end[], stack_top[];
+extern char end[], heap_limit[];
+extern void (*const constructors_start[])(void), (*const constructors_end[])(void);
 int main(void);
 void board_reset(void);
+void *_sbrk(ptrdiff_t bytes);
+
+/* A C++ object with a destructor refers to this, which the omitted start-up files would define. */
+__attribute__((weak)) void *__dso_handle;
 
 const uint32_t board_core_hz = 25000000u;
 
@@ -57,6 +65,18 @@ void board_idle(void)
     __asm__ volatile("dsb\n\tisb\n\tcpsie i" ::: "memory");
 }
 
+/* malloc's source of memory. newlib's own has no limit, and would hand out the stack. */
+__attribute__((weak)) void *_sbrk(ptrdiff_t bytes)
+{
+    static char *top = end;
+
+    if (bytes > heap_limit - top) {
+        return (void *)-1;
+    }
+    top += bytes;
+    return top - bytes;
+}
+
 static void on_fault(void)
 {
     const char *text = "The processor faulted.\n";
@@ -73,6 +93,7 @@ void board_reset(void)
 {
     const uint32_t *from = data_image;
     uint32_t *to;
+    void (*const *construct)(void);
 
 #ifdef __ARM_FP
     COPROCESSOR_ACCESS |= FULL_FPU_ACCESS;
@@ -88,6 +109,9 @@ void board_reset(void)
     UART_CONTROL = UART_RUNNING;
     /* QEMU holds back bytes that came before the UART was on, until the data register is read. */
     (void)UART_DATA;
+    for (construct = constructors_start; construct != constructors_end; construct++) {
+        (*construct)();
+    }
     main();
     on_fault();
 }

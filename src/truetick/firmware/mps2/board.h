@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 extern const uint32_t board_core_hz;
 
 /* The next byte from the UART, or -1. */
@@ -11,5 +15,9 @@ int board_read(void);
 void board_write(uint8_t byte);
 /* May sleep, but not past the arrival of a byte. */
 void board_idle(void);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
