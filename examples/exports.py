@@ -2,8 +2,12 @@
 
 Every file has the same seeded weights, so their outputs can be compared. The ending chooses the format:
 .onnx, .xml (OpenVINO), .tflite (LiteRT), .pt2 (PyTorch) or .pte (ExecuTorch, which needs torch to export).
+
+ONNX and LiteRT files are put together directly, which needs no torch. With `--convert` they are written by
+the usual converters instead: torch.onnx, which needs onnxscript, and litert-torch.
 """
 
+import io
 import sys
 from pathlib import Path
 
@@ -61,7 +65,7 @@ def write_openvino(path):
     sys.modules["openvino_telemetry"] = None
     import openvino
 
-    model = openvino.Core().read_model(onnx_model().SerializeToString(), b"")
+    model = openvino.convert_model(io.BytesIO(onnx_model().SerializeToString()))
     openvino.save_model(model, path, compress_to_fp16=False)
 
 
@@ -81,8 +85,25 @@ def write_executorch(path):
     Path(path).write_bytes(lowered.to_executorch().buffer)
 
 
+def convert_to_onnx(path):
+    import onnx
+    import torch
+
+    model = torch.onnx.export(torch_module(), (torch.zeros(SHAPE),), dynamo=True).model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # Stack traces, with the paths of this machine.
+    onnx.save(model, path)
+
+
+def convert_to_litert(path):
+    import litert_torch
+    import torch
+
+    litert_torch.convert(torch_module(), (torch.zeros(SHAPE),)).export(str(path))
+
+
 def write_litert(path, batch=1):
-    """Straight from the format's schema, as its converters need TensorFlow. A batch of -1 is left open."""
+    """Straight from the format's schema. A batch of -1 is left open."""
     import flatbuffers
     from ai_edge_litert import schema_py_generated as schema
 
@@ -132,6 +153,8 @@ def write_litert(path, batch=1):
     add("MEAN", "ReducerOptions", [[1, 2]], "mean", (16,))
     add("FULLY_CONNECTED", "FullyConnectedOptions", [w3, b3], "dense", (10,))
     add("CUMSUM", "CumsumOptions", [1], "cumsum", (10,))
+    x, y = (record("TensorMap", name=n, tensorIndex=i) for n, i in (("x", 0), ("y", graph.outputs[0])))
+    model.signatureDefs = [record("SignatureDef", signatureKey="serving_default", inputs=[x], outputs=[y])]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     Path(path).write_bytes(builder.Output())
@@ -144,9 +167,11 @@ WRITERS = {
     ".pt2": write_torch,
     ".pte": write_executorch,
 }
+CONVERTERS = {".onnx": convert_to_onnx, ".tflite": convert_to_litert}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["cnn.onnx"]:
-        if Path(name).suffix not in WRITERS:
-            sys.exit(f"End the file's name with one of: {', '.join(WRITERS)}.")
-        WRITERS[Path(name).suffix](name)
+    writers = WRITERS | CONVERTERS if "--convert" in sys.argv else WRITERS
+    for name in [word for word in sys.argv[1:] if word != "--convert"] or ["cnn.onnx"]:
+        if Path(name).suffix not in writers:
+            sys.exit(f"End the file's name with one of: {', '.join(writers)}.")
+        writers[Path(name).suffix](name)

@@ -11,9 +11,9 @@ import exports
 import pytest
 
 _MODULES = {"litert": "ai_edge_litert"}
-_SUFFIXES = {"onnxruntime": "onnx", "tvm": "onnx", "openvino": "xml", "litert": "tflite", "torch": "pt2"}
-#: Written by `python examples/exports.py cnn.pte`, which needs ExecuTorch's large install.
-_PROGRAM = Path(__file__).parents[1] / "data" / "cnn.pte"
+_SUFFIXES = {"executorch": "pte", "openvino": "xml", "litert": "tflite", "torch": "pt2"}
+#: Has the files of converters that take large installs: `python examples/exports.py --convert cnn.SUFFIX`.
+_CONVERTED = Path(__file__).parents[1] / "data"
 
 
 def require(runtime):
@@ -29,12 +29,11 @@ def require(runtime):
 
 
 def write_cnn(runtime, folder):
+    """As the converter that the runtime's users have writes it."""
     require(runtime)
-    if runtime == "executorch":
-        return shutil.copy(_PROGRAM, folder)
-    path = Path(folder, f"cnn.{_SUFFIXES[runtime]}")
-    if path.suffix in (".onnx", ".tflite"):
-        exports.WRITERS[path.suffix](path)
+    path = Path(folder, f"cnn.{_SUFFIXES.get(runtime, 'onnx')}")
+    if (_CONVERTED / path.name).exists():
+        shutil.copy(_CONVERTED / path.name, path)
     else:
         # These runtimes start threads, which the tests' own process is better without.
         subprocess.run([sys.executable, exports.__file__, path], check=True)

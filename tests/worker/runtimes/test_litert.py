@@ -4,6 +4,7 @@ from pathlib import Path
 
 import exports
 import msgspec
+import numpy as np
 import pytest
 
 import truetick
@@ -19,7 +20,6 @@ from truetick.worker.runtimes.litert_events import (
     GRAPH,
     GRAPH_ENDED,
     OPERATOR,
-    RUN,
     EventRecording,
     ProfilerEvent,
 )
@@ -36,12 +36,24 @@ def event(tag, kind, start=0, duration=0, node=0, subgraph=0):
     return ProfilerEvent(tag, kind, start, duration, node, subgraph)
 
 
-def with_int8_ends(path):
-    """Has the model take and give int8, as converters do for a quantised one."""
-    import flatbuffers
+def unpacked(path):
     from ai_edge_litert import schema_py_generated as schema
 
-    model = schema.ModelT.InitFromPackedBuf(bytearray(Path(path).read_bytes()))
+    return schema, schema.ModelT.InitFromPackedBuf(bytearray(Path(path).read_bytes()))
+
+
+def saved(model, path):
+    import flatbuffers
+
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    Path(path).write_bytes(builder.Output())
+    return path
+
+
+def with_int8_ends(path):
+    """Has the model take and give int8, as converters do for a quantised one."""
+    schema, model = unpacked(path)
     (graph,) = model.subgraphs
     for ends, name, scale in ((graph.inputs, "DEQUANTIZE", 0.035), (graph.outputs, "QUANTIZE", 0.1)):
         tensor, code, operator = schema.TensorT(), schema.OperatorCodeT(), schema.OperatorT()
@@ -55,10 +67,82 @@ def with_int8_ends(path):
         graph.operators.insert(0 if ends is graph.inputs else len(graph.operators), operator)
         graph.tensors.append(tensor)
         model.operatorCodes.append(code)
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    Path("int8.tflite").write_bytes(builder.Output())
-    return "int8.tflite"
+    (signature,) = model.signatureDefs
+    signature.inputs[0].tensorIndex, signature.outputs[0].tensorIndex = graph.inputs[0], graph.outputs[0]
+    return saved(model, "int8.tflite")
+
+
+def with_an_lstm(path):
+    """Adds one on an input of its own, with the state and the intermediate tensors that converters write."""
+    schema, model = unpacked(path)
+    (graph,) = model.subgraphs
+
+    def tensor(*shape, weights=False, state=False):
+        made, buffer = schema.TensorT(), schema.BufferT()
+        made.name, made.shape, made.isVariable = f"t{len(graph.tensors)}", shape, state
+        if weights:
+            buffer.data, made.buffer = np.full(shape, 0.01, "<f4").view(np.uint8).ravel(), len(model.buffers)
+            model.buffers.append(buffer)
+        graph.tensors.append(made)
+        return len(graph.tensors) - 1
+
+    rows, code, lstm = tensor(1, 5, 6), schema.OperatorCodeT(), schema.OperatorT()
+    from_input, from_state, biases = (
+        [tensor(*s, weights=True) for _ in range(4)] for s in ((8, 6), (8, 8), (8,))
+    )
+    state = [tensor(1, 8, state=True) for _ in range(2)]
+    lstm.inputs = [rows, *from_input, *from_state, -1, -1, -1, *biases, -1, -1, *state, -1, -1, -1, -1]
+    lstm.outputs, lstm.intermediates = [tensor(1, 5, 8)], [tensor(0) for _ in range(5)]
+    lstm.builtinOptionsType = schema.BuiltinOptions.UnidirectionalSequenceLSTMOptions
+    lstm.builtinOptions, lstm.opcodeIndex = (
+        schema.UnidirectionalSequenceLSTMOptionsT(),
+        len(model.operatorCodes),
+    )
+    code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.UNIDIRECTIONAL_SEQUENCE_LSTM
+    model.operatorCodes.append(code)
+    graph.operators.append(lstm)
+    graph.inputs, graph.outputs, model.signatureDefs = (
+        [*graph.inputs, rows],
+        [*graph.outputs, *lstm.outputs],
+        [],
+    )
+    return saved(model, "lstm.tflite")
+
+
+def test_an_lstm_is_profiled_and_compared(model):
+    lstm = with_an_lstm(model)
+    content = Path(lstm).read_bytes()
+    rows = truetick.profile(lstm, runs=2).summary.operators
+    assert [(r.output_shapes, r.calls) for r in rows if "LSTM" in r.type] == [([[1, 5, 8]], 1)]
+    (change,) = truetick.compare(lstm, lstm, runs=1).summary.comparisons
+    assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in {operator.type for operator in change.operators}
+    assert Path(lstm).read_bytes() == content
+
+
+def test_of_two_signatures_the_one_that_is_timed_is_profiled(model):
+    (_, both), (_, other) = unpacked(model), unpacked(model)
+    (short,), (signature,) = other.subgraphs, other.signatureDefs
+    # The same names, for a graph that ends at the dense layer.
+    cumsum = short.operators.pop()
+    short.operators[-1].outputs = cumsum.outputs
+    signature.signatureKey, signature.subgraphIndex = "a_short_one", 1
+    both.subgraphs.append(short)
+    both.signatureDefs.insert(0, signature)
+    result = truetick.profile(saved(both, "two.tflite"), runs=1)
+    assert [row.source for row in result.summary.operators if row.type == "CUMSUM"] == ["cumsum"]
+    assert any("has 2 signatures" in note for note in result.subject.notes)
+
+
+def test_without_xnnpack_the_built_in_kernels_are_timed_and_profiled(model, cli):
+    result = truetick.compare(model, vary="option.xnnpack=off,on", runs=1)
+    (change,) = result.summary.comparisons
+    assert change.outputs.status == "agree"
+    # The interpreter that is timed says so when it starts the delegate.
+    assert [line.side for line in change.logs if "XNNPACK" in line.text] == ["candidate"]
+    rows = truetick.profile(model, option={"xnnpack": "off"}, runs=1).summary.operators
+    assert {row.provider for row in rows} == {"not delegated"}
+    assert sorted(row.source for row in rows if row.type == "CONV_2D") == ["conv1", "conv2"]
+    assert "takes on or off" in cli("bench", model, "--option", "xnnpack=some").err
 
 
 def test_a_profile_says_what_xnnpack_took_at_the_size_that_was_given(model):
@@ -91,8 +175,8 @@ def test_delegated_operators_fall_between_the_others_and_inside_a_loop():
     recording = EventRecording(lambda *_: {})
     recording.add(
         [
-            event("invoke", RUN, 100, 100),
-            event("Invoke", GRAPH, 102, 96),
+            event("LiteRT::Run[buffer registration]", GRAPH, 90, 5),
+            event("Invoke", GRAPH, 100, 100),
             event("Static Reshape (NC)", DELEGATED),
             event("Add (ND, F32)", DELEGATED, duration=20, node=1),
             event("WHILE", OPERATOR, 125, 40, node=3),

@@ -16,23 +16,24 @@ from .litert_events import EventRecording
 
 class LiteRt(Model):
     name = "LiteRT"
-    options = ("quantize",)
+    options = ("quantize", "xnnpack")
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         self._package = import_runtime("ai_edge_litert", "ai-edge-litert")
         self._module = import_runtime("ai_edge_litert.interpreter", "ai-edge-litert")
         self._numpy = import_runtime("numpy", "numpy")
-        choice = spec["option"].get("quantize", "on").lower()
-        if choice not in ("on", "off", "true", "false"):
-            raise BadInput(f"Option quantize takes on or off, not {choice!r}.")
-        self._quantizes = choice in ("on", "true")
+        self._quantizes, self._xnnpack = _is_on(spec, "quantize"), _is_on(spec, "xnnpack")
         self._folder = os.path.dirname(self._package.__file__)
         self._profiled: litert_profiler.ProfiledModel | None = None
 
     def load(self) -> None:
+        resolvers = self._module.OpResolverType
+        resolver = resolvers.AUTO if self._xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         try:
-            self._interpreter = self._module.Interpreter(self.spec["source"], num_threads=self.threads())
+            self._interpreter = self._module.Interpreter(
+                self.spec["source"], num_threads=self.threads(), experimental_op_resolver_type=resolver
+            )
             self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise BadInput(
@@ -91,6 +92,11 @@ class LiteRt(Model):
         notes = []
         if any(self._scale(tensor) for tensor in self._inputs):
             notes.append("Inputs are quantised before the runs, untimed, with the model's own scales.")
+        if len(signatures := self._interpreter.get_signature_list()) > 1:
+            notes.append(
+                f"The model has {len(signatures)} signatures, and only its first graph is timed. "
+                "To time another, convert it with that signature alone."
+            )
         if obstacle := litert_profiler.obstacle(self._folder):
             notes.append(
                 f"Profiling needs the C interface of LiteRT 2.4, and {self.version()} {obstacle}. "
@@ -102,7 +108,9 @@ class LiteRt(Model):
         return litert_profiler.obstacle(self._folder) is None
 
     def start_trace(self) -> None:
-        self._profiled = litert_profiler.ProfiledModel(self._folder, self.spec["source"], self.threads())
+        self._profiled = litert_profiler.ProfiledModel(
+            self._folder, self.spec["source"], self.threads(), self._xnnpack
+        )
         self._recording = EventRecording(self._describe_node)
 
     def trace_turn(self, on: bool) -> None:
@@ -153,6 +161,13 @@ class LiteRt(Model):
         limits = self._numpy.iinfo(tensor["dtype"])
         steps = self._numpy.round(array / self._scale(tensor)) + tensor["quantization"][1]
         return self._numpy.asarray(steps.clip(limits.min, limits.max), tensor["dtype"])
+
+
+def _is_on(spec: Message, option: str) -> bool:
+    choice = spec["option"].get(option, "on").lower()
+    if choice not in ("on", "off", "true", "false"):
+        raise BadInput(f"Option {option} takes on or off, not {choice!r}.")
+    return choice in ("on", "true")
 
 
 def _names(tensors: list[Message], stem: str) -> list[str]:

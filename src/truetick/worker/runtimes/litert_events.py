@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..errors import WorkerError
 from ..frames import Message
 
-GRAPH, OPERATOR, DELEGATED, RUN, GRAPH_ENDED = 1, 2, 8, 16, 32
+GRAPH, OPERATOR, DELEGATED, GRAPH_ENDED = 1, 2, 8, 32
 
 
 class ProfilerEvent(NamedTuple):
@@ -39,13 +39,13 @@ class EventRecording:
         now, after = 0, (-1, -1)
         outer: list[tuple[int, tuple[int, int]]] = []
         for event in events:
-            if event.kind == RUN:
-                self._runs.append((event.start, event.start + event.duration))
-                now, after, outer = event.start, (-1, -1), []
-            elif event.kind == GRAPH and event.tag == "Invoke":
-                if (
-                    now > event.start and after in self._indices
-                ):  # The node before it has not ended: that is an IF or a WHILE.
+            if event.kind == GRAPH and event.tag == "Invoke":
+                # The main graph is the run. LiteRT's own event for a run is missing with a SignatureDef.
+                if not outer:
+                    self._runs.append((event.start, event.start + event.duration))
+                    after = (-1, -1)
+                elif now > event.start and after in self._indices:
+                    # The node before it has not ended: that is an IF or a WHILE.
                     self._parents.add(self._indices[after])
                 outer.append((now, after))
                 now = event.start
@@ -62,8 +62,8 @@ class EventRecording:
     def as_message(self, expected_runs: int) -> Message:
         if len(self._runs) != expected_runs:
             raise WorkerError(
-                f"LiteRT's profiler recorded {len(self._runs)} of {expected_runs} runs. Profile fewer with "
-                "--runs, or add --with ai-edge-litert==2.4.1."
+                f"LiteRT's profiler recorded {len(self._runs)} of {expected_runs} runs. Profile fewer runs "
+                "with --runs, or time the model with `truetick bench`."
             )
         return {
             "runs": self._runs,

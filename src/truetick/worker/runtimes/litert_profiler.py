@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import glob
+import mmap
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from importlib import import_module
 from typing import Any
 
 from ..errors import WorkerError
@@ -17,6 +19,12 @@ from .litert_events import ProfilerEvent
 #: The major version of the interface that this was written for, and its oldest minor one.
 _INTERFACE = (1, 7)
 _CPU, _LOCK_TO_WRITE = 1, 1
+#: Places in the format's tables: a tensor's is_variable; an operator's mutating inputs and intermediates.
+_IS_VARIABLE, _STATE_LISTS = 14, (18, 20)
+_NO_SIGNATURE = (
+    "The model cannot be profiled, because none of its signatures has the inputs and outputs of its first "
+    "graph, which is the one that is timed. Convert it again with one signature."
+)
 #: Its options are literals that outlive it, so there is nothing to free.
 _KEEP = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
 
@@ -61,23 +69,36 @@ def obstacle(folder: str) -> str | None:
     return None if _INTERFACE <= numbers < (_INTERFACE[0] + 1,) else f"has another (version {text})"
 
 
+def _marks_of_state(content: mmap.mmap) -> Iterator[int]:
+    """The positions of the flags of variable tensors, and of the lengths of the lists that go with them."""
+    model = import_module("ai_edge_litert.schema_py_generated").Model.GetRootAs(content)
+    for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
+        for tensor in map(graph.Tensors, range(graph.TensorsLength())):
+            if tensor.IsVariable():
+                yield tensor._tab.Pos + tensor._tab.Offset(_IS_VARIABLE)
+        for operator in map(graph.Operators, range(graph.OperatorsLength())):
+            for offset in filter(None, map(operator._tab.Offset, _STATE_LISTS)):
+                yield operator._tab.Vector(offset) - 4
+
+
 class ProfiledModel:
     """Nothing is freed: the process ends soon after its profile."""
 
-    def __init__(self, folder: str, path: str, threads: int) -> None:
+    def __init__(self, folder: str, path: str, threads: int, xnnpack: bool) -> None:
         self._library = _library(folder)
         self._environment = self._new("CreateEnvironment", 0, None)
-        model = self._new("CreateModelFromFile", self._environment, os.fsencode(path))
+        model = self._load(path)
         options = self._new("CreateOptions")
         self._call("SetOptionsHardwareAccelerators", options, _CPU)
         self._texts = {
             b"runtime_options_string": b"enable_profiling = true\n",
-            b"cpu_options": b"num_threads = %d\n" % threads,
+            b"cpu_options": b"num_threads = %d\n" % threads
+            + (b"" if xnnpack else b'kernel_mode = "builtin"\n'),
         }
         for name, text in self._texts.items():
             self._call("AddOpaqueOptions", options, self._new("CreateOpaqueOptions", name, text, _KEEP))
         self._compiled = self._new("CreateCompiledModel", self._environment, model, options)
-        self._signature = self._new("GetModelSignature", model, c_size_t(0))
+        self._signature, self._number = self._main_signature(model)
         self._profiler = self._new("CompiledModelGetProfiler", self._compiled)
         self._shapes: list[list[int]] = []
 
@@ -96,7 +117,7 @@ class ProfiledModel:
         results = self._buffers("Output", sizes)
         arguments = (
             self._compiled,
-            c_size_t(0),
+            self._number,
             c_size_t(len(sources)),
             sources,
             c_size_t(len(results)),
@@ -126,6 +147,32 @@ class ProfiledModel:
             for e in events
         ]
 
+    def _load(self, path: str) -> c_void_p:
+        """The loader refuses what marks a recurrent layer's state, though the runtime behind it needs that.
+
+        It keeps no copy of the model, so those marks are cleared in memory only while it reads them.
+        """
+        with open(path, "rb") as file:
+            self._content = content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        marks = {place: content[place] for place in _marks_of_state(content)}
+        for place in marks:
+            content[place] = 0
+        start = byref(ctypes.c_char.from_buffer(content))
+        model = self._new("CreateModelFromBuffer", self._environment, start, c_size_t(len(content)))
+        for place, byte in marks.items():
+            content[place] = byte
+        return model
+
+    def _main_signature(self, model: c_void_p) -> tuple[c_void_p, c_size_t]:
+        """The one for the first graph, which is what the interpreter times, and its number."""
+        count, main = c_size_t(), self._new("GetModelSubgraph", model, c_size_t(0))
+        self._call("GetNumModelSignatures", model, byref(count))
+        for number in map(c_size_t, range(count.value)):
+            signature = self._new("GetModelSignature", model, number)
+            if self._new("GetSignatureSubgraph", signature).value == main.value:
+                return signature, number
+        raise WorkerError(_NO_SIGNATURE)
+
     def _tensor(self, side: str, index: int) -> c_void_p:
         return self._new(f"GetSignature{side}TensorByIndex", self._signature, c_size_t(index))
 
@@ -138,9 +185,7 @@ class ProfiledModel:
         ]
         known = [tensor["name"] for tensor in tensors]
         if sorted(names) != sorted(known):
-            raise WorkerError(
-                "Its first signature is not its main graph, so it cannot be profiled. Export one alone."
-            )
+            raise WorkerError(_NO_SIGNATURE)
         return [known.index(name) for name in names] if names != known else list(range(len(names)))
 
     def _type(self, side: str, index: int) -> _TensorType:
@@ -156,7 +201,7 @@ class ProfiledModel:
                 self._shapes[index] if self._shapes else self._type("Input", index).sizes[: len(shape)]
             ):
                 sizes = (c_int * len(shape))(*shape)
-                place = self._compiled, c_size_t(0), c_size_t(index)
+                place = self._compiled, self._number, c_size_t(index)
                 self._call("CompiledModelResizeInputTensor", *place, sizes, c_size_t(len(shape)))
         self._shapes = shapes
 
@@ -167,7 +212,7 @@ class ProfiledModel:
             self._call(
                 "GetCompiledModelOutputTensorLayouts",
                 self._compiled,
-                c_size_t(0),
+                self._number,
                 c_size_t(len(shapes)),
                 layouts,
                 1,
@@ -176,7 +221,7 @@ class ProfiledModel:
         for index, shape in enumerate(shapes):
             kind = self._type(side, index)
             kind.sizes[: len(shape)] = shape
-            place = self._compiled, c_size_t(0), c_size_t(index)
+            place = self._compiled, self._number, c_size_t(index)
             needs = self._new(f"GetCompiledModel{side}BufferRequirements", *place)
             buffers.append(
                 self._new("CreateManagedTensorBufferFromRequirements", self._environment, byref(kind), needs)
