@@ -73,6 +73,7 @@ def test_python_code_takes_no_runtime_but_torch(cli, folder):
     ("name", "package", "expected"),
     [
         ("onnxruntime-gpu", "onnxruntime", True),
+        ("onnxruntime-ep-webgpu", "onnxruntime", False),
         ("apache-tvm-ffi", "apache-tvm", False),
         ("torchvision", "torch", False),
         ("onnxruntime", "onnx", False),

@@ -46,6 +46,11 @@ class Job:
         return self.runtime == "tvm" and str(self.source).lower().endswith(".onnx")
 
     @property
+    def build_seconds(self) -> float:
+        """What a load or a first run may take beyond `timeout`, as TensorRT builds its engine in those."""
+        return 1800 if "tensorrt" in self.settings.option.get("provider", "").lower() else 0
+
+    @property
     def title(self) -> str:
         """Its name in messages."""
         name = self.workload.name

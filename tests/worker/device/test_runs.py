@@ -19,7 +19,7 @@ from truetick.results.readings import Process, Series
 from truetick.results.subject import Settings, Subject, Workload
 from truetick.worker import runtimes
 from truetick.worker.errors import BadInput
-from truetick.worker.runtimes import onnx_options
+from truetick.worker.runtimes import onnx_providers
 from truetick.worker.runtimes.base import Runtime
 from truetick.worker.session import Session
 
@@ -122,10 +122,10 @@ def test_escaped_work_that_is_shorter_than_the_hold_is_noticed(driver, kind):
 @pytest.mark.parametrize("provider", ["CUDAExecutionProvider", "TensorrtExecutionProvider"])
 def test_onnx_runtime_is_given_the_timed_stream_and_no_other_option(driver, provider):
     options = {}
-    stream = onnx_options.share_stream(provider, options, "cuda:1")
+    stream = onnx_providers.share_stream(provider, options, "cuda:1")
     assert (options, stream > 0) == ({"user_compute_stream": str(stream)}, True)
     with pytest.raises(BadInput, match="Leave yours out"):
-        onnx_options.share_stream(provider, {"user_compute_stream": "0"}, "cuda")
+        onnx_providers.share_stream(provider, {"user_compute_stream": "0"}, "cuda")
 
 
 @pytest.mark.parametrize(

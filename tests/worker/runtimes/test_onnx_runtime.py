@@ -159,6 +159,7 @@ def test_subnormal_weights_are_counted(folder):
         (["lrn_cnn.onnx", "--option", "session.intra_op.allow_spining=0"], 2, "has no option"),
         (["lrn_cnn.onnx", "--option", "provider=Quantum"], 2, "Unknown provider"),
         (["lrn_cnn.onnx", "--option", "provider=TensorRT"], 3, "TensorrtExecutionProvider was requested"),
+        (["lrn_cnn.onnx", "--option", "provider=NvTensorRTRTX"], 3, "onnxruntime-ep-nv-tensorrt-rtx"),
         (["lrn_cnn.onnx", "--device", "cuda:0"], 3, "CUDAExecutionProvider was requested"),
         (["lrn_cnn.onnx", "--runtime", "onnxruntim"], 2, "Did you mean 'onnxruntime'"),
         (["lrn_cnn.onnx", "--arg", "n=1"], 2, "does not apply"),

@@ -13,7 +13,9 @@ _LARGE_REMAINDER = 0.25
 LARGE_OVERHEAD = 1.5
 #: The mean over the median, from which a few runs are taken to have stalled.
 _STALLED = 1.25
-_QUEUEING_PROVIDERS = {f"{name}ExecutionProvider" for name in ("CUDA", "Tensorrt", "ROCM")}
+_QUEUEING_PROVIDERS = {
+    f"{name}ExecutionProvider" for name in ("CUDA", "Tensorrt", "NvTensorRTRTX", "ROCM", "WebGpu")
+}
 
 
 def used_runs(trace: Trace) -> list[TracedRun]:

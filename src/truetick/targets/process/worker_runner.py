@@ -66,6 +66,7 @@ class WorkerRunner(Runner):
                 "adapter": ADAPTERS[job.runtime].adapter,
                 "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
                 "source": job.source,
+                "sha256": job.workload.sha256,
                 "arg": job.arguments,
                 "before_each": job.before_each,
                 "scratch": channel.scratch,
@@ -77,7 +78,7 @@ class WorkerRunner(Runner):
         )
 
     def wait(self) -> Loaded:
-        loaded, _ = self._receive()
+        loaded, _ = self._receive(self._job.build_seconds)
         self._feed = self._job.inputs.feed(msgspec.convert(loaded["signature"], list[TensorSpec] | None))
         headers = [
             [{"name": name, "dtype": array.dtype.str, "shape": array.shape} for name, array in inputs.items()]
@@ -89,7 +90,8 @@ class WorkerRunner(Runner):
         return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], len(self._feed.sets))
 
     def first_run(self, keep_outputs: bool) -> Series:
-        reply, _ = self._ask("first_run", keep_outputs=keep_outputs)
+        self._channel.send({"verb": "first_run", "keep_outputs": keep_outputs})
+        reply, _ = self._receive(self._job.build_seconds)
         self.can_trace = reply["can_trace"]
         if timer := reply["timer"]:
             self._device = DeviceTurns(self._job, timer, self._clocks)

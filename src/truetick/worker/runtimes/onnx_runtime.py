@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from ..frames import Message
 from ..system import system
 from . import onnx_options
 from .base import Runtime, import_runtime, take_file
+from .onnx_providers import CPU, TENSORRT, Provider
 
 _DTYPES = {"float": "float32", "double": "float64"}
 _ERRORS_ONLY = 3
@@ -24,18 +26,18 @@ class OnnxRuntime(Runtime):
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         self._ort = import_runtime("onnxruntime", "onnxruntime")
         self._ort.disable_telemetry_events()
-        self._provider, self._provider_options = onnx_options.provider(self._ort, spec)
+        self._provider = provider = Provider(self._ort, spec)
         self._options = onnx_options.session_options(self._ort, spec)
-        self._stream = onnx_options.share_stream(self._provider, self._provider_options, spec["device"])
-        self.can_keep_on_device = self._stream is not None
+        self.can_keep_on_device = provider.stream is not None
+        self._engines = None
+        if provider.name == TENSORRT and not any("engine_cache" in key for key in provider.options):
+            from .tensorrt_engines import EngineCache
+
+            self._engines = EngineCache(spec, provider.options.get("device_id", "0"))
+            provider.options |= self._engines.options
 
     def load(self) -> None:
         self._session = self._open(self._options)
-        if self._provider not in self._session.get_providers():
-            raise WorkerError(
-                f"{self._provider} was requested, but onnxruntime could not start it and would have used "
-                "the CPU. Check its driver and libraries."
-            )
 
     def signature(self) -> list[Message]:
         inputs = []
@@ -50,7 +52,7 @@ class OnnxRuntime(Runtime):
         if not self.spec.get("keep_on_device"):
             return partial(self._session.run, self._output_names, inputs)
         # ONNX Runtime calls the memory of AMD's GPUs "cuda" too.
-        place = "cuda", int(self._provider_options["device_id"])
+        place = "cuda", int(self._provider.options["device_id"])
         binding, options = self._session.io_binding(), self._ort.RunOptions()
         options.add_run_config_entry("disable_synchronize_execution_providers", "1")
         for name, array in inputs.items():
@@ -66,9 +68,11 @@ class OnnxRuntime(Runtime):
         return on_device
 
     def device_stream(self) -> int | None:
-        return self._stream
+        return self._provider.stream
 
     def outputs(self, returned: Any) -> object:
+        if self._engines:
+            self._engines.keep()
         values = returned if isinstance(returned, list) else returned.copy_outputs_to_cpu()
         return dict(zip(self._output_names, values))
 
@@ -86,26 +90,41 @@ class OnnxRuntime(Runtime):
         return self._options.intra_op_num_threads or system.physical_cores()
 
     def notes(self) -> list[str]:
-        if self._stream is not None:
-            return ["Times by operator are of each node's launch, not of its work on the GPU."]
-        if self._provider == onnx_options.CPU or self.spec["device"] != "cpu":
-            return []
-        return [f"Each run on {self._provider} includes copying inputs and outputs, and waits for them."]
+        provider, notes = self._provider, []
+        if provider.stream is not None:
+            notes.append("Times by operator are of each node's launch, not of its work on the GPU.")
+        elif provider.name != CPU and self.spec["device"] == "cpu":
+            notes.append(
+                f"Each run on {provider.name} includes copying inputs and outputs, and waits for them."
+            )
+        if provider.device:
+            hardware = provider.device.device
+            notes.append(f"The plug-in {provider.name} was given the {hardware.vendor} {hardware.type.name}.")
+        if self._engines:
+            notes.append(
+                "TensorRT's engine is built once and cached, so later loads leave out the build, and the "
+                "interval does not cover how builds differ. To build it in every process, add "
+                "--option provider.trt_engine_cache_enable=False."
+            )
+        return notes
 
     def check_placement(self, inputs: dict[str, Any]) -> str | None:
-        if self._provider == onnx_options.CPU:
+        name = self._provider.name
+        if name == CPU:
             return None
         # A provider can start and still take no node. Only a profile tells.
         session = self._open(self._profiling_options())
         session.run(None, inputs)
-        providers = re.findall(rb'"provider"\s*:\s*"(\w+)"', take_file(session.end_profiling()))
-        elsewhere = sum(name != self._provider.encode() for name in providers)
-        if elsewhere == len(providers):
+        profile = take_file(session.end_profiling()).decode(errors="replace")
+        counts = Counter(re.findall(r'"provider"\s*:\s*"(\w+)"', profile))
+        nodes, taken = sum(counts.values()), counts.pop(name, 0)
+        if not taken:
             raise WorkerError(
-                f"{self._provider} was requested, and no node of the model ran on it. "
+                f"{name} was requested, and no node of the model ran on it. "
                 "Check which operators and data types it supports."
             )
-        return f"{elsewhere} of {len(providers)} nodes did not run on {self._provider}" if elsewhere else None
+        others = ", ".join(f"{count} ran on {other}" for other, count in counts.most_common())
+        return f"{nodes - taken} of {nodes} nodes did not run on {name} ({others})" if others else None
 
     def can_trace(self) -> bool:
         return True
@@ -139,12 +158,7 @@ class OnnxRuntime(Runtime):
 
     def _open(self, options: Any) -> Any:
         try:
-            session = self._ort.InferenceSession(
-                self.spec["source"],
-                options,
-                providers=[self._provider],
-                provider_options=[self._provider_options],
-            )
+            session = self._provider.open(self.spec["source"], options)
         except Exception as error:
             invalid = type(error).__name__ in (
                 "InvalidProtobuf",
@@ -157,6 +171,8 @@ class OnnxRuntime(Runtime):
             )
             kind = BadInput if invalid else WorkerError
             raise kind(f"{self.version()} cannot load it: {_tidy(error)}. {advice}") from None
+        if self._provider.name not in session.get_providers():
+            raise self._provider.not_started()
         # Otherwise a provider that fails in a run is replaced by the CPU, silently.
         session.disable_fallback()
         return session
