@@ -31,6 +31,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     text, name = source.text, source.name
     if max(text.count(_REGULAR), text.count(_CLOSING)) > 1:
         raise several(name, "several runs of benchmark_model")
+    if "BENCHMARK RESULTS" in text and re.search(r"\(microseconds\): count=\d+ curr=\d+\s", text):
+        return [_profile_of_all_runs(text, name)]
     before, profiled, tables = text.partition(_REGULAR)
     if not profiled and "Run Order" in text and "Benchmark Initialization" not in text:
         before, tables = "", text
@@ -45,7 +47,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         return [_mean_alone(text, name)]
     whole.notes += _start_up(before)
     whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
-    if "Benchmark Initialization" in before or _CLOSING not in before:
+    if "Benchmark Initialization" in before or not (_CLOSING in before or "BENCHMARK RESULTS" in before):
         whole.warn("truncated-trace", "The log is cut off after the summary of its runs. Copy all of it.")
     return [whole]
 
@@ -112,6 +114,25 @@ def _profile(text: str, whole: Statistics | None, name: str) -> Recorded:
     if summed is None:
         message = "The output is cut off before the line with the table's total. Copy all of it."
         found.warn("truncated-trace", message)
+    return found
+
+
+def _profile_of_all_runs(text: str, name: str) -> Recorded:
+    """With --use_profiler, the newer tool counts each operator's calls over all runs, warm-up included."""
+    before, _, table = text.partition("= Top by")[0].partition("= Run Order =")
+    phases = [_statistics(line, name) for line in re.findall(r"\bcount=\d.*", before)]
+    matches = [match for line in _as_written(table) if (match := _ROW.match(line))]
+    runs = sum(phase.count or 0 for phase in phases)
+    if not runs or runs not in (int(match["calls"]) for match in matches):
+        raise damaged(name, _WHAT, "its table of operators is not of the runs that it reports")
+    rows = []
+    for match in matches:
+        kind, calls = match["type"].strip().removeprefix("Delegate/"), int(match["calls"]) / runs
+        operator = Operator(name=f"{kind} {match['name'].strip()}", type=kind, calls=max(1, round(calls)))
+        rows.append(Row(operator, float(match["mean"]) * 1e6 * calls))
+    wall = sum((phase.mean or 0) * (phase.count or 0) for phase in phases) / runs
+    found = from_rows(rows, wall, rounding=500, count=runs, tool=_TOOL)
+    found.notes.append("These means include the tool's warm-up runs.")
     return found
 
 

@@ -51,6 +51,13 @@ class AndroidLauncher(Launcher):
         flags |= {program.threads_flag: str(settings.threads)} if settings.threads else {}
         cores = ["taskset", f"{sum(1 << cpu for cpu in settings.cpus):x}"] if settings.cpus else []
         self._words = [*cores, adb.push(runner), *(f"--{name}={value}" for name, value in flags.items())]
+        libraries = sorted(path for pattern in program.libraries for path in runner.parent.glob(pattern))
+        self._env = dict(settings.env)
+        if libraries:
+            folders = [adb.push(library).rpartition("/")[0] for library in libraries]
+            self._env["LD_LIBRARY_PATH"] = ":".join(
+                filter(None, [self._env.get("LD_LIBRARY_PATH"), *folders])
+            )
         #: In one start, once the model's speed is known.
         self.runs: int | None = None
         self.printed = ""
@@ -60,7 +67,9 @@ class AndroidLauncher(Launcher):
 
     def measure(self, runs: int, traced: bool = False) -> ProgramReadings:
         try:
-            return self.program.measure(self._start, self.adb, runs, traced)
+            readings = self.program.measure(self._start, self.adb, runs, traced)
+            readings.findings += self.program.check_placement(self.printed, self.job.settings.option)
+            return readings
         except (UsageError, WorkloadError) as error:
             error.args = (f"{self.job.title}: {error}",)
             raise
@@ -92,7 +101,7 @@ class AndroidLauncher(Launcher):
         return "".join(map(there, re.split("([,:])", value)))
 
     def _start(self, flags: list[str]) -> str:
-        status, self.printed = self.adb.run([*self._words, *flags], self.job.settings.env, self.job.timeout)
+        status, self.printed = self.adb.run([*self._words, *flags], self._env, self.job.timeout)
         said = quoted_tail(self.printed)
         if status and re.search("unknown command line flag 'etdump_path'", self.printed):
             raise UsageError(

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -44,40 +44,77 @@ class BenchmarkProgram(ABC):
     #: Flags that truetick sets.
     reserved: tuple[str, ...]
     notes: tuple[str, ...]
+    #: Patterns for the libraries that it loads as it runs, which are looked for beside it.
+    libraries: tuple[str, ...] = ()
 
     @abstractmethod
     def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
         """At least `runs` runs, after a warm-up."""
+
+    def check_placement(self, printed: str, flags: Mapping[str, str]) -> list[Finding]:
+        """Raise if nothing ran on the accelerator that `flags` ask for. Warn if only a part did."""
+        return []
 
 
 class BenchmarkModel(BenchmarkProgram):
     name = "LiteRT's benchmark_model"
     clock = Clock(name="benchmark_model", step=1000)
     model_flag, threads_flag = "graph", "num_threads"
-    reserved = ("num_runs", "min_secs", "enable_op_profiling", "op_profiling_output_mode")
+    #: The tool from TensorFlow Lite knows only the first of these, and LiteRT's newer one only the second.
+    _PROFILING = ("enable_op_profiling", "use_profiler")
+    reserved = ("num_runs", "min_secs", "op_profiling_output_mode", *_PROFILING)
     notes = ("benchmark_model reports no single runs, so each sample is the mean of one start's runs.",)
+    libraries = ("libLiteRt*.so",)
 
     def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
-        printed = start(
-            [f"--num_runs={runs}", "--min_secs=0", f"--enable_op_profiling={str(traced).lower()}"]
-        )
-        if ignored := re.search(r"Unconsumed cmdline flags: (.*)", printed):
-            raise UsageError(f"The runner does not know {ignored[1].strip()}. Check --option.")
+        profiling = [f"--{name}=true" for name in self._PROFILING if traced]
+        printed = start([f"--num_runs={runs}", "--min_secs=0", *profiling])
+        unconsumed = " ".join(re.findall(r"Unconsumed cmdline flags: (.*)", printed)).split()
+        if ignored := [word for word in unconsumed if word not in profiling]:
+            raise UsageError(f"The runner does not know {' '.join(ignored)}. Check --option.")
         try:
             (found,) = litert.read(Source.of(printed.encode(), "The runner's output"), Hints())
         except UsageError:
             raise WorkloadError(
                 f"The runner printed no times. Is it {self.name}?{quoted_tail(printed)}"
             ) from None
-        load, first = (re.search(rf"{label}: (\d+)", printed) for label in ("in us: Init", "First inference"))
         if isinstance(found, Statistics):
             mean, count, trace = found.mean, found.count or runs, None
         else:
             assert isinstance(found, Operators)
             trace = found.trace
             mean, count = trace.runs[0].end - trace.runs[0].start, trace.mean_of or runs
-        first_ns, load_ns = (int(match[1]) * 1000 if match else None for match in (first, load))
-        return ProgramReadings([round(mean * count)], count, first_ns, load_ns, trace, found.findings)
+        first = _time_after(r"First inference|Warmup \(first\)", printed)
+        load = _time_after("in us: Init|Model initialization", printed)
+        return ProgramReadings([round(mean * count)], count, first, load, trace, found.findings)
+
+    def check_placement(self, printed: str, flags: Mapping[str, str]) -> list[Finding]:
+        # Both tools carry on with the CPU, and exit with 0.
+        for kind in ("GPU", "NPU", "NNAPI"):
+            missing = re.search(rf"{kind} accelerat\w+ (could not be loaded|is unsupported).*", printed)
+            is_asked_for = flags.get(f"use_{kind.lower()}", "").lower() in ("true", "1")
+            if is_asked_for and missing and f"{kind} accelerator registered" not in printed:
+                raise WorkloadError(
+                    f"The runner could not use the {kind} and ran on the CPU, so nothing was measured. Put "
+                    "LiteRT's accelerator libraries (libLiteRt*.so) in the runner's folder, or use a build "
+                    f"that has the {kind} delegate.{quoted_tail(missing[0])}"
+                )
+        applied = re.findall(r"Explicitly applied (?!XNNPACK)(\S+) delegate.* (\w+) executed", printed)
+        refused = re.search(r"Though (?!XNNPACK)(\S+) delegate is explicitly applied", printed)
+        if refused and not applied:
+            raise WorkloadError(
+                f"The {refused[1]} delegate took no operator of the model, which ran on the CPU, so nothing "
+                "was measured. Check which operators and data types that delegate supports."
+            )
+        message = "Only a part of the model ran on the {} delegate. `truetick profile` shows the rest."
+        partial = (name for name, how in applied if how == "partially")
+        return [Finding("provider-fallback", "warning", message.format(name)) for name in partial]
+
+
+def _time_after(label: str, printed: str) -> int | None:
+    """In ns. The older tool prints whole microseconds with no unit, and the newer one milliseconds."""
+    match = re.search(rf"(?:{label}): +(\d+(?:\.\d+)?)( ms)?", printed)
+    return round(float(match[1]) * (10**6 if match[2] else 1000)) if match else None
 
 
 class ExecutorRunner(BenchmarkProgram):
