@@ -40,6 +40,16 @@ def test_a_release_that_only_complains_about_numpy_gets_an_older_one():
 
 
 @pytest.mark.usefixtures("index")
+def test_an_illegal_instruction_at_import_is_not_tried_again(folder):
+    crash = f"import os, signal\nopen({str(folder / 'tries')!r}, 'a').write('x')\n"
+    make_wheel("engine", "0.3", crash + "os.kill(os.getpid(), signal.SIGILL)")
+    make_wheel("numpy", "1.26.0")
+    with pytest.raises(truetick.WorkloadError, match="built for a newer processor"):
+        truetick.bench("work.py:run", with_="engine==0.3")
+    assert Path("tries").read_text() == "x"
+
+
+@pytest.mark.usefixtures("index")
 @pytest.mark.parametrize(
     ("requirement", "status", "message"),
     [

@@ -8,15 +8,15 @@ import pytest
 from support.commands import write
 
 
-def make_wheel(name, version, source="", requires=()):
-    path = Path("wheels", f"{name}-{version}-py3-none-any.whl")
+def make_wheel(name, version, source="", requires=(), platform="any"):
+    path = Path("wheels", f"{name}-{version}-py3-none-{platform}.whl")
     path.parent.mkdir(exist_ok=True)
     info = f"{name}-{version}.dist-info"
     needs = "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
     files = {
         f"{name}/__init__.py": f"VERSION = {version!r}\n{source}",
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-{platform}\n",
     }
     with zipfile.ZipFile(path, "w") as wheel:
         for member, text in files.items():

@@ -19,6 +19,11 @@ from .errors import BadInput, Unsupported, WorkerError
 from .frames import Message, Reply
 from .system import system
 
+#: For a process that ended with SIGILL.
+NEWER_PROCESSOR = (
+    "The code was most likely built for a newer processor than this machine's, as some aarch64 wheels are "
+    "for a Raspberry Pi 4. Choose another release with --with PACKAGE==VERSION, or build for this processor."
+)
 _MOST_LOG_BYTES = 2**20
 _LAST_WORDS_BYTES = 8192
 _EXIT_SECONDS = 2
@@ -128,7 +133,9 @@ class Supervisor:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         status = self._process.returncode
-        if not self._greeted:
+        if status == -signal.SIGILL:
+            cause = f"It crashed (illegal instruction){self._place()}. {NEWER_PROCESSOR}"
+        elif not self._greeted:
             cause = "The interpreter ended before the worker started. It must be Python 3.9 or newer."
         elif status == self._process.killed_status:
             cause = "It was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."

@@ -31,6 +31,8 @@ class ForeignPython:
     glibc: str | None
     #: The names of its .dist-info folders.
     installed: list[str]
+    #: The release, such as 14.5.1. Empty on another system.
+    macos: str = ""
 
     def version_of(self, package: str) -> str | None:
         pairs = (name.removesuffix(".dist-info").partition("-") for name in self.installed)
@@ -65,10 +67,13 @@ def packages_for(python: ForeignPython, requirements: Sequence[Requirement], con
     """A cached folder to put on that interpreter's path."""
     texts = [requirement.text for requirement in requirements]
     platform, version = python.platform(), ".".join(map(str, python.version))
+    # Without it uv assumes macOS 13, and takes an old release. An old Python calls any new macOS 10.16.
+    macos = ".".join(python.macos.split(".")[:2])
+    variables = {"MACOSX_DEPLOYMENT_TARGET": macos} if macos not in ("", "10.16") else {}
     recipe = {
         "packages": sorted(texts),
         "contents": sorted(r.fingerprint for r in requirements if r.fingerprint),
-        "for": [platform, version],
+        "for": [platform, version, *variables.values()],
         "constraint": constraint,
     }
     title = f"{' '.join(texts)} for Python {version} on {platform}"
@@ -78,7 +83,9 @@ def packages_for(python: ForeignPython, requirements: Sequence[Requirement], con
         (folder / "constraints.txt").write_text(constraint + "\n")
         flags = ["--target", str(folder / "packages"), "--constraint", str(folder / "constraints.txt")]
         flags += ["--python", sys.executable, "--python-version", version, "--python-platform", platform]
-        ran = Installer(f"Installing {title}", folder / "build.log").pip("install", *flags, *texts)
+        installer = Installer(f"Installing {title}", folder / "build.log")
+        installer.env |= variables
+        ran = installer.pip("install", *flags, *texts)
         failure = f"Cannot install {title}: {why_failed(ran)}."
         if is_unresolvable(ran):
             raise Unresolvable(

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import re
+import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from truetick.builds.python.interpreters import (
 from truetick.builds.python.requirements import Requirement, parse_requirement
 from truetick.builds.tools import ToolResult
 from truetick.errors import Error, UsageError, WorkloadError
+from truetick.worker.supervisor import NEWER_PROCESSOR
 from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 #: From 1.6 on ExecuTorch runs a program without these, which come to gigabytes.
 _WITHOUT_TORCH = re.compile(r"executorch(==(1\.([6-9]|\d\d)|[2-9])\b.*)?")
 _ONLY_TO_EXPORT = ("torch", "torchao", "pytorch-tokenizers", "coremltools", "scikit-learn", "pandas", "sympy")
-_COMPANIONS = "ffi|extensions|genai|sdk|telemetry|tokenizers|geometric|tensorrt"
+_COMPANIONS = "ep-|ffi|extensions|genai|sdk|telemetry|tokenizers|geometric|tensorrt"
 _OTHER_PYTHON = re.compile(
     r"Python (ABI|version|implementation)|(requires|depends on) Python|no (usable )?wheels"
 )
@@ -101,8 +103,10 @@ def numpy_constraints(installed: str | None) -> list[str]:
     return [*([f"numpy=={installed}"] if installed else []), "", "numpy<2"]
 
 
-def import_failure(check: ToolResult) -> str | None:
-    """What a run of `IMPORT_CHECK` found wrong, as a clause."""
+def import_failure(check: ToolResult, packages: str) -> str | None:
+    """What a run of `IMPORT_CHECK` found wrong, as a clause. It raises if another numpy would not help."""
+    if check.status == -signal.SIGILL:
+        raise _WrongProcessor(f"Importing {packages} crashed with an illegal instruction. {NEWER_PROCESSOR}")
     if not check.status and not _NUMPY_MISMATCH.search(check.printed):
         return None
     return check.printed.strip().rpartition("\n")[2][:300].rstrip(".") or f"exit status {check.status}"
@@ -155,7 +159,7 @@ class _Builder:
             try:
                 self._install(python, constraint)
                 return self._check_imports()
-            except _NoInterpreter:
+            except (_NoInterpreter, _WrongProcessor):
                 raise
             except Error as error:
                 # Without a constraint, no other will make it install.
@@ -192,7 +196,7 @@ class _Builder:
     def _check_imports(self) -> None:
         names = [requirement.name for requirement in self._requirements if requirement.name]
         ran = self._installer.run(_python_in(self._folder), "-I", "-c", IMPORT_CHECK, *names)
-        if failure := import_failure(ran):
+        if failure := import_failure(ran, self._title):
             raise _DoesNotImport(
                 f"{self._title} installs but does not import: {failure}. "
                 f"Pin what it needs with another --with. See {self._log}."
@@ -210,4 +214,8 @@ class _NoInterpreter(WorkloadError):
 
 
 class _DoesNotImport(WorkloadError):
+    pass
+
+
+class _WrongProcessor(WorkloadError):
     pass

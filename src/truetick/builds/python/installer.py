@@ -17,7 +17,7 @@ class Installer:
     def __init__(self, doing: str, log: Path | None = None, step_seconds: int = 1800) -> None:
         self._doing, self._log, self._step_seconds = doing, log, step_seconds
         self._index_flags, variables = uv_index_settings()
-        self._env = {**os.environ, **TELEMETRY_OFF, **variables, "NO_COLOR": "1"}
+        self.env = {**os.environ, **TELEMETRY_OFF, **variables, "NO_COLOR": "1"}
 
     def pip(self, verb: str, *arguments: str, stdin: str = "") -> ToolResult:
         return self.uv("pip", verb, *self._index_flags, *arguments, stdin=stdin)
@@ -28,7 +28,7 @@ class Installer:
         return self.run(find_uv_bin(), *arguments, stdin=stdin)
 
     def run(self, *command: str, stdin: str = "") -> ToolResult:
-        ran = run_tool(command, self._env, log=self._log, timeout=self._step_seconds, stdin=stdin)
+        ran = run_tool(command, self.env, log=self._log, timeout=self._step_seconds, stdin=stdin)
         if ran.status is None:
             raise WorkloadError(f"{self._doing} did not end in {self._step_seconds} s. Try again.")
         return ran

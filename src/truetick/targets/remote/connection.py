@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import itertools
 import json
+import logging
 import os
 import shlex
 import subprocess
@@ -16,11 +17,13 @@ from typing import Any
 
 from truetick import worker
 from truetick.errors import TargetError, UsageError, WorkloadError
-from truetick.targets.remote.shells import advice_on, shell_command
+from truetick.targets.remote.shells import QUEUED, UNBUFFERED, advice_on, shell_command
 from truetick.worker import frames
 from truetick.worker.frames import Message
 from truetick.worker.supervisor import quoted_tail
 from truetick.worker.system import system
+
+log = logging.getLogger(__name__)
 
 #: How long the host waits for a sign of life. At a terminal, ssh may be asking for a password.
 SILENCE_SECONDS, _PROMPT_SECONDS = 30.0, 120.0
@@ -63,12 +66,15 @@ _open: dict[str, "Connection"] = {}
 _opening = threading.Lock()
 
 
-def connect(target: str, python: str | None) -> "Connection":
-    """The caller must `release` it. `python` serves on a board that has no other."""
+def connect(target: str, python: str | None, timeout: float) -> "Connection":
+    """The caller must `release` it. `python` serves on a board that has no other.
+
+    A shell gets at least `timeout` seconds to answer, as a cluster may keep it in a queue.
+    """
     with _opening:
         if (kept := _open.get(target)) and kept.claim():
             return kept
-        _open[target] = Connection(target, python)
+        _open[target] = Connection(target, python, timeout)
         return _open[target]
 
 
@@ -79,7 +85,7 @@ def disconnect_all() -> None:
 
 
 class Connection:
-    def __init__(self, target: str, python: str | None) -> None:
+    def __init__(self, target: str, python: str | None, timeout: float) -> None:
         self.target = target
         #: Seconds that requests have spent on the way, rather than being served.
         self.delay = 0.0
@@ -94,17 +100,21 @@ class Connection:
         self._greeted = False
         self._incoming, self._outgoing = bytearray(), bytearray()
         command = shell_command(target)
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._errors = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         # It keeps the terminal, for ssh's questions. Ctrl-C must not cut the link before we have cleared up.
         self._process = system.spawn_at_terminal(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env=os.environ | UNBUFFERED,
         )
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         try:
-            self._start_server(python)
+            self._start_server(python, timeout)
             hello, _ = self.ask("hello", lease=LEASE_SECONDS)
             self.root, self.session = hello["root"], hello["session"]
         except BaseException:
@@ -169,7 +179,7 @@ class Connection:
             self._replies.close()
             self._errors.close()
 
-    def _start_server(self, python: str | None) -> None:
+    def _start_server(self, python: str | None, timeout: float) -> None:
         given = [python, f"{python}/bin/python"] if python else []
         spelled = ['"$HOME"' + shlex.quote(p[1:]) if p.startswith("~/") else shlex.quote(p) for p in given]
         self._outgoing += _SCRIPT.format(
@@ -177,7 +187,7 @@ class Connection:
             loader=shlex.quote(_LOADER),
             missing=_NO_PYTHON.decode(),
         ).encode(errors="surrogateescape")
-        self._await_greeting(_PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS)
+        self._await_greeting(max(timeout, _PROMPT_SECONDS if os.isatty(0) else SILENCE_SECONDS))
         self._greeted = True
         folder = Path(worker.__file__).parent
         paths = (path for pattern in _SENT for path in folder.glob(pattern))
@@ -193,8 +203,21 @@ class Connection:
                     f"{self.target} has no Python 3.9 or newer on its PATH. "
                     "Install one, or name it with --python."
                 )
+            if not self._greeted and not self._outgoing:
+                self._report_queue(deadline)
             self._exchange(seconds, deadline)
         self._incoming = self._incoming.partition(frames.GREETING)[2]
+
+    def _report_queue(self, deadline: float) -> None:
+        """Waits for output. If the wait is a queue's, the user is told."""
+        while time.monotonic() < deadline and not system.ready(0.5, self._replies.fileno()):
+            if queued := QUEUED.search(self._printed()):
+                log.info("%s (for up to %.0f s: see --timeout)", queued[0], deadline - time.monotonic())
+                return
+
+    def _printed(self) -> str:
+        self._errors.seek(0)  # The command still writes at the end.
+        return self._errors.read(2**16).decode(errors="replace")
 
     def _exchange(self, patience: float, deadline: float | None = None) -> None:
         """Move some bytes, either way."""
@@ -222,8 +245,7 @@ class Connection:
             self._process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
-        self._errors.seek(0)
-        printed = self._errors.read(2**16).decode(errors="replace")
+        printed = self._printed()
         if not self._greeted:
             said = f"No shell answered in {silent_for:.0f} s. " if silent_for else ""
             text = f"Cannot connect to {self.target}. {said}{advice_on(self.target, printed)}"

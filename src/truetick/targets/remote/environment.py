@@ -40,7 +40,7 @@ def packages_on(connection: Connection, python: ForeignPython, job: Job) -> str:
 
 def _install(connection: Connection, python: ForeignPython, requirements: list[Requirement]) -> str:
     names = [requirement.name for requirement in requirements if requirement.name]
-    failures = []
+    title, failures = " ".join(requirement.text for requirement in requirements), []
     for constraint in numpy_constraints(python.version_of("numpy")):
         try:
             here = packages_for(python, requirements, constraint)
@@ -51,11 +51,13 @@ def _install(connection: Connection, python: ForeignPython, requirements: list[R
         folder = ship(connection, tree_of(here), keep=True)
         check = [python.path, "-c", IMPORT_CHECK, *names]
         done, _ = connection.ask("run", command=check, env=TELEMETRY_OFF, ahead={"PYTHONPATH": folder})
-        failure = import_failure(ToolResult(done["status"], done["printed"]))
+        failure = import_failure(
+            ToolResult(done["status"], done["printed"]), f"{title} on {connection.target}"
+        )
         if failure is None:
             return folder
         failures.append(failure)
     raise WorkloadError(
-        f"{' '.join(r.text for r in requirements)} installs but does not import on {connection.target}: "
+        f"{title} installs but does not import on {connection.target}: "
         f"{failures[0]}. Pin what it needs with another --with."
     )

@@ -29,7 +29,7 @@ class RemoteLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         self._job = job = cross_compiled(job)
         self._opened = False
-        self._connection = connection = connect(job.settings.on, job.settings.python)
+        self._connection = connection = connect(job.settings.on, job.settings.python, job.timeout)
         with contextlib.ExitStack() as held:
             held.callback(connection.release)
             python = interpreter_on(connection, job.settings.python)

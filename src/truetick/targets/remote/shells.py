@@ -8,6 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from truetick.errors import UsageError
 
+#: Set for the command. Without it, srun holds back output until a line ends, and a frame has no such end.
+UNBUFFERED = {"SLURM_UNBUFFEREDIO": "1"}
+QUEUED = re.compile(r"\w+: job \d+ queued and waiting for resources")
 _SHELLS = {"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"}
 _SSH_ADVICE = {
     r"Host key verification failed|HOST IDENTIFICATION HAS CHANGED": (
@@ -34,6 +37,13 @@ def shell_command(target: str) -> list[str]:
 
 def advice_on(target: str, printed: str) -> str:
     """For a command that ended, having printed this, before a shell answered."""
+    if QUEUED.search(printed) and "has been allocated" not in printed:
+        return (
+            "The job was still in Slurm's queue, and was cancelled. To wait longer, raise --timeout, "
+            "as in --timeout 1h."
+        )
+    if "srun: " in printed:
+        return "Check that the same srun command can run `sh`, and that it has --unbuffered."
     if not target.startswith("ssh:"):
         return "Its command must give a shell that reads standard input, as `docker exec -i NAME` does."
     by_hand = shlex.join(["ssh", target])

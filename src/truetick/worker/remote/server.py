@@ -34,6 +34,7 @@ print("\\n" + json.dumps({
     "path": sys.executable, "version": list(sys.version_info[:3]), "system": sys.platform,
     "machine": platform.machine(), "bits": 64 if sys.maxsize > 2**32 else 32,
     "glibc": platform.libc_ver()[1] if platform.libc_ver()[0] == "glibc" else None,
+    "macos": platform.mac_ver()[0],
     "installed": [name for site in sites for name in os.listdir(site) if name.endswith(".dist-info")],
 }))
 """
