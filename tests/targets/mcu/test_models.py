@@ -101,6 +101,26 @@ def test_a_model_runs_on_an_m3_and_faster_on_an_m4f(tiny):
 
 
 @pytest.mark.slow
+def test_a_quantised_model_is_computed_and_comes_with_a_warning_about_its_kernels(tiny):
+    chain = models.Chain([2, 16])
+    constants = {
+        "scale": np.float32(0.05),
+        "zero": np.int8(3),
+        "weights": chain.random.integers(-20, 20, (16, 4), np.int8),
+        "scales": np.float32([0.002, 0.005, 0.01, 0.02]),
+        "zeros": np.zeros(4, np.int8),
+    }
+    chain.weights += [onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
+    chain.add("QuantizeLinear", "in", "scale", "zero")
+    chain.add("QLinearMatMul", "dense", *constants, "scale", "zero")
+    chain.add("DequantizeLinear", "out", "scale", "zero")
+    onnx.save(chain.model(), "int8.onnx")
+    result = truetick.bench("int8.onnx", on=QEMU, runs=1)
+    assert set(codes(result)) == {"emulated", "no-int8-kernels"}
+    assert any("outputs agree exactly" in note for note in result.subject.notes)
+
+
+@pytest.mark.slow
 def test_a_wrong_output_is_caught_by_onnx_runtime(tiny, monkeypatch):
     read = Agent.read
     monkeypatch.setattr(Agent, "read", lambda agent, tensor: read(agent, tensor)[:, ::-1])

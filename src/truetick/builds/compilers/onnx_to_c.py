@@ -52,10 +52,36 @@ def fix_shapes(graph: Any, shapes: dict[str, list[int]]) -> None:
             value.type.tensor_type.ClearField("shape")
 
 
+def split_per_channel_products(onnx: Any, graph: Any) -> None:
+    """The generator's QLinearMatMul takes only one scale for its weights, so others become their steps."""
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type != "QLinearMatMul" or not weights.keys() >= set(node.input[4:6]):
+            continue
+        a, a_scale, a_zero, b, b_scale, b_zeros, *rescaling = node.input
+        zeros = onnx.numpy_helper.to_array(weights[b_zeros]).ravel()
+        # Weights are nearly always symmetric. Others are left for the generator to refuse.
+        if zeros.size == 1 or zeros.any():
+            continue
+        sums, floats, scale, product = (f"{node.output[0]} (step {step})" for step in range(4))
+        steps = [
+            onnx.helper.make_node("MatMulInteger", [a, b, a_zero], [sums]),
+            onnx.helper.make_node("Cast", [sums], [floats], to=onnx.TensorProto.FLOAT),
+            onnx.helper.make_node("Mul", [a_scale, b_scale], [scale]),
+            onnx.helper.make_node("Mul", [floats, scale], [product]),
+            onnx.helper.make_node("QuantizeLinear", [product, *rescaling], list(node.output)),
+        ]
+        for step in reversed(steps):
+            step.name = node.name and f"{node.name}/{step.op_type}"
+            graph.node.insert(index + 1, step)
+        del graph.node[index]
+
+
 def convert(path: str, shapes: dict[str, list[int]]) -> None:
     onnx, compiler = import_module("onnx"), import_module("emx_onnx_cgen.compiler")
     model = onnx.load(path)
     fix_shapes(model.graph, shapes)
+    split_per_channel_products(onnx, model.graph)
     tensors = [
         {
             "name": value.name,

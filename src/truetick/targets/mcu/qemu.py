@@ -1,5 +1,6 @@
 """Runs a model or an ELF image on an emulated board."""
 
+import re
 from pathlib import Path
 
 from truetick.builds.compilers.boards import Board
@@ -29,6 +30,14 @@ _EMULATED = Finding(
     "caches or pipeline. They follow the instruction count, not silicon. For a board's own times, use "
     "--on serial:PORT.",
 )
+_QUANTISED = re.compile(r"QuantizeLinear|DequantizeLinear|^QLinear|Integer$")
+_NO_INT8_KERNELS = Finding(
+    "no-int8-kernels",
+    "warning",
+    "Do not conclude from these times that quantising slows a board. The generated C has no optimised int8 "
+    "kernels: it uses plain loops, and rescales in floating point in every run. To time kernels such as "
+    "CMSIS-NN's, link the agent into your own firmware (`truetick firmware --port tflm`) and give its .elf.",
+)
 
 
 class QemuLauncher(Launcher):
@@ -39,7 +48,10 @@ class QemuLauncher(Launcher):
         if job.settings.flash:
             raise UsageError("--flash is for a board on serial:PORT. QEMU loads the image itself.")
         if not (path.suffix.lower() == ".onnx" if is_model else is_elf_name(path)):
-            raise UsageError(f"{job.workload.name} cannot run in QEMU. Give an .onnx model or an .elf image.")
+            raise UsageError(
+                f"{job.workload.name} cannot run in QEMU. Give an .onnx model, or an .elf image that has the "
+                "agent linked in. For TFLite Micro, start from `truetick firmware --port tflm`."
+            )
         self._qemu = find_qemu()
         self._firmware = Firmware(boot_seconds(job), findings=[_EMULATED])
         self._image = self._build(path) if is_model else path
@@ -65,6 +77,8 @@ class QemuLauncher(Launcher):
         firmware.reference = Reference(job)
         source = model_source(model, job.workload.sha256, firmware.reference.shapes, job.settings.with_)
         firmware.operators = source.operators
+        if any(_QUANTISED.search(operator.type) for operator in source.operators.values()):
+            firmware.findings.append(_NO_INT8_KERNELS)
         firmware.environment.packages = source.packages | {COMPILER: compiler.version}
         firmware.counter.trusted = True
         return build_image(source.files, flags, compiler, title)
