@@ -108,7 +108,7 @@ class Launcher(ABC):
         """Begin to load, without waiting. Both sides of a pair get the same seed."""
 
     def now(self) -> float:
-        """Seconds on the clock that budgets are spent against."""
+        """Seconds on the clock that budgets are spent against. `system.awake` leaves out a suspension."""
         return time.monotonic()
 
     def delay(self) -> float:
