@@ -93,7 +93,7 @@ def test_an_engine_is_built_once_for_each_model_and_set_of_options(gpu, lrn_cnn)
     with open(lrn_cnn, "ab") as model:
         model.write(b"\x28\x02")  # Its model_version.
     assert builds() == (1, True)
-    assert [entry.kind for entry in entries()] == ["engines"] * 3
+    assert [entry.kind for entry in entries(Path("cache"))] == ["engines"] * 3
     assert builds(**{"provider.trt_engine_cache_enable": "False"}) == (2, False)
 
 

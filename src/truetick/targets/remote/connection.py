@@ -210,9 +210,9 @@ class Connection:
 
     def _report_queue(self, deadline: float) -> None:
         """Waits for output. If the wait is a queue's, the user is told."""
-        while time.monotonic() < deadline and not system.ready(0.5, self._replies.fileno()):
+        while system.awake() < deadline and not system.ready(0.5, self._replies.fileno()):
             if queued := QUEUED.search(self._printed()):
-                log.info("%s (for up to %.0f s: see --timeout)", queued[0], deadline - time.monotonic())
+                log.info("%s (for up to %.0f s: see --timeout)", queued[0], deadline - system.awake())
                 return
 
     def _printed(self) -> str:

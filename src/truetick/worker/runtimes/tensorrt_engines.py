@@ -33,9 +33,10 @@ class EngineCache:
             "tensorrt": _tensorrt_version(),
             "gpu": [facts["name"], facts["driver"]],
         }
-        self._recipe = json.dumps(recipe, sort_keys=True).encode()
+        # Only this much is written down, as settings may hold secrets.
+        self._description = json.dumps({"packages": recipe["packages"]})
         usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "truetick")
-        name = hashlib.sha256(self._recipe).hexdigest()[:16]
+        name = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
         self._kept = os.path.join(os.environ.get("TRUETICK_CACHE") or usual, "engines", name)
         # A new one is built in private, or the other side of a pair could read half of it.
         is_kept = os.path.exists(os.path.join(self._kept, _MARKER))
@@ -44,15 +45,15 @@ class EngineCache:
 
     def keep(self) -> None:
         """Call it after the first run, which builds the engine of a model with dynamic dimensions."""
-        if self._folder == self._kept:
-            return
         # If the cache cannot be written, or another process was first, only time is lost.
         with contextlib.suppress(OSError):
+            if self._folder == self._kept:
+                return os.utime(self._kept)  # The least recently used are evicted first.
             os.makedirs(os.path.dirname(self._kept), exist_ok=True)
             with tempfile.TemporaryDirectory(dir=os.path.dirname(self._kept)) as staging:
                 copy = shutil.copytree(self._folder, os.path.join(staging, "copy"))
-                with open(os.path.join(copy, _MARKER), "wb") as file:
-                    file.write(self._recipe)
+                with open(os.path.join(copy, _MARKER), "w") as file:
+                    file.write(self._description)
                 os.rename(copy, self._kept)
 
 
