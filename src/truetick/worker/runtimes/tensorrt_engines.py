@@ -48,7 +48,8 @@ class EngineCache:
         # If the cache cannot be written, or another process was first, only time is lost.
         with contextlib.suppress(OSError):
             if self._folder == self._kept:
-                return os.utime(self._kept)  # The least recently used are evicted first.
+                os.utime(self._kept)  # The least recently used are evicted first.
+                return
             os.makedirs(os.path.dirname(self._kept), exist_ok=True)
             with tempfile.TemporaryDirectory(dir=os.path.dirname(self._kept)) as staging:
                 copy = shutil.copytree(self._folder, os.path.join(staging, "copy"))
