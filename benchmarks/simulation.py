@@ -45,7 +45,7 @@ SKEWED = {
 
 def comparison_trial(arguments):
     scenario, ratio, seed = arguments
-    device = SimulatedDevice(seed, scenario.noise)
+    device = SimulatedDevice(seed, scenario.noise, has_cores=True)
     baseline = device.launcher(Work.taking(1e6, **scenario.both))
     candidate = device.launcher(Work.taking(1e6 * ratio, **scenario.both, **scenario.candidate))
     (change,) = compare(baseline, candidate, Limits(seed=seed, explain=False)).summary.comparisons
@@ -55,7 +55,9 @@ def comparison_trial(arguments):
 def bench_trial(arguments):
     noise, seed = arguments
     result = bench(SimulatedDevice(seed, noise).launcher(Work.taking(2e7)), Limits(seed=seed))
-    return result.summary.low <= 2e7 <= result.summary.high, bool(result.findings)
+    return result.summary.low <= 2e7 <= result.summary.high, any(
+        f.severity == "warning" for f in result.findings
+    )
 
 
 def share(flags):
@@ -108,8 +110,18 @@ def main():
             "drift over a minute": Noise(drift=0.05, drift_seconds=60),
         }.items():
             trials = pool.map(bench_trial, [(noise, seed) for seed in range(4 * count)])
-            rows.append([name, len(trials), share(t[0] for t in trials), share(t[1] for t in trials)])
-        print_table(["bench, with", "trials", "long-run median covered", "had a finding"], rows)
+            rows.append(
+                [
+                    name,
+                    len(trials),
+                    share(t[0] for t in trials),
+                    share(t[1] for t in trials),
+                    share(not any(t) for t in trials),
+                ]
+            )
+        print_table(
+            ["bench, with", "trials", "long-run median covered", "warned", "missed, with no warning"], rows
+        )
 
 
 if __name__ == "__main__":

@@ -19,45 +19,38 @@ from peers.summary import print_summary
 from peers.tools import TOOLS
 from peers.workloads import WORKLOADS
 
-MAIN = "1 ms model"
+MAIN, COMMAND = "1 ms model", "100 ms command"
 CELL = ("tool", "workload", "percent", "machine")
-#: truetick's trials on identical sides, quiet and loaded. Cheaper workloads get more.
-IDENTICAL = {
-    MAIN: (40, 30),
-    "2-thread model": (12, 10),
-    "Python function": (36, 28),
-    "50 ms model": (12, 10),
-    "command": (12, 10),
+#: truetick's trials, quiet and loaded, by workload and change. Cheaper workloads get more.
+TRIALS = {
+    (MAIN, 0): (80, 60),
+    ("Python function", 0): (20, 14),
+    ("2-thread model", 0): (6, 4),
+    ("50 ms model", 0): (4, 4),
+    (COMMAND, 0): (4, 4),
+    (MAIN, 0.5): (10, 0),
+    (MAIN, 1): (6, 0),
+    (MAIN, 2): (15, 10),
+    (COMMAND, 2): (10, 10),
+    ("2-thread model", 5): (1, 10),
+    ("Python function", 2): (2, 2),
+    ("50 ms model", 2): (1, 1),
 }
 
 
 def trials_wanted(tool, workload, percent, machine):
-    focus = workload == MAIN and machine == "quiet"
-    if tool == "truetick --no-explain":
-        return 10 * (focus and percent == 2)
-    if percent == 0.5:
-        return 6 * (focus and tool == "truetick")
     if tool == "truetick":
-        if percent == 0:
-            return IDENTICAL[workload][machine == "loaded"]
-        if (workload == MAIN and percent == 2) or (focus and percent == 1):
-            return 10
-        if workload in (MAIN, "Python function"):
-            return 1
-        return int(percent == 5 or (percent, machine) == (2, "quiet"))
+        return TRIALS.get((workload, percent), (0, 0))[machine == "loaded"]
+    if tool == "hyperfine":
+        return 3 * (workload == COMMAND and percent in (0, 2))
     if tool == "pyperf":
         # One of its trials takes as long as ten of the others'.
-        if focus:
-            return {0: 1, 1: 1, 2: 2}.get(percent, 0)
-        return int(percent == 0 and (workload in (MAIN, "Python function") or machine == "quiet"))
-    if tool == "hyperfine":
-        return (workload == "command") * (1 if percent else 3)
-    return int(workload != "50 ms model" or percent == 0)
+        return (workload == MAIN) * {0: 1, 2: 2 if machine == "quiet" else 1}.get(percent, 0)
+    return 3 * (workload == MAIN and percent in (0, 2))
 
 
 def quick_trials_wanted(tool, workload, percent, machine):
-    usual = workload == ("command" if tool == "hyperfine" else MAIN) and "--no-explain" not in tool
-    return int(usual and percent in (0, 2) and (tool != "pyperf" or (percent, machine) == (2, "quiet")))
+    return min(1, trials_wanted(tool, workload, percent, machine)) * (workload == MAIN and percent == 2)
 
 
 def schedule(wanted, scale):

@@ -1,6 +1,7 @@
 """Turns trials into the published tables."""
 
 from collections import defaultdict
+from itertools import product
 from statistics import median
 
 from peers.tools import TOOLS
@@ -35,12 +36,12 @@ def _row(trials):
         t["interval"][0] <= 1 + t["percent"] / 100 <= t["interval"][1] for t in trials if t["interval"]
     )
     undecided = sum(trial["verdict"] == "undecided" for trial in trials)
-    return [*(_outcome(trials, percent) for percent in (0, 1, 2, 5)), undecided, covered, _seconds(trials)]
+    return [*(_outcome(trials, percent) for percent in (0, 2)), undecided, covered, _seconds(trials)]
 
 
 def print_summary(trials):
-    grid = [trial for trial in trials if trial["percent"] != 0.5 and "--no-explain" not in trial["tool"]]
-    columns = ["false alarms", "+1% found", "+2% found", "+5% found", "undecided", "covered", "median s"]
+    grid = [trial for trial in trials if trial["percent"] != 0.5]
+    columns = ["false alarms", "+2% found", "undecided", "covered", "median s"]
     machines = ("quiet", "loaded")
 
     groups = _grouped(grid, "tool", "machine")
@@ -53,11 +54,11 @@ def print_summary(trials):
         ["truetick on", "machine", *columns], [[*key, *_row(groups[key])] for key in keys if key in groups]
     )
 
-    groups = _grouped((t for t in trials if t["workload"] == "1 ms model"), "percent", "machine", "tool")
-    keys = [(percent, machine, tool) for percent in (2, 1, 0.5) for machine in machines for tool in TOOLS]
+    groups = _grouped((t for t in trials if t["percent"]), "workload", "percent", "machine", "tool")
+    keys = product(WORKLOADS, (5, 2, 1, 0.5), machines, ("truetick", "pyperf", "hyperfine"))
     rows = [
-        [f"+{key[0]}%", *key[1:], _outcome(groups[key], key[0]), _seconds(groups[key])]
+        [key[0], f"+{key[1]}%", *key[2:], _outcome(groups[key], key[1]), _seconds(groups[key])]
         for key in keys
-        if key in groups and key[2].startswith(("truetick", "pyperf"))
+        if key in groups and len(groups[(*key[:3], "truetick")]) > 2
     ]
-    print_table(["1 ms model", "machine", "tool", "found", "median s"], rows)
+    print_table(["workload", "change", "machine", "tool", "found", "median s"], rows)

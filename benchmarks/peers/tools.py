@@ -25,7 +25,8 @@ def _welch(old, new):
     return "slower" if low > 1 else "faster" if high < 1 else "same", (low, high)
 
 
-def truetick(case, percent, folder, *flags):
+def truetick(case, percent, folder):
+    flags = ()
     if 0 < percent < 2:
         flags += ("--threshold", f"{percent}%")
     if 0 < percent < 1:
@@ -35,10 +36,6 @@ def truetick(case, percent, folder, *flags):
     )
     (change,) = json.loads(result)["summary"]["comparisons"]
     return change["verdict"], change["low"] and (change["low"], change["high"])
-
-
-def truetick_unexplained(case, percent, folder):
-    return truetick(case, percent, folder, "--no-explain")
 
 
 def pyperf(case, percent, folder):
@@ -96,7 +93,6 @@ print(json.dumps([times({case.calls[0]}), times({case.calls[1]})]))
 
 TOOLS = {
     "truetick": truetick,
-    "truetick --no-explain": truetick_unexplained,
     "pyperf": pyperf,
     "pytest-benchmark": pytest_benchmark,
     "hyperfine": hyperfine,

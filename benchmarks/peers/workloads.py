@@ -54,7 +54,7 @@ def command_case(folder, percent):
     for side, count in zip("ab", layer_counts(percent), strict=True):
         # In a file, so that no tool needs a shell for it.
         program = folder / f"{side}.awk"
-        program.write_text(f"BEGIN {{ for (i = 0; i < {5000 * count}; i++) s += i }}")
+        program.write_text(f"BEGIN {{ for (i = 0; i < {20_000 * count}; i++) s += i }}")
         commands.append(["awk", "-f", str(program)])
     arguments = [word for command in commands for word in ("--cmd", shlex.join(command))]
     return Case(arguments, [f"layers.command_call({command!r})" for command in commands], commands)
@@ -65,5 +65,5 @@ WORKLOADS = {
     "2-thread model": model_case(64, 256, threads=2),
     "Python function": function_case,
     "50 ms model": model_case(96, 512, threads=1),
-    "command": command_case,
+    "100 ms command": command_case,
 }

@@ -37,7 +37,7 @@ def test_it_samples_until_the_interval_clears_the_limit(ratio, outcome):
 def test_a_change_at_the_limit_is_undecided():
     found = gated(Work.taking(5e6 * 1.05), max_time=5).gate
     assert found.outcome == "undecided"
-    assert "The interval holds the limit" in gate_sentence(found)
+    assert "could be under the limit, or over it" in gate_sentence(found)
 
 
 @pytest.mark.parametrize("typical", [1, 0.93])

@@ -48,7 +48,7 @@ def test_quantised_weights_widen_the_tolerance_and_the_error_is_still_shown():
         Outputs({"y": np.float32([100])}), Outputs({"y": np.float32([98])}), None, ["int8"]
     )
     assert (check.status, check.error) == ("agree", pytest.approx(0.02))
-    assert "0.02 of the largest value" in check.text
+    assert "max value is 0.02" in check.text
 
 
 def test_log_messages_fold_and_only_one_sided_ones_remain():

@@ -76,5 +76,5 @@ def test_a_check_that_decided_nothing_says_so_first_and_briefly(suite_of, cli):
     suite_of(40, {})
     result = cli("check", "--against", "main", "--total-time", "2s")
     assert result.out.startswith("Nothing was decided")
-    assert "try --total-time" in " ".join(result.out.split())
+    assert "Try --total-time" in " ".join(result.out.split())
     assert len((result.out + result.err).splitlines()) < 30

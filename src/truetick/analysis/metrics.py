@@ -57,5 +57,5 @@ def gate_metric(name: str, sides: Sides, limit: float, alpha: float) -> Gate:
     if worse_by and not min(worse_by) <= limit < max(worse_by):
         gate.outcome = "regressed" if min(worse_by) > limit else "passed"
     else:
-        gate.outlook = "The evidence does not show which side of the limit it is on. More time may decide it."
+        gate.outlook = "The change could be under the limit, or over it. Try a longer --max-time."
     return gate

@@ -17,7 +17,7 @@ from truetick.results.gate import Gate
 from truetick.targets.interfaces import Launcher
 
 _WORST_FIRST = ("regressed", "undecided", "passed")
-_STOPPED = "Measuring stopped once the gate was decided. Without a limit, it goes on to a verdict."
+_STOPPED = "Measuring stopped once the gate was decided. To size the change, compare without a limit."
 
 
 def gate(

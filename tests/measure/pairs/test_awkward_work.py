@@ -109,7 +109,7 @@ def test_a_soak_finds_what_comes_later_and_reports_growth(capsys):
     ("work", "said"),
     [
         ({}, []),
-        ({"young_runs": 2000, "aged_factor": 4}, ["slower with age"]),
+        ({"young_runs": 2000, "aged_factor": 4}, ["slower the longer it runs"]),
         ({"leak": 10_000}, ["memory of"]),
     ],
 )
@@ -168,7 +168,7 @@ def test_the_time_that_is_advised_decides_it(work, ratio, max_time, limit):
         sides = ms(10, **work), ms(10 * ratio, **work)
         change = run(*sides, seed, limit=limit, max_time=max_time)[1]
         outlook = change.gate.outlook if limit else change.outlook
-        advised = int(re.search(r"try --max-time (\d+)s", outlook)[1])
+        advised = int(re.search(r"Try --max-time (\d+)s", outlook)[1])
         assert advised > max_time
         assert ("Loading took" in outlook) or work.get("startup_seconds") != 4
         change = run(*sides, seed + 10, limit=limit, max_time=advised)[1]

@@ -37,7 +37,7 @@ def test_arguments_written_as_text_are_literals_and_strings_stay_strings():
 
 def test_outputs_that_cannot_be_held_together_are_not_compared():
     assert outputs_of(lambda: {"loss": 1.0}, lambda: {"accuracy": 1.0}).status == "not-compared"
-    assert "Seed it" in outputs_of(lambda: random.random(), lambda: random.random()).text
+    assert "Seed its" in outputs_of(lambda: random.random(), lambda: random.random()).text
     arrays = {"input.x": [np.ones(3), np.zeros(3)]}
     assert "different inputs" in outputs_of(lambda x: x, vary=arrays).text
 

@@ -118,8 +118,9 @@ def slowdown_findings(label: str, run: LongRun, loop: Sequence[Series], clocks: 
     if not (ends and _has_slowed(*ends)):
         return []
     message = (
-        f"{label} gets slower with age: {growth_of(run, clocks[0].unit)} over {counted(run.runs, 'call')} in "
-        "one process. The result is for young processes. Look for state that grows with each call."
+        f"{label} gets slower the longer it runs: {growth_of(run, clocks[0].unit)} over "
+        f"{counted(run.runs, 'call')} in one process. The result is for fresh processes. Look for state "
+        "that grows with each call."
     )
     return [Finding("drifts-with-age", "warning", message)]
 

@@ -118,8 +118,8 @@ def _tail_findings(judgement: Judgement, threshold: float) -> list[Finding]:
         return []
     message = (
         f"The mean changed by {math.expm1(mean.centre):+.1%} ({mean.as_percentages()}) and the typical run "
-        f"by {math.expm1(typical.centre):+.1%}, so the runs did not all change alike. `truetick bench` "
-        "shows each side's slow runs."
+        f"by {math.expm1(typical.centre):+.1%}, so the tail latency changed. Run `truetick bench` "
+        "on each side to see its p99."
     )
     return [Finding("tail-changed", "warning", message)]
 
@@ -130,6 +130,6 @@ def _log_findings(logs: list[LogMessage]) -> list[Finding]:
         return []
     message = (
         f"The candidate printed {counted(len(new), 'message')} that the baseline did not. "
-        "Read that as context: it need not be the cause."
+        "They may or may not explain a change."
     )
     return [Finding("new-log-messages", "info", message)]

@@ -56,15 +56,15 @@ def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float) -
         if estimate and estimate.low and estimate.low > bar:
             return gate("regressed", estimate)
     if typical.high is None:
-        return gate("undecided", typical, "There is too little evidence for an interval.")
+        return gate("undecided", typical, "Too little was measured to give an interval.")
     if typical.high > bar:
-        return gate("undecided", typical, "The interval holds the limit.")
+        return gate("undecided", typical, "The change could be under the limit, or over it.")
     if mean is None or mean.high is None or mean.high > bar:
-        return gate("undecided", mean or typical, f"{under} the mean, which the slow runs move, may not be.")
+        return gate("undecided", mean or typical, f"{under} the slowest runs may put the mean over it.")
     # Fewer runs will do where slow ones that went unseen could not use up the room under the limit.
     if runs < FEWEST_RUNS_FOR_SAME and mean.high * (1 + _UNSEEN_TAIL / max(runs, 1)) > bar:
-        reason = f"{counted(runs, 'run')} a side cannot rule out a change in the slow ones"
-        return gate("undecided", typical, f"{under} {reason}: that takes {FEWEST_RUNS_FOR_SAME}.")
+        reason = f"{counted(runs, 'run')} a side cannot rule out a change in the slowest runs"
+        return gate("undecided", typical, f"{under} {reason}. That needs {FEWEST_RUNS_FOR_SAME}.")
     return gate("passed", typical)
 
 

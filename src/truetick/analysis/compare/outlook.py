@@ -41,17 +41,15 @@ class Spending:
     def advice(self, pairs: int) -> str:
         """For a comparison that should take about that many."""
         if self.fixed_runs:
-            return "Leave out --runs, and the comparison goes on until it can tell."
+            return "Leave out --runs, so that measuring goes on until the answer is clear."
         if pairs >= _MOST_PAIRS_FORESEEN:
-            return "More time is unlikely to help: use a quieter machine, or a larger threshold or limit."
+            return "More time is unlikely to help. Use a quieter machine, or a larger threshold or limit."
         needed = _MARGIN * pairs * self.pair + 2 * self.long_run
         seconds = max(1, self.sharers * max(needed, 2 * self.spent, 2 * self.allowed))
         step = 10 ** math.floor(math.log10(seconds))
-        loading = f"Loading took {self.loading:.1f} s of the {self.spent:.1f} s. "
-        return (
-            f"{loading if self.loading > _MOSTLY * self.spent >= 1 else ''}About {pairs} pairs should "
-            f"decide it: try {self.option} {math.ceil(seconds / step) * step}s."
-        )
+        loading = f"Loading took {self.loading:.1f} s of the {self.spent:.1f} s spent. "
+        advice = f"Try {self.option} {math.ceil(seconds / step) * step}s."
+        return loading + advice if self.loading > _MOSTLY * self.spent >= 1 else advice
 
 
 def outlook(pairs: Sequence[Pair], threshold: float, alpha: float) -> tuple[str, int]:
@@ -64,27 +62,27 @@ def outlook(pairs: Sequence[Pair], threshold: float, alpha: float) -> tuple[str,
         return pairs_until(interval, count, half_width, threshold, alpha)
 
     if not typical.bounded:
-        fewest, were = fewest_values(alpha), "was" if count == 1 else "were"
-        return f"An interval takes at least {fewest} pairs, and there {were} {count}.", fewest + 3
+        fewest = fewest_values(alpha)
+        return f"An interval needs at least {fewest} pairs of processes, and only {count} ran.", fewest + 3
     if gain_is_in_doubt(typical, mean, limit) and typical.excludes(0):
         return (
-            "The typical run is faster, but the mean, which the slow runs move, "
-            f"may be slower ({mean.as_percentages()})."
+            "The typical run is faster, but the slowest runs may have got worse "
+            f"(the mean changed by {mean.as_percentages()})."
         ), pairs_for(mean, mean.centre)
     if not typical.within(limit):
         change = abs(typical.centre)
         # An estimate that is within its own error may shrink, and the harder verdict be the true one.
         sought = max(change - typical.half_width / 3, limit / 2)
-        return f"The interval holds both no change and a change of over {within}.", pairs_for(typical, sought)
+        return f"The change could be zero, or over {within}.", pairs_for(typical, sought)
     if runs < FEWEST_RUNS_FOR_SAME:
         return (
             f"The typical run is within {within}, but {counted(runs, 'run')} a side are too "
-            f"few to rule out a change in the slow ones: that takes {FEWEST_RUNS_FOR_SAME}."
+            f"few to rule out a change in the slowest runs. That needs {FEWEST_RUNS_FOR_SAME}."
         ), count + 5
     change = abs(mean.centre)
     return (
-        f"The typical run is within {within}, but the mean, which the slow runs move, "
-        f"is still uncertain ({mean.as_percentages()})."
+        f"The typical run is within {within}, but the slowest runs may have changed "
+        f"(the mean changed by {mean.as_percentages()})."
     ), pairs_for(mean, change if change > limit else MEAN_REACH * limit - change)
 
 

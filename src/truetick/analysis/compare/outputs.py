@@ -63,7 +63,8 @@ def compare_outputs(
     old, new = baseline.values, candidate.values
     if len(old) != len(new):
         return OutputCheck(
-            status="differ", text=f"Outputs differ: there were {len(old)}, and now {len(new)}."
+            status="differ",
+            text=f"Outputs differ: the baseline has {len(old)}, and the candidate {len(new)}.",
         )
     gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
     if gone and not may_rename:
@@ -79,11 +80,11 @@ def compare_outputs(
     if len(arrays) == len(old) and not any(np.isfinite(array).any() for array in arrays):
         what = "NaN or infinity" if any(array.size for array in arrays) else "empty arrays"
         return not_compared(f"both sides return only {what}. Give real inputs with --input")
-    size = f"{worst.error:.2g} of the largest value (tolerance {worst.tolerance:.2g}{worst.detail})"
-    text = f"Outputs agree to within {size}." if worst.error else "Outputs agree exactly."
+    size = f"max difference / max value is {worst.error:.2g} (tolerance {worst.tolerance:.2g}{worst.detail})"
+    text = f"Outputs agree: {size}." if worst.error else "Outputs agree exactly."
     check = OutputCheck(status="agree", text=text, error=worst.error, tolerance=worst.tolerance)
     if worst.error > worst.tolerance:
-        check.status, check.text = "differ", f"Outputs differ: {worst.name} is off by up to {size}."
+        check.status, check.text = "differ", f"Outputs differ: in {worst.name}, {size}."
     return check
 
 
@@ -103,19 +104,14 @@ def over_all_inputs(checks: Sequence[OutputCheck], names: Sequence[str]) -> Outp
     check, counts = checks[worst], Counter(check.status for check in checks)
     if check.status == "not-compared":
         return check
-    verb, _, detail = check.text.removeprefix("Outputs ").removesuffix(".").partition(" ")
+    claim, _, detail = check.text.removesuffix(".").partition(": ")
     if not names:
-        return replace(check, text=f"{check.text[:-1]}, on the one input.") if verb == "agree" else check
+        return replace(check, text=f"{claim} on the one input{detail and ': '}{detail}.")
     count, total = counts[check.status], len(names)
     many = f"all {total:,} inputs" if count == total else f"{count:,} of the {total:,} inputs"
-    if check.status == "differ":
-        text = f"Outputs differ on {many}. The worst is {names[worst]}: {detail}."
-    else:
-        text = f"Outputs agree {detail} on {many}." + (
-            f" The worst is {names[worst]}." if check.error else ""
-        )
+    text = f"{claim} on {many}." + (f" The worst is {names[worst]}: {detail}." if detail else "")
     if skipped := counts["not-compared"]:
-        text += f" On {skipped:,} there was nothing to compare."
+        text += f" For {skipped:,} of the inputs there was nothing to compare."
     return replace(check, text=text, inputs=total - skipped, differing=counts["differ"], worst=names[worst])
 
 

@@ -93,7 +93,7 @@ def compare_unpaired(old: UnpairedSide, new: UnpairedSide, threshold: float) -> 
     _explain(change, old.side, new.side)
     if gain_in_doubt:
         change.outlook = (
-            f"The typical run is faster, but the mean, which the slow runs move, reads "
+            f"The typical run is faster, but the slowest runs got worse, so that the mean changed by "
             f"{math.expm1(mean.centre):+.1%}. `truetick show` draws each side."
         )
     elif verdict == "undecided":
@@ -110,7 +110,7 @@ def _estimate(centre: float, low: float, high: float) -> Estimate:
 _UNPAIRED = Finding(
     "unpaired",
     "warning",
-    "The two sides were recorded apart, not in turns. Any interval covers only the noise within each file: "
+    "The two files were recorded at different times. The interval covers only the noise within each file: "
     "a busier machine or another process can move a whole recording by tens of percent. To be sure that the "
     "change is the cause, give `truetick compare` the workloads themselves.",
 )
@@ -158,12 +158,12 @@ def _outlook(old: UnpairedSide, new: UnpairedSide, bounded: bool, within: bool, 
     if not bounded:
         held = counted(fewest.count, "run") if fewest.blocks else "only a total or a summary"
         return (
-            f"{fewest.side.subject.label} holds {held}, which cannot show how much its runs vary. "
+            f"{fewest.side.subject.label} has {held}, which cannot show how much its runs vary. "
             "Record the times of ten or more runs on each side."
         )
     if within and fewest.count < FEWEST_RUNS_FOR_SAME:
         return (
-            f"The typical run is within {limit}, but ruling out a change in the slow ones takes "
+            f"The typical run is within {limit}, but ruling out a change in the slowest runs needs "
             f"{FEWEST_RUNS_FOR_SAME} runs a side. Record more."
         )
     return f"These runs neither show nor rule out a change of over {limit}. Record more of them."

@@ -22,9 +22,9 @@ _REMEDIES: dict[Sign, dict[str, object]] = {
     "timed-stalls": {"schedule": "alone", "long": True},
 }
 _REASONS: dict[Sign, str] = {
-    "waits": "in a long plain loop a side waits for more than it does in turns, as behind a rate limit",
-    "stalls": "a long plain loop has slow runs that short lives miss",
-    "timed-stalls": "slow runs come by the clock, so that turns see too many of them",
+    "waits": "one side waits longer in a long loop, as it would behind a rate limit",
+    "stalls": "a long loop has slow runs that a short one misses",
+    "timed-stalls": "slow runs come at fixed times, so a side that is often paused has too many",
 }
 
 
@@ -90,12 +90,12 @@ class AgeingWatch:
     def doubt(self) -> str | None:
         """Why `same`, `faster` or a pass cannot be said."""
         if self._keeps_slowing:
-            return "The candidate goes on getting slower with age, so no gain or tie can be relied on."
+            return "The candidate keeps getting slower the longer it runs, so it cannot be cleared."
         if self.is_done:
             return None
         if self.looks:
-            return "A long run did not behave as the short ones did, and there was no time to repeat it."
-        return "There was no time for a long run, which shows whether the sides get slower with age."
+            return "The sides behaved differently in a long loop, and there was no time to confirm that."
+        return "There was no time to check whether the sides get slower the longer they run."
 
     def findings(self, subjects: Sequence[Subject]) -> list[Finding]:
         labels = [subject.label for subject in subjects]
@@ -104,17 +104,17 @@ class AgeingWatch:
         if look is None or look.sign in _REASONS:
             return findings
         claim = {
-            "slows": f"{labels[1]} loses ground with age",
-            "gains": f"{labels[1]} gains ground with age",
-        }.get(look.sign or "", "Both sides get slower with age")
+            "slows": f"{labels[1]} gets slower than the baseline does, the longer it runs",
+            "gains": f"{labels[1]} gains on the baseline, the longer it runs",
+        }.get(look.sign or "", "Both sides get slower the longer they run")
         sides = "; ".join(
             f"for {subject.label}, {growth_of(run, subject.clocks[0].unit)} over {counted(run.runs, 'call')}"
             for subject, run in zip(subjects, look.long_runs, strict=True)
         )
         status = (
-            "The result is for processes of that age."
+            "The result is for processes that have run that long."
             if self._aged
-            else "That was seen once, and the result is still for young processes."
+            else "That was seen once, and the result is for fresh processes."
         )
         advice = "Look for state that grows with each call, and add --soak 60s to look further."
         return [Finding("drifts-with-age", "warning", f"{claim}: {sides}. {status} {advice}"), *findings]

@@ -54,16 +54,17 @@ def _method_findings(pairing: Pairing) -> list[Finding]:
     findings = []
     if pairing.reasons:
         remedy = (
-            "Each side was timed alone and undisturbed instead, still in pairs and in random order."
+            "Each side was timed alone in a plain loop, still in pairs and in random order."
             if pairing.method.schedule == "alone"
-            else "Each pair was timed for as long as that loop instead."
+            else "Each process was timed for longer than usual."
         )
-        message = f"Short turns would have misled: {'; and '.join(pairing.reasons)}. {remedy}"
+        reasons = " and ".join(pairing.reasons)
+        message = f"{remedy} Alternating the sides quickly would have misled, because {reasons}."
         findings.append(Finding("method-changed", "info", message))
     if not all(side.launcher.can_restart for side in pairing.states):
         message = (
-            "The sides were not started afresh for each pair, so the interval leaves out the bias that "
-            "a process has, which can be a few percent. For smaller changes, use 'file.py:function'."
+            "The sides could not be restarted, so the interval leaves out the luck of a single process, "
+            "which can be a few percent. To measure smaller changes, give the workload as 'file.py:function'."
         )
         findings.append(Finding("shared-process", "info", message))
     return findings

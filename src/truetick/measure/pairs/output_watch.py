@@ -28,7 +28,9 @@ class OutputWatch:
         if self._disputed is not None and len(baseline.outputs) > 1:
             first, second = (outputs[self._disputed] for outputs in baseline.outputs)
             if compare_outputs(first, second, self._tolerance, self._precisions()).status == "differ":
-                self._check = not_compared("the baseline's own differ from one run to the next. Seed it")
+                self._check = not_compared(
+                    "the baseline's outputs change from one process to the next. Seed its random numbers"
+                )
             self._disputed = None
         if self._check and self._disputed is None:
             baseline.outputs.clear()
@@ -38,7 +40,7 @@ class OutputWatch:
         assert self._check
         if self._disputed is None:
             return self._check
-        doubt = "One pair cannot tell that from randomness in the workload itself."
+        doubt = "Only one pair ran, so the cause may be randomness in the workload."
         return replace(self._check, text=f"{self._check.text} {doubt}")
 
     def _compare(self) -> OutputCheck:

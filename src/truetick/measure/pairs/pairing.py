@@ -290,7 +290,8 @@ class Pairing:
             if live.runner.has_daemon:
                 label = live.side.subject.label
                 self._switch_to(
-                    "alone", f"{label} has a helper process that would go on in the other side's turns"
+                    "alone",
+                    f"{label} has a helper process that would keep running while the other side is timed",
                 )
                 raise _Retake
 

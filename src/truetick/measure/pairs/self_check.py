@@ -116,10 +116,9 @@ def _evidence(gap: Gap, running: Sequence[LiveProcess], loops: list[Conduct], tu
     subject = running[gap.side].side.subject
     if gap.kind == "queued":
         wait = format_time(loops[gap.side].queued or 0)
-        return f"{subject.label} waits {wait} a run for a core, far more than the other side does"
+        return f"{subject.label} waits {wait} for a core in each run, far longer than the other side does"
     side = max((0, 1), key=lambda side: abs(math.log(loops[side].mean / turns[side].mean)))
     loop, turn = (format_time(each[side].mean, subject.clocks[0].unit) for each in (loops, turns))
-    cause = ", since its waiting passes while the other side runs" if gap.kind == "idle" else ""
-    return (
-        f"a run of {running[side].side.subject.label} took {loop} in a plain loop, but {turn} in turns{cause}"
-    )
+    cause = " (its waiting passed while the other side ran)" if gap.kind == "idle" else ""
+    label = running[side].side.subject.label
+    return f"a run of {label} took {loop} in a plain loop, but {turn} when the sides alternated{cause}"
