@@ -36,6 +36,22 @@ output_options = stacked(
 )
 
 
+def _fold_names(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from truetick.report.tree import as_tree
+
+        context.with_resource(as_tree())
+
+
+tree_option = click.option(
+    "--tree",
+    is_flag=True,
+    expose_value=False,
+    callback=_fold_names,
+    help="Sum a profile's operators by layer and by block, using the paths in their names.",
+)
+
+
 def deliver(
     verb: Callable[..., "Document"], *arguments: Any, is_new: bool = True, **options: Any
 ) -> "Document":
@@ -65,6 +81,10 @@ def _hand_over(
     result: "Document", files: dict["Format", str], printed: "Format | None", is_new: bool
 ) -> None:
     """One file or stream that cannot be written costs neither the others nor the measurement."""
+    if is_new:
+        from truetick.cli.command_line import command_line
+
+        result.command = command_line(click.get_current_context().meta["arguments"])
     unwritten, problems = dict(files), []
     try:
         for format, path in files.items():

@@ -38,6 +38,10 @@ class _Commands(click.Group):
             raise unknown("command", cmd_name, _COMMANDS)
         return resolve_name(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)  # A result keeps them.
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         from truetick.worker.errors import Unsupported
 

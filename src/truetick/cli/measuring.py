@@ -6,7 +6,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, output_options, tree_option
 from truetick.cli.gating import exit_for, strict_option
 from truetick.errors import UsageError
 
@@ -41,6 +41,7 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
 @click.argument("workload", type=click.Path(), required=False)
 @options.settings
 @options.limits
+@tree_option
 @output_options
 def profile(workload: str | None, **given: Any) -> None:
     """Show where a workload's time goes.

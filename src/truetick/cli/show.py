@@ -10,7 +10,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, output_options, tree_option
 
 _THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -19,6 +19,7 @@ _THREADS = "OPENBLAS_NUM_THREADS"
 @click.argument("file", type=click.Path(allow_dash=True))
 @options.recording
 @click.option("--etrecord", metavar="FILE", type=click.Path(), help="Adds source layers to an ETDump.")
+@tree_option
 @output_options
 def show(file: str, **given: Any) -> None:
     """Draw a result that was saved with -o, or another tool's profile, log or times.

@@ -1,7 +1,7 @@
 """What a report is made of. A view makes blocks, and a renderer draws them. All text is plain text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -46,11 +46,14 @@ class Bar(NamedTuple):
 @dataclass(frozen=True)
 class Table(Block):
     headings: Sequence[str]
+    #: A row that is part of the one above begins with two more spaces.
     rows: Sequence[Sequence[Cell]]
     #: l or r for each column.
     align: str
     #: Rows from here on are sums and remainders, which stay last however it is sorted.
     dim_from: int | None = None
+    #: The headings of columns that a narrow terminal leaves out, in this order, before it cuts a name.
+    optional: Sequence[str] = field(default=(), kw_only=True)
     # Only a page shows the rest.
     title: str = ""
     caption: str = ""

@@ -15,7 +15,7 @@ class Distribution:
     #: One or two, each with its label and at least one sample.
     series: Sequence[tuple[str, Sequence[float]]]
     unit: Unit
-    title: str = "Distribution"
+    title: str = "Latency distribution"
     #: For bars of text, so that their labels match a table beside them.
     scale: Scale | None = None
 
@@ -31,15 +31,15 @@ class OverTime:
 
 @dataclass(frozen=True)
 class Intervals:
-    estimates: Mapping[str, Estimated]
-    #: The one that the verdict rests on.
-    main: Estimated
+    #: The headline's, and its words for it.
+    estimate: Estimated
+    label: str
     confidence: float
     #: The ratio in each pair of processes.
     pairs: Sequence[float]
     threshold: float
     limit: float | None
-    title: str = "Change, and how sure it is"
+    title: str = "Change and its uncertainty"
 
 
 @dataclass(frozen=True)

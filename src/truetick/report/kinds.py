@@ -4,6 +4,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 
 from truetick.report.blocks import Paragraph, Report
+from truetick.report.tree import wants_tree
 from truetick.results.document import Document
 
 #: By name, so that showing one kind imports no other's view.
@@ -12,11 +13,13 @@ VIEWS = {
     for kind in ("measurement", "profile", "comparison", "suite", "bisection", "checkup")
 }
 _CONDITIONS = "truetick.report.views.common.conditions:with_conditions"
-_INTERRUPTED = Paragraph("This was interrupted, and holds only what was measured until then.", "warning")
+_INTERRUPTED = Paragraph("The measurement was interrupted, so this result is partial.", "warning")
+_NO_TREE = Paragraph("--tree was ignored, because this result is not a profile.", "warning")
 
 
 def report_of(result: Document) -> Report:
     """What its view says, and what is said of every kind alike."""
     own = resolve_name(VIEWS[result.kind])(result)
     report: Report = resolve_name(_CONDITIONS)(own, result)
-    return replace(report, caveats=[_INTERRUPTED] if result.interrupted else [])
+    caveats = [_INTERRUPTED] * result.interrupted + [_NO_TREE] * (wants_tree() and result.kind != "profile")
+    return replace(report, caveats=caveats)

@@ -4,13 +4,10 @@ import math
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 from truetick.quantities import Unit, format_amount, scale_for
 
-#: From here on a factor reads better than a percentage.
-_FACTOR_FROM = 1.5
 _MOST_DECIMALS = 6
 
 
@@ -48,9 +45,14 @@ def _decimals_for(half_width: float) -> int:
 class Scale:
     """One unit and one number of decimals for a whole table, suited to its main figure."""
 
-    def __init__(self, main: float, unit: Unit, digits: int = 3, doubt: float | None = None) -> None:
-        """`doubt` is the half-width of the table's narrowest interval. Digits far below it are left out."""
-        self.name, self.size = scale_for(main, unit)
+    def __init__(
+        self, main: float, unit: Unit, digits: int = 3, doubt: float | None = None, like: float | None = None
+    ) -> None:
+        """`doubt` is the half-width of the table's narrowest interval. Digits far below it are left out.
+
+        `like` is a time elsewhere in the report, whose unit this one shares.
+        """
+        self.name, self.size = scale_for(like or main, unit)
         self._decimals = max(0, digits - len(str(int(abs(main) / self.size))))
         if doubt:
             self._decimals = min(self._decimals, _decimals_for(doubt / self.size))
@@ -67,6 +69,10 @@ class Scale:
 
     def time(self, value: float) -> str:
         return f"{self.number(value)} {self.name}"
+
+    def alone(self, value: float) -> str:
+        """For a sentence: three figures, whatever the decimals of the table."""
+        return self.for_row(value).time(value)
 
     def cell(self, value: float | None, signed: bool = False) -> Cell:
         return "" if value is None else Number(value, lambda value: self.number(value, signed))
@@ -99,50 +105,43 @@ class Estimated(Protocol):
     def high(self) -> float | None: ...
 
 
-def percent_cells(estimate: Estimated) -> tuple[Number, Cell]:
-    """For a metric that is no time, and so is neither slower nor faster."""
-    size, low, high = Number(estimate.ratio, lambda ratio: f"{ratio - 1:+z.1%}"), estimate.low, estimate.high
-    return size, Bounds(low, high, lambda *ends: " to ".join(map(size.format, ends))) if low and high else ""
-
-
 def change_cells(estimate: Estimated, least_decimals: int = 0) -> tuple[Number, Cell]:
-    """The signed change, and its interval."""
-    ratio, low, high = estimate.ratio, estimate.low, estimate.high
-    words = partial(size_of_change, signed=True, least_decimals=least_decimals)
-    size = Number(ratio, lambda ratio: words(ratio, low, high)[0])
-    return size, Bounds(low, high, lambda *ends: words(ratio, *ends)[1]) if low and high else ""
+    """The change and its interval, with the digits that the interval supports.
 
-
-def size_of_change(
-    ratio: float, low: float | None, high: float | None, signed: bool = False, least_decimals: int = 0
-) -> tuple[str, str]:
-    """The change and its interval, as in ("2.31x slower", "2.25x to 2.38x").
-
-    `signed` gives "+0.3%" instead, for a change whose direction is not established.
-    `least_decimals` is for percentages that will be read against a limit.
+    `least_decimals` is for a change that will be read against a limit.
     """
-    bounds = [] if low is None or high is None else [low, high]
-    if max(ratio, 1 / ratio) >= _FACTOR_FROM:
-        factors = [max(value, 1 / value) for value in (ratio, *bounds)]
-        digits = min(2, _decimals_for(abs(factors[2] - factors[1]) / 2)) if bounds else 1
-        first, *rest = (f"{_apart(factor, 1, max(digits, factor < 10))}x" for factor in factors)
-        if bounds and bounds[0] <= 1 <= bounds[1]:
-            rest = [f"{rest[0]} faster", f"{rest[1]} slower"]
-        elif ratio < 1:
-            rest.reverse()
-        return f"{first} {'slower' if ratio >= 1 else 'faster'}", " to ".join(rest)
-    values = [100 * (value - 1) for value in (ratio, *bounds)]
-    digits = min(2, max(least_decimals, _decimals_for((values[-1] - values[1]) / 2))) if bounds else 1
-    unsigned = f"{abs(values[0]):.{digits}f}% {'slower' if ratio >= 1 else 'faster'}"
-    interval = " to ".join(f"{_apart(value, 0, digits, '+')}%" for value in values[1:])
-    return f"{values[0]:+z.{digits}f}%" if signed else unsigned, interval
+    ratio, low, high = estimate.ratio, estimate.low, estimate.high
+    if not (low and high):
+        return Number(ratio, format_change), ""
+    # Near -100% the leading nines say nothing, so they are not counted.
+    most = max(2, -math.floor(math.log10(ratio)))
+    decimals = min(most, max(least_decimals, _decimals_for(50 * (high - low))))
+
+    def interval(*ends: float) -> str:
+        return " to ".join(format_change(end, decimals, is_bound=True) for end in ends)
+
+    return Number(ratio, lambda ratio: format_change(ratio, decimals)), Bounds(low, high, interval)
 
 
-def _apart(value: float, no_change: float, digits: int, sign: str = "") -> str:
-    """With more digits where rounding would put it on `no_change`, and so hide which side it is on."""
-    while value != no_change and round(value, digits) == no_change and digits < _MOST_DECIMALS:
-        digits += 1
-    return f"{value:{sign},.{digits:d}f}"
+def format_change(ratio: float, decimals: int | None = None, is_bound: bool = False) -> str:
+    """The one way to write a change: in percent of the baseline, so +100% is twice and -50% is half.
+
+    With no `decimals` it is a rough figure. A bound is never rounded to zero, which would hide its sign.
+    """
+    percent = 100 * (ratio - 1)
+    if decimals is None:
+        decimals = int(round(abs(percent), 1) < 10)
+    while decimals < _MOST_DECIMALS and (
+        (is_bound and percent and not round(percent, decimals))
+        # A large speed-up keeps two figures of what is left.
+        or 0 < 100 * ratio < 10 ** (1 - decimals)
+    ):
+        decimals += 1
+    return f"{percent:+z,.{decimals}f}%"
+
+
+def interval_text(interval: Cell, confidence: float) -> str:
+    return f"{interval_name(confidence)} {interval}" if interval else "no interval"
 
 
 def confidence_text(confidence: float) -> str:

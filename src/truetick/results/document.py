@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from truetick import __version__
 from truetick.results.atomic import write_atomically
@@ -49,6 +49,8 @@ class Document(Struct, kw_only=True, tag_field="kind"):
     created: str | None = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     #: The release of truetick that made it.
     truetick: str | None = __version__
+    #: The command line that made it, quoted for a shell and without secrets.
+    command: str | UnsetType = UNSET
 
     @property
     def kind(self) -> str:

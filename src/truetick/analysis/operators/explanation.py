@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from truetick.analysis.operators.attribution import Attribution, attribute
-from truetick.quantities import counted, joined
+from truetick.quantities import counted, first_few, joined
 from truetick.results.comparison import Change, Difference, Explanation, OperatorChange, Verdict
 from truetick.results.document import Finding
 from truetick.results.trace import Trace
@@ -11,8 +11,11 @@ from truetick.results.trace import Trace
 #: Culprits are named when at most `_MOST_CULPRITS` of them make up this much of the change.
 _ENOUGH = 0.6
 _MOST_CULPRITS = 3
-#: An operator with less of the change than this is not worth naming.
+#: An operator with less of the change than this is no culprit on its own.
 _MINOR = 0.1
+#: Beside the culprits, smaller operators are named down to this share of the change.
+_SLIGHT = 0.01
+_MOST_NAMES = 6
 _DESCRIPTIONS = {"kernel": "kernel", "provider": "provider", "dtype": "data type"}
 
 
@@ -36,25 +39,27 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     if verdict == "same":
         return "There is no overall change to explain.", False
     if verdict == "undecided":
-        return "No overall change is established, so no operator is named.", False
+        return "No operator is named, because no overall change was established.", False
     if (total.delta > 0) != (verdict == "slower") or total.delta == 0:
-        return "The profiled runs do not show the change, so no operator can be named.", False
+        return "No operator can be named, because the profiled runs do not show the change.", False
     if total.low is None:
-        return "One profile a side cannot show which of these changes are more than noise.", False
+        return "With only one profile of each side, any operator's change may be noise.", False
     if _culprits([attribution.remainder], total):
         return f"{_share([attribution.remainder], total).capitalize()} is outside the operators.", False
     if nodes := _culprits(operators, total):
+        nodes += [row for row in operators if row not in nodes and _also_moved(row, total)]
         verb = "accounts" if len(nodes) == 1 else "account"
         return f"{_names(nodes)} {verb} for {_share(nodes, total)}.", False
     if not is_clear(total):
-        return "The change is too small for these profiled runs to place it in an operator.", False
+        return (
+            "No operator can be named, because the change is too small for the profiled runs to show.",
+            False,
+        )
     moved = [row for row in operators if row.delta / total.delta > 0]
     largest = max((row.delta / total.delta for row in moved), default=0)
     if largest >= _ENOUGH or len(moved) < 2:
-        return "The operators' times vary too much between processes to name one.", False
-    text = (
-        f"The change is spread over {counted(len(moved), 'operator')}, the largest with {largest:.0%} of it."
-    )
+        return "No operator can be named, because operator times vary too much between processes.", False
+    text = f"The change is spread over {counted(len(moved), 'operator')}; the largest share is {largest:.0%}."
     if types := _culprits(attribution.types, total):
         text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
     return text, True
@@ -68,6 +73,13 @@ def _culprits(rows: Sequence[OperatorChange], total: OperatorChange) -> list[Ope
     return named if stands_out and sum(row.delta for row in named) / total.delta >= _ENOUGH else []
 
 
+def _also_moved(row: OperatorChange, total: OperatorChange) -> bool:
+    """Among many operators, some 95% intervals just miss zero by chance. This one must be well clear."""
+    if row.low is None or row.high is None:
+        return False
+    return row.delta / total.delta >= _SLIGHT and row.high - row.low <= abs(row.delta)
+
+
 def _share(rows: Sequence[OperatorChange], total: OperatorChange) -> str:
     share = sum(row.delta for row in rows) / total.delta
     return "all of the change" if share >= 0.995 else f"{share:.0%} of the change"
@@ -78,7 +90,10 @@ def _names(rows: Sequence[OperatorChange]) -> str:
     for row in rows:
         by_type.setdefault(row.type, []).append(row.name)
     return joined(
-        [kind if names == [kind] else f"{kind} ({', '.join(names)})" for kind, names in by_type.items()]
+        [
+            kind if names == [kind] else f"{kind} ({first_few(names, _MOST_NAMES)})"
+            for kind, names in by_type.items()
+        ]
     )
 
 
@@ -95,9 +110,9 @@ def kernel_findings(change: Change) -> list[Finding]:
     more = counted(len(changed) - 1, "other operator")
     others = f" The kernel, provider or data type of {more} changed too." if changed[1:] else ""
     message = (
-        f"{row.name} ({row.type}) changed its {what}, which is the likely cause of its change "
-        f"in time.{others} "
-        "Look at how the runtime chooses for it."
+        f"{row.name} ({row.type}) changed its {what}, which probably explains its new time."
+        f"{others} "
+        "Check which setting or release made the runtime choose differently."
     )
     return [Finding("kernel-changed", "info", message)]
 

@@ -35,7 +35,9 @@ def as_markdown(result: Document) -> str:
         else:
             left_out += 1
     if left_out:
-        pieces.append(f"**Left out, to fit a comment: {counted(left_out, 'part')}.** `--html` has them all.")
+        pieces.append(
+            f"**Left out, to fit a comment: {counted(left_out, 'part')}.** Use `--html` to see all."
+        )
     return "\n\n".join(pieces) + "\n"
 
 
@@ -74,10 +76,16 @@ def _section(section: Section) -> str:
 
 def _table(table: Table) -> str:
     rule = [":--" if side == "l" else "--:" for side in table.align]
-    rows = [[_text(cell) for cell in row] for row in (table.headings, *table.texts[:_MOST_ROWS])]
+    rows = [[_cell(cell) for cell in row] for row in (table.headings, *table.texts[:_MOST_ROWS])]
     text = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
     more = len(table.rows) - _MOST_ROWS
-    return text + (f"\n\nAnd {counted(more, 'more row')}, which `--csv` lists." if more > 0 else "")
+    return text + (f"\n\nUse `--csv` to see {counted(more, 'more row')}." if more > 0 else "")
+
+
+def _cell(text: str) -> str:
+    """Markdown drops leading spaces, which show that a row is part of the one above."""
+    depth = (len(text) - len(text.lstrip(" "))) // 2
+    return "&emsp;" * depth + _text(text)
 
 
 def _line(text: str) -> str:

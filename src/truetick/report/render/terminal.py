@@ -33,7 +33,7 @@ def draw(screen: Screen, blocks: Iterable[Block]) -> None:
         if isinstance(block, Paragraph):
             screen.line(block.text, _STYLES.get(block.tone, ""), 2 * block.indented)
         elif isinstance(block, Table):
-            screen.table(block.headings, block.texts, block.align, block.dim_from)
+            screen.table(block.headings, block.texts, block.align, block.dim_from, block.optional)
         elif isinstance(block, Section):
             draw(screen, [_GAP, Paragraph(block.title, "strong"), *block.blocks])
         elif isinstance(block, Findings) and block.items:

@@ -10,13 +10,13 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def shortened(text: str, width: int) -> str:
-    """To `width` columns of a terminal. Node names differ at their ends, so the start goes."""
-    from rich.cells import cell_len
+def shortened(text: str, width: int, head: int = 0) -> str:
+    """To `width` columns of a terminal. It keeps up to `head` columns of the start, and then the end."""
+    from rich.cells import cell_len, set_cell_size
 
     if cell_len(text) <= width:
         return text
-    end = text[-width:]
-    while end and cell_len(end) > width - 3:
+    start, end = set_cell_size(text, head).rstrip(), text[-width:]
+    while end and cell_len(start + end) > width - 3:
         end = end[1:]
-    return "..." + end
+    return f"{start}...{end}"

@@ -1,4 +1,4 @@
-"""Which change made it slower. A terminal has the evidence first, and the answer last."""
+"""Which change made it slower."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,10 +7,10 @@ from truetick.analysis.operators.explanation import is_clear
 from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Charts, OverRevisions
-from truetick.report.numbers import Cell, Number, size_of_change
+from truetick.report.numbers import Cell, Number, change_cells, format_change
 from truetick.report.parts import levels_of
 from truetick.report.views.common.change import evidence, tone_of, verdict
-from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
+from truetick.report.views.common.shorthand import GAP, headline, in_terminal, next_step, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
@@ -24,15 +24,22 @@ _MAJOR = 0.25
 def view(result: Bisection) -> Report:
     summary, searches = result.summary, result.searches
     what = f"releases of {summary.package}" if summary.package else "commits"
-    scope = f"{summary.revisions:,} {what}, {_range(result, summary.good, summary.bad)}."
+    scope = f"The range has {summary.revisions:,} {what}, {_range(result, summary.good, summary.bad)}."
+    answer = [*(_answer(result, searches[0]) if len(searches) == 1 else _overview(result))]
     blocks = [
+        *answer,
         Paragraph(scope, "faint", role="lead"),
         Charts([_chart(result, search) for search in searches]),
         *(block for search in searches for block in (GAP, *_search(result, search))),
         Findings([finding for finding in result.findings if finding.about is None]),
         *not_measured(result.failures),
-        GAP,
-        *(_answer(result, searches[0]) if len(searches) == 1 else _overview(result)),
+        *(
+            [next_step("read the change named above, then fix, revert or report it.")]
+            if summary.culprits
+            else []
+        ),
+        # The evidence is long, and has scrolled the answer out of sight.
+        in_terminal(GAP, *answer),
     ]
     return Report(blocks, result.findings, tone_of(summary.outcome))
 
@@ -44,8 +51,8 @@ def _chart(result: Bisection, search: Search) -> OverRevisions:
     steps = {step.merge or step.bad: step for step in found if step.workload == search.workload}
     title = search.workload if result.searches[1:] else "Latency over revisions"
     caption = (
-        f"Time against the good end's, for {len(levels):,} of {summary.revisions:,} revisions, spaced "
-        "evenly. The points are the search's rough estimates. A marked step was measured again afresh."
+        f"The change in latency from the good revision, for {len(levels):,} of {summary.revisions:,} "
+        "revisions, spaced evenly. The points are rough estimates. Each marked step was measured again."
     )
     return OverRevisions(levels, steps, search.ends.threshold, title, caption)
 
@@ -63,7 +70,7 @@ def _search(result: Bisection, search: Search) -> list[Block]:
         blocks.append(Paragraph(f"{search.workload}: {verdict(search.ends, named=False).text}"))
     if search.levels and (summary.scan or search.gradual):
         rows = [(_name(result, level.bad), Number(level.ratio, _size)) for level in search.levels]
-        table = Table(["", f"against {_name(result, summary.good)}, roughly"], rows, "lr")
+        table = Table(["revision", f"rough change from {_name(result, summary.good)}"], rows, "lr")
         blocks.append(on_page(lambda: [Section("Each measured revision", [table])], otherwise=[table]))
     for step in steps:
         blocks += _commit(result, step)
@@ -71,7 +78,7 @@ def _search(result: Bisection, search: Search) -> list[Block]:
         blocks += _evidence(result, _change(result, step), sides, first=blocks == [GAP])
     explained = search.outcome == "found" and not search.gradual
     if explained and search.largest_step and len(search.levels) > len(steps):
-        blocks += [GAP, *notes([f"No other part of the range adds more than {_about(search.largest_step)}."])]
+        blocks += [GAP, *notes([f"No other part of the range adds more than {_size(search.largest_step)}."])]
     if search.skipped:
         blocks += [GAP, Paragraph(f"Skipped {counted(len(search.skipped), 'revision')}:", "warning")]
     for skip in search.skipped[:_MOST_NAMES]:
@@ -104,35 +111,38 @@ def _evidence(result: Bisection, change: Change, sides: Sides | None, first: boo
 def _answer(result: Bisection, search: Search) -> list[Block]:
     """The headline is the first culprit, or else the first line."""
     suspects = sorted(search.suspects, key=lambda s: -s.ratio)
-    readings = [f"{_range(result, s.good, s.bad)} reads {_size(s.ratio)}" for s in suspects]
+    readings = [f"{_range(result, s.good, s.bad)} measured {_size(s.ratio)}" for s in suspects]
     if search.finished:
         lines = [f"Undecided: {reading}, which may be noise. Raise --max-time." for reading in readings[:3]]
     else:
         so_far = "".join(f" So far, {reading}." for reading in readings[:1])
-        lines = [f"The search is not finished.{so_far} The same command resumes it."]
+        lines = [f"The search is not finished.{so_far} Run the same command to resume."]
     if search.gradual:
         lines.append(_gradual(result, search, search.gradual))
     culprits = []
     for step in _steps(result, search):
         if step.skipped:
             names = first_few([_name(result, id) for id in (*step.skipped, step.bad)], _MOST_NAMES)
-            lines.append(f"The skipped ones leave {len(step.skipped) + 1} that may be the cause: {names}.")
+            count = len(step.skipped) + 1
+            lines.append(f"Because revisions were skipped, any of these {count} may be the cause: {names}.")
         where = _range(result, step.good, step.bad)
         if step.subject is not None and not step.skipped:
             where = f'{_name(result, step.bad)} "{step.subject}"'
-        size, blamed = _about(step.ratio, step.low, step.high), _blamed(_change(result, step))
+        size, blamed = f"latency about {_size_cell(step)}", _blamed(_change(result, step))
         culprits += [len(lines)] if step.ratio > 1 else []
-        lines.append(f"{'Found' if step.ratio > 1 else 'Faster'}: {listed(where, f'about {size}', blamed)}")
+        lines.append(
+            f"{'Found' if step.ratio > 1 else 'Faster'}: {listed(where, size, blamed and f'in {blamed}')}"
+        )
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:
         lines.append(
-            "Undecided: the ends differ, but no step between them held up. Raise --max-time."
+            "Undecided: the bad revision is slower, but no single step was confirmed. Raise --max-time."
             if search.ends.verdict == "slower"
-            else "Undecided: the ends were not shown to differ, so nothing was searched."
+            else "Undecided: the good and bad revisions were not shown to differ, so nothing was searched."
         )
-    main = min(culprits, default=0)
-    return [headline(s) if n == main else Paragraph(s, "answer", role="lead") for n, s in enumerate(lines)]
+    main = lines.pop(min(culprits, default=0))
+    return [headline(main), *(Paragraph(line, "answer", role="lead") for line in lines)]
 
 
 def _overview(result: Bisection) -> Iterator[Block]:
@@ -140,14 +150,14 @@ def _overview(result: Bisection) -> Iterator[Block]:
     outcomes = tally((search.outcome for search in searches), _WORDS, failures)
     yield headline(f"{counted(len(searches) + failures, 'workload')}: {outcomes}.")
     rows = [row for search in searches for row in _rows(result, search)]
-    yield Table(["workload", "overall", "cause", "change", "where"], rows, "lrrrl", role="lead")
+    yield Table(["workload", "overall", "cause", "change", "operators"], rows, "lrrrl", role="lead")
 
 
 def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
-    rest = ", besides the steps that are named" if _steps(result, search) else ""
-    bound = f" No one step in it is over {_about(search.largest_step)}." if search.largest_step else ""
+    rest = ", apart from the steps named here" if _steps(result, search) else ""
+    bound = f" No single step adds more than {_size(search.largest_step)}." if search.largest_step else ""
     return (
-        f"The slowdown is gradual{rest}: about {_about(slope.ratio)} from "
+        f"The slowdown is gradual{rest}: latency about {_size(slope.ratio)} from "
         f"{_range(result, slope.good, slope.bad)}.{bound}"
     )
 
@@ -161,7 +171,7 @@ def _no_regression(result: Bisection, search: Search) -> str:
     within = format_percent(search.ends.threshold)
     ways = {"faster": "faster than", "same": f"within {within} of"}
     how = ways.get(search.ends.verdict, f"at most {within} slower than")
-    return f"No regression: {bad} is {how} {good}. --scan looks for one that was later fixed."
+    return f"No regression: {bad} is {how} {good}. Use --scan to look for a regression that was later fixed."
 
 
 def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
@@ -212,20 +222,12 @@ def _range(result: Bisection, good: str, bad: str) -> str:
     return f"{_name(result, good)} to {_name(result, bad)}"
 
 
-def _size(ratio: float, low: float | None = None, high: float | None = None) -> str:
-    """Two digits, which is all that the search's own estimates are good for, or what the interval allows."""
-    factor = max(ratio, 1 / ratio)
-    if factor >= 10:
-        return f"{float(f'{factor:.2g}'):,.0f}x {'slower' if ratio > 1 else 'faster'}"
-    rough = size_of_change(ratio, None, None, signed=True)[0]
-    if rough.endswith("%") and round(abs(ratio - 1), 3) >= 0.1:
-        return f"{ratio - 1:+.0%}"
-    return min(rough, size_of_change(ratio, low, high, signed=True)[0], key=len)
+def _size(ratio: float) -> str:
+    """Two digits, which is all that the search's own estimates are good for."""
+    return format_change(1 + float(f"{ratio - 1:.2g}") if ratio > 2 else ratio)
 
 
 def _size_cell(estimate: Change | Culprit) -> Number:
-    return Number(estimate.ratio, lambda ratio: _size(ratio, estimate.low, estimate.high))
-
-
-def _about(ratio: float, low: float | None = None, high: float | None = None) -> str:
-    return _size(ratio, low, high).removesuffix(" slower").removesuffix(" faster")
+    """With fewer digits still, where the interval supports no more."""
+    exact = change_cells(estimate)[0]
+    return Number(estimate.ratio, lambda ratio: min(_size(ratio), exact.format(ratio), key=len))

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from truetick.quantities import Unit, counted, format_percent
+from msgspec import structs
+
+from truetick.quantities import Unit, counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
-from truetick.report.views.common.change import evidence, gate_cells, gate_sentence, tone_of, verdict
-from truetick.report.views.common.shorthand import GAP, headline, in_document, notes, on_page
+from truetick.report.views.common.change import evidence, gate_cells, gate_figures, tone_of, verdict
+from truetick.report.views.common.shorthand import GAP, headline, in_document, next_step, notes, on_page
 from truetick.report.views.common.wording import more_in_json
-from truetick.report.views.comparison import change_details
+from truetick.report.views.comparison import measured_details
 from truetick.report.views.measurement import latency_details, latency_headline
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Finding
@@ -27,6 +29,7 @@ _MOST_PASSED_ROWS = 8
 #: Of the entries that were not decided. A page and the JSON have them all.
 _MOST_OPEN_ROWS = 5
 _MOST_NAMED = 8
+_FIND_THE_CAUSE = "find the commit behind a regression with truetick bisect."
 
 
 def check_view(suite: Suite, check: Check) -> Report:
@@ -49,6 +52,7 @@ def check_view(suite: Suite, check: Check) -> Report:
         ),
         *notes(_thin_medians(suite, entries)),
         in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
+        *([next_step(_FIND_THE_CAUSE)] if any(e.outcome == "regressed" for e in entries) else []),
         # Worth having on a page, but not in a comment.
         on_page(lambda: [_section(suite, entry) for entry in rest]),
         Findings(findings),
@@ -62,16 +66,16 @@ def _headline(check: Check) -> str:
     if check.against is None:
         return f"{tally}, with no baseline. Add --against REVISION to test for regressions."
     if counts["regressed"]:
-        lead = "Slower past the limit"
+        lead = "FAIL: a regression exceeds its limit"
     elif counts["failed"]:
-        lead = "The check failed"
+        lead = "FAIL: not every entry could be measured"
     elif _decided_nothing(check):
         lead = "Nothing was decided, so this check says nothing about regressions"
     elif counts["undecided"] or counts["skipped"]:
         lead = "No regression was shown, but not every entry was decided"
     else:
-        lead = "No entry is past its limit" if counts["passed"] else "There was nothing to compare"
-    return f"{lead}: {tally}."
+        lead = "PASS: no entry exceeds its limit" if counts["passed"] else "There was nothing to compare"
+    return f"{lead} ({tally})."
 
 
 def _decided_nothing(check: Check) -> bool:
@@ -83,12 +87,13 @@ def _decided_nothing(check: Check) -> bool:
 def _next_steps(check: Check, left_open: Sequence[Entry]) -> Iterator[Block]:
     if not check.against or not (_decided_nothing(check) or len(left_open) > 2 * _MOST_OPEN_ROWS):
         return
-    steps = "Give the check more time, or fewer entries with --only. Add --strict to exit with 4 instead."
-    yield Paragraph(
-        f"{counted(len(left_open), 'entry')} may hide a regression. {steps}", "warning", role="lead"
+    advice = (
+        f"Give the check more time, or fewer entries with --only: {counted(len(left_open), 'entry')} may "
+        "hide a regression. Add --strict to make such a check exit with status 4."
     )
+    yield Paragraph(advice, "warning", role="lead")
     if len(left_open) > 2 * _MOST_OPEN_ROWS and (gate := left_open[0].gate):
-        yield Paragraph(f"{left_open[0].name}: {gate_sentence(gate)}", role="lead")
+        yield Paragraph(f"{left_open[0].name}: {gate_figures(gate)}", role="lead")
 
 
 def _thin_medians(suite: Suite, entries: Sequence[Entry]) -> Iterator[str]:
@@ -99,26 +104,25 @@ def _thin_medians(suite: Suite, entries: Sequence[Entry]) -> Iterator[str]:
         if isinstance(result, Measurement) and result.summary.low is None
     ]
     if thin:
-        yield f"Too few samples for an interval: {_some(thin)}. Raise max_time or runs in the suite's file."
+        yield f"Raise max_time or runs in truetick.toml. Too few samples for an interval: {_some(thin)}."
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return first_few(names, _MOST_NAMED)
 
 
 def _notes(check: Check) -> Iterator[str]:
-    base = f"{check.baseline}, its merge base with {check.against}"
-    yield f"{check.candidate} against {base}; {check.seconds:.0f} s."
+    base = f"{check.baseline} (the merge base with {check.against})"
+    yield f"Compared {check.candidate} with {base} in {check.seconds:.0f} s."
     gates = [entry.gate for entry in check.entries if entry.gate]
     if gates and check.false_alarm_rate:
         yield (
-            f"The intervals are at {confidence_text(gates[0].confidence)}, so that the chance of any false "
-            f"regression in the whole suite is under {format_percent(check.false_alarm_rate)}."
+            f"Each interval has {confidence_text(gates[0].confidence)} confidence, which keeps the chance "
+            f"of a false alarm in the whole check under {format_percent(check.false_alarm_rate)}."
         )
     advice = (entry.reason or (entry.gate and entry.gate.outlook) or "" for entry in check.entries)
     if any(re.search(r"--(?!total-time)\w", text) for text in advice):
-        yield "Where advice names a flag such as --max-time, set its key (max_time) in the suite's file."
+        yield "Set the options named below in truetick.toml: for example, --max-time is max_time there."
 
 
 def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
@@ -154,26 +158,43 @@ def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
         groups.setdefault((entry.reason, entry.worker) if entry.reason else entry.name, []).append(entry)
     for group in groups.values():
         entry = group[0]
-        yield from (GAP, Paragraph(_title(group), tone_of(entry.outcome)), *_reason(entry))
-        if entry.gate:
-            yield Paragraph(gate_sentence(entry.gate))
-        if entry.outcome == "regressed" and (change := _change(_result(suite, entry))):
-            yield from (verdict(change), *evidence(change))
+        change = _change(_result(suite, entry))
+        yield from (GAP, Paragraph(_title(group), tone_of(entry.outcome)), *_judgement(entry, change))
+        if entry.outcome == "regressed" and change:
+            yield from evidence(_without_outlook(change))
 
 
 def _section(suite: Suite, entry: Entry) -> Section:
-    blocks, result = _reason(entry), _result(suite, entry)
+    result = _result(suite, entry)
+    blocks = _judgement(entry, _change(result))
     if isinstance(result, Comparison):
-        change = result.summary.comparisons[0]
-        blocks += [Paragraph(verdict(change).text, role="lead"), *change_details(change, result.sides[0])]
+        blocks += measured_details(_without_outlook(result.summary.comparisons[0]), result.sides[0])
     elif result:
         blocks += [Paragraph(latency_headline(result).text, role="lead"), *latency_details(result)]
     return Section(_title([entry]), blocks, folded=entry.outcome not in ("failed", "regressed"))
 
 
+def _judgement(entry: Entry, change: Change | None) -> list[Block]:
+    """The gate's figures, and the verdict only where that is about another figure."""
+    gate, lines = entry.gate, []
+    if gate:
+        figures = gate_figures(gate)
+        lines.append(figures[0].upper() + figures[1:])
+    if change and not (gate and (gate.ratio == change.ratio or change.verdict == "undecided")):
+        lines.append(verdict(change).text)
+    return [*_reason(entry), *(Paragraph(line, role="lead") for line in lines)]
+
+
+def _without_outlook(change: Change) -> Change:
+    """In a check, only the gate's advice bears on the outcome."""
+    return structs.replace(change, outlook=None) if change.gate else change
+
+
 def _title(group: Sequence[Entry]) -> str:
     where = f" (worker {group[0].worker})" if group[0].worker else ""
-    return f"{_some([entry.name for entry in group])}: {group[0].outcome}{where}"
+    # The table has said "undecided", and the lines below the title say why.
+    outcome = "" if group[0].outcome == "undecided" else f": {group[0].outcome}"
+    return f"{_some([entry.name for entry in group])}{outcome}{where}"
 
 
 def _reason(entry: Entry) -> list[Block]:
@@ -205,6 +226,6 @@ def _findings_once(findings: Sequence[Finding]) -> list[Finding]:
     for first, *rest in groups.values():
         others = dict.fromkeys(f.about for f in rest if f.about and f.about != first.about)
         message = f"{first.about}: {first.message}" if first.about else first.message
-        likewise = f" Also in: {_some(list(others))}." if others else ""
+        likewise = f" The same applies to {_some(list(others))}." if others else ""
         merged.append(Finding(first.code, first.severity, message + likewise))
     return merged

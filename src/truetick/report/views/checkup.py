@@ -29,22 +29,24 @@ def _blocks(result: Checkup) -> Iterator[Block]:
     fitness, subject = result.summary, result.sides.baseline.subject
     machine, target = subject.environment.machine, subject.settings.on
     warnings = sum(finding.severity != "info" for finding in result.findings)
-    verdict = f"has {counted(warnings, 'problem')} for measuring" if warnings else "is fit to measure on"
+    verdict = (
+        f"has {counted(warnings, 'problem')} for benchmarking" if warnings else "is fit for benchmarking"
+    )
     yield headline(f"{'This machine' if target == 'local' else target} {verdict}.")
     reach = [f"{change:.1%} in {seconds} s" for seconds, change in fitness.smallest_change.items()]
     if reach:
-        yield Paragraph(f"A comparison can find a change of about {', or '.join(reach)}.")
+        yield Paragraph(f"A comparison can detect a change of about {', or '.join(reach)}.")
     yield GAP
     counters, finest = fitness.machine, fitness.clock_resolution
-    resolution = f", resolves {format_time(finest, fitness.unit, 2)}" if finest else ""
+    resolution = f", resolution {format_time(finest, fitness.unit, 2)}" if finest else ""
     throttling = f", throttled in {counters.throttled_periods} of {counters.periods} periods"
     rows = {
         "system": listed(machine.system, machine.architecture, machine.cpu),
         "cores": _cores(machine),
-        "clock": f"a reading costs {format_time(fitness.clock_step, fitness.unit, 2)}{resolution}",
-        "noise": f"{fitness.run_noise:.1%} from run to run, {fitness.drift:.1%} over seconds",
-        "after pairing": f"{fitness.pair_noise:.2%} between pairs of processes",
-        "governor": ", ".join(machine.governors) or _NOT_TOLD,
+        "clock": f"reading the clock takes {format_time(fitness.clock_step, fitness.unit, 2)}{resolution}",
+        "noise": f"{fitness.run_noise:.1%} from run to run, {fitness.drift:.1%} drift over seconds",
+        "comparison noise": f"{fitness.pair_noise:.2%} from one pair of fresh processes to the next",
+        "CPU governor": ", ".join(machine.governors) or _NOT_TOLD,
         "turbo": {True: "on", False: "off", None: _NOT_TOLD}[machine.turbo],
         "steal time": _NOT_TOLD if counters.steal is None else f"{counters.steal:.1%}",
         "CPU quota": "none" if machine.quota is None else f"{machine.quota:g} cores{throttling}",
@@ -54,7 +56,7 @@ def _blocks(result: Checkup) -> Iterator[Block]:
         del rows["clock"], rows["CPU quota"]
     yield Table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
     if subject.label == "probe":
-        caution = "Noise is that of a small probe. A model's own processes may differ by more."
+        caution = "The noise was measured with a small built-in workload. Your model may be noisier."
         yield from (GAP, Paragraph(caution, "faint"))
     yield Findings(result.findings)
 
@@ -64,5 +66,5 @@ def _cores(machine: Machine) -> str:
     if not machine.cpus:
         return ""
     if not machine.capacities:
-        return f"{cores}, with no difference reported"
+        return f"{cores}, with no difference in speed reported"
     return f"{cores}, the slowest at {min(machine.capacities) / max(machine.capacities):.0%} of the fastest"

@@ -6,14 +6,14 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.compare.ranking import crosses_runtimes, rankings
-from truetick.quantities import counted, format_time
+from truetick.quantities import counted
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
-from truetick.report.numbers import change_cells, interval_name, size_of_change
+from truetick.report.numbers import Scale, interval_name
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
-from truetick.report.views.common.change import evidence, gate_sentence, tone_of, verdict
+from truetick.report.views.common.change import evidence, gate_sentence, headline_cells, tone_of, verdict
 from truetick.report.views.common.reach import method_notes
-from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, notes
+from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, next_step, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
 from truetick.results.comparison import Change, Comparison, Sides
@@ -28,14 +28,17 @@ def view(result: Comparison) -> Report:
     several = len(changes) != 1 or bool(result.failures)
     # Where all the changes make one ranking, that has the answer.
     ranking_answers = several and len(ranked) == 1
-    blocks = _changes(result, several)
+    blocks: list[Block] = []
+    if several and not ranking_answers:
+        blocks += [_summary(result), *([GAP, _overview(changes)] if changes[1:] and not ranked else []), GAP]
     for entrants in ranked:
-        blocks += ranking(entrants, "headline" if ranking_answers else "body")
-    if changes[1:] and not ranked:
-        blocks += [GAP, _overview(changes), _summary(result)]
-    elif several and not ranking_answers:
-        blocks.append(in_document(lambda: [_summary(result)]))
-    blocks += [*not_measured(result.failures), *_gates(changes, several)]
+        blocks += [*ranking(entrants, "headline" if ranking_answers else "body"), GAP]
+    if not several:
+        # The one verdict is the answer, and its ranking only adds to it.
+        blocks = [*_changes(result, several), *blocks[-1:], *blocks[:-1]]
+    else:
+        blocks += _changes(result, several)
+    blocks += [*not_measured(result.failures), *_gates(changes, several), *_next_steps(changes)]
     findings = [replace(f, about=None) for f in result.findings] if len(changes) == 1 else result.findings
     slower = several and not ranking_answers and any(change.verdict == "slower" for change in changes)
     return Report(blocks, findings, "bad" if slower else None)
@@ -44,10 +47,15 @@ def view(result: Comparison) -> Report:
 def change_details(change: Change, sides: Sides) -> Iterator[Block]:
     if gate := change.gate:
         yield in_document(lambda: [Paragraph(gate_sentence(gate), tone_of(gate.outcome), role="lead")])
+    yield from measured_details(change, sides)
+
+
+def measured_details(change: Change, sides: Sides) -> Iterator[Block]:
     yield from evidence(change, sides, with_operators=not crosses_runtimes(sides))
     subjects = sides.baseline.subject, sides.candidate.subject
     own = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
-    yield from notes(dict.fromkeys([*_waiting_notes(change, sides), *method_notes(change), *own]))
+    if closing := notes(dict.fromkeys([*_waiting_notes(change, sides), *method_notes(change), *own])):
+        yield from (GAP, *closing)
 
 
 def _changes(result: Comparison, several: bool) -> list[Block]:
@@ -74,24 +82,38 @@ def _waiting_notes(change: Change, sides: Sides) -> list[str]:
     read = [median(each) for each in times]
     if all(own is None or whole <= own * _NOTICEABLE for whole, own in zip(read, compared, strict=True)):
         return []
-    old, new = (format_time(time, change.unit) for time in read)
-    return [f"The medians leave out time spent waiting for a core. With it, they were {old} -> {new}."]
+    old, new = map(Scale(compared[0] or 0, change.unit).alone, read)
+    return [f"The medians above exclude waits for a busy CPU. Medians including those waits: {old} -> {new}."]
 
 
 def _overview(changes: list[Change]) -> Table:
-    rows = [(change.title, change.verdict, *change_cells(change)) for change in changes]
-    headings = ["against its baseline", "verdict", "change", interval_name(changes[0].confidence)]
+    rows = [(change.title, change.verdict, *headline_cells(change)) for change in changes]
+    headings = ["candidate", "verdict", "latency", interval_name(changes[0].confidence)]
     return with_intervals(Table(headings, rows, "lrrr", searchable=True), changes)
 
 
 def _summary(result: Comparison) -> Paragraph:
     changes, failures = result.summary.comparisons, len(result.failures)
     verdicts = tally((change.verdict for change in changes), _WORDS, failures)
-    sentence = f"{counted(len(changes) + failures, 'comparison')}: {verdicts or 'none ended'}."
+    sentence = f"{counted(len(changes) + failures, 'comparison')}: {verdicts or 'none finished'}."
     if slower := [change for change in changes if change.verdict == "slower"]:
         worst = max(slower, key=lambda change: change.ratio)
-        sentence += f" The worst is {worst.title}, {size_of_change(worst.ratio, worst.low, worst.high)[0]}."
+        sentence += f" The worst is {worst.title}: latency {headline_cells(worst)[0]}."
     return headline(sentence)
+
+
+def _next_steps(changes: list[Change]) -> Iterator[Block]:
+    verdicts = {change.verdict for change in changes}
+    if any(change.outputs and change.outputs.status == "differ" for change in changes):
+        yield next_step("check the accuracy on your own data, because the outputs differ.")
+    elif "slower" in verdicts:
+        yield next_step(
+            "if commits or releases lie between the two sides, find the cause with truetick bisect."
+        )
+    elif "undecided" in verdicts:
+        yield next_step("measure again for longer (--max-time), or on a quieter machine.")
+    elif changes:
+        yield next_step("guard against later slowdowns with --fail-above, or with truetick check in CI.")
 
 
 def _gates(changes: list[Change], several: bool) -> Iterator[Block]:

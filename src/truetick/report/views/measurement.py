@@ -10,7 +10,7 @@ from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.views.common.reach import growth
-from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
+from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
@@ -18,6 +18,8 @@ from truetick.results.measurement import Latency, Measurement
 
 def view(result: Measurement) -> Report:
     blocks = [latency_headline(result), *latency_details(result), Findings(result.findings)]
+    if result.subject.workload.kind == "model":
+        blocks.append(next_step("see where the time goes with truetick profile."))
     return Report(blocks, result.findings)
 
 
@@ -43,7 +45,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
         yield Paragraph(growth(summary.long_run, summary.unit))
     if subject.footprint:
         sizes = ", ".join(f"{name} {format_bytes(size)}" for name, size in subject.footprint.items())
-        yield Paragraph(f"Footprint: {sizes}.")
+        yield Paragraph(f"Memory footprint: {sizes}.")
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         yield Paragraph(f"The runs fall into two groups: {modes}.")
@@ -73,12 +75,12 @@ def _coverage(result: Measurement) -> str:
     if result.subject.workload.kind == "file":
         return f"{taken}." if summary.count else ""  # Its notes say what the interval rests on.
     if summary.low is None:
-        return f"{taken}. That is too few for an interval: raise --max-time or --runs."
+        return f"{taken}. Raise --max-time or --runs: these are too few for an interval."
     if summary.processes == 1:
-        return f"{taken}. The interval covers this one process only: a fresh one may differ."
+        return f"{taken}. The interval covers one process only, and a fresh process may differ."
     return (
         f"{taken} from {summary.processes} processes. The interval covers differences between processes, "
-        "with the machine as it was just now."
+        "but not later changes in the machine's load or temperature."
     )
 
 
@@ -89,7 +91,7 @@ def _device_lines(result: Measurement) -> list[str]:
     medians = {"wall": times.wall, "device": times.device, "enqueue": times.enqueue}
     lines = [f"Medians: {', '.join(f'{name} {format_time(ns)}' for name, ns in medians.items() if ns)}."]
     if times.empty:
-        lines[0] += f" An empty run takes {format_time(times.empty)}."
+        lines[0] += f" Timing an empty run gives {format_time(times.empty)}."
     if device:
         seen = " to ".join(f"{mhz:,}" for mhz in dict.fromkeys(times.mhz or ()))
         most = f" of {device.max_mhz:,}" if device.max_mhz else ""
@@ -101,8 +103,8 @@ def _device_lines(result: Measurement) -> list[str]:
 def _percentile_note(summary: Latency) -> str:
     if summary.p99 is None or summary.count >= 100:
         return ""
-    unsupported = "p99 says" if summary.count >= 10 else "p90 and p99 say"
-    return f"With so few samples, {unsupported} no more than the maximum does."
+    unsupported = "p99 is" if summary.count >= 10 else "p90 and p99 are"
+    return f"With so few samples, {unsupported} little more than the maximum."
 
 
 def batching_notes(summary: Latency) -> list[str]:

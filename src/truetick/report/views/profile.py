@@ -1,19 +1,26 @@
 """Where the time goes."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
-from truetick.quantities import counted, format_shape, format_time, scale_for
-from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Table
+from truetick.quantities import counted, format_shape, scale_for
+from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Timeline
-from truetick.report.numbers import Cell, Number, Scale
-from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
+from truetick.report.numbers import Cell, Number, Scale, format_change
+from truetick.report.tree import NO_PATH, Path, branches, by_block, by_layer, path_of, wants_tree
+from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 
-_MOST_NODES = 12
+_MOST_OPERATORS = 12
 _MOST_TYPES = 8
 _MOST_PARENTS = 4
 _MOST_KERNELS = 8
+_OUTSIDE = "outside operators"
+#: A branch of a tree with less of a run than this is not listed by name.
+_SMALL_BRANCH = 0.01
+#: The medians' ratio is this close to the profiler's overhead unless something else changed too.
+_NEAR = math.log(1.1)
 
 
 def view(result: Profile) -> Report:
@@ -22,10 +29,15 @@ def view(result: Profile) -> Report:
     blocks = [
         headline(_headline(result)),
         *notes([listed(context_line(subject), *(providers if len(providers) == 1 else ()))]),
+        *notes([_profiled_runs(summary)]),
         *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
         GAP,
         *map(Paragraph, _about_runs(result)),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
+        *(
+            [next_step("change the largest operators, then test the change with truetick compare.")]
+            * bool(summary.types)
+        ),
         Findings(result.findings),
     ]
     return Report(blocks, result.findings)
@@ -39,50 +51,74 @@ def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:
     yield Timeline(trace, [row.type for row in summary.types], summary.unit)
     if len(summary.types) < len(summary.operators):
         yield from (GAP, _types(summary, scale))
-    nodes = _main_nodes(summary, scale, name_providers, trace.timeline)
-    yield from (GAP, on_page(lambda: [_all_nodes(result, scale.name)], otherwise=[nodes]))
+    main: list[Block] = [GAP, _main_operators(summary, scale, name_providers, trace.timeline)]
+    if not wants_tree():
+        yield on_page(lambda: [Section("By layer and by block", t)] if (t := _trees(summary, scale)) else [])
+    elif trees := _trees(summary, scale):
+        main = []
+        yield from (block for tree in trees for block in (GAP, tree))
+    else:
+        yield from (GAP, Paragraph("--tree found no layers, because no operator name is a path.", "warning"))
+    yield on_page(lambda: [_all_operators(result, scale.name)], otherwise=main)
     if kernels := [operator for operator in summary.operators if operator.provider == "GPU"]:
         yield from (GAP, _kernels(kernels, summary))
     if summary.remainders and trace.timeline:
         yield from (GAP, *_remainders(summary, scale))
 
 
-def _about_runs(result: Profile) -> Iterator[str]:
-    summary, trace = result.summary, result.trace
-    if summary.first_run is not None:
-        yield f"The first run took {format_time(summary.first_run, summary.unit)}, and is not in the means."
-    if trace.extremes:
-        fastest, slowest = (trace.clock.format(ticks, 4) for ticks in trace.extremes)
-        yield f"Runs took from {fastest} to {slowest}."
-    if summary.median is not None and summary.runs > 1:
-        yield f"The median profiled run took {format_time(summary.median, summary.unit)}."
-    if summary.latency is not None and summary.overhead is not None:
-        plain = format_time(summary.latency, summary.unit)
-        yield f"Without the profiler the median run takes {plain}; with it, {summary.overhead:.2f}x as long."
+def _time(time: float, summary: Breakdown) -> str:
+    return Scale(summary.total, summary.unit).alone(time)
 
 
 def _headline(result: Profile) -> str:
     summary, label = result.summary, result.subject.label
     if not summary.total:
-        return f"{label} holds no measurement."
-    total = format_time(summary.total, summary.unit)
+        return f"{label} contains no measurement."
+    if summary.latency is not None:
+        takes = f"{label} takes {_time(summary.latency, summary)} per run (median, without the profiler)"
+    else:
+        mean = f" (mean of {summary.runs:,})" if summary.runs > 1 else ""
+        takes = f"{label} takes {_time(summary.total, summary)} per profiled run{mean}"
     if not summary.types:
-        return f"{label} takes {total} a run (mean)."
-    place, time = summary.types[0].type, summary.types[0].time
+        return f"{takes}."
+    place, time = f"in {summary.types[0].type}", summary.types[0].time
     if summary.unattributed > summary.total / 2:
-        place, time = "no operator", summary.unattributed
-    mean = f" (mean of {summary.runs:,})" if summary.runs > 1 else ""
-    whole = "its work" if summary.overlap else "it"
-    return f"{label} takes {total} a profiled run{mean}, {_share(time, summary)} of {whole} in {place}."
+        place, time = _OUTSIDE, summary.unattributed
+    whole = "the summed operator time" if summary.overlap else "the profiled time"
+    return f"{takes}; {_share(time, summary)} of {whole} is {place}."
+
+
+def _profiled_runs(summary: Breakdown) -> str:
+    """Why the tables do not add up to the headline's latency."""
+    middle = summary.median if summary.runs > 1 else None
+    if not summary.latency:
+        return "" if middle is None else f"The median profiled run took {_time(middle, summary)}."
+    median = "" if middle is None else f" (median {_time(middle, summary)})"
+    runs, mean = counted(summary.runs, "profiled run"), _time(summary.total, summary)
+    text = f"The tables break down the mean of {runs}, {mean}{median}."
+    if not summary.overhead:
+        return text
+    text += f" Profiler overhead, from runs next to each other in time: {format_change(summary.overhead)}."
+    if middle and abs(math.log(middle / summary.latency / summary.overhead)) > _NEAR:
+        text += " The rest of the gap between the medians is probably the machine's speed varying."
+    return text
+
+
+def _about_runs(result: Profile) -> Iterator[str]:
+    summary, trace = result.summary, result.trace
+    if summary.first_run is not None:
+        yield f"The first run took {_time(summary.first_run, summary)}, and is not in the means."
+    if trace.extremes:
+        fastest, slowest = (trace.clock.format(ticks, 4) for ticks in trace.extremes)
+        yield f"Runs took from {fastest} to {slowest}."
 
 
 def _how_counted(result: Profile) -> Iterator[str]:
     summary = result.summary
-    if summary.operators and summary.total:
-        runs = f"Means over {counted(summary.runs, 'profiled run')}." if summary.runs > 1 else ""
-        nested = "Time inside another operator counts once." if summary.remainders else ""
-        shares = "Rows overlap, so shares are of their sum." if summary.overlap else ""
-        yield " ".join(filter(None, (runs, nested, shares)))
+    if summary.remainders and summary.total:
+        yield "Rows show self time, which excludes the operators nested inside."
+    if summary.overlap and summary.total:
+        yield "Operators ran in parallel, so shares are of the sum of rows."
     if reasons := [f"events {reason} ({count:,})" for reason, count in result.trace.skipped.items()]:
         yield f"Left out: {'; '.join(reasons)}."
 
@@ -97,14 +133,51 @@ def _types(summary: Breakdown, scale: Scale) -> Table:
     if rest:
         others = counted(len(rest), "other type")
         entries.append((others, sum(row.nodes for row in rest), sum(row.time for row in rest)))
-    rows = [(name, Number(nodes), scale.cell(time), _share(time, summary)) for name, nodes, time in entries]
+    return _shares("type", entries, summary, scale, len(shown))
+
+
+def _shares(
+    what: str, entries: Sequence[tuple[str, int, float]], summary: Breakdown, scale: Scale, dim_from: int
+) -> Table:
+    """Each entry is a name, its number of operators and its time."""
+    rows = [
+        (name, Number(n) if n else "", scale.cell(time), _share(time, summary)) for name, n, time in entries
+    ]
     # As long as the figure beside it says.
-    marks = [Bar(0, min(1, round(100 * share.value, 1) / 100), "old") for *_, share in rows]
-    return Table(["type", "nodes", scale.name, "share"], rows, "lrrr", len(shown), "By type", marks=marks)
+    marks = [Bar(0, min(1, round(100 * share.value, 1) / 100), "time") for *_, share in rows]
+    return Table([what, "operators", scale.name, "share"], rows, "lrrr", dim_from, f"By {what}", marks=marks)
 
 
-def _main_nodes(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:
-    shown, rest = summary.operators[:_MOST_NODES], summary.operators[_MOST_NODES:]
+def _trees(summary: Breakdown, scale: Scale) -> list[Table]:
+    """No tree where no name is a path, and only one where the second would be the same."""
+    paths = [path_of(operator.name) for operator in summary.operators]
+    folds: dict[str, Callable[[Path], Path]] = {"layer": by_layer, "block": by_block}
+    tables: list[Table] = []
+    for what, fold in folds.items() if any(paths) else ():
+        times = [
+            (fold(path) or (NO_PATH, o.type), o.time)
+            for path, o in zip(paths, summary.operators, strict=True)
+        ]
+        tree = [
+            ("  " * b.depth + b.name, b.operators, b.time)
+            for b in branches(times, _SMALL_BRANCH * summary.total)
+        ]
+        closing = [
+            (_OUTSIDE, 0, summary.unattributed),
+            (_whole(summary), len(paths), summary.total + summary.overlap),
+        ]
+        table = _shares(what, [*tree, *closing], summary, scale, len(tree))
+        if not tables or table.texts != tables[0].texts:
+            tables.append(table)
+    return tables
+
+
+def _whole(summary: Breakdown) -> str:
+    return "sum of rows" if summary.overlap else "total"
+
+
+def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:
+    shown, rest = summary.operators[:_MOST_OPERATORS], summary.operators[_MOST_OPERATORS:]
     # A column that only repeats the names would take the room that they need.
     typed = any(operator.type not in operator.name for operator in shown)
     entries = [
@@ -113,23 +186,24 @@ def _main_nodes(summary: Breakdown, scale: Scale, name_providers: bool, timeline
     ]
     parts = [(f"  {place}", time) for place, time in _idle(summary).items()]
     others = [
-        *([(counted(len(rest), "other node"), sum(operator.time for operator in rest))] if rest else []),
-        *([("in no operator", summary.unattributed)] if timeline or summary.unattributed else []),
+        *([(counted(len(rest), "other operator"), sum(operator.time for operator in rest))] if rest else []),
+        *([(_OUTSIDE, summary.unattributed)] if timeline or summary.unattributed else []),
         *(parts if timeline and summary.unattributed else []),
-        ("sum of rows" if summary.overlap else "total", summary.total + summary.overlap),
+        (_whole(summary), summary.total + summary.overlap),
     ]
     entries += [(name, "", time, "", "", "") for name, time in others]
     rows: list[list[Cell]] = [
         [name, kind, scale.cell(time), _share(time, summary), *more] for name, kind, time, *more in entries
     ]
     if summary.overlap:
-        closing = ("less overlap", -summary.overlap), ("total", summary.total)
+        closing = ("minus overlap", -summary.overlap), ("total", summary.total)
         rows += [[name, "", scale.cell(time), "", "", "", ""] for name, time in closing]
-    headings = ["node", "type", scale.name, "share", "input", "layer", "runs as"]
-    return Table(headings, rows, "llrrlll", len(shown)).without_empty_columns()
+    headings = ["operator", "type", scale.name, "share", "input", "layer", "runs as"]
+    optional = ["runs as", "input", "layer", "type"]
+    return Table(headings, rows, "llrrlll", len(shown), optional=optional).without_empty_columns()
 
 
-def _all_nodes(result: Profile, unit_name: str) -> Table:
+def _all_operators(result: Profile, unit_name: str) -> Table:
     """Every operator and then what is in none, in the unit of the other tables."""
     summary, operators = result.summary, result.summary.operators
     main = summary.total if scale_for(summary.total, summary.unit)[0] == unit_name else operators[0].time
@@ -150,9 +224,9 @@ def _all_nodes(result: Profile, unit_name: str) -> Table:
         details["type"] = ["" if o.type == o.name else o.type for o in operators]
     idle = ", ".join(f"{scale.time(time)} {place}" for place, time in _idle(summary).items())
     entries = [
-        *((o.name, o.time, "old") for o in operators),
-        *([("in no operator", summary.unattributed, "idle")] if summary.unattributed else []),
-        ("sum of rows" if summary.overlap else "total", summary.total + summary.overlap, ""),
+        *((o.name, o.time, "time") for o in operators),
+        *([(_OUTSIDE, summary.unattributed, "idle")] if summary.unattributed else []),
+        (_whole(summary), summary.total + summary.overlap, ""),
     ]
     longest = max(time for _, time, look in entries if look) or 1
     rows = [
@@ -166,7 +240,7 @@ def _all_nodes(result: Profile, unit_name: str) -> Table:
         "lrr" + "".join("r" if name == "calls" else "l" for name in details),
         dim_from=len(operators),
         title="By operator",
-        caption=f"In no operator: {idle}." if summary.unattributed and result.trace.timeline else "",
+        caption=f"Time outside operators: {idle}." if summary.unattributed and result.trace.timeline else "",
         marks=[Bar(0, time / longest, look) if look else None for _, time, look in entries],
         searchable=True,
         paged=True,
@@ -188,7 +262,7 @@ def _kernels(kernels: list[OperatorTime], summary: Breakdown) -> Table:
         time, calls = sum(kernel.time for kernel in some), sum(kernel.calls for kernel in some)
         rows.append((name, launcher, scale.cell(time), Number(calls, "{:,.4g}".format)))
     headings = ["on the GPU", "launched by", scale.name, "calls"]
-    return Table(headings, rows, "llrr", len(shown), "By on the GPU")
+    return Table(headings, rows, "llrr", len(shown), "On the GPU")
 
 
 def _remainders(summary: Breakdown, scale: Scale) -> Iterator[Block]:
@@ -199,11 +273,15 @@ def _remainders(summary: Breakdown, scale: Scale) -> Iterator[Block]:
     headings = [f"parent ({scale.name})", "total", "children", "before", "between", "after"]
     yield Table(headings, rows, "lrrrrr", title="By parent")
     if more := summary.remainders[_MOST_PARENTS:]:
-        yield Paragraph(f"and {counted(len(more), 'other parent')}, listed by --json", "faint", indented=True)
+        yield Paragraph(f"Use --json to see {counted(len(more), 'more parent')}.", "faint", indented=True)
 
 
 def _idle(summary: Breakdown) -> dict[str, float]:
-    return {"before the first": summary.before, "between": summary.between, "after the last": summary.after}
+    return {
+        "before the first": summary.before,
+        "between operators": summary.between,
+        "after the last": summary.after,
+    }
 
 
 def _calls(calls: float) -> str:
@@ -216,8 +294,9 @@ def _shape(operator: OperatorTime) -> str:
 
 def _details(operator: OperatorTime, name_provider: bool) -> str:
     """Only what is not the usual."""
+    usual = operator.type, f"ai.onnx.{operator.type}", f"com.microsoft.{operator.type}"
     parts = [
-        operator.kernel != f"ai.onnx.{operator.type}" and operator.provider != "GPU" and operator.kernel,
+        operator.kernel not in usual and operator.provider != "GPU" and operator.kernel,
         name_provider and (operator.provider or "").removesuffix("ExecutionProvider"),
         operator.dtype != "float32" and operator.dtype,
         operator.calls != 1 and f"{operator.calls:,.4g} calls",

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from truetick.analysis.compare.ranking import RankedRuntime
 from truetick.analysis.operators.accounting import LARGE_OVERHEAD
 from truetick.analysis.operators.families import OUTSIDE
-from truetick.quantities import counted, format_shape, joined, significant
+from truetick.quantities import counted, format_shape, joined
 from truetick.report.blocks import Block, Paragraph, Role, Table
-from truetick.report.numbers import Bounds, Cell, Number, interval_name, shared_scales
+from truetick.report.numbers import Cell, Number, Scale, format_change, interval_name
 from truetick.report.views.common.bars import lengths
+from truetick.report.views.common.change import headline_cells
 from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.results.subject import Subject
 
@@ -25,19 +26,17 @@ _CONDITIONS: dict[str, Callable[[Subject], str | None]] = {
 
 def ranking(entrants: Sequence[RankedRuntime], role: Role) -> Iterator[Block]:
     """`role` is that of the sentence that names the fastest."""
-    yield from (GAP, Paragraph(_winners(entrants), "strong", role=role), _places(entrants))
+    yield from (Paragraph(_winners(entrants), "strong", role=role), _places(entrants))
     if len(entrants) > 2:
-        yield Paragraph("The order follows the ratios. The medians were taken at different moments.", "faint")
+        yield Paragraph(
+            "The order follows the changes, as the medians were measured at different times.", "faint"
+        )
     yield from map(Paragraph, _conditions([entrant.subject for entrant in entrants]))
     yield from _families(entrants)
 
 
 def _name(subject: Subject) -> str:
     return subject.label.removeprefix("runtime=")
-
-
-def _factor(ratio: float) -> str:
-    return f"{significant(ratio, 3 if ratio >= 1 else 2)}x"
 
 
 def _winners(entrants: Sequence[RankedRuntime]) -> str:
@@ -48,13 +47,13 @@ def _winners(entrants: Sequence[RankedRuntime]) -> str:
         return f"{winners[0]} is the fastest{on}."
     if any(entrant.change and entrant.change.low for entrant in entrants):
         return f"{joined(winners)} cannot be told apart{on}."
-    return f"Too few pairs to rank {joined(winners)}{on}."
+    return f"Raise --max-time: too few processes were measured to rank {joined(winners)}{on}."
 
 
 def _places(entrants: Sequence[RankedRuntime]) -> Block:
     places = [entrant.place for entrant in entrants]
-    unit = next(entrant.change.unit for entrant in entrants if entrant.change)
-    scale = shared_scales((entrant.time or 0, unit) for entrant in entrants)[unit]
+    first = next(entrant.change for entrant in entrants if entrant.change)
+    scale = Scale(first.baseline_median or 0, first.unit)
     rows: list[list[Cell]] = []
     for entrant in entrants:
         change = entrant.change
@@ -62,16 +61,13 @@ def _places(entrants: Sequence[RankedRuntime]) -> Block:
             [
                 f"{'=' if places.count(entrant.place) > 1 else ''}{entrant.place}",
                 _name(entrant.subject),
-                Number(entrant.time, scale.for_row(entrant.time).time) if entrant.time else "",
-                Number(change.ratio, _factor) if change else "baseline",
-                Bounds(change.low, change.high, lambda *ends: " to ".join(map(_factor, ends)))
-                if change and change.low and change.high
-                else "",
+                Number(entrant.time, scale.alone) if entrant.time else "",
+                *(headline_cells(change) if change else ("baseline", "")),
                 change.outputs.status.replace("-", " ") if change and change.outputs else "",
             ]
         )
     confidence = min(entrant.change.confidence for entrant in entrants if entrant.change)
-    headings = ["side", "median", "ratio", interval_name(confidence), "outputs"]
+    headings = ["side", "median", "change", interval_name(confidence), "outputs"]
     # A place joins its side's name, to leave the bar beside both.
     joint = [[f"{place}. {name}", *rest] for place, name, *rest in rows]
     barred = Table(headings, joint, "lrrrl", marks=lengths([row[1] for row in joint]))
@@ -85,15 +81,17 @@ def _conditions(subjects: Sequence[Subject]) -> list[str]:
         known = set(values) - {None}
         if len(known) > 1:
             each = "; ".join(f"{_name(s)} {v or 'unknown'}" for s, v in zip(subjects, values, strict=True))
-            sentences.append(f"Not on equal terms, as they differ in {what}: {each}.")
+            sentences.append(
+                f"The comparison is not like for like, because the sides differ in {what}: {each}."
+            )
         elif None in values:
             silent = [_name(s) for s, value in zip(subjects, values, strict=True) if value is None]
-            sentences.append(f"Not known for {joined(silent)}: {what}.")
+            sentences.append(f"Not reported by {joined(silent)}: {what}.")
         elif what in ("threads", "precision", "inputs"):
             equal.append("the same inputs" if what == "inputs" else str(values[0]))
     if "float16" in equal and any(subject.settings.device == "cpu" for subject in subjects):
         sentences.append("On a CPU, some runtimes compute a float16 model in float32, and others do not.")
-    return ([f"Each was given {', '.join(equal)}."] if equal else []) + sentences
+    return ([f"Every side was given {', '.join(equal)}."] if equal else []) + sentences
 
 
 def _families(entrants: Sequence[RankedRuntime]) -> Iterator[Block]:
@@ -108,19 +106,19 @@ def _families(entrants: Sequence[RankedRuntime]) -> Iterator[Block]:
     ]
     yield GAP
     headings = ["family", *(_name(entrant.subject) for entrant in profiled)]
-    yield Table(headings, rows, "l" + "r" * len(profiled), len(names - {OUTSIDE}), "By family of operator")
+    yield Table(headings, rows, "l" + "r" * len(profiled), len(names - {OUTSIDE}), "By operator family")
     yield Paragraph(
-        "Each column splits that side's own profiled runs. A fused kernel counts under its heaviest step.",
+        "Each column shows shares of that side's profiled time. A fused kernel counts as its heaviest step.",
         "faint",
     )
     slowed = [
-        f"{_name(entrant.subject)} took {entrant.overhead:,.1f}x as long"
+        f"{_name(entrant.subject)} ({format_change(entrant.overhead)})"
         for entrant in profiled
         if entrant.overhead and entrant.overhead >= LARGE_OVERHEAD
     ]
     if slowed:
         yield Paragraph(
-            f"Under the profiler {joined(slowed)}, so much of that split is the profiler's own cost. "
-            "The medians were timed without it.",
+            f"The profiler slowed {joined(slowed)}, so those shares include much profiler overhead. "
+            "The medians were measured without the profiler.",
             "warning",
         )

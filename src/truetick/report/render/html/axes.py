@@ -30,7 +30,7 @@ def fit_axis(axes: Axes, which: Literal["x", "y"], values: Sequence[float], rati
         margin = max(_MARGIN * (high - low), (NARROWEST * abs(high) - (high - low)) / 2) or 1
         axes.set(**{f"{which}lim": (low - margin, high + margin)})
         axis.set_major_locator(MaxNLocator(6 if high - low > abs(high) / 20 else 5, steps=[1, 2, 5, 10]))
-    label = _plain if not ratios else _factor if max(high, 1 / low) >= 1.5 else _percent
+    label = _percent if ratios else _plain
     axis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
     return logarithmic
 
@@ -42,12 +42,8 @@ def _plain(value: float) -> str:
     return f"{value:z.6g}"
 
 
-def _factor(ratio: float) -> str:
-    return f"{_plain(ratio)}x"
-
-
 def _percent(ratio: float) -> str:
-    return "0" if math.isclose(ratio, 1) else f"{100 * (ratio - 1):+.4g}%"
+    return "0" if math.isclose(ratio, 1) else f"{'+' * (ratio > 1)}{_plain(100 * (ratio - 1))}%"
 
 
 def count_axis(axes: Axes, which: Literal["x", "y"]) -> None:

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Stand-ins. Each becomes the style sheet's variable of the same name.
-_NAMES = ("ink", "faint", "rule", "paper", "old", "new", "bad", "band")
+_NAMES = ("ink", "faint", "rule", "paper", "old", "new", "bad", "good", "band")
 _VARIABLES = {f"#0a0b0{number}": name for number, name in enumerate(_NAMES)}
-INK, FAINT, RULE, PAPER, OLD, NEW, BAD, BAND = _VARIABLES
+INK, FAINT, RULE, PAPER, OLD, NEW, BAD, GOOD, BAND = _VARIABLES
 _STAND_IN = re.compile("|".join(_VARIABLES))
 _FONT = re.compile(r"font-family: [^;]*;?|(?<=px) '[^;]*")
 _POINTS_IN_AN_INCH = 72

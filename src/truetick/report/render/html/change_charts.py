@@ -9,7 +9,7 @@ from truetick.quantities import counted, format_percent
 from truetick.report.charts import Intervals, OverRevisions
 from truetick.report.numbers import change_cells, interval_name
 from truetick.report.render.html.axes import fit_axis
-from truetick.report.render.html.canvas import BAD, BAND, FAINT, INK, NEW, OLD, PAPER, Drawing, svg_of
+from truetick.report.render.html.canvas import BAD, BAND, FAINT, GOOD, INK, PAPER, Drawing, svg_of
 from truetick.report.render.text import printable
 
 _MOST_LABELS = 15
@@ -17,10 +17,10 @@ _LONGEST_LABEL = 10
 
 
 def intervals(chart: Intervals) -> Drawing:
-    rows, pairs = chart.estimates, chart.pairs
+    estimate, pairs = chart.estimate, chart.pairs
     band, band_legend = _band(chart.threshold)
     limit = [] if chart.limit is None else [1 + chart.limit]
-    ends = [value for row in rows.values() for value in (row.ratio, row.low, row.high) if value]
+    ends = [value for value in (estimate.ratio, estimate.low, estimate.high) if value]
 
     def draw(axes: Axes) -> None:
         logarithmic = fit_axis(
@@ -30,28 +30,27 @@ def intervals(chart: Intervals) -> Drawing:
         axes.axvline(1, color=FAINT, linewidth=1)
         for value in limit:
             axes.axvline(value, color=BAD, dashes=(4, 3), linewidth=1.5)
-        for place, (label, row) in enumerate(rows.items()):
-            colour = NEW if row is chart.main else FAINT
-            if row.low and row.high:
-                axes.plot([row.low, row.high], [place] * 2, "|-", color=colour, lw=2.5, ms=12, mew=2)
-            axes.plot(row.ratio, place, "o", color=colour, markersize=8, markeredgecolor=PAPER)
-            _annotate(axes, f"{label}: {change_cells(row)[0]}", row.ratio, place)
+        if estimate.low and estimate.high:
+            axes.plot([estimate.low, estimate.high], [0, 0], "|-", color=INK, lw=2.5, ms=12, mew=2)
+        axes.plot(estimate.ratio, 0, "o", color=INK, markersize=8, markeredgecolor=PAPER)
+        _annotate(axes, chart.label, estimate.ratio, 0)
         if pairs:
-            axes.plot(pairs, [len(rows)] * len(pairs), "|", color=OLD, markersize=12, markeredgewidth=1.3)
-            _annotate(axes, counted(len(pairs), "pair"), float(np.median(pairs)), len(rows))
+            axes.plot(pairs, [1] * len(pairs), "|", color=FAINT, markersize=12, markeredgewidth=1.3)
+            _annotate(axes, counted(len(pairs), "pair"), float(np.median(pairs)), 1)
         scale = ", log scale" if logarithmic else ""
-        axes.set(ylim=(len(rows) + bool(pairs) - 0.6, -0.75), yticks=[])
-        axes.set_xlabel(f"time against the baseline's (right is slower{scale})")
+        axes.set(ylim=(0.4 + bool(pairs), -0.75), yticks=[])
+        axes.set_xlabel(f"change in latency (right is slower{scale})")
 
-    bounded = f"its {interval_name(chart.confidence)}" if chart.main.low else "no interval"
+    bounded = f"its {interval_name(chart.confidence)}" if estimate.low else "no interval"
     legend = [("estimate", f"estimate, with {bounded}"), band_legend]
     legend += [] if chart.limit is None else [("limit", f"limit, +{format_percent(chart.limit)}")]
-    return Drawing(svg_of(draw, left=16), legend)
+    caption = "Each tick is the typical change in one pair: a fresh process of each side."
+    return Drawing(svg_of(draw, left=16), legend, caption if pairs else "")
 
 
 def _band(threshold: float) -> tuple[tuple[float, float], tuple[str, str]]:
     """The ratios that count as the same, and their entry in the legend."""
-    legend = "band", f"threshold, {format_percent(threshold)} either way"
+    legend = "band", f"counts as the same (within {format_percent(threshold)})"
     return (1 / (1 + threshold), 1 + threshold), legend
 
 
@@ -75,9 +74,9 @@ def over_revisions(chart: OverRevisions) -> Drawing:
         axes.set_ylim(bottom, top * (top / bottom) ** 0.12 if logarithmic else top + 0.12 * (top - bottom))
         axes.set_xlim(-0.5, len(levels) - 0.5)
         axes.axhspan(*band, color=BAND, linewidth=0, zorder=0)
-        axes.plot(ratios, "o-", color=OLD, linewidth=1.2, markersize=5)
+        axes.plot(ratios, "o-", color=FAINT, linewidth=1.2, markersize=5)
         for place, step in steps.items():
-            colour, marker = (BAD, "^") if step.ratio > 1 else (INK, "v")
+            colour, marker = (BAD, "^") if step.ratio > 1 else (GOOD, "v")
             axes.plot([place - 1, place], ratios[place - 1 : place + 1], color=colour, linewidth=2.5)
             axes.plot(place, ratios[place], marker, color=colour, markersize=12, markeredgecolor=PAPER)
             _annotate(axes, str(change_cells(step)[0]), place, max(ratios[place - 1 : place + 1]))
@@ -86,10 +85,10 @@ def over_revisions(chart: OverRevisions) -> Drawing:
         for label, place in zip(axes.get_xticklabels(), labelled, strict=True):
             label.set(rotation_mode="anchor", **({"color": INK, "weight": "bold"} if place in steps else {}))
 
-    legend = [("sample", "measured revision"), band_legend]
-    legend += [("culprit", "culprit")] if any(step.ratio > 1 for step in steps.values()) else []
-    legend += [("fix", "made it faster")] if any(step.ratio < 1 for step in steps.values()) else []
-    return Drawing(svg_of(draw, bottom=18 + 5.5 * max(map(len, names))), legend, chart.caption)
+    legend = [("revision", "measured revision"), band_legend]
+    legend += [("culprit", "caused a slowdown")] if any(step.ratio > 1 for step in steps.values()) else []
+    legend += [("fix", "caused a speed-up")] if any(step.ratio < 1 for step in steps.values()) else []
+    return Drawing(svg_of(draw, left=68, bottom=18 + 5.5 * max(map(len, names))), legend, chart.caption)
 
 
 def _labelled(count: int, wanted: Sequence[int]) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from truetick.quantities import counted, format_time, scale_for
+from truetick.quantities import counted, scale_for, significant
 from truetick.report.charts import Distribution, OverTime
 from truetick.report.readings import COUNTED
 from truetick.report.render.html.axes import NARROWEST, count_axis, distinct, dots, fit_axis
@@ -18,7 +18,7 @@ _MOST_BANDS = 40
 #: How each kind of reading is drawn: its legend, marker, colour and whether it is filled.
 _MARKERS = {
     "warm-up": ("warm-up, not counted", "o", FAINT, False),
-    "first-run": ("first run, not counted", "^", NEW, True),
+    "first-run": ("first run, not counted", "^", INK, True),
     "repaired": ("repaired", "D", BAD, False),
     "set-aside": ("impossible, set aside", "x", BAD, True),
 }
@@ -26,7 +26,7 @@ _MARKERS = {
 
 def distribution(chart: Distribution) -> Drawing:
     sides, unit = chart.series, chart.unit
-    name, size = scale_for(min(float(np.median(times)) for _, times in sides), unit)
+    name, size = scale_for(float(np.median(sides[0][1])), unit)
     series = [np.array(times) / size for _, times in sides]
     low, highest = min(times.min() for times in series), max(times.max() for times in series)
     # A few spikes would squeeze everything else into one bar.
@@ -44,10 +44,10 @@ def distribution(chart: Distribution) -> Drawing:
                 axes.stairs(np.where(shares > 0, shares, np.nan), edges, color=NEW, linewidth=1.8)
             axes.axvline(float(np.median(times)), color=colour if sides[1:] else INK, dashes=(4, 3), lw=1)
         count_axis(axes, "y")
-        axes.set(xlabel=f"time of a run, {name}" + _scale_note(logarithmic), ylabel="% of samples")
+        axes.set(xlabel=f"latency, {name}" + _scale_note(logarithmic), ylabel="% of samples")
 
     beyond = sum(int(np.count_nonzero(times > top)) for times in series)
-    cut = f"Beyond the edge: {counted(beyond, 'sample')}, up to {format_time(highest * size, unit)}."
+    cut = f"Not drawn: {counted(beyond, 'slower sample')}, up to {significant(highest)} {name}."
     legend = [(look, label) for look, (label, _) in zip(("old", "new"), sides, strict=False)]
     return Drawing(svg_of(draw, left=46), [*legend, ("dashes", "median")], cut if beyond else "")
 
@@ -92,7 +92,7 @@ def over_time(chart: OverTime) -> Drawing:
     legend = [("sample", "sample"), *((phase, _MARKERS[phase][0]) for phase in _MARKERS if phase in phases)]
     notes = [
         "Each stripe is a fresh process." if banded else "",
-        "What was set aside is drawn at the top, not to scale." if "set-aside" in phases else "",
+        "Impossible readings are drawn at the top, not to scale." if "set-aside" in phases else "",
     ]
     return Drawing(svg_of(draw, left=64), [*legend, ("dashes", "median")], " ".join(notes).strip())
 

@@ -7,13 +7,13 @@ const MOST_ROWS = 300;
 const HUES = 7;
 const IDLE = ["", HUES];
 
-// The run's bars by row: first what is in no operator, then each lane from its outermost events down.
+// The run's bars by row: first what is outside operators, then each lane from its outermost events down.
 function rowsOf(run, { names, kindOf, kinds }) {
   const rows = [[], ...run.depths.map(() => [])];
   let start = 0;
   let busyUntil = 0;
   const idleUntil = (end) =>
-    end > busyUntil && rows[0].push({ name: "in no operator", kind: IDLE, start: busyUntil, end });
+    end > busyUntil && rows[0].push({ name: "outside operators", kind: IDLE, start: busyUntil, end });
   for (let at = 0; at < run.events.length; at += 4) {
     const name = names[run.events[at]];
     const kind = kinds[kindOf[run.events[at]]];
@@ -56,7 +56,7 @@ function startTimeline(figure, { unit, tick, operators, runs, first }, otherRuns
     } else {
       const idle = rows[0].reduce((sum, gap) => sum + gap.end - gap.start, 0);
       const deep = run.depths.length >= MOST_ROWS ? ` Only its first ${MOST_ROWS} rows are drawn.` : "";
-      readout.value = `This run took ${timeText(run.length)}, ${shareText(idle)} of it in no operator.${deep}`;
+      readout.value = `This run took ${timeText(run.length)}, ${shareText(idle)} of it outside operators.${deep}`;
     }
   }
 

@@ -56,11 +56,11 @@ def timeline(chart: Timeline) -> dict[str, object]:
     legend = [(f"hue{hue}", kind) for kind, hue in hues.items()]
     legend += [(f"hue{_HUES}", "other")] if any(o.type not in hues for o in trace.operators) else []
     notes = [
-        "" if trace.timeline else "The source gives only durations, so the operators are laid end to end.",
-        f"It holds {len(kept):,} of {len(trace.runs):,} runs; --trace has all."
+        "" if trace.timeline else "The file has no start times, so the operators are laid end to end.",
+        f"This page has {len(kept):,} of {len(trace.runs):,} runs; use --trace to get them all."
         * (len(kept) < len(trace.runs)),
     ]
-    legend.append(("idle", "in no operator"))
+    legend.append(("idle", "outside operators"))
     return {"data": data, "other_runs": others, "legend": legend, "caption": " ".join(notes).strip()}
 
 

@@ -12,7 +12,7 @@ from truetick.results.comparison import Change
 def lengths(cells: Sequence[Cell]) -> list[Bar | None]:
     """A bar from zero for each that is a number."""
     longest = max((cell.value for cell in cells if isinstance(cell, Number)), default=0) or 1
-    return [Bar(0, cell.value / longest, "old") if isinstance(cell, Number) else None for cell in cells]
+    return [Bar(0, cell.value / longest, "time") if isinstance(cell, Number) else None for cell in cells]
 
 
 def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
@@ -28,8 +28,8 @@ def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
         start, point, end, *band, same = [(math.log(r) - low) / width for r in span or (1,) * 6]
         marks.append(Bar(start, end, "interval", point, (band[0], band[1]), same) if span else None)
     gated = any(change and change.gate for change in changes)
-    shaded = "allowed" if gated else "within the threshold"
-    return replace(table, marks=marks, caption=f"Right of the line is slower. What is shaded is {shaded}.")
+    shaded = "is within the limit" if gated else "counts as the same"
+    return replace(table, marks=marks, caption=f"Right of the line is slower. The shaded band {shaded}.")
 
 
 def _spans(change: Change) -> tuple[float, ...]:

@@ -5,18 +5,27 @@ from dataclasses import replace
 
 from truetick.catalog.settings import given
 from truetick.quantities import format_shape
-from truetick.report.blocks import Block, Report, Section, Table
+from truetick.report.blocks import Block, Paragraph, Report, Section, Table
 from truetick.report.parts import sides_of
 from truetick.report.views.common.shorthand import on_page
+from truetick.report.views.common.wording import context_line
 from truetick.results.document import Document
 from truetick.results.subject import Subject
 
 _MOST_VALUES = 6
+#: Their views name the conditions in every medium.
+_OWN_CONTEXT = ("measurement", "profile", "checkup")
 
 
 def with_conditions(report: Report, result: Document) -> Report:
     measured = all(side.subject.workload.kind != "file" for _, side in sides_of(result))
-    return replace(report, blocks=[*report.blocks, on_page(lambda: _section(result))], measured=measured)
+    added = on_page(lambda: [*_under_the_headline(result), *_section(result)])
+    return replace(report, blocks=[*report.blocks, added], measured=measured)
+
+
+def _under_the_headline(result: Document) -> list[Block]:
+    line = "" if result.kind in _OWN_CONTEXT else context_line(*(s.subject for _, s in sides_of(result)))
+    return [Paragraph(line, "faint", role="lead")] if line else []
 
 
 def _section(result: Document) -> list[Block]:
@@ -31,7 +40,7 @@ def _section(result: Document) -> list[Block]:
         for name, seen in values.items()
     ]
     table = Table(["", ""], rows, "ll")
-    return [Section("What was measured, and where", [table], role="appendix")] if rows else []
+    return [Section("Workload, settings and machine", [table], role="appendix")] if rows else []
 
 
 def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
@@ -49,6 +58,6 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str | None]]:
     yield "processor", machine.cpu
     yield "device", environment.device.name if environment.device else None
     yield "system", " ".join(filter(None, (machine.system, machine.architecture)))
-    yield "governor", ", ".join(machine.governors)
+    yield "CPU governor", ", ".join(machine.governors)
     yield "Python", environment.python
     yield "clock", ", ".join(clock.name for clock in subject.clocks)

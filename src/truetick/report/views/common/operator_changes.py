@@ -23,9 +23,9 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     what, changes = ("type", explanation.types) if by_type else ("operator", change.operators)
     shown, others = _largest(changes, what)
     scale, steps = _scale(change, explanation, shown), [*shown, *others, explanation.remainder]
-    rows = [[r.name, _node_count(r) if by_type else r.type, *_figures(r, scale)] for r in [*steps, total]]
+    rows = [[r.name, _operator_count(r) if by_type else r.type, *_figures(r, scale)] for r in [*steps, total]]
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
-    table = Table(headings, rows, "llrrrr", len(shown))
+    table = Table(headings, rows, "llrrrr", len(shown), optional=["type"])
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
     for row in shown:
         if phrases := _differences(row):
@@ -33,7 +33,7 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     if change.pairs and change.baseline_median and total.baseline:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
-            text = f"Without the profiler, the change is {scale.number(actual, True)} {scale.name}."
+            text = f"Without the profiler, a run changes by {scale.number(actual, True)} {scale.name}."
             yield Paragraph(text, "faint", indented=True)
 
 
@@ -68,7 +68,8 @@ def _scale(change: Change, explanation: Explanation, rows: Sequence[OperatorChan
     doubts = [(row.high - row.low) / 2 for row in rows if row.low is not None and row.high is not None]
     shorter, longer = sorted((explanation.total.baseline, explanation.total.candidate))
     # However vague a large change is, the quicker side's own times must still be legible.
-    return Scale(longer, change.unit, digits=4, doubt=min(*doubts, shorter / 30) if doubts else None)
+    doubt = min(*doubts, shorter / 30) if doubts else None
+    return Scale(longer, change.unit, digits=4, doubt=doubt, like=change.baseline_median)
 
 
 def _figures(row: OperatorChange, scale: Scale) -> list[Cell]:
@@ -76,9 +77,9 @@ def _figures(row: OperatorChange, scale: Scale) -> list[Cell]:
     return [*times, scale.cell(row.delta, signed=True), scale.bounds(row.low, row.high, signed=True)]
 
 
-def _node_count(row: OperatorChange) -> Cell:
+def _operator_count(row: OperatorChange) -> Cell:
     count = max(len(row.baseline_nodes), len(row.candidate_nodes))
-    return Number(count, lambda n: counted(int(n), "node")) if count else ""
+    return Number(count, lambda n: counted(int(n), "operator")) if count else ""
 
 
 def _waterfall(
@@ -91,20 +92,33 @@ def _waterfall(
     places = [(level - origin) / (high - origin or 1) for level in levels]
     cut = " cut" if origin > 0 else ""
     old, new = scale.cell(total.baseline), scale.cell(total.candidate)
-    rows = [[step.name, *_figures(step, scale)[2:]] for step in steps]
+    rows = [
+        [_typed(step), _figures(step, scale)[2], _share(step, total), _figures(step, scale)[3]]
+        for step in steps
+    ]
     marks = [
         Bar(min(ends), max(ends), ("up" if step.delta > 0 else "down") + ("" if is_clear(step) else " noise"))
         for step, ends in zip(steps, pairwise(places), strict=True)
     ]
     return Table(
-        [what, scale.name, "95% interval"],
-        [[change.baseline, old, ""], *rows, [change.candidate, new, ""]],
-        "lrr",
-        title=f"From old to new, by {what}",
-        caption="Means of profiled runs. A hollow bar may be noise."
+        [what, scale.name, "share", "95% interval"],
+        [[change.baseline, old, "", ""], *rows, [change.candidate, new, "", ""]],
+        "lrrr",
+        title=f"Where the change is, by {what}",
+        caption="Red is slower, green is faster, and a hollow bar may be noise. Shares are of the change. "
+        "These are means of separate, profiled runs, so the totals need not match the headline."
         + (f" The bars begin at {scale.time(origin)}, not at zero." if cut else ""),
         marks=[Bar(0, places[0], f"old total{cut}"), *marks, Bar(0, places[-1], f"new total{cut}")],
-    )
+    ).without_empty_columns()
+
+
+def _typed(row: OperatorChange) -> str:
+    return f"{row.name} ({row.type})" if row.type not in ("", row.name) else row.name
+
+
+def _share(row: OperatorChange, total: OperatorChange) -> Cell:
+    """A share of a total that may be zero would mean nothing."""
+    return Number(row.delta / total.delta, "{:z.0%}".format) if is_clear(total) and total.delta else ""
 
 
 def _differences(change: OperatorChange) -> list[str]:

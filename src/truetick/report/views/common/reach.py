@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from truetick.quantities import Unit, counted, format_bytes, format_time
+from truetick.quantities import Unit, counted, format_bytes
+from truetick.report.numbers import Scale, format_change
 from truetick.results.comparison import Change
 from truetick.results.method import LongRun
 
@@ -21,11 +22,11 @@ def medians_note(change: Change) -> str:
     if abs(math.log(new / old / change.ratio)) < max(_NEAR, abs(math.log(change.ratio)) / 3):
         return ""
     if change.basis == "mean":
-        return "The headline compares the means, because the medians miss a change in the slow runs."
+        return "The headline compares the means, because the medians miss a change in the slowest runs."
     return (
-        f"The medians differ by {new / old - 1:+.0%} and the means by {change.mean.ratio - 1:+.0%}. "
-        "The headline compares runs that were next to each other in time. A median of all runs can jump "
-        "from one level to another, when some runs are much slower than the rest."
+        f"The medians differ by {format_change(new / old)} and the means by "
+        f"{format_change(change.mean.ratio)}. Trust the headline, which compares runs that were next to "
+        "each other in time: a median of all runs can jump when some runs are much slower than the rest."
     )
 
 
@@ -33,15 +34,21 @@ def method_notes(change: Change) -> Iterator[str]:
     if not change.method:
         return
     if change.method.schedule == "together":
-        yield "Both sides ran at once on one core, and each was timed only while it had the core."
+        yield "Baseline and candidate ran at once on one core, and each was timed only while it had the core."
     if change.long_runs and change.method.aged:
-        yield f"Each process was timed after {_extent(change.long_runs)} without a break."
+        yield f"Each process did {_extent(change.long_runs)} without a break before it was timed."
     elif change.long_runs:
-        yield f"To look for ageing, one process of each side ran {_extent(change.long_runs)} without a break."
+        yield (
+            "To look for ageing (a slowdown that grows as a process runs), one process of each side did "
+            f"{_extent(change.long_runs)} without a break."
+        )
     if change.verdict != "undecided" and change.pairs:
         # With that share of slow processes, every pair misses them one time in twenty.
         share = 1 - 0.05 ** (1 / change.pairs)
-        yield f"{change.pairs} pairs can miss a slowdown that affects under {share:.0%} of a side's processes."
+        yield (
+            f"{counted(change.pairs, 'pair')} can miss a slowdown that appears in under {share:.0%} of "
+            "freshly started processes."
+        )
 
 
 def growth_lines(change: Change) -> Iterator[str]:
@@ -51,12 +58,13 @@ def growth_lines(change: Change) -> Iterator[str]:
 
 
 def growth(run: LongRun, unit: Unit) -> str:
-    times = f"a run went from {format_time(run.early, unit)} to {format_time(run.late, unit)}"
+    scale = Scale(run.early, unit)
+    times = f"latency went from {scale.alone(run.early)} to {scale.alone(run.late)}"
     sizes = [format_bytes(size) for size in run.memory]
     memory = f", and memory from {sizes[0]} to {sizes[-1]}" if sizes else ""
-    return f"Over {counted(run.runs, 'call')} in {run.seconds:.1f} s, {times}{memory}."
+    return f"Over {counted(run.runs, 'run')} in {run.seconds:.1f} s, {times}{memory}."
 
 
 def _extent(runs: list[LongRun]) -> str:
     shorter = min(runs, key=lambda run: run.runs)
-    return f"{counted(shorter.runs, 'call')} ({shorter.seconds:.1f} s)"
+    return f"{counted(shorter.runs, 'run')} ({shorter.seconds:.1f} s)"

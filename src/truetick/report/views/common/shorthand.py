@@ -17,6 +17,11 @@ def on_page(make: Callable[[], Iterable[Block]], otherwise: Sequence[Block] = ()
     return Only(("html",), make, otherwise)
 
 
+def next_step(text: str) -> Only:
+    """A page is often read by someone who did not run the command."""
+    return on_page(lambda: [Paragraph(f"Next step: {text}", "strong")])
+
+
 def in_document(make: Callable[[], Iterable[Block]], otherwise: Sequence[Block] = ()) -> Only:
     return Only(("markdown", "html"), make, otherwise)
 

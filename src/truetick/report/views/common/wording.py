@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 
 from truetick.catalog.settings import given
-from truetick.quantities import counted, format_shape
+from truetick.quantities import counted, first_few, format_shape
 from truetick.report.blocks import Block, Paragraph
 from truetick.report.views.common.shorthand import GAP
 from truetick.results.document import Failure
 from truetick.results.subject import Subject
+
+_MOST_VALUES = 2
 
 
 def listed(*parts: object) -> str:
@@ -16,21 +18,30 @@ def listed(*parts: object) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def context_line(subject: Subject) -> str:
-    """What it ran on."""
+def context_line(*subjects: Subject) -> str:
+    """What they ran on. A fact that has many values among them is left out."""
+    facts = [dict.fromkeys(filter(None, values)) for values in zip(*map(_context, subjects), strict=True)]
+    return listed(*(" and ".join(values) for values in facts if len(values) <= _MOST_VALUES))
+
+
+def _context(subject: Subject) -> tuple[str | None, ...]:
     chosen = sorted(given(subject.settings), key=lambda entry: entry[0].order)
-    python = subject.workload.kind != "command" and subject.environment.python
-    return listed(
+    python = subject.environment.python if subject.workload.kind != "command" else None
+    threads = subject.threads or subject.settings.threads
+    shapes = list(dict.fromkeys(format_shape(tensor.shape) for tensor in subject.inputs))
+    return (
         subject.runtime or (python and f"Python {python}"),
-        *(setting.describe and setting.describe(value) for setting, value in chosen),
+        counted(threads, "thread") if threads else None,
+        listed(*(s.describe(value) for s, value in chosen if s.describe and s.name != "threads")),
         subject.environment.machine.cpu,
+        f"input {first_few(shapes, _MOST_VALUES)}" if shapes else None,
     )
 
 
 def input_lines(subject: Subject) -> list[str]:
     lines = [f"Input {i.name}: {i.dtype} {format_shape(i.shape)}, {i.origin}." for i in subject.inputs[:4]]
     if len(subject.inputs) > len(lines):
-        lines.append(f"And {counted(len(subject.inputs) - len(lines), 'more input')}.")
+        lines.append(f"Use --json to see {counted(len(subject.inputs) - len(lines), 'more input')}.")
     return lines + defaulted_sizes(subject)
 
 
@@ -41,7 +52,9 @@ def defaulted_sizes(subject: Subject) -> list[str]:
         for name, size in tensor.defaulted.items()
     }
     chosen = ", ".join(f"{name}={size}" for name, size in sizes.items())
-    return [f"Sizes chosen by default: {chosen}. Set them with --dim or --shape."] if sizes else []
+    return (
+        [f"Use --dim or --shape to set the dynamic dimensions, which defaulted to {chosen}."] if sizes else []
+    )
 
 
 def tally(outcomes: Iterable[str], words: Mapping[str, str], failures: int = 0) -> str:
@@ -52,7 +65,7 @@ def tally(outcomes: Iterable[str], words: Mapping[str, str], failures: int = 0) 
 
 
 def more_in_json(rest: Sized) -> list[Paragraph]:
-    return [Paragraph(f"and {len(rest)} more, listed by --json", "faint", indented=True)] if rest else []
+    return [Paragraph(f"Use --json to see {len(rest):,} more.", "faint", indented=True)] if rest else []
 
 
 def not_measured(failures: Iterable[Failure]) -> Iterator[Block]:
