@@ -95,11 +95,11 @@ def write_times(name, level, slow_every=None, count=200):
 @pytest.mark.parametrize(
     ("candidate", "status", "strict_status", "said"),
     [
-        ({"level": 10.3}, 0, 0, "Passed: under the limit of 5%"),
-        ({"level": 11}, 1, 1, "Regressed: past the limit of 5%"),
-        ({"level": 10, "slow_every": 10}, 1, 1, "Regressed: past the limit of 5% (mean +"),
+        ({"level": 10.3}, 0, 0, "is within the limit of 5%"),
+        ({"level": 11}, 1, 1, "exceeds the limit of 5%"),
+        ({"level": 10, "slow_every": 10}, 1, 1, "Regressed: mean latency +"),
         ({"level": 10, "slow_every": 200 // 6}, None, None, "mean"),
-        ({"level": 20, "count": 1}, 0, 4, "Undecided against the limit of 5%"),
+        ({"level": 20, "count": 1}, 0, 4, "may or may not exceed the limit of 5%"),
     ],
 )
 def test_exit_statuses_on_files(cli, folder, candidate, status, strict_status, said):

@@ -63,7 +63,7 @@ def test_medians_without_the_wait_for_a_core_say_so(waited, capsys):
     change.baseline_median, change.candidate_median = map(np.median, compared_times(sides))
     assert change.baseline_median == pytest.approx(4 * MS * (1 - waited), rel=0.05)
     truetick.show(result)
-    assert ("leave out time spent waiting for a core" in capsys.readouterr().out) == bool(waited)
+    assert ("exclude waits for a busy CPU" in capsys.readouterr().out) == bool(waited)
 
 
 def test_undecided_keeps_to_the_budget_and_says_what_more_would_buy():

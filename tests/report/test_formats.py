@@ -130,7 +130,7 @@ def test_a_check_for_a_pull_request_details_what_went_wrong_and_folds_what_passe
     result = check("lrn1", passed=40)
     shown, folded = render(result, "markdown").decode().split("<details><summary>40 passed</summary>")
     folded, details = folded.split("</details>")
-    assert shown.startswith("### Slower past the limit: 1 failed, 1 regressed, 40 passed.")
+    assert shown.startswith("### FAIL: a regression exceeds its limit (1 failed, 1 regressed, 40 passed).")
     assert re.findall(r"^\| (\w+) \| (\w+)", shown, re.MULTILINE)[1:] == [
         ("broken", "failed"),
         ("lrn1", "regressed"),
@@ -144,7 +144,7 @@ def test_a_check_for_a_pull_request_details_what_went_wrong_and_folds_what_passe
 
 def test_a_gates_outcome_follows_the_headline():
     gated = sample("check").results[0]
-    assert render(gated, "markdown").decode().split("\n\n")[1].startswith("**Regressed: past the limit of 5%")
+    assert render(gated, "markdown").decode().split("\n\n")[1].startswith("**Regressed: latency +")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -142,7 +142,10 @@ def test_sorting_and_search_reach_every_row(visit):
     page.get_by_role("searchbox").fill("")
     page.get_by_role("button", name="Show more").click()
     assert page.locator("[data-table] output").inner_text() == "215 of 300 rows."
-    assert page.locator("[data-table] tfoot td:first-child").all_inner_texts() == ["in no operator", "total"]
+    assert page.locator("[data-table] tfoot td:first-child").all_inner_texts() == [
+        "outside operators",
+        "total",
+    ]
 
 
 @pytest.mark.slow
@@ -164,7 +167,7 @@ def test_what_is_unpacked_late_is_all_there(visit):
     expect(page.locator("[data-table] tbody td:first-child")).to_have_text([names[1234]])
     assert page.locator("option").count() == 500
     page.get_by_role("combobox").select_option(index=0)
-    idle = f"This run took 30.0 s, {1 - sum(lengths) / end:.1%} of it in no operator."
+    idle = f"This run took 30.0 s, {1 - sum(lengths) / end:.1%} of it outside operators."
     expect(page.locator("[data-timeline] output")).to_have_text(idle)
 
 
@@ -192,9 +195,9 @@ def test_the_timeline_shows_the_remainder_and_zooms(visit):
     def view():
         return [float(canvas.get_attribute(f"data-{end}")) for end in ("from", "to")]
 
-    assert readout.inner_text() == "This run took 1.00 us, 30.0% of it in no operator."
+    assert readout.inner_text() == "This run took 1.00 us, 30.0% of it outside operators."
     canvas.hover(position={"x": 0.45 * width, "y": 35})
-    assert readout.inner_text() == "in no operator: 100 ns, 10.0% of this run."
+    assert readout.inner_text() == "outside operators: 100 ns, 10.0% of this run."
     canvas.click(position={"x": 0.55 * width, "y": 87})
     assert readout.text_content() == f"{SHOWN}: 200 ns, 20.0% of this run."
     assert view() == [480, 720]

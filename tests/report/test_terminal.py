@@ -26,9 +26,10 @@ from support.commands import COMMAND, require_program, run_command, write
 from support.results import KINDS, SHOWN, comparison, profile_of, sample
 from truetick.cli.main import truetick as commands
 from truetick.report.formats import render
-from truetick.report.numbers import Scale, confidence_text, size_of_change
+from truetick.report.numbers import Scale, change_cells, confidence_text
 from truetick.report.render.screen import Screen
 from truetick.report.render.terminal import print_result
+from truetick.results.comparison import Estimate
 
 NAMES = commands.list_commands(None)
 
@@ -114,7 +115,7 @@ def test_a_profile_has_one_unit_and_folds_its_small_rows():
         part for part in drawn(lambda screen: print_result(result, screen)).split("\n\n") if "total" in part
     )
     assert re.findall(r"\b(?:s|ms|us|ns)\b", table) == ["s"]
-    assert "88 other nodes" in table
+    assert "88 other operators" in table
 
 
 def test_the_quicker_side_of_a_huge_change_keeps_its_digits():
@@ -133,18 +134,19 @@ def test_digits_far_below_the_doubt_are_left_out():
 @pytest.mark.parametrize(
     ("estimate", "words"),
     [
-        ((2.31, 2.25, 2.38), ("2.31x slower", "2.25x to 2.38x")),
-        ((2, 0.8, 5), ("2.0x slower", "1.2x faster to 5.0x slower")),
-        ((0.5, 0.2, 1.3), ("2.0x faster", "5.0x faster to 1.3x slower")),
-        ((3.9, 1.26, 12.1), ("3.9x slower", "1.3x to 12x")),
-        ((0.25, 0.1, 0.996), ("4.0x faster", "1.004x to 10x")),
-        ((1.05, 1.0001, 1.1), ("5% slower", "+0.01% to +10%")),
-        ((0.837, 0.752, 0.932), ("16% faster", "-25% to -7%")),
-        ((1.052, 1.041, 1.063), ("5.2% slower", "+4.1% to +6.3%")),
+        ((2.31, 2.25, 2.38), ("+131%", "+125% to +138%")),
+        ((2, 0.8, 5), ("+100%", "-20% to +400%")),
+        ((0.5, 0.2, 1.3), ("-50%", "-80% to +30%")),
+        ((0.25, 0.1, 0.996), ("-75%", "-90% to -0.4%")),
+        ((0.0025, 0.002, 0.003), ("-99.75%", "-99.80% to -99.70%")),
+        ((0.002, 0.0001, 0.2), ("-99.80%", "-99.990% to -80%")),
+        ((1.05, 1.0001, 1.1), ("+5%", "+0.01% to +10%")),
+        ((0.837, 0.752, 0.932), ("-16%", "-25% to -7%")),
+        ((1.052, 1.041, 1.063), ("+5.2%", "+4.1% to +6.3%")),
     ],
 )
 def test_sizes_of_change(estimate, words):
-    assert size_of_change(*estimate) == words
+    assert tuple(map(str, change_cells(Estimate(*estimate)))) == words
 
 
 @pytest.mark.parametrize(
@@ -153,7 +155,7 @@ def test_sizes_of_change(estimate, words):
         ((1.493, 1.49, 1.5), "+49%"),
         ((1.072, 1.07, 1.074), "+7.2%"),
         ((1.072, 1.03, 1.11), "+7%"),
-        ((2.31, 2.3, 2.32), "2.3x"),
+        ((2.31, 2.3, 2.32), "+130%"),
     ],
 )
 def test_a_culprit_is_sized_to_two_digits_at_most(estimate, words):
@@ -167,13 +169,10 @@ def test_a_culprit_is_sized_to_two_digits_at_most(estimate, words):
 @given(st.lists(st.integers(-50_000, 50_000).filter(bool), min_size=3, max_size=3).map(sorted))
 def test_rounding_never_hides_which_side_of_no_change_a_bound_is_on(logs):
     low, ratio, high = (1.0001**log for log in logs)
-    bounds = size_of_change(ratio, low, high)[1].split(" to ")
-    if "%" in bounds[0]:
-        assert [float(bound[:-1].replace(",", "")) > 0 for bound in bounds] == [low > 1, high > 1]
-        assert all(float(bound[:-1].replace(",", "")) for bound in bounds)
-    else:
-        assert all(float(bound.partition("x")[0]) > 1 for bound in bounds)
-        assert ("faster" in bounds[0]) == (low < 1 < high)
+    interval = str(change_cells(Estimate(ratio, low, high))[1])
+    bounds = [float(bound[:-1].replace(",", "")) for bound in interval.split(" to ")]
+    assert [bound > 0 for bound in bounds] == [low > 1, high > 1]
+    assert all(bound and bound > -100 for bound in bounds)
 
 
 def test_confidence_is_never_rounded_up():
@@ -199,7 +198,7 @@ def test_a_terminal_gets_styles_unless_told_not_to(folder, variables, styled):
     sample("profile", "lrn1").save("r.json")
     with in_a_terminal([*COMMAND, "show", "r.json"], **variables) as terminal:
         text = read(terminal)
-    assert "a profiled run" in text
+    assert "per run" in text
     assert ("\x1b" in text) == styled
 
 

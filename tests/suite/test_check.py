@@ -75,9 +75,9 @@ def test_a_regression_past_its_limit_exits_1(cli, device):
     saved = truetick.load("saved.json")
     assert saved.summary.check.entries[1].gate.confidence == pytest.approx(1 - 0.05 / 3)
     shown = cli("show", "saved.json").out
-    assert shown.startswith("Slower past the limit: 1 regressed, 1 new, 2 passed.")
+    assert shown.startswith("FAIL: a regression exceeds its limit (1 regressed, 1 new, 2 passed).")
     assert "d.py is not in the baseline." in shown
-    assert "Regressed: past the limit of 5%" in shown
+    assert "exceeds the limit of 5%" in shown
     assert cli("check", "--against", "main", "--only", "[cd]*", "--strict").status == 0
 
 

@@ -50,6 +50,6 @@ def test_the_release_is_found_past_one_that_does_not_install(cli):
         make_wheel("engine", version, f"TIME = '{time}.00 ms'")
     make_wheel("engine", "1.2", requires=["missing"])
     outcome = cli("bisect", *REPORT, "--package", "engine", "--good", "1.0", "--bad", "2.0", "-o", "out.json")
-    assert outcome.out.endswith("Found: 1.3 to 1.4, about 2.3x\n"), outcome
+    assert outcome.out.endswith("Found: 1.3 to 1.4, latency about +130%\n"), outcome
     (skip,) = truetick.load("out.json").searches[0].skipped
     assert (skip.revision, "missing" in Path(skip.log).read_text()) == ("1.2", True)

@@ -75,7 +75,7 @@ def test_one_small_step_is_found_in_few_builds_and_explained(place, shown):
     assert culprit.low < 1.05 < culprit.high
     assert culprit.operators[0].name == "Conv1"
     assert len(set(history.asked)) <= 2 * math.log2(1000)
-    assert f"Found: {place - 1} to {place}, about" in shown(result)
+    assert f"Found: {place - 1} to {place}, latency about" in shown(result)
     assert "No other part of the range adds more than" in shown(result)
     assert history.device.open_runners == 0
 
@@ -128,7 +128,9 @@ def test_a_change_of_kernel_is_in_the_answer(shown):
     history = History(60, {37: 3})
     plain = history.work_at
     history.work_at = lambda at: replace(plain(at), kernels={"Conv1": "winograd" if at >= 37 else "direct"})
-    assert shown(history.search()).endswith("Found: 36 to 37, about 3.0x, Conv, direct to winograd")
+    assert shown(history.search()).endswith(
+        "Found: 36 to 37, latency about +200%, in Conv, direct to winograd"
+    )
 
 
 @pytest.mark.parametrize("seed", [0, 5])

@@ -114,7 +114,7 @@ def test_ids_stay_inside_the_table_and_default_sizes_are_stated(cli, folder):
     save("embed.onnx", nodes, inputs, [value("y", FLOAT, None)], table=np.ones((5, 4), "float32"))
     outcome = cli("bench", "embed.onnx", "--runs", 1, "--dim", "batch=3")
     assert "int32 3x128, seeded ids below 5" in outcome.out
-    assert "Sizes chosen by default: tokens=128." in outcome.out
+    assert "defaulted to tokens=128." in outcome.out
 
 
 def test_external_weights_work_count_in_the_hash_and_are_missed_by_name(cli, folder):

@@ -43,7 +43,7 @@ def _plain(value: float) -> str:
 
 
 def _percent(ratio: float) -> str:
-    return "0" if math.isclose(ratio, 1) else f"{'+' * (ratio > 1)}{_plain(100 * (ratio - 1))}%"
+    return "0" if math.isclose(ratio, 1) else f"{'+' if ratio > 1 else ''}{_plain(100 * (ratio - 1))}%"
 
 
 def count_axis(axes: Axes, which: Literal["x", "y"]) -> None:

@@ -4,12 +4,11 @@ const MORE_ROWS = 200;
 const FEWEST_TO_SEARCH = 5;
 const SIZES = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, kB: 1e3, MB: 1e6, GB: 1e9 };
 
-// The number that a cell stands for, as in "1,200", "3.1 ms", "+4%" or "2.3x faster". NaN for any other.
+// The number that a cell stands for, as in "1,200", "3.1 ms" or "+4%". NaN for any other.
 function valueOf(cell) {
-  const [, digits, unit, word] = /^(?:mean )?([-+]?[\d,]*\.?\d+) ?([a-zA-Z%]*) ?(\w*)/.exec(cell) ?? [];
+  const [, digits, unit] = /^(?:mean )?([-+]?[\d,]*\.?\d+) ?([a-zA-Z%]*)/.exec(cell) ?? [];
   const number = Number(digits?.replaceAll(",", ""));
-  if (unit === "x") return 100 * ((word === "faster" ? 1 / number : number) - 1);
-  return number * (SIZES[unit] ?? 1) * (word === "faster" ? -1 : 1);
+  return number * (SIZES[unit] ?? 1);
 }
 
 function startTable(figure, rowCount, allRows) {
