@@ -59,5 +59,5 @@ def unknown(what: str, given: str, known: Iterable[str]) -> UsageError:
     names = sorted(known)
     nearest = get_close_matches(given, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    choices = f" Choose from: {', '.join(names)}." if names else " There are none."
+    choices = f" Choose from: {', '.join(names)}." if names else " There are none to choose from."
     return UsageError(f"Unknown {what} {given!r}.{hint}{choices}")

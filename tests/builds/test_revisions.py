@@ -120,7 +120,7 @@ def test_a_library_of_the_checkout_is_refused(repo):
         ["cc", "-shared", "-x", "c", "-o", "fast.so", "-"], input=b"int f() {return 1;}", check=True
     )
     repo.write({"bench.py": f"import ctypes\nrun = ctypes.CDLL('{repo.path}/fast.so').f"})
-    with pytest.raises(UsageError, match=r"loads .*fast\.so, which is not the revision's"):
+    with pytest.raises(UsageError, match=r"loads .*fast\.so, which is not from the revision"):
         compare("bench.py:run")
 
 
@@ -188,8 +188,8 @@ def test_an_artifact_is_each_builds_own(repo):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({}, "neither is its runtime"),
-        ({"build": "true"}, "neither is its runtime"),
+        ({}, "nor its runtime is in the repository"),
+        ({"build": "true"}, "nor its runtime is in the repository"),
         ({"env": {"PYTHONPATH": "{worktree}/typo"}}, "loads no module or library from"),
     ],
 )
@@ -306,7 +306,7 @@ def test_a_script_that_names_the_checkout_is_pointed_out_once(repo, cli):
 def test_a_build_output_that_comes_from_the_checkout_is_named(repo, cli):
     repo.write({"out/bench.sh": "echo 5.000 ms"})
     flags = "--cmd", "sh out/bench.sh", "--times-from", "stdout", "--runs", 6
-    note = "Taken from the checkout, and not from the revision: out/bench.sh."
+    note = "These files came from your checkout, not from the revision: out/bench.sh."
     assert note in cli("compare", "--vary", "git=v1,v2", *flags).out
     cli("bisect", "--good", "v1", "--bad", "v2", *flags, "-o", "../saved.json")
     assert note in cli("show", "../saved.json").out

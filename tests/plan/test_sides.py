@@ -49,15 +49,15 @@ def test_commas_in_brackets_belong_to_the_value():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "only one side"),
-        ({"vary": "threads=1"}, "only one side"),
+        ({}, "compare needs two"),
+        ({"vary": "threads=1"}, "compare needs two"),
         ({"vary": "thread=1,2"}, "Did you mean 'threads'"),
         ({"vary": "threads=1,x"}, "whole number"),
         ({"vary": "threads==1,2"}, "one equals sign"),
         ({"vary": "onnxruntime=1.20.1,1.21.0"}, "write onnxruntime==1.20.1,1.21.0"),
         ({"vary": "option=a,b"}, "needs a name"),
         ({"vary": ["threads=1,2", "threads=3,4"]}, "varied twice"),
-        ({"side": ["a='", "b"]}, "cannot be read"),
+        ({"side": ["a='", "b"]}, "cannot be parsed"),
     ],
 )
 def test_mistakes_are_named(options, message):

@@ -93,7 +93,7 @@ def test_a_file_saved_on_windows_reads_the_same():
         (ENTRY + "fail_above = 0.5", "fail_above 0.5 is ambiguous"),
         (ENTRY + "max_time = 'soon'", "max_time takes a duration"),
         (ENTRY + "max_time = 1\nmax-time = 2", "given twice"),
-        (ENTRY + "max_time = 1\nruns = 2", "Give one of them"),
+        (ENTRY + "max_time = 1\nruns = 2", "runs cannot be combined with max_time"),
         (ENTRY + "on = ['local', 'ssh://pi']", "write matrix.on = [...]"),
         (ENTRY + "on = { host = 'pi' }", "on takes a value, not a table"),
         (ENTRY + "matrix.threads = 2", "threads takes a list"),

@@ -82,7 +82,7 @@ def test_a_file_that_is_not_a_lock_is_left_alone(lock, said, linked):
     with exclusive("local"):
         pass
     assert notes.read_text() == "my notes"
-    assert "another truetick may be timing too" in said.text
+    assert "another truetick command may be measuring" in said.text
 
 
 def test_a_callable_that_times_does_not_wait_for_itself():

@@ -223,9 +223,9 @@ def test_a_disk_without_room_fails_one_workload_of_a_suite(cli, folder):
         (
             "segfaults",
             "60s",
-            "signal 11) at work.py:15, in segfaults. Run it alone to find the fault.\n  | about",
+            "signal 11) at work.py:15, in segfaults. Run it without truetick to find the fault.\n  | about",
         ),
-        pytest.param("hangs", "4s", "no answer in 4 s at work.py:12, in hangs", marks=pytest.mark.slow),
+        pytest.param("hangs", "4s", "timed out after 4 s at work.py:12, in hangs", marks=pytest.mark.slow),
     ],
 )
 def test_a_failure_on_the_board_is_explained(cli, sshd, trouble, function, timeout, message):

@@ -73,7 +73,7 @@ def test_a_folder_gives_one_set_a_file(folder):
         ({"shape": {"x": [1, 3, 8, 8]}, "dim": {"n": 2}}, "must have the shape 2 x 3"),
         ({"shape": {"xx": [1]}}, "Did you mean 'x'"),
         ({"dim": {"batch": 2}}, "Unknown symbolic size 'batch'"),
-        ({"dim": {"n": 10**9}}, "Give a smaller one"),
+        ({"dim": {"n": 10**9}}, "Give a smaller shape"),
         ({"input": {"x": "ints.npy"}}, "must be float32, not int64"),
         ({"input": {"x": "pickled.npy"}}, "pickles are never loaded"),
         ({"input": {"x": "empty.npy"}}, "is not a .npy"),
@@ -109,5 +109,5 @@ def test_text_is_passed_on_but_never_made_up():
     signature = [TensorSpec("words", "string", [None])]
     given = InputSource(Settings(input={"words": "an array"}), {"words": np.array(["a", "bc"])}, {})
     assert given.feed(signature).sets[0]["words"].tolist() == ["a", "bc"]
-    with pytest.raises(UsageError, match="does not make up"):
+    with pytest.raises(UsageError, match="cannot generate"):
         feed(signature)

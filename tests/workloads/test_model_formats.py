@@ -35,7 +35,12 @@ def test_the_runtime_follows_from_the_file(folder, name, content, chosen, runtim
 @pytest.mark.parametrize(
     ("name", "content", "chosen", "message"),
     [
-        ("m.pte", _LITERT, None, "is a LiteRT model, not an ExecuTorch program. Give it the ending .tflite"),
+        (
+            "m.pte",
+            _LITERT,
+            None,
+            "is a LiteRT model, not an ExecuTorch program. Change its file extension to .tflite",
+        ),
         ("m.onnx", _EXECUTORCH, None, "is an ExecuTorch program, not an ONNX model"),
         ("m.tflite", _LITERT, "tvm", "which tvm does not run. Use --runtime litert or openvino"),
         ("m.model", _EXECUTORCH, "litert", "Use --runtime executorch"),

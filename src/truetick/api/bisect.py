@@ -45,6 +45,9 @@ def bisect(
     common = flatten({"repo": repo, "build": build, **settings})
     requests = plain_requests(sources_of(workloads, cmd, artifact), common)
     if "git" in common or (package and (repo or build or artifact)):
-        raise UsageError("Bisect either releases, with --package, or commits, with --repo and --build.")
+        raise UsageError(
+            "--package searches releases, so it cannot be combined with options for commits "
+            "(--repo, --build, --artifact). Remove either --package or those options."
+        )
     history = history_for(requests, package, str(good), str(bad), seconds)
     return run_bisection(requests, common, history, limits, seconds, scan, restart)

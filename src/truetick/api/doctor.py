@@ -25,7 +25,10 @@ def doctor(workload: str | None = None, max_time: str | None = None, **settings:
     elif target.has_python:
         source, label = f"{probe.__file__}:run", "probe"
     else:
-        raise UsageError(f"{on} cannot run the probe. Give a small model, as for `truetick bench`.")
+        raise UsageError(
+            f"{on} cannot run the built-in test workload, which needs Python. Give a small model, as in "
+            f"`truetick doctor model.onnx --on {on}`."
+        )
     request = make_request(source, flatten(settings), label)
     with launchers_for(resolve(request, parse_timeout(None, limits))) as (launcher,):
         return check_up(launcher, limits)

@@ -26,12 +26,15 @@ def write_firmware(
     if model is not None:
         files |= _model_project(model, Board(board or DEFAULT_BOARD), sizes)
     elif board or any(sizes.values()):
-        raise UsageError("--board, --dim and --shape are for a model. Give one, or leave them out.")
+        raise UsageError(
+            "--board, --dim and --shape need a model. Give an .onnx file, or remove those options."
+        )
     try:
         edited = [n for n in files if (folder / n).exists() and (folder / n).read_bytes() != files[n]]
         if edited and not force:
             raise UsageError(
-                f"{folder} has its own {', '.join(edited)}. Choose another folder, or add --force."
+                f"Writing to {folder} would overwrite a different {', '.join(edited)}. Choose another "
+                "folder, or add --force."
             )
         write_files(files, folder)
     except OSError as error:
@@ -42,7 +45,8 @@ def write_firmware(
 def _model_project(model: str, board: Board, sizes: dict[str, Any]) -> Files:
     if not model.lower().endswith(".onnx"):
         raise UsageError(
-            f"{model} cannot be turned into C. Give an .onnx model, or none for the agent alone."
+            f"{model} cannot be turned into C. Give an .onnx model, or give no model to write only the "
+            "timing code."
         )
     job = resolve(make_request(model, flatten(sizes), model), timeout=0)
     source = model_source(Path(str(job.source)), job.workload.sha256, Reference(job).shapes)

@@ -59,7 +59,9 @@ def clear(entry: CacheEntry) -> bool:
                 remove(entry.folder)
             return is_unused
     except OSError as error:
-        raise UsageError(f"Cannot remove {entry.folder}: {error.strerror}. Check who owns it.") from error
+        raise UsageError(
+            f"Cannot remove {entry.folder}: {error.strerror}. Check the folder's owner and permissions."
+        ) from error
 
 
 def evict(root: Path, limit: float) -> None:

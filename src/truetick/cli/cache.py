@@ -44,12 +44,12 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
             screen.line(f"Kept {total(kept)}, in use by a running command. Clear again after it ends.")
         return
     limit = (
-        f"Its limit is {format_bytes(int(most))}."
+        f"The size limit is {format_bytes(int(most))}."
         if (most := cache_limit()) < math.inf
-        else "It has no limit."
+        else "There is no size limit."
     )
-    screen.line(f"{cache_root()} holds {total(chosen)}. {limit}")
+    screen.line(f"{cache_root()} contains {total(chosen)}. {limit}")
     if chosen:
         for e in sorted(chosen, key=lambda entry: (entry.kind, entry.description)):
             screen.line(f"{e.kind:12}  {e.folder.name}  {format_bytes(e.size):>8}  {e.description}", indent=2)
-        screen.line("`truetick cache --clear [KIND|ID]` removes them.", "dim")
+        screen.line("To remove items, run `truetick cache --clear [KIND|ID]`.", "dim")

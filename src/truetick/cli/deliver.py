@@ -95,9 +95,13 @@ def _rescue(result: "Document", saved: str | None, format: "Format | None") -> N
     if not saved:
         say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
     elif format:
-        say(f"The result is safe. To write it again: truetick show {shlex.quote(saved)} {FLAGS[format]} FILE")
+        say(
+            f"The result was saved. To write the file again: truetick show {shlex.quote(saved)} {FLAGS[format]} FILE"
+        )
     else:
-        say(f"The result could not be printed, but it is safe. To see it: truetick show {shlex.quote(saved)}")
+        say(
+            f"The result could not be printed, but it was saved. To see it: truetick show {shlex.quote(saved)}"
+        )
 
 
 def _saved_somewhere(result: "Document") -> str | None:

@@ -37,7 +37,7 @@ def destinations(
         flag, real = FLAGS[format], os.path.realpath(path)
         _check_name(format, path)
         if real in read:
-            raise UsageError(f"{flag} {path} would overwrite a file that is to be read. Choose another name.")
+            raise UsageError(f"{flag} {path} would overwrite an input file. Choose another name.")
         if real in written and real != os.devnull:
             raise UsageError(f"{written[real]} and {flag} both name {path}. Give each a file of its own.")
         written[real] = flag
@@ -51,7 +51,9 @@ def _check_name(format: "Format", path: str) -> None:
     if not path or path.startswith("--"):
         raise UsageError(f"{flag} needs a file name, and was given {path!r}.")
     if format == "json" and (meant := format_of(Path(path))) != "json":
-        raise UsageError(f"-o saves JSON, which {path} does not sound like. Use {FLAGS[meant]} {path}.")
+        raise UsageError(
+            f"-o saves JSON, but {path} has another format's extension. Use {FLAGS[meant]} {path}."
+        )
     check_writable(Path(path))
 
 

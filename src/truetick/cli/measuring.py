@@ -87,6 +87,6 @@ def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
           --side 'threads=2 option.optimization=basic'
     """
     if strict and not given["fail_above"]:
-        raise UsageError("--strict is for a gate. Add --fail-above, as in --fail-above 5%.")
+        raise UsageError("--strict needs --fail-above. Add a limit, as in --fail-above 5%.")
     result = cast("Comparison", deliver(truetick.compare, *workloads, **given))
     exit_for((change.gate.outcome for change in result.summary.comparisons if change.gate), strict)

@@ -60,10 +60,10 @@ def _check_traceable(live: LiveProcess) -> None:
     if not live.runner.can_trace:
         workload = live.side.subject.workload
         advice = {
-            "command": "A command has no operators: use `truetick bench`.",
-            "firmware": "Put truetick_begin and truetick_end around its operators.",
-            "model": "Its runtime or target has no profiler: use `truetick bench`.",
-        }.get(workload.kind, 'Mark its parts with `with truetick.span("name"):`.')
+            "command": "truetick cannot see inside a command. Use `truetick bench` to time it.",
+            "firmware": "Put truetick_begin and truetick_end around each operator in the firmware.",
+            "model": "This runtime or target has no profiler. Use `truetick bench` for the latency.",
+        }.get(workload.kind, 'Mark the parts of the function with `with truetick.span("name"):`.')
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
@@ -84,8 +84,8 @@ def _result(plain: SideState, traced: SideState) -> Profile:
     subject, trace = traced.subject, traced.traces[0]
     if not used_runs(trace):
         raise WorkloadError(
-            f"The profile of {subject.workload.name} holds no complete run after warm-up. "
-            "The model may have more events than the profiler keeps: try smaller inputs."
+            f"The profile of {subject.workload.name} has no complete run after warm-up. The model may "
+            "produce more events than the profiler can keep. Try smaller inputs."
         )
     summary = break_down(trace)
     summary.latency = level_of(plain.processes, subject.clocks)

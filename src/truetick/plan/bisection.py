@@ -82,7 +82,7 @@ def run_bisection(
     keyed |= {"soak": limits.soak} if limits.soak else {}
     recipe = [os.getcwd(), line[0].label, line[-1].label, len(line), scan, keyed, *map(_identity, requests)]
     folder = folder_for("searches", recipe)
-    with locked(folder, "making the same search"), exclusive(settings.on):
+    with locked(folder, "running the same search"), exclusive(settings.on):
         folder.mkdir(exist_ok=True)
         saved = SavedSearch(folder, restart, [limits.max_time, timeout, settings.build_timeout])
         return bisect(workloads, history, limits, scan, saved)

@@ -128,7 +128,8 @@ def _literal(name: str, value: object) -> str:
         literal_eval(repr(value))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise UsageError(
-            f"arg {name} is a {type(value).__name__}, which cannot be sent to another process. "
-            "Pass a literal, an array as input=, or the function itself instead of its file."
+            f"arg {name} is a {type(value).__name__}, which cannot be sent to another process. Pass a "
+            "Python literal, pass an array as input=, or pass the function itself instead of "
+            "'file.py:function'."
         ) from None
     return repr(value)

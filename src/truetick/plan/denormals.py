@@ -32,7 +32,7 @@ def denormal_findings(job: Job, max_time: float | None, spent: float) -> list[Fi
         job, settings=msgspec.structs.replace(job.settings, option=job.settings.option | {option: "1"})
     )
     evidence = f"{count:,} of the model's {weights:,} float32 weights are subnormal"
-    advice = f"To find out, compare with --vary option.{option}=0,1."
+    advice = f"To measure the effect, run `truetick compare` with --vary option.{option}=0,1."
     untested = [Finding("denormals", "info", f"{evidence}, which slows some CPUs. {advice}")]
     left = math.inf if max_time is None else max_time - spent
     # A comparison starts more processes than the measurement did.
@@ -49,8 +49,8 @@ def denormal_findings(job: Job, max_time: float | None, spent: float) -> list[Fi
     if change.verdict != "faster" or change.low is None or change.high is None:
         return []
     message = (
-        f"{evidence}, and flushing them to zero made it {1 / change.ratio:.2f}x faster "
-        f"({1 / change.high:.2f}x to {1 / change.low:.2f}x). Add --option {option}=1, or zero "
-        "them in the model."
+        f"{evidence}, and flushing them to zero made the model {1 / change.ratio:.2f}x faster "
+        f"({1 / change.high:.2f}x to {1 / change.low:.2f}x). Add --option {option}=1, or set those weights "
+        "to zero in the model."
     )
     return [Finding("denormals", "warning", message)]

@@ -36,10 +36,12 @@ def parse_limits(
     )
     if limits.threshold == 0:
         raise UsageError(
-            "--threshold must be above zero: no measurement can show that nothing changed at all."
+            "--threshold must be above zero, because no measurement can show that nothing changed at all. "
+            "Give a percentage such as 1%."
         )
     if limits.runs and (limits.max_time or limits.min_time):
-        raise UsageError("--runs fixes the number of runs, so a time cannot be set too. Give one of them.")
+        flag = "--max-time" if limits.max_time else "--min-time"
+        raise UsageError(f"--runs cannot be combined with {flag}. Give either a number of runs or a time.")
     if limits.max_time and limits.min_time > limits.max_time:
         raise UsageError("--min-time is longer than --max-time. Change one of them.")
     return limits
@@ -63,8 +65,8 @@ def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()
     if timeout is not None:
         if any(map(callable, workloads)):
             raise UsageError(
-                "timeout cannot stop a callable, which runs in this process. "
-                "Give it as 'file.py:function' for a process of its own."
+                "timeout cannot stop a callable, which runs in the caller's process. Give the workload as "
+                "'file.py:function' to run it in a separate process."
             )
         return positive_seconds(timeout, "--timeout")
     return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (limits.max_time or DEFAULT_SECONDS))
@@ -73,7 +75,7 @@ def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()
 def positive_seconds(value: Any, flag: str) -> float:
     seconds = parse_seconds(value, flag)
     if seconds == 0:
-        raise UsageError(f"{flag} must be above zero.")
+        raise UsageError(f"{flag} must be above zero. Give a duration such as 30s.")
     return seconds
 
 
@@ -89,6 +91,6 @@ def _tolerance(value: Any) -> float | Literal["off"] | None:
         number = -1
     if not 0 <= number < float("inf"):
         raise UsageError(
-            f"--tolerance takes a share of the largest value, such as 1e-3, or off; not {value!r}."
+            f"--tolerance takes a fraction of the largest output value, such as 1e-3, or off; not {value!r}."
         )
     return number

@@ -47,7 +47,9 @@ def job_for(request: Request, timeout: float) -> Job:
     settings = request.settings
     if settings.git is None:
         if settings.repo or settings.build or settings.build_timeout:
-            raise UsageError("--repo and --build are for revisions. Add --vary git=A,B, or leave them out.")
+            raise UsageError(
+                "--repo and --build need revisions to compare. Add --vary git=A,B, or remove those options."
+            )
         return resolve(request, timeout)
     if callable(request.source) or isinstance(request.source, InstalledFirmware):
         raise UsageError(
@@ -121,8 +123,8 @@ class WorktreeRequest:
             self._copied = add_to_worktree(self._root, tree, wanted)
             if taken := sorted(self._copied.intersection(named + weights)):
                 self.notes.append(
-                    f"Taken from the checkout, and not from the revision: {', '.join(taken)}. "
-                    "What each revision should make for itself needs --build."
+                    f"These files came from your checkout, not from the revision: {', '.join(taken)}. If "
+                    "each revision should make its own, add --build."
                 )
         directory = tree / self._subfolder
         if isinstance(request.source, Command) and not self._from_inside and self._names_files_here():
@@ -147,9 +149,9 @@ class WorktreeRequest:
         is_own = name and name not in self._copied
         if not is_tracked and not is_own:
             raise UsageError(
-                f"{source} is not in the repository, and neither is its runtime, so every revision would "
-                f"measure the same thing. Point to the revision's runtime with --env PYTHONPATH={WORKTREE}/"
-                f"FOLDER or --with {WORKTREE}, or use --artifact."
+                f"Neither {source} nor its runtime is in the repository, so every revision would measure "
+                f"the same thing. Point to the revision's runtime with --env PYTHONPATH={WORKTREE}/FOLDER "
+                f"or --with {WORKTREE}, or use --artifact."
             )
 
     def _in_repository(self, file: str) -> str | None:
@@ -178,7 +180,10 @@ class WorktreeRequest:
             return str(self._tree / name) + function
         if is_model(self._root / name) or not (self._root / name).is_file():
             raise UsageError(f"{file} is neither in {self._commit[:10]} nor in the checkout. Check the path.")
-        raise UsageError(f"{file} is not in {self._commit[:10]}. Make it with --build, and use --artifact.")
+        raise UsageError(
+            f"{file} is not in {self._commit[:10]}. Generate the file with --build, and name it with "
+            "--artifact."
+        )
 
     def _source(self, directory: Path) -> WorkloadSource:
         source = self._request.source

@@ -62,7 +62,8 @@ def comparison_groups(
     if not axes:
         if len(requests) < 2:
             raise UsageError(
-                "There is only one side. Give a second workload, --vary KEY=A,B or --side twice."
+                "compare needs two workloads or settings. Give a second workload, --vary KEY=A,B or --side "
+                "twice."
             )
         return [requests]
     keys = Counter(key for axis in axes for key in {key for _, choices in axis for key in choices})
@@ -71,7 +72,8 @@ def comparison_groups(
     grid = list(product(*axes))
     if len(grid) < 2:
         raise UsageError(
-            "There is only one side. Give --vary two values, as in threads=1,2, or --side twice."
+            "compare needs two values of a setting. Give --vary two values, as in threads=1,2, or give "
+            "--side twice."
         )
     labels = _distinct([" ".join(label for label, _ in cell if label) or "defaults" for cell in grid])
     cells = [{key: value for _, choices in cell for key, value in choices.items()} for cell in grid]
@@ -99,7 +101,7 @@ def _side(entry: Any) -> _Variant:
     try:
         words = shlex.split(str(entry))
     except ValueError as error:
-        raise UsageError(f"--side {entry!r} cannot be read: {error}.") from None
+        raise UsageError(f"--side {entry!r} cannot be parsed: {error}. Check its quotes.") from None
     parts = [_variant(*_split(word, "--side takes 'KEY=VALUE PACKAGE==VERSION ...'")) for word in words]
     return " ".join(label for label, _ in parts), {k: v for _, choices in parts for k, v in choices.items()}
 

@@ -55,7 +55,7 @@ class Document(Struct, kw_only=True, tag_field="kind"):
         return str(self.__struct_config__.tag)
 
     def mark_partial(self, failure: str) -> None:
-        message = f"This holds only what was measured before a failure. {failure}"
+        message = f"This result has only what was measured before a failure. {failure}"
         self.findings.insert(0, Finding("workload-failed", "error", message))
 
     def to_json(self) -> str:

@@ -97,7 +97,9 @@ def clock_named(clocks: Iterable[Clock], name: str) -> Clock:
     for clock in clocks:
         if clock.name == name:
             return clock
-    raise UsageError(f"The result is damaged: its readings name a clock {name!r} that it does not hold.")
+    raise UsageError(
+        f"The result is damaged: its samples refer to a clock {name!r} that is missing. Measure again."
+    )
 
 
 def samples(series: Series, clocks: Iterable[Clock]) -> list[float]:

@@ -13,4 +13,4 @@ class Outputs:
     #: Bytes stand for values that are not numbers, and must be equal.
     values: dict[str, Array | bytes] = field(default_factory=dict)
     #: Why there are none, as a clause.
-    reason: str = "it returns nothing"
+    reason: str = "the workload returns nothing"

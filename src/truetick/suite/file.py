@@ -27,6 +27,7 @@ _OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
 _SETTINGS = tuple(name for name in SETTINGS if name not in ("git", "repo"))
 _LISTS = ("requirements", *_KINDS, *(name for name, setting in SETTINGS.items() if setting.takes_list))
+_FLAG = rf"--({'|'.join(key.replace('_', '-') for key in (*_SETTINGS, *_OPTIONS))})(?![\w-])"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ def limits_in(values: Choices) -> dict[str, Any]:
     return {key: values[key] for key in _LIMITS if key in values}
 
 
+def naming_keys(message: str) -> str:
+    """`check` has no such flags. Only plain advice is reworded, as the rest may quote the workload."""
+    return re.sub(
+        rf"\b(raise|Check) {_FLAG}\.",
+        lambda found: f"{found[1]} {_spelled(found[2])} in truetick.toml.",
+        message,
+    )
+
+
 def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[SuiteEntry]:
     """Patterns are matched in the current folder. `name` is the file's, for messages."""
     try:
@@ -80,7 +90,9 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Sui
             raise unknown("table", key, ["defaults", "entry"])
         tables = document.get("entry")
         if not tables or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
-            raise UsageError('It lists no entries. Add [[entry]], and under it workload = "model.onnx".')
+            raise UsageError(
+                'The file lists no entries. Add a line [[entry]], and under it workload = "model.onnx".'
+            )
     with _place(f"{name}, [defaults]"):
         shared = _with_known(document.get("defaults", {}), ["matrix"])
         matrix = _axes(shared.pop("matrix", {}))
@@ -119,7 +131,10 @@ def _expand(
         words += [f"on={own['on']}"] if "on" in own and not name else []
         words += [_cell_label(key, value) for key, value in varied.items()]
         entry = SuiteEntry(" ".join(filter(None, words)), kind, source, own | _read_values(varied), defaults)
-        parse_limits(**limits_in(entry.values))
+        try:
+            parse_limits(**limits_in(entry.values))
+        except UsageError as error:
+            raise UsageError(re.sub(_FLAG, lambda flag: _spelled(flag[1]), str(error))) from None
         yield entry
 
 
@@ -131,16 +146,20 @@ def _matches(pattern: str, check_files: bool, built: bool) -> list[str]:
     file, function = split_function(pattern)
     path = os.path.expanduser(file)
     if "\0" in path:
-        raise UsageError(f"workload {pattern!r} is no file's name.")
+        raise UsageError(f"workload {pattern!r} is not a valid file name. Remove the null character.")
     if os.path.exists(path) or "{worktree}" in file:
         return [pattern]
     if not re.search(r"[*?[]", file):
         if check_files and not built:
-            raise UsageError(f"workload {file} does not exist. Paths start from the folder of this file.")
+            raise UsageError(
+                f"workload {file} does not exist. Check the path, which is relative to this file's folder."
+            )
         return [pattern]
     found = sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))
     if check_files and not found:
-        raise UsageError(f"workload {file} matches no file. Paths start from the folder of this file.")
+        raise UsageError(
+            f"workload {file} matches no file. Check the pattern, which is relative to this file's folder."
+        )
     return [match + function for match in found]
 
 
@@ -151,7 +170,7 @@ def _spelled(key: str) -> str:
 
 def _with_known(table: Any, extra: list[str]) -> dict[str, Any]:
     if not isinstance(table, dict):
-        raise UsageError(f"This takes a table of keys and values, not {table!r}.")
+        raise UsageError(f"Expected a table of keys and values, not {table!r}.")
     known, spelled = [*_SETTINGS, *_OPTIONS, *extra], {}
     for key, value in table.items():
         if key not in known and _spelled(key) not in known and not _takes_names(key):
@@ -193,7 +212,9 @@ def _read_values(table: dict[str, Any]) -> Choices:
         head = key.partition(".")[0]
         takes_list = head in _LISTS or is_table(key)
         if isinstance(value, list) and not takes_list:
-            raise UsageError(f"{key} takes one value. For an entry with each, write matrix.{key} = [...].")
+            raise UsageError(
+                f"{key} takes one value. To measure each of several, write matrix.{key} = [...]."
+            )
         if head != key and not _takes_names(key):
             raise UsageError(f"{head} takes a value, not a table.")
         if isinstance(value, bool) and head not in ("arg", "explain"):

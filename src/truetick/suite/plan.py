@@ -68,8 +68,8 @@ def findings_on(entries: Sequence[SuiteEntry], old: GitRevision, new: GitRevisio
     """Ways in which the check could pass without testing the change."""
     if old.commit == new.commit:
         message = (
-            f"The merge base is this revision, {new.label}, so it was compared with itself. "
-            "On the main branch, use --against HEAD~1."
+            f"The merge base is the current revision, {new.label}, so that revision was compared with "
+            "itself. On the main branch, use --against HEAD~1."
         )
         return [Finding("same-revision", "warning", message)]
     changed = [
@@ -82,8 +82,8 @@ def findings_on(entries: Sequence[SuiteEntry], old: GitRevision, new: GitRevisio
     if not changed or not ambient:
         return []
     message = (
-        f"{changed[0]} changed, but {ambient[0].name} has no `requirements`, so that file decided neither "
-        'side\'s packages. To test an upgrade, add requirements = "FILE" to [defaults].'
+        f"{changed[0]} changed, but {ambient[0].name} has no `requirements` key, so the change to that file "
+        'was not tested. To test an upgrade, add requirements = "FILE" to [defaults].'
     )
     return [Finding("requirements-unused", "warning", message)]
 
@@ -94,7 +94,11 @@ def _entries_at(revision: GitRevision, file: str) -> dict[str, SuiteEntry]:
     try:
         entries = parse_suite(revision.read(file), f"{file} at {revision.label}", check_files=False)
     except Error as error:
-        log.warning("The baseline is built as this revision is, since its own file has a mistake: %s", error)
+        log.warning(
+            "The baseline revision's suite file has a mistake, so both revisions are built with the current "
+            "settings: %s",
+            error,
+        )
         return {}
     return {entry.name: entry for entry in entries}
 

@@ -90,7 +90,7 @@ def _content_of(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         raise UsageError(
-            f'There is no {path}. The smallest has two lines: [[entry]], and workload = "model.onnx".'
+            f"There is no {path}. Run `truetick init` to write one, or give the path of your suite file."
         ) from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a truetick.toml.") from None

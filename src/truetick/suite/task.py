@@ -26,7 +26,7 @@ from truetick.plan.revisions import job_for
 from truetick.results.comparison import Comparison
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, EntryOutcome
-from truetick.suite.file import SourceKind
+from truetick.suite.file import SourceKind, naming_keys
 from truetick.worker.system import system
 from truetick.workloads.job import Job
 from truetick.workloads.request import Artifact, Command, Request
@@ -103,7 +103,8 @@ def run_task(task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, Bui
         with _interrupted_after(suite_limits.seconds):
             return run.concluded(run.measure())
     except Error as error:
-        return EntryResult(Entry(name=task.name, outcome="failed", reason=str(error)), _kept(error.result))
+        entry = Entry(name=task.name, outcome="failed", reason=naming_keys(str(error)))
+        return EntryResult(entry, _kept(error.result))
     except KeyboardInterrupt as interrupt:
         by_user = time.monotonic() < run.deadline
         result = _kept(interrupt.result if isinstance(interrupt, Interrupted) else None)
@@ -114,7 +115,9 @@ def run_task(task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, Bui
     except Exception as error:  # Even a full disk or a bug must not lose the entries before it.
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return unmeasured(
-                task, "failed", f"{error.strerror}. Free some: `truetick cache` lists the builds."
+                task,
+                "failed",
+                f"{error.strerror}. Free some disk space: `truetick cache --clear` removes cached builds.",
             )
         if os.environ.get("TRUETICK_DEBUG"):
             raise
@@ -148,7 +151,7 @@ class _TaskRun:
         except Error as error:
             if error.result or not task.may_be_new or self._can_run(task.baseline):
                 raise
-            self._new_because = f"The baseline does not list it, and cannot run it: {error}"
+            self._new_because = f"The baseline revision does not list this entry, and cannot run it: {error}"
         return bench_job(replace(candidate, label=task.name), self._fitted())
 
     def concluded(self, result: Measurement | Comparison) -> EntryResult:

@@ -49,8 +49,8 @@ def _holding(place: str) -> Iterator[None]:
                 os.write(file, _signature().encode(errors="replace"))
         except OSError as error:
             log.warning(
-                "Cannot use the lock %s (%s), so another truetick may be timing too. "
-                "Set TRUETICK_LOCK to a file that all users can write.",
+                "Cannot use the lock %s (%s), so another truetick command may be measuring at the same "
+                "time. Set TRUETICK_LOCK to a file that all users can write.",
                 path,
                 error.strerror or error,
             )

@@ -20,22 +20,23 @@ def origin_error(origin: dict[str, Any], has_run: bool = False) -> str | None:
     for name, file in modules.items():
         if (name in origin["packages"] and not _comes_from(file, tree)) or _is_foreign(file, origin):
             return (
-                f"It imports {name} from {file}, not from the revision, so every revision would measure "
-                "the same code. Put the revision's first with --env PYTHONPATH={worktree}/FOLDER, or "
-                "install it with --with {worktree}."
+                f"The workload imports {name} from {file}, not from the revision, so every revision would "
+                "measure the same code. Put the revision's code first with --env "
+                "PYTHONPATH={worktree}/FOLDER, or install it with --with {worktree}."
             )
     for file in libraries or ():
         if _is_foreign(file, origin):
             return (
-                f"It loads {file}, which is not the revision's. Build that with --build, and point to it "
-                "with {worktree}, as in --env LD_LIBRARY_PATH={worktree}/build."
+                f"The workload loads {file}, which is not from the revision. Build that library with "
+                "--build, and point to it with {worktree}, as in --env LD_LIBRARY_PATH={worktree}/build."
             )
     # Where the system does not list a process's libraries, one of them may be the revision's.
     can_tell = has_run and origin["must_load"] and libraries is not None
     if can_tell and not any(_comes_from(file, tree) for file in (*modules.values(), *(libraries or ()))):
         return (
-            f"It loads no module or library from {tree}, so every revision would measure the same "
-            "code. Check the folder that follows {worktree} in --env, and that --build fills it."
+            f"The workload loads no module or library from {tree}, so every revision would measure the same "
+            "code. Check the folder that follows {worktree} in --env, and that --build writes to that "
+            "folder."
         )
     return None
 
@@ -55,8 +56,8 @@ def _about_release(distribution: str, modules: dict[str, str]) -> str | None:
         return None
     name = next(iter(loaded))
     return (
-        f"It imports {name} from {modules[name]}, not from the release, so every release would measure the "
-        "same code. Move the workload out of that folder, or take the folder off PYTHONPATH."
+        f"The workload imports {name} from {modules[name]}, not from the release, so every release would "
+        "measure the same code. Move the workload out of that folder, or take the folder off PYTHONPATH."
     )
 
 
@@ -126,8 +127,9 @@ class Watch:
                 return str(json.load(file))
         if self._must_load and not os.path.exists(os.path.join(self._folder, "used")):
             return (
-                "It runs outside the revision's worktree and imports nothing from there, so every revision "
-                "would measure the same code. Give it {worktree}, as an argument or in --env."
+                "The command runs outside the revision's worktree and imports nothing from there, so every "
+                "revision would measure the same code. Pass {worktree} to the command, as an argument or in "
+                "--env."
             )
         return None
 

@@ -50,7 +50,10 @@ class Session:
                 raise
             self.error = error
             stage = "loading" if verb == "load" else "a run"
-            return {"error": f"It raised an error during {stage}: {describe(error)}.", "bad_input": False}, []
+            return {
+                "error": f"The workload raised an error during {stage}: {describe(error)}.",
+                "bad_input": False,
+            }, []
         return reply
 
     def load(self, spec: Message, _: list[bytes]) -> Reply:
@@ -254,16 +257,17 @@ def _restrict_to(cpus: list[int]) -> None:
         choices = ",".join(map(str, allowed))
         raise BadInput(f"--cpus names a core that is not available. Choose from {choices}.")
     if not system.pin(cpus):
-        raise BadInput("--cpus needs Linux. Leave it out.")
+        raise BadInput("--cpus needs Linux. Remove the option.")
 
 
 def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:
     if spec["device"] == "cpu" and (spec["metric"] == "device" or spec["keep_on_device"]):
         flag = "--keep-on-device" if spec["keep_on_device"] else "--metric device"
-        raise BadInput(f"{flag} needs a GPU. Add --device cuda, rocm or opencl, or leave it out.")
+        raise BadInput(f"{flag} needs a GPU. Add --device cuda, rocm or opencl, or remove {flag}.")
     if spec["keep_on_device"] and not runtime.can_keep_on_device:
         raise BadInput(
-            "--keep-on-device is for models. Copy a function's inputs once, at the top of its file."
+            "--keep-on-device applies only to model files. For a function, copy the inputs to the device "
+            "once, at the top of its file."
             if spec["runtime"] == "function"
-            else f"{runtime.version()} cannot keep inputs on {spec['device']}. Leave --keep-on-device out."
+            else f"{runtime.version()} cannot keep inputs on {spec['device']}. Remove --keep-on-device."
         )

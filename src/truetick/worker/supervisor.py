@@ -138,14 +138,21 @@ class Supervisor:
             self._process.wait(_EXIT_SECONDS)
         status = self._process.returncode
         if not self._greeted:
-            cause = "The interpreter ended before the worker started. It must be Python 3.9 or newer."
+            cause = (
+                "The Python interpreter exited before the workload was loaded. Check that it is Python 3.9 "
+                "or newer."
+            )
         elif status == self._process.killed_status:
-            cause = "It was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."
+            cause = "The workload was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."
         elif status is not None and status < 0:
             name = f"{signal.strsignal(-status)}, signal {-status}".lower()
-            cause = f"It crashed ({name}){self._place()}. Run it alone to find the fault."
+            cause = (
+                f"The workload crashed ({name}){self._place()}. Run it without truetick to find the fault."
+            )
         else:
-            cause = f"It ended its own process (status {status}). A workload must return, not exit."
+            cause = (
+                f"The workload ended its own process (status {status}). Make it return instead of exiting."
+            )
         return WorkerError(cause + self.last_words())
 
     def _hung(self, timeout: float) -> WorkerError:
@@ -153,8 +160,8 @@ class Supervisor:
             self._process.dump_stack()
             time.sleep(0.2)
         return WorkerError(
-            f"It gave no answer in {timeout:.3g} s{self._place()}, and was stopped. "
-            f"If it is slow rather than hung, raise --timeout.{self.last_words()}"
+            f"The workload timed out after {timeout:.3g} s{self._place()}, and was stopped. If it needs "
+            f"longer, raise --timeout.{self.last_words()}"
         )
 
     def _place(self) -> str:

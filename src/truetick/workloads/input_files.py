@@ -17,10 +17,10 @@ def read_input_sets(name: str, location: str) -> dict[str, dict[str, Array]]:
     """One set for a file, and for a folder one for each file in it, under the files' paths."""
     path = Path(location).expanduser()
     if not path.exists():
-        raise UsageError(f"--input {location}: there is no such file or folder.")
+        raise UsageError(f"--input {location}: there is no such file or folder. Check the path.")
     files = sorted(f for f in path.iterdir() if f.suffix in (".npy", ".npz")) if path.is_dir() else [path]
     if not files:
-        raise UsageError(f"--input {location} holds no .npy or .npz files. Save inputs with numpy.save.")
+        raise UsageError(f"--input {location} contains no .npy or .npz files. Save inputs with numpy.save.")
     return {os.path.join(location, file.name): _read(name, file) for file in files}
 
 
@@ -39,5 +39,7 @@ def _read(name: str, file: Path) -> dict[str, Array]:
     if name == ALL_INPUTS:
         return arrays
     if name not in arrays and len(arrays) != 1:
-        raise UsageError(f"{file} has no array {name!r}, only {', '.join(arrays)}. Save it under that name.")
+        raise UsageError(
+            f"{file} has no array {name!r}, only {', '.join(arrays)}. Save the array under the name {name!r}."
+        )
     return {name: arrays[name] if name in arrays else next(iter(arrays.values()))}

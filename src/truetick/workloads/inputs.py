@@ -69,11 +69,13 @@ class InputSource:
     def _add(self, location: str, sets: list[dict[str, Array]]) -> None:
         if len(sets) > 1 and len(self._given) not in (1, len(sets)):
             raise UsageError(
-                f"--input {location} has {len(sets)} files, and another folder has {len(self._given)}. "
-                "Give each input one file for every case."
+                f"--input {location} has {len(sets)} files, and another folder has {len(self._given)}. Put "
+                "the same number of files in each input's folder."
             )
         if any(arrays.keys() != sets[0].keys() for arrays in sets):
-            raise UsageError(f"The files in {location} hold different arrays. Save the same names in each.")
+            raise UsageError(
+                f"The files in {location} contain different arrays. Save the same array names in each file."
+            )
         count = max(len(sets), len(self._given))
         self._given = [self._given[i % len(self._given)] | sets[i % len(sets)] for i in range(count)]
         origin = location if len(sets) == 1 else f"{len(sets)} files in {location}, in a shuffled order"
@@ -100,7 +102,12 @@ class InputSource:
                 raise unknown("input", name, specs)
         symbols = {size for spec in signature for size in spec.shape if isinstance(size, str)}
         for name in self._settings.dim.keys() - symbols:
-            raise unknown("symbolic size", name, symbols)
+            if not symbols:
+                raise UsageError(
+                    f"This model has no named dynamic dimensions, so --dim {name} does not apply. "
+                    "Remove --dim; --shape sets the whole shape of an input."
+                )
+            raise unknown("dynamic dimension", name, symbols)
         cases = [self._complete(signature, given) for given in self._given]
         arrays, inputs = cases[0]
         for tensor in inputs:
@@ -121,7 +128,7 @@ class InputSource:
         for spec in signature:
             if spec.dtype == "string" and spec.name not in given:
                 raise UsageError(
-                    f"Input {spec.name!r} is text, which truetick does not make up. Save a numpy array of "
+                    f"Input {spec.name!r} is text, which truetick cannot generate. Save a numpy array of "
                     f"strings, and add --input {spec.name}=FILE.npy."
                 )
             if spec.dtype not in (*_NUMERIC, "string"):
@@ -142,7 +149,8 @@ class InputSource:
             name, shape = spec.name, shapes[spec.name]
             if math.prod(shape) > _MOST_ELEMENTS:
                 raise UsageError(
-                    f"Input {name!r} would have the shape {format_shape(shape)}. Give a smaller one."
+                    f"Input {name!r} would have the shape {format_shape(shape)}, which is too large. Give a "
+                    "smaller shape with --shape or --dim."
                 )
             if name in given:
                 arrays[name], origin = _converted(spec, given[name]), self._origins[name]
@@ -168,13 +176,14 @@ def _setting_note(name: str, arrays: dict[str, Array]) -> str | None:
             return None
         values = ", ".join(f"{value:.3g}" for value in array)
         return (
-            f"Input {name} was given {values}, which may decide how much work is done. Set it with --input."
+            f"Input {name} was given {values}, which may decide how much work is done. Give real values "
+            "with --input."
         )
     if array.size != 1:
         return None
     shape = ", or --shape if it is not a scalar" if not array.ndim else ""
     value = f"{array.item():.3g}" if array.dtype.kind == "f" else array.item()
-    return f"Input {name} was given the single value {value}. Set it with --input{shape}."
+    return f"Input {name} was given the single value {value}. Give a real value with --input{shape}."
 
 
 def _bind_sizes(spec: TensorSpec, shape: list[int], known: dict[str, int], chosen: dict[str, int]) -> None:
@@ -220,4 +229,6 @@ def _converted(spec: TensorSpec, array: Array) -> Array:
         return array.astype(wanted)
     if array.dtype.kind in "biu" and wanted.kind in "biu" and np.array_equal(array.astype(wanted), array):
         return array.astype(wanted)
-    raise UsageError(f"Input {spec.name!r} must be {spec.dtype}, not {array.dtype}. Convert it with astype.")
+    raise UsageError(
+        f"Input {spec.name!r} must be {spec.dtype}, not {array.dtype}. Convert the array with numpy's astype."
+    )

@@ -44,13 +44,15 @@ def runtime_for(path: Path, chosen: str | None) -> str:
     named = FORMATS.get(path.suffix.lower())
     if named is None and chosen is None:
         raise UsageError(
-            f"{path.name} is not a kind of model that truetick runs ({', '.join(FORMATS)}). Try --runtime."
+            f"{path.name} is not a kind of model that truetick runs ({', '.join(FORMATS)}). If it is such a "
+            "model under another name, add --runtime."
         )
     found = next((form for form in FORMATS.values() if head.startswith(form.marks, form.offset)), None)
     # Any page of an error starts as XML does.
     if named and found and found is not named and not found.telltale:
         raise UsageError(
-            f"{path.name} is {found.what}, not {named.what}. Give it the ending {found.suffixes[0]}."
+            f"{path.name} is {found.what}, not {named.what}. Change its file extension to "
+            f"{found.suffixes[0]}."
         )
     if named and named.marks and found is not named:
         raise UsageError(f"{path.name} is not {named.what}, or is corrupt. Export or download it again.")

@@ -53,7 +53,7 @@ def inspect_model(path: Path, name: str) -> ModelFacts:
     for location in locations:
         if not (path.parent / location).is_file():
             raise UsageError(
-                f"{name} keeps its weights in {location!r}, which is missing. Put it beside the model."
+                f"{name} keeps its weights in {location!r}, which is missing. Put that file beside the model."
             )
     weights = [tensor for tensor in tensors if math.prod(tensor.dims) >= _FEWEST_WEIGHTS]
     types = {tensor.data_type for tensor in weights}
@@ -104,7 +104,7 @@ def _float_bits(tensor: Any, model: Path, name: str) -> Any:
         return np.memmap(model.parent / place["location"], "<u4", "r", offset, math.prod(tensor.dims))
     except ValueError as error:
         raise UsageError(
-            f"{place['location']!r} is too short for the weights of {name}. Download it again."
+            f"{place['location']!r} is too short for the weights of {name}. Download the weights again."
         ) from error
 
 

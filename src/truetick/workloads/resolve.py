@@ -28,7 +28,7 @@ def resolve(request: Request, timeout: float) -> Job:
     source, settings, name = request.source, request.settings, name_of(request.source)
     facts, package, files = ModelFacts(), None, []
     if isinstance(source, Artifact):
-        raise UsageError(f"--artifact {name} needs revisions to be built at. Add --vary git=A,B.")
+        raise UsageError(f"--artifact {name} needs revisions to build. Add --vary git=A,B.")
     if isinstance(source, Command):
         if not source.line.strip():
             raise UsageError("--cmd is empty. Give the command to time.")
@@ -87,8 +87,8 @@ def resolve(request: Request, timeout: float) -> Job:
 def _python_runtime(source: object, settings: Settings) -> str:
     if settings.runtime not in (None, "torch"):
         raise UsageError(
-            f"--runtime {settings.runtime} does not apply to Python code, which only --runtime torch does. "
-            "Leave it out."
+            f"--runtime {settings.runtime} does not apply to Python code. Remove --runtime, or use "
+            "--runtime torch for a PyTorch module."
         )
     return "torch" if settings.runtime or hasattr(source, "named_modules") else "function"
 
@@ -120,9 +120,10 @@ def _refuse_idle_settings(workload: Workload, settings: Settings) -> None:
     for setting, _ in given(settings):
         if workload.kind in setting.not_for.split():
             advice = (
-                "It runs in this process. Give it as 'file.py:function' for a process of its own."
+                "A callable runs in the caller's process. Give it as 'file.py:function' to run it in a "
+                "separate process."
                 if workload.kind == "callable"
-                else "Leave it out."
+                else "Remove that setting."
             )
             raise UsageError(
                 f"{setting.flag} does not apply to the {workload.kind} {workload.name}. {advice}"

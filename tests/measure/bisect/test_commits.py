@@ -175,7 +175,7 @@ def test_the_same_command_resumes(repo, folder, stop, status):
     assert eventually(lambda: not is_running((folder / "pid").read_text().strip()))
     second = run_command(*arguments)
     assert [culprit["bad"] for culprit in second.json["summary"]["culprits"]] == [commits[2]]
-    assert ("Resuming" in second.err, "comparing the ends" in second.err) == (True, False)
+    assert ("Resuming" in second.err, "comparing the good and bad" in second.err) == (True, False)
     assert (second.err.count("Building"), "4 revisions left" in second.err) == (2, True)
 
 

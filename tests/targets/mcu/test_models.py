@@ -53,7 +53,7 @@ def test_an_edited_file_is_overwritten_only_by_force(cli, folder):
     ("arguments", "said"),
     [
         (["--port", "zephir"], "Did you mean 'zephyr'"),
-        (["--board", "mps2-an386"], "are for a model"),
+        (["--board", "mps2-an386"], "need a model"),
         (["model.tflite"], "Give an .onnx model"),
         (["missing.onnx"], "no such file"),
     ],

@@ -217,7 +217,7 @@ def test_work_that_never_touches_the_gpu_gives_no_result(driver):
     [
         ("--metric device", 2, "--metric device needs a GPU"),
         ("--keep-on-device", 2, "--keep-on-device needs a GPU"),
-        ("--device cuda --keep-on-device", 2, "is for models"),
+        ("--device cuda --keep-on-device", 2, "applies only to model files"),
         ("--device cuda:7", 2, "There is no cuda:7. Choose from cuda:0"),
         ("--device rocm --env STAND_IN_DEVICES=0", 2, "sees no GPU"),
         ("--device cuda --env STAND_IN_INIT=34", 3, "the toolkit's stub"),

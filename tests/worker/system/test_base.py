@@ -54,7 +54,7 @@ def test_measuring_is_refused_with_a_reason(folder, target):
 def test_a_callable_is_timed_without_what_the_system_cannot_tell():
     outcome = without_posix(code="import truetick; print(truetick.bench(lambda: 1, runs=3).to_json())")
     assert json.loads(outcome.out)["summary"]["count"] == 3
-    assert "another truetick may be timing too" in outcome.err
+    assert "another truetick command may be measuring" in outcome.err
 
 
 def test_nothing_else_reads_proc_or_sys():

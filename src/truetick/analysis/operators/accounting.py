@@ -94,14 +94,15 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
     costly_profiler = breakdown.overhead is not None and breakdown.overhead >= LARGE_OVERHEAD
     if costly_profiler:
         message = (
-            f"Profiled runs took {breakdown.overhead:.1f}x as long as plain ones. The profiler adds about "
-            "the same to each operator, so the smallest read too high. Take latency from `truetick bench`."
+            f"Profiled runs took {breakdown.overhead:.1f}x as long as unprofiled runs. The profiler adds "
+            "about the same overhead to each operator, so the smallest operators are inflated most. Run "
+            "`truetick bench` for the real latency."
         )
         findings.append(Finding("profiler-overhead", "warning", message))
     if any(operator.provider in _QUEUEING_PROVIDERS for operator in trace.operators):
         message = (
-            "ONNX Runtime times how long a GPU node takes to launch, not to run, and the wait lands on "
-            "a copy back or on no node. Do not rank these rows. Take kernel times from the "
+            "ONNX Runtime times how long a GPU node takes to launch, not to run, so the GPU's time is "
+            "charged to a later copy or to no node. Do not rank these rows. Take kernel times from the "
             "vendor's profiler, such as Nsight Systems or rocprof."
         )
         findings.append(Finding("launch-times", "warning", message))
@@ -115,17 +116,26 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
         place = max(parts, key=parts.__getitem__)
         where = f", mostly {place} ({format_time(parts[place], breakdown.unit)})" if trace.timeline else ""
         if costly_profiler:
-            cause = "Much of that is the profiler's own bookkeeping."
+            cause = "Much of that time is profiler overhead."
         elif recorded:
-            cause = "That is set-up, copying, waiting or the profiler itself. Time a run without it to tell."
+            cause = (
+                "That time is set-up, copying, waiting or profiler overhead. Measure the latency with the "
+                "profiler off to exclude its overhead."
+            )
         else:
-            cause = "That is set-up, copying or scheduling, or code of yours that no truetick.span marks."
-        message = f"{breakdown.unattributed / breakdown.total:.0%} of a run is in no operator{where}. {cause}"
+            cause = (
+                "That time is set-up, copying, scheduling or unmarked code. Wrap your own code in "
+                "truetick.span to see its share."
+            )
+        message = (
+            f"{breakdown.unattributed / breakdown.total:.0%} of a run is outside operators{where}. {cause}"
+        )
         findings.append(Finding("unattributed-time", "info", message))
     if trace.truncated:
         message = (
-            f"The profile was cut off or hit its cap. Only its {counted(len(trace.runs), 'complete run')} "
-            "could be used. Profile fewer runs to get a whole one."
+            "The profile was cut off or reached the profiler's event limit. Only its "
+            f"{counted(len(trace.runs), 'complete run')} could be used. Profile fewer runs to get a whole "
+            "profile."
         )
         findings.append(Finding("truncated-trace", "warning", message))
     return findings
@@ -140,8 +150,8 @@ def _stalled_runs(breakdown: Breakdown, trace: Trace) -> list[Finding]:
     slow = sum(time > breakdown.total for time in times)
     message = (
         f"The mean profiled run ({format_time(breakdown.total, unit)}) is {breakdown.total / middle:.1f}x "
-        f"the median ({format_time(middle, unit)}), as {slow:,} of {counted(len(times), 'run')} took up "
-        f"to {format_time(max(times), unit)}. Rows are means, so whichever operator a stall hit "
-        "reads too high. Unless those runs do more work, profile again on a quieter machine."
+        f"the median ({format_time(middle, unit)}), because {slow:,} of {counted(len(times), 'run')} took "
+        f"up to {format_time(max(times), unit)}. Rows show means, so a stall inflates the operator that it "
+        "hit. Unless the slow runs do more work, profile again on a quieter machine."
     )
     return [Finding("stalled-runs", "warning", message)]

@@ -32,8 +32,8 @@ def find_setup(trace: Trace) -> Finding | None:
         message = (
             f"{setup / whole:.0%} of the only run's {calls} {amount} comes before the first operator. The "
             "likely cause is one-time set-up: the first inference reshapes tensors and plans memory there. "
-            "To confirm it, record several runs (executor_runner --num_executions=10): it should shrink "
-            "from run 2 on."
+            "To confirm the cause, record several runs (executor_runner --num_executions=10): the gap "
+            "should shrink from run 2 on."
         )
         return Finding("first-run-setup", "warning", message)
     later = median(leading_and_whole(run)[0] for run in trace.runs[1 : 1 + _RUNS_COMPARED])
@@ -41,8 +41,8 @@ def find_setup(trace: Trace) -> Finding | None:
         return None
     message = (
         f"{setup / whole:.0%} of run 1's {calls} {amount} is one-time set-up before the first operator: "
-        f"later runs spend {trace.clock.format(later)} there. The table is of the "
-        f"{counted(len(trace.runs) - 1, 'warm run')} alone. Run once at start-up to keep this cost from "
-        "users."
+        f"later runs spend {trace.clock.format(later)} there. The table covers only the "
+        f"{counted(len(trace.runs) - 1, 'warm run')}. Run the model once at start-up, so that users do not "
+        "wait for this set-up."
     )
     return Finding("first-run-setup", "info", message)

@@ -18,8 +18,8 @@ def unit_factor(rows: float, total: float) -> float | None:
 def unit_mismatch(rows: float, total: float, factor: float, parent: str, unit: Unit) -> Finding:
     change = f"multiplied by {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
     message = (
-        f"As written, the rows inside {parent} come to {format_time(rows, unit)} of its "
-        f"{format_time(total, unit)}. They fit it only in another unit, so they are {change} here, to "
-        f"{format_time(rows * factor, unit)}. Check the unit in which the backend reports them."
+        f"As recorded, the rows inside {parent} add up to {format_time(rows, unit)} of its "
+        f"{format_time(total, unit)}. The rows seem to be in another unit, so they are {change} here, to "
+        f"{format_time(rows * factor, unit)}. Check which time unit the backend reports."
     )
     return Finding("unit-mismatch", "warning", message)

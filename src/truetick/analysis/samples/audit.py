@@ -65,22 +65,24 @@ def audit_samples(
     if fitted:
         first, fit = fitted[0]
         outcome = (
-            "It has too few digits to recover the run's time, and is set aside."
+            "The sample has too few digits to recover the run's time, and is set aside."
             if first.ticks is None
             else f"The run really took {shown(first.ticks)}, which is used instead."
         )
         message = (
-            f"Sample {first.index + 1} reads {shown(times[first.index])}. That fits {_counter(fit, clock)} "
-            f"that {fit.how}. {outcome}{_others([c.index for c, _ in fitted], 'fit a wrap')} "
-            "Subtract the two readings as unsigned numbers of the counter's own width, before any scaling."
+            f"Sample {first.index + 1} was recorded as {shown(times[first.index])}. That value fits "
+            f"{_counter(fit, clock)} that {fit.how}. "
+            f"{outcome}{_others([c.index for c, _ in fitted], 'fit a wrap')} In the timing code, subtract "
+            "the start from the end as unsigned numbers of the counter's own width, before any scaling."
         )
         findings.append(Finding("counter-wrap", "warning", message))
     if unexplained:
         among = f" among runs of about {shown(middle)}" if middle else ""
         message = (
-            f"Sample {unexplained[0] + 1} reads {shown(times[unexplained[0]])}{among}. No run can have taken "
-            "that, and no counter fault fits it more closely than chance would, so it is set aside."
-            f"{_others(unexplained, 'are set aside')} Check the timer's code, and log its raw readings."
+            f"Sample {unexplained[0] + 1} was recorded as {shown(times[unexplained[0]])}{among}. That time "
+            "is impossible, and no counter overflow explains it, so the sample is set "
+            f"aside.{_others(unexplained, 'are set aside')} Check the timing code, and log the raw counter "
+            "values."
         )
         findings.append(Finding("impossible-sample", "warning", message))
     return corrections, findings
@@ -88,8 +90,8 @@ def audit_samples(
 
 def dead_clock(what: str) -> Finding:
     message = (
-        f"{what} read zero: the timer never advanced, so this is no measurement. Start the cycle counter, or "
-        "give the platform's port a real clock, and record again."
+        f"{what} came out as zero: the timer never advanced, so nothing was measured. Start the cycle "
+        "counter, or give the platform's port a real clock, and record again."
     )
     return Finding("dead-clock", "error", message)
 

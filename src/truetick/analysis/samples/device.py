@@ -54,9 +54,9 @@ def escaped_work(turns: Sequence[Series]) -> Finding | None:
     if overrun < max(_LEAST_OVERRUN_NS + _COLD_WAIT * idle, _OVERRUN_SHARE * (device or 0)):
         return None
     message = (
-        f"The device went on for {format_time(overrun)} after the timed stream had finished, so work on "
-        "another stream is missing from the device time. Wall time includes it. Make the timed stream wait "
-        "for the others, or name the right one with `run.device_stream = stream`."
+        f"The device kept working for {format_time(overrun)} after the timed stream had finished, so work "
+        "on another stream is missing from the device time. Wall time includes that work. Make the timed "
+        "stream wait for the others, or name the right stream with `run.device_stream = stream`."
     )
     return Finding("escaped-work", "warning", message)
 
@@ -67,9 +67,9 @@ def _empty_stream(subject: Subject, turns: Sequence[Series]) -> Finding | None:
     if device is None or device > _NEAR_EMPTY * empty:
         return None
     message = (
-        f"The device time is {format_time(device)}, and a run that does nothing reads {format_time(empty)}. "
-        "The work is too small for the timer, or is not on the timed stream. Do more in each run, or name "
-        "the stream with `run.device_stream = stream`."
+        f"The device time is {format_time(device)}, and an empty run measures {format_time(empty)}. The "
+        "work is too small for the timer, or is not on the timed stream. Do more in each run, or name the "
+        "stream with `run.device_stream = stream`."
     )
     return Finding("empty-stream", "warning", message)
 
@@ -81,11 +81,15 @@ def _host_bound(subject: Subject, turns: Sequence[Series]) -> Finding | None:
     held = _held(turns)
     if (waits and not held) or enqueue is None or device is None or enqueue - held < _HOST_BOUND * device:
         return None
-    advice = "Add --keep-on-device." if waits else "If launches are the cost, fuse them or replay a graph."
+    advice = (
+        "Add --keep-on-device."
+        if waits
+        else "If kernel launch overhead is the cause, fuse kernels or replay a captured graph."
+    )
     message = (
         f"The call took {format_time(enqueue)} to return, against a device time of {format_time(device)}. "
-        "Either it waits for the device, or the device waits for it: device time includes such gaps, and "
-        f"any work that is really on the CPU. {advice}"
+        "Either the call waits for the device, or the device sits idle waiting for the CPU. Device time "
+        f"includes such gaps, and any work that is really on the CPU. {advice}"
     )
     return Finding("host-bound", "warning" if held else "info", message)
 
@@ -103,8 +107,9 @@ def _refusals(turns: Sequence[Series]) -> Finding | None:
     total = sum(len(turn.ends) - turn.lead_in for turn in turns)
     listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
     message = (
-        f"{reasons.total():,} of the device's {counted(total, 'reading')} cannot be true ({listed}). "
-        "They are left out of the device time, and stay in the file. If there are many, trust the wall time."
+        f"{reasons.total():,} of the device timer's {counted(total, 'reading')} cannot be true ({listed}). "
+        "Those readings are left out of the device time, but kept in the saved result. If there are many, "
+        "trust the wall time."
     )
     return Finding("impossible-sample", "warning", message)
 
@@ -120,8 +125,9 @@ def _throttling(subject: Subject, turns: Sequence[Series]) -> Finding | None:
     most = f" of {device.max_mhz:,}" if device and device.max_mhz else ""
     clock = f", down to {lowest:,}{most} MHz" if lowest else ""
     message = (
-        f"The GPU was throttled ({reasons}) at {len(throttled):,} of {counted(len(states), 'look')}{clock}. "
-        "Those runs are kept. Unless production does the same, cool it, add --pause, or lock its clock lower."
+        f"The GPU was throttled ({reasons}) at {len(throttled):,} of "
+        f"{counted(len(states), 'check')}{clock}. The throttled runs are included. Unless the GPU also "
+        "throttles in production, cool it, add --pause, or lock its clock lower."
     )
     return Finding("gpu-throttled", "warning", message)
 

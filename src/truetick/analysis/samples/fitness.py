@@ -49,9 +49,9 @@ def noise_findings(fitness: Fitness, threshold: float) -> list[Finding]:
     if smallest <= threshold:
         return []
     message = (
-        f"Pairs of identical processes differ by {fitness.pair_noise:.1%}, so in {seconds} s a comparison "
-        f"finds no change under {smallest:.1%}, and the default threshold is {threshold:.0%}. "
-        "Other work is the likely cause: end it, or raise --max-time or --threshold."
+        f"Identical processes differ by {fitness.pair_noise:.1%} here, so a {seconds} s comparison cannot "
+        f"detect a change under {smallest:.1%}; the default threshold is {threshold:.0%}. Other programs "
+        "are the likely cause. Stop them, or raise --max-time or --threshold."
     )
     return [Finding("noisy-machine", "warning", message)]
 

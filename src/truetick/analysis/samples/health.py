@@ -56,7 +56,8 @@ def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) 
     plural = "" if quota == 1 else "s"
     advice = f"Use --threads {int(quota)} or raise" if quota >= 1 else "Raise"
     message = (
-        f"The cgroup allows {quota:g} core{plural}{asked}, and the work was {seen}. {advice} the CPU limit."
+        f"The CPU quota (cgroup) allows {quota:g} core{plural}{asked}, and the workload was {seen}. "
+        f"{advice} the CPU limit."
     )
     return Finding("cpu-quota", "warning", message)
 
@@ -71,11 +72,15 @@ def _busy(waited: float, steal: float) -> Finding | None:
     if max(waited, steal) < _BUSY:
         return None
     evidence = (
-        f"The runs spent {waited:.0%} of their time waiting for a core that other programs held"
+        f"The runs spent {waited:.0%} of their time waiting for a core that other programs were using"
         if waited >= steal
-        else f"The hypervisor gave {steal:.0%} of this machine's CPU time to others"
+        else f"The hypervisor gave {steal:.0%} of this machine's CPU time to other virtual machines (steal "
+        "time)"
     )
-    message = f"{evidence}. Times read high, and a ratio may shift. End the other work if you can."
+    message = (
+        f"{evidence}. Timings are inflated, and comparisons may be biased. Stop the other work, or use a "
+        "quieter machine."
+    )
     return Finding("busy-machine", "warning", message)
 
 
@@ -84,8 +89,8 @@ def _governor(machine: Machine) -> Finding | None:
     if not slow:
         return None
     message = (
-        f"The CPU governor is {slow[0]}, which holds the clock low. Unless production does the same, "
-        "run `sudo cpupower frequency-set -g performance`."
+        f"The CPU governor is {slow[0]}, which keeps the CPU frequency low. Unless production uses the same "
+        "governor, run `sudo cpupower frequency-set -g performance`."
     )
     return Finding("cpu-governor", "warning", message)
 
@@ -97,8 +102,9 @@ def _unequal_cores(machine: Machine) -> Finding | None:
     if not best or len(fast) == len(machine.cpus):
         return None
     message = (
-        f"The slowest core has {min(machine.capacities) / best:.0%} of the fastest one's capacity, so times "
-        f"depend on where threads land. Keep to the fast ones with --cpus {','.join(map(str, fast))}."
+        f"The slowest core has {min(machine.capacities) / best:.0%} of the fastest core's capacity, so "
+        "timings depend on which cores the threads get. Pin the workload to the fast cores with --cpus "
+        f"{','.join(map(str, fast))}."
     )
     return Finding("unequal-cores", "info", message)
 
@@ -107,7 +113,8 @@ def _heat(celsius: float) -> Finding | None:
     if celsius < _HOT_CELSIUS:
         return None
     message = (
-        f"The machine reached {celsius:.0f} °C, where many CPUs lower their clock. Cool it, or add --pause."
+        f"The machine reached {celsius:.0f} °C, at which many CPUs throttle. Cool the machine, or add "
+        "--pause."
     )
     return Finding("hot-machine", "warning", message)
 
@@ -122,8 +129,8 @@ def _coarse_clock(subject: Subject, processes: Sequence[Process]) -> Finding | N
     if sample >= _FEWEST_STEPS * step:
         return None
     message = (
-        f"A sample lasts {format_time(sample, clock.unit)}, and the clock's step is "
-        f"{format_time(step, clock.unit)}, so much of it is the clock's own. Work with --device, "
-        "--before-each, --pause or --cold cannot be batched: do more in each run."
+        f"A sample lasts {format_time(sample, clock.unit)}, and the clock's resolution is "
+        f"{format_time(step, clock.unit)}, so the timings are coarse. Do more work in each run: truetick "
+        "cannot batch runs under --device, --before-each, --pause or --cold."
     )
     return Finding("coarse-clock", "warning", message)

@@ -85,11 +85,17 @@ def drift_finding(drift: Drift, unit: Unit, celsius: Sequence[float] = ()) -> Fi
     where = "In every process" if drift.within_process else "Over the measurement"
     heat = f", while the machine went from {celsius[0]:.0f} to {celsius[-1]:.0f} °C" if celsius else ""
     if drift.late < drift.early:
-        cause = "It was still warming up, or other work was ending. Measure for longer with --min-time."
+        cause = (
+            "The workload was still warming up, or other programs were finishing. Measure for longer with "
+            "--min-time."
+        )
     elif drift.within_process:
-        cause = "State that grows with each run is the likely cause: reset it with --before-each."
+        cause = "The likely cause is state that grows with each run. Reset that state with --before-each."
     else:
-        cause = "Heat or a growing load is the likely cause. Use --min-time to see where it levels off."
+        cause = (
+            "The likely cause is heat or a growing load on the machine. Use --min-time to see where the "
+            "latency levels off."
+        )
     message = (
         f"{where}, runs went from {early} at first (burst) to {late} at the end (sustained){heat}. {cause}"
     )

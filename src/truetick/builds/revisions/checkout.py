@@ -35,8 +35,8 @@ class GitRevision:
         if inner := self._submodule_with(path):
             if not inner._is_fetched:
                 raise UsageError(
-                    f"{path} is in a submodule whose commit {inner.commit[:10]} is not here. "
-                    f"Fetch the history of {inner.root}."
+                    f"{path} is in a submodule whose commit {inner.commit[:10]} has not been fetched. Run "
+                    f"`git fetch` in {inner.root}."
                 )
             return inner.read(path)
         name = self.name_of(path)
@@ -68,7 +68,10 @@ class GitRevision:
 def this_revision() -> GitRevision:
     """HEAD, or where tracked files have changes, a commit on no branch that holds these too."""
     if ask_git(Path(), "rev-parse", "--verify", "HEAD") is None:
-        raise UsageError(f"{Path.cwd()} is not in a git repository with commits, so it has no revisions.")
+        raise UsageError(
+            f"{Path.cwd()} is not in a git repository with commits, so there are no revisions to compare. "
+            "Run truetick in a clone, or make a first commit."
+        )
     root = Repository.at(".").root
     head = git(root, "rev-parse", "HEAD")
     if not git(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"):
@@ -94,7 +97,7 @@ def merge_base(against: str) -> GitRevision:
         advice = (
             "This is a shallow clone: run `git fetch --unshallow`, or check out with fetch-depth: 0."
             if repository.is_shallow
-            else "Name the branch that this one came from."
+            else "Give --against the branch that the current branch started from."
         )
         raise UsageError(f"{against} and HEAD have no commit in common. {advice}")
     return GitRevision(repository.root, commit, commit[:10])

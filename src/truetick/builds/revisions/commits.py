@@ -34,9 +34,9 @@ class Commits:
             )
         if base != first:
             message = (
-                f"{bad} does not descend from {good}, so the search starts where the two parted, at "
-                f"{base[:_LABEL_LENGTH]}. A speed-up that only {good} has is not in this range: "
-                f"`truetick compare --vary git={base[:_LABEL_LENGTH]},{first[:_LABEL_LENGTH]}` would show it."
+                f"{bad} does not descend from {good}, so the search starts at their merge base, "
+                f"{base[:_LABEL_LENGTH]}. The search cannot find a speed-up that only {good} has. To look "
+                f"for one, run `truetick compare --vary git={base[:_LABEL_LENGTH]},{first[:_LABEL_LENGTH]}`."
             )
             self.findings.append(Finding("ends-diverge", "warning", message))
         note_uncommitted(repository, last)

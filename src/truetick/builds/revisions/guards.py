@@ -44,7 +44,7 @@ def refuse_the_checkout(line: str, settings: Settings, directory: Path, root: Pa
         is_its_own = os.path.isfile(path) and (has_twin or _is_built_program(path))
         if path == root or is_its_own or (path in folders and os.path.isdir(path)):
             raise UsageError(
-                f"The command uses {path}, which is the checkout's and not the revision's. "
+                f"The command uses {path}, which is in your checkout and so is the same at every revision. "
                 f"Write {Path(WORKTREE, name)} instead."
             )
 
@@ -59,8 +59,8 @@ def refuse_its_libraries(search_path: str, root: Path, tree: Path) -> None:
             name = folder.relative_to(root)
             if any((tree / name / library.name).exists() for library in folder.glob("*.so*")):
                 raise UsageError(
-                    f"LD_LIBRARY_PATH has {folder}, whose libraries would hide the revision's. "
-                    f"Add --env LD_LIBRARY_PATH={Path(WORKTREE, name)}."
+                    f"LD_LIBRARY_PATH includes {folder}, whose libraries would be loaded instead of the "
+                    f"revision's. Add --env LD_LIBRARY_PATH={Path(WORKTREE, name)}."
                 )
 
 
@@ -76,7 +76,9 @@ def _note_a_script(path: Path, root: Path, tree: Path) -> None:
 @functools.cache
 def _warn_once(name: str, root: Path) -> None:
     log.warning(
-        "%s names your checkout, %s. Code that it runs from there is the same at every revision", name, root
+        "%s names your checkout, %s. Any code that is run from there is the same at every revision",
+        name,
+        root,
     )
 
 
@@ -88,6 +90,6 @@ def _is_built_program(path: Path) -> bool:
 def refuse_shared_install(build: str) -> None:
     if _INSTALLS_THE_PROJECT.search(build) and not _INSTALLS_APART.search(build):
         raise UsageError(
-            "--build would install each revision into your own environment, over the last one. "
-            f"Use --with {WORKTREE} instead, which gives each its own."
+            "--build would install every revision into your own environment, each replacing the last. Use "
+            f"--with {WORKTREE} instead, which gives each revision its own environment."
         )

@@ -93,8 +93,8 @@ def _run_step(command: list[str], cwd: Path, build_log: Path, title: str, timeou
     )
     if status is None:
         raise BuildFailed(
-            f"{what} did not end in {timeout:.4g} s, and was stopped. "
-            "If it is slow rather than hung, raise --build-timeout.",
+            f"{what} did not finish in {timeout:.4g} s, and was stopped. If it needs longer, raise "
+            "--build-timeout.",
             build_log,
         )
     if status:

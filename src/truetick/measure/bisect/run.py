@@ -94,7 +94,9 @@ class BisectRun:
                 self._save()
 
     def _compare_ends(self) -> None:
-        log.info("%s: comparing the ends, %s", self.workload.name, self._named(self.search.ends))
+        log.info(
+            "%s: comparing the good and bad revisions, %s", self.workload.name, self._named(self.search.ends)
+        )
         limit = math.log1p(self._limits.threshold)
         with self._pairing(self.search.ends, self._limits) as pairing:
 

@@ -63,7 +63,7 @@ class SavedSearch:
         saved = None if folder is None or restart else _read(folder / "state.json")
         self._state = _SavedFile(_FORMAT, _VERSION, list(limits), saved.trails if saved else {})
         if saved and saved.trails:
-            log.info("Resuming the search that was interrupted (--restart begins it again)")
+            log.info("Resuming the interrupted search (add --restart to start over)")
         for state in saved.trails.values() if saved and saved.limits != self._state.limits else ():
             state.reset_undecided()
 
@@ -99,5 +99,5 @@ def _read(path: Path) -> _SavedFile | None:
         return None
     except (OSError, msgspec.DecodeError, UnicodeError):
         reason = "is damaged"
-    log.info("The saved search %s, so it begins again. Its builds are kept", reason)
+    log.info("The saved search %s, so the search starts over. Cached builds are kept", reason)
     return None

@@ -137,7 +137,7 @@ class _Bisector:
         absent: list[Culprit] = []
         branches = self._history.branches(run.line[place - 1], run.line[place])
         for line in branches:
-            log.info("%s is a merge: looking into its branch", run.line[place].label)
+            log.info("%s is a merge: searching the merged branch", run.line[place].label)
             branch = BisectRun(run.workload, line, self._limits, False, self._saved)
             try:
                 branch.run()
@@ -156,13 +156,14 @@ class _Bisector:
             return inner
         if branches:
             message = (
-                f"{run.line[place].label} is a merge, and no commit of its branch was shown to hold most of "
-                "the slowdown. It may be spread over the branch, or come of the two lines meeting: "
-                f"`git show --remerge-diff {run.line[place].label}` shows what the merge itself changed."
+                f"{run.line[place].label} is a merge, and no single commit of the merged branch was shown "
+                "to cause most of the slowdown. The slowdown may be spread over several commits, or come "
+                f"from combining the two branches. Run `git show --remerge-diff {run.line[place].label}` to "
+                "see what the merge itself changed."
             )
             message += "".join(
                 f" {culprit.bad[:10]} is {culprit.ratio:.2f}x slower in the branch, but the merge does not "
-                "seem to bring that in, as when both lines already have it."
+                "seem to add that slowdown, perhaps because both branches already had it."
                 for culprit in absent
             )
             self.result.findings.append(Finding("slow-merge", "info", message))

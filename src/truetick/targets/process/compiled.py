@@ -28,5 +28,8 @@ def compiled(
     target = " ".join(str(compiler.target[key]) for key in ("kind", "mcpu", "arch") if key in compiler.target)
     is_serial = settings.device == "cpu"
     on_cpu = ", so its kernels are plain loops on one thread" if is_serial else ""
-    note = f"TVM compiled it for {target} without tuning{on_cpu}. To time a tuned model, give its library."
+    note = (
+        f"TVM compiled the model for {target} without tuning{on_cpu}. To time a tuned model, give its "
+        "compiled library as the workload."
+    )
     return replace(job, source=str(library), files=[library], notes=(*job.notes, note), is_serial=is_serial)

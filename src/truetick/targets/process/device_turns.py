@@ -25,7 +25,10 @@ class DeviceTurns:
         if timer["clock"]:
             clocks.insert(0 if self._judged else len(clocks), Clock(**timer["clock"]))
         else:
-            message = f"{timer['fallback']} Wall time holds, but there is no device time, and a span waits."
+            message = (
+                f"{timer['fallback']} Wall time is still valid, but there is no device time, and each "
+                "truetick.span waits for the device."
+            )
             self.findings.append(Finding("no-device-timer", "info", message))
 
     def complete(self, series: Series, raw: Message) -> Series:
@@ -50,4 +53,4 @@ class DeviceTurns:
     def check_coverage(self) -> None:
         """A device time that misses some of the work must not be judged."""
         if escaped := escaped_work(self._turns):
-            raise WorkloadError(f"{self._title}: {escaped.message} Or use --metric wall.")
+            raise WorkloadError(f"{self._title}: {escaped.message} Alternatively, use --metric wall.")

@@ -127,7 +127,7 @@ class WorkerRunner(Runner):
         if reply["fallback"]:
             message = (
                 f"{reply['fallback']}, and fell back to another provider. "
-                "`truetick profile` shows which, and what they cost."
+                "Run `truetick profile` to see which operators fell back, and what they cost."
             )
             self._findings.append(Finding("provider-fallback", "warning", message))
         return Subject(

@@ -134,7 +134,11 @@ class Model(Runtime):
             )
         for key in spec["option"]:
             if self.options is not None and key not in self.options:
-                known = f"Choose from {', '.join(self.options)}." if self.options else "It takes none."
+                known = (
+                    f"Choose from {', '.join(self.options)}."
+                    if self.options
+                    else "Remove --option: this runtime takes none."
+                )
                 raise BadInput(
                     f"{self.name} has no option {key!r}.{suggestion(key, list(self.options))} {known}"
                 )
@@ -147,8 +151,8 @@ class Model(Runtime):
     def explain(self, error: Exception) -> None:
         if not isinstance(error, WorkerError):
             raise WorkerError(
-                f"The model failed on its inputs: {brief(error)}. Give ones that suit it with "
-                "--dim, --shape or --input."
+                f"The model failed on its inputs: {brief(error)}. Give suitable inputs with --dim, --shape "
+                "or --input."
             )
 
     def too_old(self, requirement: str) -> WorkerError:
@@ -165,8 +169,8 @@ def import_runtime(module: str, package: str) -> Any:
                 f"or add --with {package}."
             ) from None
         raise WorkerError(
-            f"{package} is installed but does not import: {describe(error)}. "
-            f"Add --with {package}==VERSION to get an environment in which it does."
+            f"{package} is installed but does not import: {describe(error)}. Add --with {package}==VERSION "
+            "to use a fresh, isolated installation."
         ) from None
 
 

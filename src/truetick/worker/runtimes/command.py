@@ -28,7 +28,7 @@ class CommandRuntime(Runtime):
         try:
             words = [] if _SHELL_SYNTAX & set(text) else shlex.split(text)
         except ValueError as error:
-            raise BadInput(f"The command cannot be read: {error}. Check its quotes.") from None
+            raise BadInput(f"The command cannot be parsed: {error}. Check its quotes.") from None
         # Without a shell where none is needed, so that its start-up is not counted.
         program = shutil.which(words[0]) if words else None
         self._through_shell = program is None
@@ -105,4 +105,6 @@ def _failure(code: int) -> WorkerError:
         return BadInput("The command was not found. Check its spelling and PATH.")
     if code < 0:
         return WorkerError(f"The command was ended by signal {-code} ({signal.strsignal(-code)}).")
-    return WorkerError(f"The command exited with status {code}. Make it succeed, or append `|| true`.")
+    return WorkerError(
+        f"The command exited with status {code}. Fix the command, or append `|| true` to ignore its status."
+    )

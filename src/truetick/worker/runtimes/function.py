@@ -64,8 +64,8 @@ class FunctionRuntime(Runtime):
             if isinstance(returned, types.CoroutineType):
                 returned.close()
             raise BadInput(
-                f"It returns a {type(returned).__name__} whose work may not have run yet. "
-                "Consume or await that inside the function."
+                f"The function returns a {type(returned).__name__} whose work may not have run yet. Consume "
+                "or await the result inside the function."
             )
         return returned
 
@@ -74,7 +74,8 @@ class FunctionRuntime(Runtime):
 
         if hasattr(self._function, "named_modules") and isinstance(error, (TypeError, AttributeError)):
             raise BadInput(
-                f"It is a PyTorch module, which takes tensors ({describe(error)}). Add --runtime torch."
+                f"The workload is a PyTorch module, which takes tensors ({describe(error)}). Add --runtime "
+                "torch."
             ) from None
         if not isinstance(error, TypeError):
             return
@@ -86,7 +87,7 @@ class FunctionRuntime(Runtime):
             signature.bind(**self._keywords)
         except TypeError as mismatch:
             raise BadInput(
-                f"It takes {signature}, and cannot be called: {mismatch}. Give arguments with "
+                f"The function takes {signature}, and cannot be called: {mismatch}. Give arguments with "
                 "--arg NAME=VALUE."
             ) from None
 
@@ -129,7 +130,10 @@ def find_function(reference: str) -> Callable[..., Any]:
             raise BadInput(f"{os.path.basename(path)} has no function {name!r}.{suggestion(part, known)}")
         found = getattr(found, part)
     if not callable(found):
-        raise BadInput(f"{name} in {os.path.basename(path)} is a {type(found).__name__}, not a function.")
+        raise BadInput(
+            f"{name} in {os.path.basename(path)} is a {type(found).__name__}, not a function. Name a "
+            "function after the colon."
+        )
     function: Callable[..., Any] = found
     return function
 
@@ -163,8 +167,8 @@ def _import_file(path: str) -> types.ModuleType:
             exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     except ModuleNotFoundError as error:
         raise WorkerError(
-            f"It imports {error.name}, which {sys.executable} does not have. "
-            "Install it there, or add --with PACKAGE or --python PATH."
+            f"The workload imports {error.name}, which {sys.executable} does not have. Install the package "
+            "there, or add --with PACKAGE or --python PATH."
         ) from None
     return _modules[path]
 
@@ -181,7 +185,10 @@ def _provide_truetick() -> None:
 
 def _import_timer(name: str) -> object:
     if name != "timer":
-        raise AttributeError(f"truetick is not installed here, and offers span and timer but not {name}")
+        raise AttributeError(
+            "truetick is not installed in the workload's environment, so truetick.span and truetick.timer "
+            f"are available but truetick.{name} is not"
+        )
     from ..timers import timer
 
     return timer
