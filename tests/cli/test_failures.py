@@ -170,8 +170,9 @@ def test_a_bug_of_ours_has_its_own_status(cli, monkeypatch):
     assert "bug in truetick" in outcome.err
 
 
-def test_help_imports_nothing_heavy():
-    outcome = run_command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+@pytest.mark.parametrize("arguments", ["--help", "compare --help"])
+def test_help_imports_nothing_heavy(arguments):
+    outcome = run_command(*arguments.split(), env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.err.splitlines()}
     assert "compare" in outcome.out
     assert "click" in imported

@@ -6,7 +6,7 @@ import pytest
 from truetick import UsageError
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.catalog.settings import SETTINGS
-from truetick.suite.file import parse_suite
+from truetick.suite.file import naming_keys, parse_suite
 
 ENTRY = '[[entry]]\ncmd = "true"\n'
 
@@ -179,3 +179,8 @@ def test_no_kind_of_value_under_any_key_is_a_crash():
             except UsageError:
                 outcomes.add("refused")
     assert outcomes == {1, "refused"}
+
+
+def test_advice_names_the_key_and_leaves_quoted_text_alone():
+    message = "`./run --threads 4` timed out. If it needs longer, raise --build-timeout."
+    assert naming_keys(message) == message.replace("--build-timeout", "build_timeout in truetick.toml")

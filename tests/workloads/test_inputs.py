@@ -72,7 +72,7 @@ def test_a_folder_gives_one_set_a_file(folder):
         ({"shape": {"x": [1, 3, 8]}}, "must have the shape"),
         ({"shape": {"x": [1, 3, 8, 8]}, "dim": {"n": 2}}, "must have the shape 2 x 3"),
         ({"shape": {"xx": [1]}}, "Did you mean 'x'"),
-        ({"dim": {"batch": 2}}, "Unknown symbolic size 'batch'"),
+        ({"dim": {"batch": 2}}, "Unknown dynamic dimension 'batch'"),
         ({"dim": {"n": 10**9}}, "Give a smaller shape"),
         ({"input": {"x": "ints.npy"}}, "must be float32, not int64"),
         ({"input": {"x": "pickled.npy"}}, "pickles are never loaded"),

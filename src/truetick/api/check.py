@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from truetick.catalog import defaults
 from truetick.plan.choices import as_list
 from truetick.plan.limits import positive_seconds
 from truetick.plan.verb import verb
@@ -12,7 +13,7 @@ from truetick.suite.run import run_suite
 
 @verb
 def check(
-    file: str | os.PathLike[str] = "truetick.toml",
+    file: str | os.PathLike[str] = defaults.SUITE_FILE,
     *,
     against: str | None = None,
     only: str | Sequence[str] | None = None,

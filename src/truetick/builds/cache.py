@@ -11,14 +11,13 @@ from pathlib import Path
 
 from truetick.builds.holds import hold
 from truetick.builds.inventory import MARKER, evict, remove
+from truetick.catalog import defaults
 from truetick.errors import UsageError, WorkloadError
 from truetick.quantities import parse_bytes
 from truetick.results.atomic import write_atomically
 from truetick.results.outgoing import outgoing
 
 log = logging.getLogger(__name__)
-
-_DEFAULT_LIMIT = "20GB"
 
 
 class BuildFailed(WorkloadError):
@@ -35,7 +34,7 @@ def cache_root() -> Path:
 
 def cache_limit() -> float:
     """In bytes."""
-    given = os.environ.get("TRUETICK_CACHE_LIMIT") or _DEFAULT_LIMIT
+    given = os.environ.get("TRUETICK_CACHE_LIMIT") or defaults.CACHE_LIMIT
     return math.inf if given == "off" else parse_bytes(given, "TRUETICK_CACHE_LIMIT")
 
 

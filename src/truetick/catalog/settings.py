@@ -7,7 +7,7 @@ its value, the worker's copy, and its place in results and reports.
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from truetick.catalog import parsers
+from truetick.catalog import defaults, parsers
 from truetick.catalog.metrics import TIMERS
 from truetick.catalog.targets import TARGET_SYNTAX
 from truetick.quantities import counted, format_time, parse_seconds
@@ -60,97 +60,108 @@ class SettingFields:
 
     # fmt: off
     runtime: str | None = setting(
-        None, "runtime", "NAME", "What runs the model. Default: by its file type.", not_for="command"
+        None, "runtime", "NAME", "The runtime that runs the model. Default: chosen by file type.",
+        not_for="command",
     )
     threads: int | None = setting(
-        None, "runtime", "N", "Threads for one inference. Default: the runtime's.",
+        None, "runtime", "N",
+        "Threads for one inference. Default for a model: one per physical core, or per core in --cpus.",
         parse=parsers.whole_number, not_for="callable", describe=lambda count: counted(count, "thread"),
     )
     device: str = setting(
-        "cpu", "runtime", "DEVICE", "cpu, cuda:N, rocm:N or opencl:N.",
+        "cpu", "runtime", "DEVICE", "Run on cpu, cuda:N, rocm:N or opencl:N.",
         parse=parsers.device_name, not_for="command", describe=str,
     )
     option: dict[str, str] = setting(
-        {}, "workload", "KEY=V", "Passed to the runtime, as in optimization=off.",
+        {}, "workload", "KEY=V", "Set a runtime option, as in optimization=off.",
         not_for="function command callable", worktree="code",
     )
     env: dict[str, str] = setting(
-        {}, "workload", "KEY=V", "Set in the workload's environment.",
+        {}, "workload", "KEY=V", "Set an environment variable for the workload.",
         stage="launch", not_for="callable", worktree="code", secret=True,
     )
     arg: dict[str, str] = setting(
-        {}, "workload", "KEY=V", "Passed to the function: a Python literal, or else text.",
+        {}, "workload", "KEY=V", "Pass a keyword argument to the function: a Python literal or text.",
         not_for="model command", worktree="data", takes_list=True,
     )
     input: dict[str, str] = setting(
-        {}, "workload", "NAME=PATH", "A .npy file, or a folder of them to cycle through.",
+        {}, "workload", "NAME=PATH", "Load an input from a .npy file, or cycle through a folder of them.",
         not_for="command", worktree="data",
     )
     shape: dict[str, list[int]] = setting(
-        {}, "workload", "NAME=1x3x224x224", "The shape of an input that is made.",
+        {}, "workload", "NAME=1x3x224x224", "Set the shape of a generated input.",
         parse=parsers.tensor_shape, not_for="command", takes_list=True,
     )
     dim: dict[str, int] = setting(
-        {}, "workload", "NAME=N", "A symbolic size, wherever it occurs.",
+        {}, "workload", "NAME=N", "Set a dynamic dimension, as in batch_size=8.",
         parse=parsers.size, not_for="function command callable",
     )
     before_each: str | None = setting(
-        None, "workload", "FILE.py:FUNCTION", "Called before each run, untimed.", parse=parsers.function_name
+        None, "workload", "FILE.py:FUNCTION", "Call this function before each run, without timing it.",
+        parse=parsers.function_name,
     )
     with_: list[str] = setting(
-        [], "place", "PKG==VERSION", "Run in a cached environment that has this.",
+        [], "place", "PKG==VERSION", "Run with this package, installed in an isolated environment.",
         stage="launch", not_for="callable", worktree="code", takes_list=True,
     )
     python: str | None = setting(
-        None, "place", "PATH", "The interpreter that runs the workload.", not_for="callable", worktree="code"
+        None, "place", "PATH", "Run the workload with this Python interpreter.",
+        not_for="callable", worktree="code",
     )
     on: str = setting(
-        "local", "place", "TARGET", TARGET_SYNTAX, stage="host", not_for="callable", describe=str
+        "local", "place", "TARGET", f"Where to run: {TARGET_SYNTAX}",
+        stage="host", not_for="callable", describe=str,
     )
     pause: float = setting(
-        0.0, "workload", "TIME", "Idle time before each run, for paced latency.",
+        0.0, "workload", "TIME", "Sleep before each run, as between occasional requests.",
         parse=parse_seconds, describe=lambda seconds: f"{format_time(seconds * 1e9)} pause before each run",
         order=2,
     )
     cold: bool = setting(
-        False, "workload", help="Empty the caches before each run.",
+        False, "workload", help="Flush the CPU caches before each run.",
         parse=parsers.switch, describe=lambda _: "cold caches", order=1,
     )
     cpus: list[int] = setting(
-        [], "workload", "LIST", "Keep to these cores, as in 0,2 or 4-7.",
+        [], "workload", "LIST", "Pin the workload to these CPU cores, as in 0,2 or 4-7.",
         parse=parsers.core_list, not_for="callable",
         describe=lambda cpus: f"cores {','.join(map(str, cpus))}", takes_list=True,
     )
     flash: str | None = setting(
-        None, "board", "'CMD {image}'", "Writes firmware to the board on serial:PORT.", worktree="command"
+        None, "board", "'CMD {image}'", "The command that flashes firmware, for --on serial:PORT.",
+        worktree="command",
     )
     git: str | None = setting(None, None, help="The revision that it runs at.", stage="host")
     repo: str | None = setting(
-        None, "revision", "DIR", "The git repository. Default: this one.", stage="host"
+        None, "revision", "DIR", "The git repository. Default: the current one.", stage="host"
     )
     build: str | None = setting(
-        None, "revision", "COMMAND", "Run once in each revision's own worktree.", stage="host"
+        None, "revision", "COMMAND", "Run this command in each revision's worktree to build it.",
+        stage="host",
     )
     build_timeout: float | None = setting(
-        None, "revision", "TIME", "Give up on a longer build. Default: 1h.", parse=parse_seconds, stage="host"
+        None, "revision", "TIME",
+        f"Fail a build that takes longer than TIME. Default: {defaults.as_typed(defaults.BUILD_SECONDS)}.",
+        parse=parse_seconds, stage="host",
     )
     times_from: str | None = setting(
-        None, "self-timed", "stdout|stderr|FILE", "Read the times that --cmd itself reports.", worktree="data"
+        None, "self-timed", "stdout|stderr|FILE", "Use the times that --cmd reports, not its total run time.",
+        worktree="data",
     )
     match: str | None = setting(
-        None, "self-timed", "REGEX", "Finds them, as in 'took ([0-9.]+) ms'.", parse=parsers.pattern
+        None, "self-timed", "REGEX", "Extract times from the command's output, as in 'took ([0-9.]+) ms'.",
+        parse=parsers.pattern,
     )
-    unit: str | None = setting(None, "units", "s|ms|us|ns", "For files that do not say their unit.")
-    tick_rate: str | None = setting(None, "units", "80MHz", "For files that hold ticks of a counter.")
+    unit: str | None = setting(None, "units", "s|ms|us|ns", "The unit of times that are written without one.")
+    tick_rate: str | None = setting(None, "units", "80MHz", "The counter frequency, for times in ticks.")
     metric: str = setting(
-        "wall", "runtime", "|".join(TIMERS), "With --device, the time that is judged.",
+        "wall", "runtime", "|".join(TIMERS), "On a GPU, judge by wall time or by the device's timer.",
         parse=parsers.one_of(TIMERS),
     )
     keep_on_device: bool = setting(
-        False, "runtime", help="Time no copies to or from it.", parse=parsers.switch
+        False, "runtime", help="Exclude host-device copies from the timing.", parse=parsers.switch
     )
     runner: str | None = setting(
-        None, "place", "FILE", "The benchmark program for adb:SERIAL.", worktree="code"
+        None, "place", "FILE", "The benchmark binary to run with --on adb:SERIAL.", worktree="code"
     )
     # fmt: on
 

@@ -5,39 +5,43 @@ from typing import Any
 import click
 
 import truetick
+from truetick.catalog import defaults
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
 
 
-@click.command(short_help="Which commit or release made it slower.")
+@options.command(
+    "Find the commit or release that caused a slowdown.",
+    "--good --bad --package --repo --build --cmd --threads --max-time",
+)
 @options.workloads
-@click.option("--good", metavar="OLD", required=True, help="A release or commit that is fast.")
-@click.option("--bad", metavar="NEW", required=True, help="A later one that is slow.")
-@click.option("--package", metavar="NAME", help="Search this package's releases instead of commits.")
+@click.option("--good", metavar="OLD", required=True, help="An older release or commit that is fast.")
+@click.option("--bad", metavar="NEW", required=True, help="A newer release or commit that is slow.")
+@click.option("--package", metavar="NAME", help="Search this package's releases instead of git commits.")
+@click.option(
+    "--scan", is_flag=True, help="Measure the whole range, to find a slowdown that was later fixed."
+)
+@click.option("--restart", is_flag=True, help="Start an interrupted search over, instead of resuming it.")
 @options.building
-@click.option("--scan", is_flag=True, help="Measure across the range, for a slowdown that was later fixed.")
-@click.option("--restart", is_flag=True, help="Begin an interrupted search again, instead of resuming it.")
+@options.judging
 @options.settings
+@options.limits("each comparison", defaults.MAX_SECONDS)
+@options.soak
 @options.self_timed
 @options.recording
-@options.limits
-@options.soak
-@options.threshold
-@options.tolerance
-@click.option("--explain/--no-explain", default=True, help="Profile each culprit to name the operators.")
 @output_options
 def bisect(workloads: tuple[str, ...], **given: Any) -> None:
-    """Find the commits or releases that made each workload slower, and say why.
-
-    Each commit is built in a worktree of its own, which {worktree} names in a command or setting.
-    --max-time and --runs are for each comparison. After Ctrl-C, the same command resumes.
+    """Find the commits or releases that made each workload slower, and why.
 
     \b
     Examples:
       truetick bisect model.onnx --package onnxruntime \\
         --good 1.17.3 --bad 1.23.2 --threads 1
       truetick bisect bench.py:run --repo . --good v1.0 --bad main --build make
-      truetick bisect --cmd ./bench.sh --good v1.0 --bad main \\
+      truetick bisect --cmd ./bench.sh --repo . --good v1.0 --bad main \\
         --times-from stdout --match 'took (\\S+)'
+
+    Each commit is built in its own git worktree. Write {worktree} for that folder in a command or setting.
+    After Ctrl-C, run the same command again to resume.
     """
     deliver(truetick.bisect, *workloads, **given)

@@ -4,20 +4,26 @@ import math
 
 import click
 
+from truetick.catalog import defaults
+from truetick.cli import options
 
-@click.command(short_help="Show or clear cached builds.")
+
+@options.command(
+    "List or clear cached builds.",
+    epilog="TRUETICK_CACHE sets the cache's folder, and TRUETICK_CACHE_LIMIT its size limit (default: "
+    f"{defaults.CACHE_LIMIT}; off for no limit). Past the limit, the least recently used builds are removed.",
+)
 @click.argument("names", metavar="[KIND|ID]...", nargs=-1)
-@click.option("--clear", is_flag=True, help="Remove them. They are built again when they are needed.")
+@click.option("--clear", is_flag=True, help="Remove the listed items, except those that a command is using.")
 def cache(names: tuple[str, ...], clear: bool) -> None:
-    """List the cached environments, built revisions and interrupted searches.
-
-    TRUETICK_CACHE names the cache's folder. Past TRUETICK_CACHE_LIMIT (default: 20GB; or off), a new build
-    removes the least recently used. Nothing is removed while a command uses it.
+    """List or clear cached environments, built revisions and interrupted searches.
 
     \b
     Examples:
       truetick cache
       truetick cache --clear revisions
+
+    A KIND is environments, revisions or searches. A removed build is made again when it is next needed.
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_limit, cache_root

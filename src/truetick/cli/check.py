@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from truetick.catalog import defaults
+from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
 from truetick.cli.gating import exit_for, strict_option
 
@@ -11,25 +13,28 @@ if TYPE_CHECKING:
     from truetick.results.suite import Suite
 
 
-@click.command(short_help="Run a suite, as a CI gate.")
-@click.argument("file", metavar="[FILE]", type=click.Path(), default="truetick.toml")
-@click.option("--against", metavar="REVISION", help="Compare with the merge base of this and HEAD.")
+@options.command("Run the benchmarks in truetick.toml, as a CI gate.")
+@click.argument("file", metavar="[FILE]", type=click.Path(), default=defaults.SUITE_FILE)
 @click.option(
-    "--only", metavar="NAME", multiple=True, help="Just these entries; * matches any text. Repeatable."
+    "--against", metavar="REVISION", help="Compare each entry with the merge base of REVISION and HEAD."
 )
-@click.option("--total-time", metavar="TIME", help="For the whole suite, builds included.")
+@click.option(
+    "--only", metavar="NAME", multiple=True, help="Run only the entries named NAME; * is a wildcard."
+)
+@click.option("--total-time", metavar="TIME", help="Time budget for the whole suite, including builds.")
 @strict_option
-@click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the entries on the workers of this Dask scheduler.")
 @output_options
 def check(file: str, strict: bool, **given: Any) -> None:
-    """Measure the entries of FILE (default: truetick.toml), or compare each with a baseline.
-
-    The exit status is 1 if an entry is shown to be slower by more than its limit, and 3 if one fails.
+    """Time the entries of a truetick.toml, or compare each with a git revision.
 
     \b
     Examples:
       truetick check
       truetick check --against main --total-time 10m --markdown report.md
+
+    FILE is the suite, by default truetick.toml; `truetick init` writes one. The exit status is 1 if an entry
+    is confidently slower by more than its fail_above, and 3 if an entry cannot be measured.
     """
     from truetick.api.check import check
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from truetick.cli.destinations import FLAGS, destinations
-from truetick.cli.options import stacked
+from truetick.cli.options import stacked, under
 from truetick.cli.stderr import clear_status, say
 from truetick.cli.streams import stdout_failure
 from truetick.errors import Error, Interrupted, UsageError
@@ -22,17 +22,20 @@ if TYPE_CHECKING:
     from truetick.results.document import Document, Format
 
 
+_output = under("Output")
+
+
 def _file(*names: str, help: str) -> Any:
-    return click.option(*names, metavar="FILE", type=click.Path(readable=False), help=help)
+    return _output(*names, metavar="FILE", type=click.Path(readable=False), help=help)
 
 
 output_options = stacked(
-    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
-    _file("-o", "--output", help="Save the result, for `truetick show`."),
-    _file("--html", help="Write a report with charts, in one offline file."),
-    _file("--markdown", help="Write it for a pull request. FILE may be - to print it."),
-    _file("--csv", help="Write it for pandas or a spreadsheet."),
-    _file("--trace", help="Write its runs and operators for Perfetto."),
+    _output("--json", "as_json", is_flag=True, help="Print the result as JSON instead of a table."),
+    _file("-o", "--output", help="Save the result as JSON, for `truetick show`."),
+    _file("--html", help="Write a self-contained HTML report with charts."),
+    _file("--markdown", help="Write a Markdown report for a pull request; - prints it."),
+    _file("--csv", help="Write the result as CSV, for pandas or a spreadsheet."),
+    _file("--trace", help="Write runs and operators as a trace for Perfetto."),
 )
 
 
@@ -96,11 +99,13 @@ def _rescue(result: "Document", saved: str | None, format: "Format | None") -> N
         say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
     elif format:
         say(
-            f"The result was saved. To write the file again: truetick show {shlex.quote(saved)} {FLAGS[format]} FILE"
+            "The result was saved. To write the file again: "
+            f"truetick show {shlex.quote(saved)} {FLAGS[format]} FILE"
         )
     else:
         say(
-            f"The result could not be printed, but it was saved. To see it: truetick show {shlex.quote(saved)}"
+            "The result could not be printed, but it was saved. To see it: "
+            f"truetick show {shlex.quote(saved)}"
         )
 
 

@@ -4,30 +4,39 @@ from typing import Any
 
 import click
 
+from truetick.catalog import defaults
+from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
-from truetick.cli.options import setting
 
 
-@click.command(short_help="Whether this machine or a target is fit to measure on.")
+@options.command(
+    "Check whether a machine is fit for benchmarking.",
+    "--on --threads --cpus --python --runtime --option --runner",
+)
 @click.argument("workload", required=False, type=click.Path())
-@setting("on", "The target to check, as for `truetick bench`.")
-@setting("runtime", "What runs WORKLOAD. Default: by its file type.")
-@setting("option", "Passed to that runtime.")
-@setting("runner")
-@setting("threads", "Check the CPU quota against this many threads.")
-@setting("cpus", "Check only these cores, as in 0,2 or 4-7.")
-@setting("python", "The interpreter whose clock is checked.")
-@click.option("--max-time", metavar="TIME", help="How long to watch the noise. Default: 5s.")
+@options.setting("on", "The target to check, written as for `truetick bench`.")
+@options.setting("runtime")
+@options.setting("option")
+@options.setting("runner")
+@options.setting("threads", "Check that the CPU quota allows this many threads.")
+@options.setting("cpus", "Check only these CPU cores, as in 0,2 or 4-7.")
+@options.setting("python", "Check the clock of this Python interpreter.")
+@click.option(
+    "--max-time",
+    metavar="TIME",
+    help=f"How long to measure the noise. Default: {defaults.as_typed(defaults.DOCTOR_SECONDS)}.",
+)
 @output_options
 def doctor(**given: Any) -> None:
-    """Measure this machine's clock and noise, and read the settings that bear on timing.
-
-    It changes none of them. The noise is that of a small probe, or of WORKLOAD, which a target without
-    Python needs.
+    """Check a machine's clock, timing noise and CPU settings, changing nothing.
 
     \b
-    Example:
+    Examples:
       truetick doctor --threads 4
+      truetick doctor --on ssh://pi4
+
+    Noise is measured with a small built-in workload, or with WORKLOAD if you give one. A target without
+    Python needs a WORKLOAD.
     """
     from truetick.api.doctor import doctor as check
 

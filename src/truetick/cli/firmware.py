@@ -6,29 +6,39 @@ from typing import Any
 
 import click
 
+from truetick.builds.compilers.boards import DEFAULT_BOARD
+from truetick.cli import options
 from truetick.cli.stderr import say
 
+_for_a_model = options.under("With a model")
 
-@click.command(short_help="The C agent, alone or around a model.")
+
+@options.command("Generate timing code for a microcontroller.")
 @click.argument("model", type=click.Path(), required=False)
-@click.option("-o", "--output", metavar="DIR", type=click.Path(), required=True, help="Where to write it.")
-@click.option("--port", "ports", metavar="NAME", multiple=True, help="cortex-m, zephyr or tflm. Repeatable.")
-@click.option("--board", metavar="BOARD", help="What a model's Makefile builds for. Default: mps2-an385.")
-@click.option("--shape", metavar="NAME=1x3x8x8", multiple=True, help="The shape of an input.")
-@click.option("--dim", metavar="NAME=N", multiple=True, help="A symbolic size, wherever it occurs.")
-@click.option("--force", is_flag=True, help="Overwrite files that differ.")
+@click.option(
+    "-o", "--output", metavar="DIR", type=click.Path(), required=True, help="Write the C files to DIR."
+)
+@click.option(
+    "--port", "ports", metavar="NAME", multiple=True, help="Add the glue code for cortex-m, zephyr or tflm."
+)
+@click.option("--force", is_flag=True, help="Overwrite files in DIR that have other content.")
+@_for_a_model(
+    "--board", metavar="BOARD", help=f"The board that the Makefile builds for. Default: {DEFAULT_BOARD}."
+)
+@_for_a_model("--shape", metavar="NAME=1x3x8x8", multiple=True, help="Set the shape of an input.")
+@_for_a_model("--dim", metavar="NAME=N", multiple=True, help="Set a dynamic dimension, as in batch_size=1.")
 def firmware(model: str | None, output: str, **given: Any) -> None:
-    """Write the C agent and the chosen ports, for your own build.
-
-    With an ONNX model, write a whole C project that has hooks around every node.
+    """Generate timing code for a microcontroller.
 
     \b
     Examples:
       truetick firmware -o truetick --port zephyr --port tflm
       truetick firmware model.onnx -o project --board mps2-an386
+
+    Without MODEL, writes the C agent, a small library that times your own firmware for truetick. With an
+    ONNX model, writes a whole C project that times every operator.
     """
     from truetick.api.firmware import write_firmware
-    from truetick.builds.compilers.boards import DEFAULT_BOARD
 
     names = write_firmware(Path(output), model, **given)
     say(f"Wrote to {output}: {', '.join(names)}")

@@ -6,7 +6,11 @@ import click
 
 _REGRESSED, _UNDECIDED = 1, 4
 
-strict_option = click.option("--strict", is_flag=True, help="Exit with 4 if a gate is undecided.")
+strict_option = click.option(
+    "--strict",
+    is_flag=True,
+    help="Exit with status 4 if a result is too noisy to pass or fail, or was skipped.",
+)
 
 
 def exit_for(outcomes: Iterable[str], strict: bool) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import truetick
+from truetick.catalog import defaults
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
 from truetick.cli.gating import exit_for, strict_option
@@ -14,77 +15,92 @@ if TYPE_CHECKING:
     from truetick.results.comparison import Comparison
 
 
-@click.command(short_help="How long a workload takes.")
+@options.command("Measure how long a workload takes.", "--threads --dim --runtime --cmd --max-time -o")
 @options.workloads
 @options.settings
+@options.limits("each workload", defaults.BENCH_SECONDS)
+@options.limit("--min-time", metavar="TIME", help="Measure for at least TIME, to see sustained latency.")
+@options.limit(
+    "--threshold",
+    metavar="PERCENT",
+    help=f"Stop once the median is known to within PERCENT. Default: {defaults.THRESHOLD:.0%}.",
+)
+@options.soak
 @options.self_timed
 @options.recording
-@options.limits
-@options.soak
-@click.option("--min-time", metavar="TIME", help="Keep going this long, to see sustained latency.")
-@click.option("--threshold", metavar="PERCENT", help="Stop once the median is known this well. Default: 2%.")
 @output_options
 def bench(workloads: tuple[str, ...], **given: Any) -> None:
     """Measure how long each workload takes.
-
-    A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'.
 
     \b
     Examples:
       truetick bench model.onnx --threads 1 --dim batch_size=8
       truetick bench pipeline.py:run --arg size=512 -o result.json
+      truetick bench --cmd './infer image.png'
+
+    A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. A TIME is written like 250ms, 30s or 2m.
     """
     deliver(truetick.bench, *workloads, **given)
 
 
-@click.command(short_help="Where its time goes, by operator.")
+@options.command("Show where the time goes, by operator.", "--threads --dim --runtime --html -o")
 @click.argument("workload", type=click.Path(), required=False)
 @options.settings
-@options.limits
+@options.limits("the profile", defaults.MAX_SECONDS, stretches=False)
 @output_options
 def profile(workload: str | None, **given: Any) -> None:
-    """Show where a workload's time goes.
-
-    A workload is a model file, or FILE.py:FUNCTION with its parts marked by truetick.span.
+    """Show where a workload's time goes, by operator.
 
     \b
-    Example:
+    Examples:
       truetick profile model.onnx --threads 1
+      truetick profile pipeline.py:run --html profile.html
+
+    A workload is a model file, or FILE.py:FUNCTION with its parts marked by truetick.span.
     """
     deliver(truetick.profile, workload, **given)
 
 
-@click.command(short_help="Whether it got slower, and why.")
+@options.command(
+    "Find out whether a workload got slower, and why.",
+    "--vary --side --fail-above --strict --threads --dim --cmd --max-time --html -o",
+)
 @options.workloads
 @click.option(
-    "--vary", metavar="KEY=A,B", multiple=True, help="A setting, PKG==1.0,2.0 or git=A,B. Repeated: a grid."
+    "--vary",
+    metavar="KEY=A,B",
+    multiple=True,
+    help="Compare values of a setting (threads=1,2), releases (PKG==1.0,2.0) or revisions (git=A,B). "
+    "With several, every combination is compared.",
 )
-@click.option("--side", metavar="'KEY=V ...'", multiple=True, help="One side's settings. Give two or more.")
-@options.building
-@options.settings
-@options.self_timed
-@options.limits
-@options.soak
-@options.threshold
-@options.tolerance
-@options.recording
-@click.option("--explain/--no-explain", default=True, help="Profile both sides to name the operators.")
+@click.option(
+    "--side",
+    metavar="'KEY=V ...'",
+    multiple=True,
+    help="One set of settings to compare. Give two or more; the first is the baseline.",
+)
 @options.fail_above
 @strict_option
+@options.judging
+@options.settings
+@options.limits("each workload", defaults.MAX_SECONDS)
+@options.soak
+@options.building
+@options.self_timed
+@options.recording
 @output_options
 def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
-    """Say whether each workload differs from the first, and why.
-
-    With --vary or --side, each workload is compared with itself across those settings.
-    Two files that `truetick show` reads are compared as they are, without running anything.
+    """Find out whether each workload is slower or faster than the first, and why.
 
     \b
     Examples:
       truetick compare old.onnx new.onnx
       truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
       truetick compare bench.py:run --vary git=main,HEAD --fail-above 5%
-      truetick compare model.onnx --side 'threads=1' \\
-          --side 'threads=2 option.optimization=basic'
+
+    A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. With --vary or --side, each workload is
+    compared with itself under different settings. Two saved results, or other files that `truetick show`
+    opens, are compared without running anything.
     """
     if strict and not given["fail_above"]:
         raise UsageError("--strict needs --fail-above. Add a limit, as in --fail-above 5%.")

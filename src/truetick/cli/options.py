@@ -6,10 +6,32 @@ from typing import Any
 
 import click
 
+from truetick.catalog import defaults
+from truetick.catalog.defaults import as_typed
 from truetick.catalog.metrics import gateable
 from truetick.catalog.settings import SETTINGS, Group
+from truetick.cli.sections import SectionedCommand, SectionOption
 
 Decorator = Callable[[Any], Any]
+
+_SECTIONS: dict[Group, str] = {
+    "runtime": "Runtime and device",
+    "workload": "Inputs and run conditions",
+    "place": "Environment and target",
+    "board": "Environment and target",
+    "revision": "Building git revisions",
+    "self-timed": "Times from other programs",
+    "units": "Times from other programs",
+}
+
+
+def command(short_help: str, everyday: str = "", epilog: str | None = None) -> Callable[[Any], click.Command]:
+    return click.command(cls=SectionedCommand, short_help=short_help, everyday=everyday, epilog=epilog)
+
+
+def under(section: str | None) -> Callable[..., Decorator]:
+    """`click.option`, for the options of one section of the help."""
+    return partial(click.option, cls=SectionOption, section=section)
 
 
 def stacked(*decorators: Any) -> Decorator:
@@ -24,7 +46,8 @@ def stacked(*decorators: Any) -> Decorator:
 def setting(name: str, help: str | None = None) -> Decorator:
     """The flag of an entry in the catalog."""
     described = SETTINGS[name]
-    option = partial(click.option, described.flag, described.attribute, help=help or described.help)
+    help = (help or described.help) + (f" Default: {described.default}." if described.default else "")
+    option = partial(under(_SECTIONS[described.group]), described.flag, described.attribute, help=help)
     if described.default is False:
         return option(is_flag=True, default=None)
     kind = click.Path() if described.metavar in ("FILE", "DIR") else str
@@ -35,42 +58,70 @@ def _groups(*groups: Group) -> Decorator:
     return stacked(*(setting(s.name) for group in groups for s in SETTINGS.values() if s.group == group))
 
 
-def _repeatable(flag: str, metavar: str, help: str) -> Any:
-    return click.option(flag, metavar=metavar, multiple=True, help=f"{help} Repeatable.")
+limit = under("How long to measure")
+_verdict = under("Verdict")
+
+
+def limits(of: str, usual: float, stretches: bool = True) -> Decorator:
+    """`--max-time` is the budget `of` one thing, and `usual` its default."""
+    slow = f", or up to {as_typed(defaults.LONGEST_SECONDS)} for a slow workload" if stretches else ""
+    return stacked(
+        limit(
+            "--max-time",
+            metavar="TIME",
+            help=f"Time budget for {of}; measuring may finish sooner. Default: {as_typed(usual)}{slow}.",
+        ),
+        limit("--runs", metavar="N", help="Take exactly N samples instead of using a time budget."),
+        limit(
+            "--timeout",
+            metavar="TIME",
+            help="Fail if loading the workload, or one run, takes longer than TIME. Default: "
+            f"{as_typed(defaults.timeout_for(None))}; with --max-time, twice that time but at least "
+            f"{as_typed(defaults.SHORTEST_TIMEOUT)}.",
+        ),
+    )
 
 
 workloads = stacked(
     click.argument("workloads", metavar="[WORKLOAD]...", nargs=-1, type=click.Path()),
-    _repeatable("--cmd", "COMMAND", "A command to time as a workload."),
+    click.option("--cmd", metavar="COMMAND", multiple=True, help="Time a shell command as a workload."),
 )
 settings = _groups("runtime", "workload", "place", "board")
 recording = _groups("units")
 self_timed = _groups("self-timed")
 building = stacked(
-    _groups("revision"), _repeatable("--artifact", "FILE", "A file that the build makes, as a workload.")
-)
-limits = stacked(
-    click.option("--max-time", metavar="TIME", help="For each workload. Default: 30s, more for slow ones."),
-    click.option("--runs", metavar="N", help="Take just this many samples."),
-    click.option(
-        "--timeout", metavar="TIME", help="Give up on a load or run that takes longer. Default: 60s."
+    _groups("revision"),
+    under(_SECTIONS["revision"])(
+        "--artifact", metavar="FILE", multiple=True, help="Time a file that --build makes, as a workload."
     ),
 )
-soak = click.option(
-    "--soak", metavar="TIME", help="Also run one process this long, and report growth in time and memory."
+soak = limit(
+    "--soak",
+    metavar="TIME",
+    help="Also run one process for TIME, and report any growth in latency or memory.",
 )
-threshold = click.option(
-    "--threshold", metavar="PERCENT", help="The smallest change that matters. Default: 2%."
+judging = stacked(
+    _verdict(
+        "--threshold",
+        metavar="PERCENT",
+        help=f"Treat a change smaller than PERCENT as no change. Default: {defaults.THRESHOLD:.0%}.",
+    ),
+    _verdict(
+        "--tolerance",
+        metavar="X|off",
+        help="Warn if outputs differ by more than X times the largest output value; off skips the check. "
+        "Default: chosen by data type.",
+    ),
+    _verdict(
+        "--explain/--no-explain",
+        default=True,
+        help="Profile the old and new versions to find which operators changed. Default: --explain.",
+    ),
 )
 fail_above = click.option(
     "--fail-above",
     metavar="PERCENT",
     multiple=True,
-    help="Exit with 1 if it is shown to be slower by more."
+    help="Exit with status 1 if a workload is confidently more than PERCENT slower."
     + "".join(f" {name}=PERCENT limits that metric." for name in gateable()[1:]),
-)
-tolerance = click.option(
-    "--tolerance",
-    metavar="X|off",
-    help="For outputs, as a share of their largest value. Default: by data type.",
 )

@@ -15,13 +15,15 @@ from truetick.cli.deliver import deliver, output_options
 _THREADS = "OPENBLAS_NUM_THREADS"
 
 
-@click.command(short_help="Open a result, a profile or a list of times.")
+@options.command("Open a saved result, a profile or a list of times.", "--unit --tick-rate --html")
 @click.argument("file", type=click.Path(allow_dash=True))
 @options.recording
-@click.option("--etrecord", metavar="FILE", type=click.Path(), help="Adds source layers to an ETDump.")
+@click.option(
+    "--etrecord", metavar="FILE", type=click.Path(), help="Map an ETDump's operators to source layers."
+)
 @output_options
 def show(file: str, **given: Any) -> None:
-    """Draw a result that was saved with -o, or another tool's profile, log or times.
+    """Show a result that was saved with -o, or another tool's profile, log or times.
 
     The format is told by the content, gzipped or not: ExecuTorch, ONNX Runtime, PyTorch and other Chrome
     traces, LiteRT, TFLite Micro, trtexec, OpenVINO, TVM, hyperfine, pyperf, or times as a list, a CSV
@@ -30,8 +32,6 @@ def show(file: str, **given: Any) -> None:
     \b
     Examples:
       truetick show result.json
-      truetick show model.etdump --etrecord model.etrecord
-      truetick show board.log --tick-rate 80MHz
       truetick show times.txt --unit ms
     """
     with _without_idle_work():

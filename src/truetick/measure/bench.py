@@ -6,6 +6,7 @@ from truetick.analysis.compare.ageing import leak_findings, slowdown_findings
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import median_interval, summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding, wandering_findings
+from truetick.catalog import defaults
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.long_run import Age, run_long
@@ -25,8 +26,6 @@ _TURN_SECONDS = 0.05
 _FEWEST_RUNS_IN_A_PROCESS = 3
 #: Keeps the file of a very quick workload small. --min-time lifts it.
 _MOST_SAMPLES_IN_A_PROCESS = 10_000
-#: On a machine that wanders, a narrower interval is not worth more than this.
-_PATIENCE_SECONDS = 10.0
 
 
 def bench(launcher: Launcher, limits: Limits) -> Measurement:
@@ -156,7 +155,7 @@ class _Bench:
         drift = side.drift()
         if drift and self._look_further(drift, limits.max_time or DEFAULT_SECONDS):
             return False
-        if next_ends > (limits.max_time or _PATIENCE_SECONDS) or drift:
+        if next_ends > (limits.max_time or defaults.BENCH_SECONDS) or drift:
             return True
         return median_interval(timed, side.subject.clocks).half_width <= math.log1p(limits.threshold)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from truetick.analysis.intervals import FEWEST_PAIRS
 from truetick.analysis.samples.fitness import assess, noise_findings
+from truetick.catalog import defaults
 from truetick.measure.limits import Limits
 from truetick.measure.pairs.conclusion import conclude
 from truetick.measure.pairs.pairing import Pairing
@@ -13,11 +14,9 @@ from truetick.quantities import counted
 from truetick.results.checkup import Checkup
 from truetick.targets.interfaces import Launcher
 
-_SECONDS = 5.0
-
 
 def check_up(launcher: Launcher, limits: Limits) -> Checkup:
-    budget = limits.max_time or _SECONDS
+    budget = limits.max_time or defaults.DOCTOR_SECONDS
     with closing(Pairing(launcher, launcher, replace(limits, tolerance="off", explain=False))) as pairing:
         while len(pairing.pairs) < FEWEST_PAIRS or pairing.seconds * (1 + 1 / len(pairing.pairs)) < budget:
             pairing.add_pair()

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from truetick.analysis.intervals import ALPHA
+from truetick.catalog import defaults
 
-DEFAULT_SECONDS = 30.0
+DEFAULT_SECONDS = defaults.MAX_SECONDS
 #: A default budget stretches for slow work, up to this.
-LONGEST_DEFAULT_SECONDS = 600.0
+LONGEST_DEFAULT_SECONDS = defaults.LONGEST_SECONDS
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Limits:
     min_time: float = 0.0
     #: A fixed number of samples for each side, instead of a stopping rule.
     runs: int | None = None
-    threshold: float = 0.02
+    threshold: float = defaults.THRESHOLD
     #: The chance that a comparison's interval misses. A suite shares it among its entries.
     alpha: float = ALPHA
     #: None suits it to the data types.

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+from truetick.catalog import defaults
 from truetick.catalog.metrics import LATENCY, gateable
 from truetick.catalog.parsers import whole_number
 from truetick.errors import UsageError, unknown
-from truetick.measure.limits import DEFAULT_SECONDS, Limits
+from truetick.measure.limits import Limits
 from truetick.plan.choices import as_list
 from truetick.quantities import parse_seconds, parse_share
-
-_SHORTEST_DEFAULT_TIMEOUT = 20.0
 
 
 def parse_limits(
@@ -69,7 +68,7 @@ def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()
                 "'file.py:function' to run it in a separate process."
             )
         return positive_seconds(timeout, "--timeout")
-    return max(_SHORTEST_DEFAULT_TIMEOUT, 2 * (limits.max_time or DEFAULT_SECONDS))
+    return defaults.timeout_for(limits.max_time)
 
 
 def positive_seconds(value: Any, flag: str) -> float:

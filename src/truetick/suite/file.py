@@ -91,7 +91,7 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Sui
         tables = document.get("entry")
         if not tables or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
             raise UsageError(
-                'The file lists no entries. Add a line [[entry]], and under it workload = "model.onnx".'
+                'The file lists no entries. Add [[entry]], and under it workload = "model.onnx".'
             )
     with _place(f"{name}, [defaults]"):
         shared = _with_known(document.get("defaults", {}), ["matrix"])

@@ -16,6 +16,7 @@ from truetick.analysis.compare.gate import alpha_for
 from truetick.builds.placeholders import WORKTREE
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
+from truetick.catalog import defaults
 from truetick.catalog.metrics import LATENCY
 from truetick.catalog.targets import LOCAL, target_for
 from truetick.errors import Error, UsageError
@@ -27,7 +28,6 @@ from truetick.suite.task import Task, Version, request_for
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_LIMIT = 0.05
 #: With `with`, the keys that each revision has its own values of.
 _RECIPE = ("build", "build_timeout", "requirements", "python")
 _REQUIREMENT_FILES = ("requirements*.txt", "uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml")
@@ -144,7 +144,7 @@ def _task(entry: SuiteEntry, candidate: Version) -> Task:
         candidate=candidate,
         limits=limits_in(values),
         timeout=values.get("timeout"),
-        fail_above={LATENCY: _DEFAULT_LIMIT} | fail_above_in(values),
+        fail_above={LATENCY: defaults.FAIL_ABOVE} | fail_above_in(values),
         board=values.get("board") or str(values.get("on", "local")),
     )
 

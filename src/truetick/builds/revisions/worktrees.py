@@ -13,11 +13,11 @@ from truetick.builds.placeholders import in_shell, words_of
 from truetick.builds.revisions.git import GitError, Repository, ask_git, git, git_environment, listed
 from truetick.builds.revisions.untracked_files import copy_into, is_model
 from truetick.builds.tools import run_tool
+from truetick.catalog import defaults
 from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_BUILD_SECONDS = 3600.0
 _GITLINK = "160000"
 #: With other values of these, the same command builds something else.
 _BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "RUSTFLAGS")
@@ -64,7 +64,7 @@ def worktree_for(commit: str, build: Build) -> Path:
         tree, build_log = folder / "tree", folder / "build.log"
 
         def run(command: list[str], cwd: Path) -> None:
-            _run_step(command, cwd, build_log, commit[:10], build.timeout or _DEFAULT_BUILD_SECONDS)
+            _run_step(command, cwd, build_log, commit[:10], build.timeout or defaults.BUILD_SECONDS)
 
         try:
             _check_out(build.repository, commit, tree, run)
