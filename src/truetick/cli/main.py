@@ -21,6 +21,7 @@ _COMMANDS = {
     "compare": "truetick.cli.measuring:compare",
     "bisect": "truetick.cli.bisect:bisect",
     "show": "truetick.cli.show:show",
+    "init": "truetick.cli.init:init",
     "check": "truetick.cli.check:check",
     "doctor": "truetick.cli.doctor:doctor",
     "firmware": "truetick.cli.firmware:firmware",
@@ -57,11 +58,15 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="truetick")
 def truetick() -> None:
-    """How long a model takes, where the time goes, and whether it got slower.
+    """Measure how long a model takes, where the time goes and whether it slowed.
 
     \b
-    Example:
+    Examples:
+      truetick bench model.onnx
+      truetick profile model.onnx
       truetick compare model.onnx --vary onnxruntime==1.20.1,1.21.0 --threads 1
+
+    Run `truetick COMMAND --help` for a command's examples and options.
     """
 
 

@@ -14,7 +14,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         else:
             _replace(path.resolve(), content)
     except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+        raise _unwritten(path, error) from error
+
+
+def create(path: Path, content: bytes) -> None:
+    """Never replaces a file, even one that appeared a moment ago."""
+    try:
+        path.touch(exist_ok=False)
+        try:
+            _replace(path, content)
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise _unwritten(path, error) from error
 
 
 def check_writable(path: Path) -> None:
@@ -28,6 +41,10 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: the folder {folder} does not exist. Create it first.")
     if not os.access(folder, os.W_OK):
         raise UsageError(f"Cannot write {path}: no permission for {folder}. Choose another path.")
+
+
+def _unwritten(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write {path}: {error.strerror}. Choose another path.")
 
 
 def _replace(path: Path, content: bytes) -> None:
