@@ -39,7 +39,7 @@ def present(names):
 
 def test_a_build_past_the_limit_removes_the_least_recently_used(cli):
     used_long_ago(*"abc")
-    assert "holds 3 items" in cli("cache").out  # Which is no use of them.
+    assert "contains 3 items" in cli("cache").out  # Which is no use of them.
     verb(use)("a")
     verb(use)("d")
     assert present("abcd") == "acd"

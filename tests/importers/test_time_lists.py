@@ -179,7 +179,11 @@ def test_two_overflows_in_a_row_reveal_the_counter_and_the_time():
     seconds[3] = (ticks[3] - 2**32) * 1000 % 2**64 // 80 / 1e9
     result = read(listed(seconds), "s")
     assert result.summary.mean == pytest.approx(30.4115e6, abs=100)
-    for words in ("Sample 4 reads 230,584,247 s", "32-bit counter at 80 MHz", "really took 30.41 ms"):
+    for words in (
+        "Sample 4 was recorded as 230,584,247 s",
+        "32-bit counter at 80 MHz",
+        "really took 30.41 ms",
+    ):
         assert words in message(result, "counter-wrap")
     assert result.processes[0].turns[0].ends[3] > 10**17
 

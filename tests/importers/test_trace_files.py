@@ -68,7 +68,7 @@ def test_a_few_stalled_runs_part_the_mean_from_the_median(cli, folder):
     (folder / "p").write_text(ort_profile(ort_events([600] * 10 + [8200])))
     shown = cli("show", "p").out
     assert "takes 1.52 ms a profiled run (mean of 10)" in shown
-    assert "The mean profiled run (1.52 ms) is 2.0x the median (760 us), as 1 of 10 runs" in shown
+    assert "The mean profiled run (1.52 ms) is 2.0x the median (760 us), because 1 of 10 runs" in shown
 
 
 @pytest.mark.parametrize("order", [None, "ts"])

@@ -81,7 +81,8 @@ def run_suite(
 def _by_cause(failures: Sequence[Failure]) -> str:
     names: dict[str, list[str]] = {}
     for failure in failures:
-        names.setdefault(failure.message, []).append(failure.workload)
+        cause = failure.message.removeprefix(f"{failure.workload}: ")
+        names.setdefault(cause, []).append(failure.workload)
     return "\n".join(f"{', '.join(entries)}: {message}" for message, entries in names.items())
 
 

@@ -114,7 +114,7 @@ def test_a_good_end_on_a_release_branch_starts_from_the_fork_and_says_so(repo):
         ("--good v1 --bad main --repo missing", "is not a folder"),
         ("--good v1 --bad main --repo ..", "Name a clone with --repo"),
         ("--good v1 --bad main --build-timeout 0", "must be above zero"),
-        ("--good 1 --bad 2 --package x --build make", "either releases"),
+        ("--good 1 --bad 2 --package x --build make", "Remove either --package"),
     ],
 )
 def test_bad_ends_are_refused_before_anything_is_built(repo, cli, arguments, words):
@@ -123,7 +123,7 @@ def test_bad_ends_are_refused_before_anything_is_built(repo, cli, arguments, wor
     repo.git("clone", "--depth", 1, f"file://{repo.path}", "../shallow")
     outcome = cli("bisect", *READ, *arguments.split())
     assert (outcome.status, words in outcome.err) == (2, True), outcome.err
-    assert "holds 0 items" in " ".join(cli("cache").out.split())
+    assert "contains 0 items" in " ".join(cli("cache").out.split())
 
 
 def test_a_build_that_hangs_is_stopped_with_its_children(repo, cli, folder):
