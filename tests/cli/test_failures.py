@@ -49,10 +49,10 @@ def nothing_is_left():
 @pytest.mark.parametrize(
     ("function", "status", "message"),
     [
-        ("hangs", 3, "no answer in 4 s at work.py:11, in hangs"),
+        ("hangs", 3, "timed out after 4 s at work.py:11, in hangs"),
         ("raises", 3, "ValueError: bad \\x1b[2J value (at work.py:13, in raises)"),
         ("segfaults", 3, "segmentation fault, signal 11) at work.py:15, in segfaults"),
-        ("exits", 3, "(status 7). A workload must return, not exit.\n  | giving up"),
+        ("exits", 3, "(status 7). Make it return instead of exiting.\n  | giving up"),
         ("quits", 3, "SystemExit"),
         ("needs", 2, "--arg NAME=VALUE"),
         ("lazy", 2, "may not have run yet"),
@@ -74,17 +74,17 @@ def test_each_failure_is_a_message_and_leaves_no_process(cli, folder, function, 
         (
             ["bench", "--cmd", "echo broken >&2; exit 4"],
             3,
-            "status 4. Make it succeed, or append `|| true`.\n  | broken",
+            "status 4. Fix the command, or append `|| true` to ignore its status.\n  | broken",
         ),
         (["bench", "--cmd", "no-such-program"], 2, "not found"),
         (["bench", "--cmd", "echo 'open"], 2, "quotes"),
         (["bench", "work.py"], 2, "work.py:run"),
         (["bench", "broken.py:run"], 3, "SyntaxError"),
-        (["bench", "needy.py:run"], 3, "It imports absent_package"),
+        (["bench", "needy.py:run"], 3, "The workload imports absent_package"),
         (["bench", "work.py:fine", "--python", "/bin/true"], 2, "does not run as Python"),
         (["bench"], 2, "Give a workload"),
         (["profile", "work.py:fine"], 2, "truetick.span"),
-        (["compare", "work.py:fine"], 2, "only one side"),
+        (["compare", "work.py:fine"], 2, "compare needs two"),
         (["compare", "work.py:fine", "work.py:fine", "--threshold", "2"], 2, "such as 2%"),
         (["bnech"], 2, "Did you mean 'bench'"),
     ],
@@ -170,8 +170,9 @@ def test_a_bug_of_ours_has_its_own_status(cli, monkeypatch):
     assert "bug in truetick" in outcome.err
 
 
-def test_help_imports_nothing_heavy():
-    outcome = run_command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+@pytest.mark.parametrize("arguments", ["--help", "compare --help"])
+def test_help_imports_nothing_heavy(arguments):
+    outcome = run_command(*arguments.split(), env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in outcome.err.splitlines()}
     assert "compare" in outcome.out
     assert "click" in imported

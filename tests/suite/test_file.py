@@ -6,7 +6,7 @@ import pytest
 from truetick import UsageError
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.catalog.settings import SETTINGS
-from truetick.suite.file import parse_suite
+from truetick.suite.file import naming_keys, parse_suite
 
 ENTRY = '[[entry]]\ncmd = "true"\n'
 
@@ -93,7 +93,7 @@ def test_a_file_saved_on_windows_reads_the_same():
         (ENTRY + "fail_above = 0.5", "fail_above 0.5 is ambiguous"),
         (ENTRY + "max_time = 'soon'", "max_time takes a duration"),
         (ENTRY + "max_time = 1\nmax-time = 2", "given twice"),
-        (ENTRY + "max_time = 1\nruns = 2", "Give one of them"),
+        (ENTRY + "max_time = 1\nruns = 2", "runs cannot be combined with max_time"),
         (ENTRY + "on = ['local', 'ssh://pi']", "write matrix.on = [...]"),
         (ENTRY + "on = { host = 'pi' }", "on takes a value, not a table"),
         (ENTRY + "matrix.threads = 2", "threads takes a list"),
@@ -179,3 +179,8 @@ def test_no_kind_of_value_under_any_key_is_a_crash():
             except UsageError:
                 outcomes.add("refused")
     assert outcomes == {1, "refused"}
+
+
+def test_advice_names_the_key_and_leaves_quoted_text_alone():
+    message = "`./run --threads 4` timed out. If it needs longer, raise --build-timeout."
+    assert naming_keys(message) == message.replace("--build-timeout", "build_timeout in truetick.toml")

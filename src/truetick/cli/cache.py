@@ -4,20 +4,26 @@ import math
 
 import click
 
+from truetick.catalog import defaults
+from truetick.cli import options
 
-@click.command(short_help="Show or clear cached builds.")
+
+@options.command(
+    "List or clear cached builds.",
+    epilog="TRUETICK_CACHE sets the cache's folder, and TRUETICK_CACHE_LIMIT its size limit (default: "
+    f"{defaults.CACHE_LIMIT}; off for no limit). Past the limit, the least recently used builds are removed.",
+)
 @click.argument("names", metavar="[KIND|ID]...", nargs=-1)
-@click.option("--clear", is_flag=True, help="Remove them. They are built again when they are needed.")
+@click.option("--clear", is_flag=True, help="Remove the listed items, except those that a command is using.")
 def cache(names: tuple[str, ...], clear: bool) -> None:
-    """List the cached environments, built revisions and interrupted searches.
-
-    TRUETICK_CACHE names the cache's folder. Past TRUETICK_CACHE_LIMIT (default: 20GB; or off), a new build
-    removes the least recently used. Nothing is removed while a command uses it.
+    """List or clear cached environments, built revisions and interrupted searches.
 
     \b
     Examples:
       truetick cache
       truetick cache --clear revisions
+
+    A KIND is environments, revisions or searches. A removed build is made again when it is next needed.
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_limit, cache_root
@@ -44,12 +50,12 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
             screen.line(f"Kept {total(kept)}, in use by a running command. Clear again after it ends.")
         return
     limit = (
-        f"Its limit is {format_bytes(int(most))}."
+        f"The size limit is {format_bytes(int(most))}."
         if (most := cache_limit()) < math.inf
-        else "It has no limit."
+        else "There is no size limit."
     )
-    screen.line(f"{cache_root()} holds {total(chosen)}. {limit}")
+    screen.line(f"{cache_root()} contains {total(chosen)}. {limit}")
     if chosen:
         for e in sorted(chosen, key=lambda entry: (entry.kind, entry.description)):
             screen.line(f"{e.kind:12}  {e.folder.name}  {format_bytes(e.size):>8}  {e.description}", indent=2)
-        screen.line("`truetick cache --clear [KIND|ID]` removes them.", "dim")
+        screen.line("To remove items, run `truetick cache --clear [KIND|ID]`.", "dim")

@@ -81,7 +81,8 @@ def run_suite(
 def _by_cause(failures: Sequence[Failure]) -> str:
     names: dict[str, list[str]] = {}
     for failure in failures:
-        names.setdefault(failure.message, []).append(failure.workload)
+        cause = failure.message.removeprefix(f"{failure.workload}: ")
+        names.setdefault(cause, []).append(failure.workload)
     return "\n".join(f"{', '.join(entries)}: {message}" for message, entries in names.items())
 
 
@@ -90,7 +91,7 @@ def _content_of(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         raise UsageError(
-            f'There is no {path}. The smallest has two lines: [[entry]], and workload = "model.onnx".'
+            f"There is no {path}. Run `truetick init` to write one, or give the path of your suite file."
         ) from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Give the path of a truetick.toml.") from None
