@@ -296,7 +296,7 @@ def test_a_fleet_worker_refuses_a_copy_that_differs(folder):
         truetick.__version__, os.getcwd(), fleet_job.fingerprint(task), task, SuiteLimits()
     )
     times(a=20)
-    assert "differs from this one" in fleet_job.run_here(order).entry.reason
+    assert "differs from the local checkout" in fleet_job.run_here(order).entry.reason
 
 
 def test_a_broken_build_is_tried_once(cli, folder):

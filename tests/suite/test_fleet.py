@@ -135,7 +135,7 @@ def test_entries_go_to_their_boards_one_at_a_time(fleet):
         ("failed", None),
     ]
     assert 'Give the entry board = "NAME"' in entries()[-2].reason
-    assert "Start one with --resources shared=1. The fleet has: local, pi." in entries()[-1].reason
+    assert "Start a Dask worker with --resources shared=1. The fleet has: local, pi." in entries()[-1].reason
 
 
 def test_an_interrupt_or_a_lost_scheduler_keeps_what_is_done_and_frees_the_board(fleet):

@@ -154,7 +154,7 @@ def test_a_delegate_that_takes_nothing_is_an_error_and_one_that_takes_a_part_is_
     nothing = (
         "Though NNAPI delegate is explicitly applied, the model graph will not be executed by the delegate."
     )
-    with pytest.raises(truetick.WorkloadError, match="The NNAPI delegate took no operator"):
+    with pytest.raises(truetick.WorkloadError, match="The NNAPI delegate accepted none"):
         truetick.bench("model.tflite", option={"say": nothing}, **ON_PHONE)
     part = "Explicitly applied GPU delegate, and the model graph will be partially executed by the delegate"
     assert codes(truetick.bench("model.tflite", option={"say": part}, runs=2, **ON_PHONE)) == [
@@ -181,11 +181,11 @@ def test_executorch_is_timed_and_profiled_without_its_cold_runs(device):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--on", "adb:other"], 3, "`adb devices` lists it"),
+        (["--on", "adb:other"], 3, "`adb devices` shows the state"),
         (["--on", "adb:"], 2, "names no device"),
         (["--on", "local"], 2, "--runner is for an Android device"),
         (["--runner", "absent"], 2, "Check the path"),
-        (["--runner", "foreign"], 2, "Build it for the device's processor"),
+        (["--runner", "foreign"], 2, "Build the runner for the device's processor"),
         (["--runner", "silent"], 3, "printed no times"),
         (["--option", "crash=1"], 3, "status 1. Check the model and --option.\n  | ERROR: Failed to apply"),
         (["--option", "typo=1"], 2, "does not know --typo=1"),
@@ -205,7 +205,7 @@ def test_a_fault_is_a_message(cli, device, arguments, status, message):
     ("printed", "advice"),
     [
         ("adb: device unauthorized.", "allow USB debugging"),
-        ("adb: error: remote write failed: No space left on device", "Its disk has no room"),
+        ("adb: error: remote write failed: No space left on device", "storage is full"),
     ],
 )
 def test_a_fault_that_takes_a_phone_has_its_advice(cli, device, folder, monkeypatch, printed, advice):
@@ -231,7 +231,7 @@ def test_a_pulled_cable_ends_the_runner(cli, device, adbd):
     threading.Thread(target=pull, daemon=True).start()
     outcome = cli("bench", "model.tflite", *FLAGS, "--option", "hang=1")
     assert outcome.status == 3
-    assert "The link dropped" in outcome.err
+    assert "The connection dropped" in outcome.err
     assert runner_has_ended(device)
 
 

@@ -181,15 +181,15 @@ def test_doctor_checks_the_board(cli, sshd):
 @pytest.mark.parametrize(
     ("target", "status", "message"),
     [
-        ("ssh://board:{closed}", 3, "It cannot be reached"),
-        ("ssh://Stranger", 3, "It refused the key"),
+        ("ssh://board:{closed}", 3, "The host cannot be reached"),
+        ("ssh://Stranger", 3, "The host refused the SSH key"),
         ("ssh://unknown", 3, "host key is unknown"),
         ("ssh://-oProxyCommand=false", 2, "is not an address"),
         ("ssh://board:port", 2, "is not an address"),
         ("ssh://me:secret@board", 2, "takes no password"),
         ("exec:", 2, "needs a command"),
         ("exec:no-such-program", 2, "was not found"),
-        ("exec:true", 3, "must give a shell"),
+        ("exec:true", 3, "must start a shell"),
         ("exec:env PATH=/nowhere /bin/sh", 3, "no Python 3.9 or newer"),
         ("exec:env TRUETICK_CACHE=/dev/null/cache", 3, "Set TRUETICK_CACHE"),
     ],
@@ -204,7 +204,7 @@ def test_python_names_the_only_interpreter_of_a_board(folder, bare_python):
     write("work.py", f"import sys\ndef run(): assert sys.executable == {bare_python!r}")
     environment = str(Path(bare_python).parents[1])
     assert truetick.bench("work.py:run", on="exec:env PATH=/nowhere /bin/sh", python=environment, runs=1)
-    with pytest.raises(truetick.UsageError, match="not an executable there"):
+    with pytest.raises(truetick.UsageError, match="not an executable on the target"):
         truetick.bench("work.py:run", on="exec:sh", python="/nowhere/python", runs=1)
 
 
@@ -213,7 +213,7 @@ def test_a_disk_without_room_fails_one_workload_of_a_suite(cli, folder):
     on = "exec:sh -c 'ulimit -f 1000; exec sh' sh"
     outcome = cli("bench", "--cmd", "cat large.bin", "--cmd", "true", "--on", on, "--runs", 1, "-o", "s.json")
     assert outcome.status == 3
-    assert "Its disk has no room" in outcome.err
+    assert "The target's disk is full" in outcome.err
     assert [result.subject.label for result in truetick.load("s.json").results] == ["true"]
 
 

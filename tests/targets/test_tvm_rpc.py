@@ -97,14 +97,14 @@ def test_a_link_that_drops_is_a_message(cli, servers, library, monkeypatch):
         monkeypatch.setattr(tvm_session.TvmSession, "ask", cut_before_timing)
         outcome = cli("bench", library, "--on", f"tvm-rpc://{HERE}:{link.port}")
     assert outcome.status == 3
-    assert "The link dropped" in outcome.err
+    assert "The connection dropped" in outcome.err
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("address", "message"),
     [
-        ("{closed}", "Check that it runs"),
+        ("{closed}", "Check that the server or tracker is running"),
         ("{busy}", "one client at a time"),
         ("{tracker}/pi5", "Did you mean 'pi4'?"),
     ],
@@ -123,7 +123,7 @@ def test_an_output_that_numpy_cannot_hold_is_not_compared_and_is_no_failure():
     machine.get_outputs.return_value = (Mock(dtype="bfloat16"),)
     client._ready = lambda _: Mock(machine=machine)
     reply, _ = client.answer({"verb": "first_run", "number": 0, "keep_outputs": True}, [])
-    assert reply == {"tensors": [], "reason": "it returns an array of bfloat16, which numpy lacks"}
+    assert reply == {"tensors": [], "reason": "the workload returns an array of bfloat16, which numpy lacks"}
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,10 @@ class _Fleet:
                 done = msgspec.json.decode(future.result(timeout=PATIENCE_SECONDS), type=EntryResult)
             except Exception as error:  # Whatever a worker raised, or that it kept dying.
                 said = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-                reason = f"The fleet could not run it: {said}. See the logs of the scheduler and its workers."
+                reason = (
+                    f"The fleet could not run this entry: {said}. See the logs of the scheduler and its "
+                    "workers."
+                )
                 done = unmeasured(task, "failed", reason)
             if settled := self._agenda.settle(task, done):
                 yield settled
@@ -134,9 +137,10 @@ class _Fleet:
             elif now - self._last_seen[board] > PATIENCE_SECONDS:
                 others = f" The fleet has: {', '.join(sorted(boards))}." if boards else ""
                 advice = (
-                    'Dask cannot declare a name with a space, a comma or =. Give the entry board = "NAME".'
+                    "A Dask resource name cannot contain a space, a comma or =. Give the entry board = "
+                    '"NAME".'
                     if re.search(r"[\s,=]", board)
-                    else f"Start one with --resources {shlex.quote(f'{board}=1')}."
+                    else f"Start a Dask worker with --resources {shlex.quote(f'{board}=1')}."
                 )
                 reason = f"No worker had the board {board} for {PATIENCE_SECONDS:g} s. {advice}{others}"
                 yield from self.give_up("failed", reason, board)

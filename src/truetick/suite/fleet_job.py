@@ -67,7 +67,10 @@ def run_fleet_job(encoded: bytes) -> bytes:
         return task is not None and task.state != "cancelled" and worker.status.name != "closing"
 
     if job.truetick != __version__:
-        reason = f"Worker {worker.name} has truetick {__version__}. Install {job.truetick} there."
+        reason = (
+            f"Worker {worker.name} has truetick {__version__}, which differs from the client's version. "
+            f"Install truetick {job.truetick} on that worker."
+        )
         done = unmeasured(job.task, "failed", reason)
     else:
         done = _in_own_process(job, is_wanted)
@@ -93,13 +96,15 @@ def _in_own_process(job: FleetJob, is_wanted: Callable[[], bool]) -> EntryResult
         done = msgspec.json.decode(answer, type=EntryResult)
         if not done.interrupted:
             return done
-    reason = f"Its process on the worker was stopped (status {child.returncode}). See the worker's log."
+    reason = (
+        f"The entry's process on the worker was stopped (status {child.returncode}). See the worker's log."
+    )
     return unmeasured(job.task, "failed", reason)
 
 
 @verb
 def run_here(job: FleetJob) -> EntryResult:
-    share = "Share the checkout with it, or clone the same revision at that path."
+    share = "Share the checkout with the worker, or clone the same revision at that path on the worker."
     try:
         os.chdir(job.folder)
     except OSError as error:
@@ -107,7 +112,9 @@ def run_here(job: FleetJob) -> EntryResult:
             job.task, "failed", f"The worker cannot enter {job.folder}: {error.strerror}. {share}"
         )
     if fingerprint(job.task) != job.fingerprint:
-        return unmeasured(job.task, "failed", f"The worker's {job.folder} differs from this one. {share}")
+        return unmeasured(
+            job.task, "failed", f"The worker's {job.folder} differs from the local checkout. {share}"
+        )
     return run_task(job.task, job.suite_limits, {})
 
 

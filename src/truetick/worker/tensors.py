@@ -23,7 +23,7 @@ class Incomparable(Exception):
     """A returned value that cannot be compared. The message names it."""
 
     def reply(self) -> Reply:
-        return {"tensors": [], "reason": f"it returns {self}"}, []
+        return {"tensors": [], "reason": f"the workload returns {self}"}, []
 
 
 def unpack(header: Message, blob: bytes) -> Any:

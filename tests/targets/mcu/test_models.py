@@ -80,7 +80,7 @@ def test_weights_beyond_the_flash_are_refused_before_any_build(cli, tiny):
 def test_a_package_that_has_no_part_in_the_firmware_is_refused(cli, tiny):
     outcome = cli("compare", tiny, "--on", QEMU, "--vary", "onnxruntime==1.20.1,1.21.0")
     assert outcome.status == 2
-    assert "would change nothing on a board" in " ".join(outcome.err.split())
+    assert "has no effect on a microcontroller" in " ".join(outcome.err.split())
 
 
 def test_the_linker_s_complaint_about_ram_is_explained():

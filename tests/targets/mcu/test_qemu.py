@@ -167,7 +167,8 @@ def test_a_wrong_rate_is_found_by_the_emulator_s_own_clock():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("macros", "said"), [({"SILENT": 1}, "no agent answered"), ({"FAULTS": 1}, "The processor faulted.")]
+    ("macros", "said"),
+    [({"SILENT": 1}, "agent in the firmware did not answer"), ({"FAULTS": 1}, "The processor faulted.")],
 )
 def test_broken_firmware_is_named(cli, macros, said):
     outcome = cli("bench", loops(**macros), "--on", QEMU, "--option", "boot=2s")
@@ -183,7 +184,7 @@ def test_broken_firmware_is_named(cli, macros, said):
         (["IMAGE", "--on", QEMU, "--option", "counter=dwt"], "Unknown option"),
         (["IMAGE", "--on", QEMU, "--flash", "x {image}"], "QEMU loads the image itself"),
         (["text.elf", "--on", QEMU], "is not an ELF file"),
-        (["cut.elf", "--on", QEMU], "is cut short"),
+        (["cut.elf", "--on", QEMU], "is truncated"),
         (["host.elf", "--on", QEMU], "is not built for Arm"),
         (["--cmd", "true", "--on", QEMU], "runs neither Python nor commands"),
     ],

@@ -96,8 +96,8 @@ def test_a_port_that_goes_away_in_a_reset_is_opened_again(board, monkeypatch):
         (["--on", "PORT?baud=9600", "--option", "boot=0.1s"], 3, "that it uses 9600 baud"),
         (["image.hex", "--on", "PORT"], 2, "Add --flash"),
         (["--on", "PORT", "--flash", "true {image}"], 2, "needs an image"),
-        (["image.hex", "--on", "PORT", "--flash", "true"], 2, "where the image goes"),
-        (["image.hex", "--on", "PORT", "--flash", "echo no probe; false {image}"], 3, "alone. no probe"),
+        (["image.hex", "--on", "PORT", "--flash", "true"], 2, "needs a placeholder"),
+        (["image.hex", "--on", "PORT", "--flash", "echo no probe; false {image}"], 3, "by itself. no probe"),
         (
             ["image.hex", "--on", "PORT", "--flash", "sleep 99; : {image}", "--timeout", "0.1s"],
             3,

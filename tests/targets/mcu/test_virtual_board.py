@@ -112,7 +112,9 @@ def test_an_overflow_count_makes_long_runs_exact(plug_in, counter, seconds):
 )
 def test_without_one_they_are_refused(plug_in, counter, seconds, events, delay):
     plug_in(seconds, events=events, delay=delay, **counter)
-    with pytest.raises(WorkloadError, match=r"counter-wrap: a run takes about .* Give it an overflow count"):
+    with pytest.raises(
+        WorkloadError, match=r"counter-wrap: a run takes about .* Give the counter an overflow count"
+    ):
         bench(timeout=600)
 
 
@@ -128,8 +130,8 @@ def test_a_narrow_counter_says_what_could_not_be_checked(plug_in):
     plug_in(0.001, **NARROW)
     result = bench()
     assert codes(result) == ["counter-wrap"]
-    assert "a rare longer one would read short" in message(result, "counter-wrap")
-    assert any("as declared" in note for note in result.subject.notes)
+    assert "A rare longer run would be under-reported" in message(result, "counter-wrap")
+    assert any("was not verified" in note for note in result.subject.notes)
 
 
 def test_on_a_narrow_counter_neither_the_first_run_nor_a_plainly_long_one_reads_short(plug_in):
@@ -160,7 +162,7 @@ def test_many_such_runs_are_refused_since_the_rest_would_be_biased(plug_in):
 @pytest.mark.parametrize(("counter", "seconds"), [(SYSTICK, 1.5), (NARROW, 0.03)])
 def test_an_overflow_count_that_masked_interrupts_starve_is_refused(plug_in, counter, seconds):
     plug_in(work=lambda board: board.masked(seconds), overflows=True, **counter)
-    with pytest.raises(WorkloadError, match=r"counter-wrap: .* Leave interrupts on"):
+    with pytest.raises(WorkloadError, match=r"counter-wrap: .* Leave interrupts enabled"):
         bench()
 
 
@@ -319,7 +321,7 @@ def test_a_host_that_comes_late_joins_in_the_middle_of_a_frame(plug_in):
     board.write(encode(Frame(5, 9, bytes(16)))[:-6])
     result = bench()
     assert result.summary.count == 20
-    assert "The board was not restarted, so its first run was not a cold one." in result.subject.notes
+    assert "The board was not restarted, so its first run was not a cold start." in result.subject.notes
 
 
 @pytest.mark.parametrize("fatal_run", [1, 3, 40])
@@ -377,7 +379,7 @@ def test_a_tensor_that_contradicts_itself_or_hides_its_width_is_refused(plug_in,
 def test_a_full_event_buffer_stops_a_profile_but_not_a_bench(plug_in):
     plug_in(work=two_operators, events=5)
     assert bench().summary.count == 20
-    with pytest.raises(WorkloadError, match="the event buffer is full: a profiled run takes 6 events"):
+    with pytest.raises(WorkloadError, match="the event buffer is full: a profiled run records 6 events"):
         truetick.profile(on=ON)
 
 
@@ -390,7 +392,7 @@ def test_hooks_that_do_not_pair_are_refused(plug_in):
 def test_a_silent_board_is_named_within_seconds(plug_in):
     board = plug_in()
     board.deaf_until = 1000
-    with pytest.raises(WorkloadError, match="no agent answered within 5 s"):
+    with pytest.raises(WorkloadError, match="agent in the firmware did not answer within 5 s"):
         bench()
     assert board.now() < 6
 
@@ -399,7 +401,7 @@ def test_a_silent_board_is_named_within_seconds(plug_in):
 def test_noise_points_to_the_baud_rate(plug_in, noise):
     board = plug_in()
     board.write = lambda _: board.print(noise)
-    with pytest.raises(WorkloadError, match="wrong baud rate"):
+    with pytest.raises(WorkloadError, match="Check the baud rate"):
         bench()
 
 

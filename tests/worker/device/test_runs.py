@@ -85,7 +85,9 @@ def test_cold_empties_the_gpus_cache_outside_the_timed_part(driver, kernel, kind
     result = truetick.bench(kernel, device=kind, metric="device", cold=True, runs=3)
     assert (result.summary.median, driver["allocations"]) == (400_000, 0)
     monkeypatch.setenv("STAND_IN_FULL", "1")
-    with pytest.raises(truetick.WorkloadError, match=r"no room for the .* MiB that --cold writes"):
+    with pytest.raises(
+        truetick.WorkloadError, match=r"too little free memory for the .* MiB that --cold writes"
+    ):
         truetick.bench(kernel, device=kind, cold=True, runs=3)
 
 
@@ -124,7 +126,7 @@ def test_onnx_runtime_is_given_the_timed_stream_and_no_other_option(driver, prov
     options = {}
     stream = onnx_providers.share_stream(provider, options, "cuda:1")
     assert (options, stream > 0) == ({"user_compute_stream": str(stream)}, True)
-    with pytest.raises(BadInput, match="Leave yours out"):
+    with pytest.raises(BadInput, match=r"Remove --option provider\.user_compute_stream"):
         onnx_providers.share_stream(provider, {"user_compute_stream": "0"}, "cuda")
 
 
@@ -220,7 +222,7 @@ def test_work_that_never_touches_the_gpu_gives_no_result(driver):
         ("--device cuda --keep-on-device", 2, "is for models"),
         ("--device cuda:7", 2, "There is no cuda:7. Choose from cuda:0"),
         ("--device rocm --env STAND_IN_DEVICES=0", 2, "sees no GPU"),
-        ("--device cuda --env STAND_IN_INIT=34", 3, "the toolkit's stub"),
+        ("--device cuda --env STAND_IN_INIT=34", 3, "the CUDA toolkit's stub"),
     ],
 )
 def test_bad_input(cli, folder, stand_in_folder, flags, status, message):
@@ -257,11 +259,11 @@ def test_a_runtime_that_hides_its_stream_is_waited_for_and_says_so(monkeypatch):
     monkeypatch.setattr(runtimes, "create", Hidden)
     monkeypatch.setattr("truetick.worker.conditions.eviction_bytes", lambda: 64)
     session, reply = first_run(metric="wall")
-    assert (reply["timer"]["clock"], "does not tell" in reply["timer"]["fallback"]) == (None, True)
+    assert (reply["timer"]["clock"], "does not report" in reply["timer"]["fallback"]) == (None, True)
     turn, _ = session.answer({"verb": "time", "runs": 2, "lead_in": 0, "first_input": 0}, [])
     assert (log[-1], "device" in turn["device"]) == ("wait", False)
     notes = " ".join(session.answer({"verb": "describe"}, [])[0]["notes"])
-    assert ("includes copying" in notes, "--cold cannot reach" in notes) == (True, True)
+    assert ("includes copying" in notes, "--cold flushes only" in notes) == (True, True)
     assert "needs the device's timer" in first_run(metric="device")[1]["error"]
 
 

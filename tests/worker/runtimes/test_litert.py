@@ -208,7 +208,7 @@ def test_another_c_interface_is_not_called(folder, version, expected):
     write("abi.c", f'int LiteRtGetRuntimeAbiVersion(const char **v) {{ *v = "{version}"; return 0; }}')
     subprocess.run(["gcc", "-shared", "-fPIC", "abi.c", "-o", "libLiteRt.so"], check=True)
     obstacle = litert_profiler.obstacle(os.getcwd())
-    assert obstacle == (expected and f"has another (version {version})")
+    assert obstacle == (expected and f"has a different interface (version {version})")
 
 
 @pytest.mark.slow
@@ -217,4 +217,4 @@ def test_an_older_release_is_timed_and_says_why_it_is_not_profiled(model, cli):
     assert cli("bench", model, *older, "--runs", 1, "--json").json["subject"]["runtime"] == "LiteRT 2.1.6"
     outcome = cli("profile", model, *older)
     assert outcome.status == 2
-    assert "LiteRT 2.1.6 has an older one. Add --with ai-edge-litert==" in " ".join(outcome.err.split())
+    assert "LiteRT 2.1.6 has an older interface. Add --with ai-edge-litert==" in " ".join(outcome.err.split())

@@ -43,7 +43,7 @@ def test_targets_are_read_in_both_forms(text, target):
 
 @pytest.mark.parametrize("text", ["", "{kind", "llvm skylake", "llvm '"])
 def test_a_broken_target_is_bad_input(text):
-    with pytest.raises(UsageError, match="cannot be read"):
+    with pytest.raises(UsageError, match="cannot be parsed"):
         parse_target(text)
 
 
@@ -135,7 +135,7 @@ def test_an_exported_library_with_an_open_size_and_bfloat16_outputs(model, cli):
     assert (outcome.status, "compiled for riscv64" in outcome.err) == (2, True)
     Path("cut.so").write_bytes(Path(library).read_bytes()[:8192])
     outcome = cli("bench", "cut.so")
-    assert (outcome.status, "cut short" in outcome.err) == (2, True)
+    assert (outcome.status, "truncated" in outcome.err) == (2, True)
     outcome = cli("bench", shutil.copy(msgspec._core.__file__, "plain.so"))
     assert (outcome.status, "no program for TVM" in outcome.err) == (2, True), outcome.err
 
@@ -145,7 +145,7 @@ def test_it_cross_compiles_but_only_for_another_machine(model):
     compiler = TvmCompiler(model, sys.executable, os.environ, {"target": _ARM}, elsewhere=True)
     with tarfile.open(compiler.library("hash", {"1.input": [1, 16]}, linked=False)) as archive:
         assert {archive.extractfile(member).read(20)[18] for member in archive} == {183}
-    with pytest.raises(UsageError, match="The target is riscv64, and this machine is"):
+    with pytest.raises(UsageError, match="target is riscv64, but this machine is"):
         TvmCompiler(model, sys.executable, os.environ, {"target": "llvm -mtriple=riscv64-linux-gnu"})
 
 

@@ -57,7 +57,10 @@ def test_another_device_is_timed_without_changing_the_callers(driver, kind):
     driver.use_device(0)
     with truetick.timer(f"{kind}:1", stream=SimpleNamespace(cuda_stream=stream)) as timer:
         assert time_each(timer, lambda: driver.launch(stream, 2000)) == [2000 + LAUNCH_NS]
-    with truetick.timer(f"{kind}:0", stream=stream) as timer, pytest.raises(ValueError, match="not one of"):
+    with (
+        truetick.timer(f"{kind}:0", stream=stream) as timer,
+        pytest.raises(ValueError, match="does not belong to"),
+    ):
         timer.start()
     current = np.zeros(1, np.intc)
     (driver.cuCtxGetDevice if kind == "cuda" else driver.hipGetDevice)(np.ctypeslib.as_ctypes(current))
@@ -140,7 +143,10 @@ def test_an_opencl_difference_survives_a_wrap_and_keeps_its_sign(began, span):
 def test_a_kernel_that_failed_gives_no_time(driver, kind, name):
     driver.use_device(0)
     driver["failure"] = 700
-    with truetick.timer(kind) as timer, pytest.raises(RuntimeError, match=f"failed in its work: {name}"):
+    with (
+        truetick.timer(kind) as timer,
+        pytest.raises(RuntimeError, match=f"failed while running queued work: {name}"),
+    ):
         time_each(timer, lambda: driver.launch(None, 1000))
 
 
@@ -148,7 +154,7 @@ def test_a_kernel_that_failed_gives_no_time(driver, kind, name):
 def test_missing_devices_and_broken_drivers_are_named(driver, kind, monkeypatch):
     with pytest.raises(ValueError, match=rf"no {kind}:2. Choose from {kind}:0 \(Stand-in 0\), {kind}:1"):
         truetick.timer(f"{kind}:2")
-    with pytest.raises(RuntimeError, match="failed to make an event"):
+    with pytest.raises(RuntimeError, match="failed to create an event"):
         truetick.timer(kind, spans=5000)
     assert (driver["events_alive"], driver["references"]) == (0, 0)
     monkeypatch.setenv("STAND_IN_DEVICES", "0")
@@ -224,8 +230,8 @@ def test_calls_out_of_order_are_refused(calls, message):
         ({"device": "mps"}, "synchronize=FUNCTION"),
         ({"device": "cuda:-1"}, "no timer for"),
         ({"device": "mps", "synchronize": True}, "takes a function"),
-        ({"stream": 0}, "has no stream"),
-        ({"device": "cuda", "stream": "main"}, "The stream is 'main'"),
+        ({"stream": 0}, "cannot be used with the host's clock"),
+        ({"device": "cuda", "stream": "main"}, "The stream 'main' is not"),
     ],
 )
 def test_bad_arguments(driver, arguments, message):
@@ -311,7 +317,7 @@ def test_opencl_needs_a_device_and_one_queue(opencl, filling):
     queues = filling(), filling()
     with pytest.raises(ValueError, match=r"no opencl:99\. Choose from opencl:0"):
         truetick.timer("opencl:99", stream=queues[0][0])
-    with pytest.raises(ValueError, match="no command queue"):
+    with pytest.raises(ValueError, match="not a command queue"):
         truetick.timer("opencl", stream=0)
     with pytest.raises(ValueError, match=r"has \d+ pyopencl queues"):
         truetick.timer("opencl")

@@ -24,7 +24,7 @@ def is_elf_name(path: Path) -> bool:
 
 def read_elf(path: Path) -> Elf:
     content = path.read_bytes()
-    problem = UsageError(f"{path.name} is not an ELF file, or is cut short. Build it again.")
+    problem = UsageError(f"{path.name} is not an ELF file, or is truncated. Build it again.")
     if content[:4] != b"\x7fELF" or len(content) < 52:
         raise problem
     order, word = "<" if content[5] == 1 else ">", "I" if content[4] == 1 else "Q"

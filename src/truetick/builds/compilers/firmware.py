@@ -93,7 +93,7 @@ def write_files(files: Files, folder: Path) -> None:
 def find_compiler() -> Compiler:
     path = shutil.which(COMPILER)
     if path is None:
-        raise UsageError(f"Building firmware takes {COMPILER}, which is not on PATH. {_INSTALL}")
+        raise UsageError(f"Building firmware needs {COMPILER}, which is not on PATH. {_INSTALL}")
     answer = subprocess.run([path, "--version"], capture_output=True, text=True, errors="replace")
     banner = answer.stdout.partition("\n")[0]
     versions = re.findall(r"\d+\.\d+\.\d+", banner)
@@ -106,7 +106,8 @@ def check_weights_fit(model: Path, title: str) -> None:
     size = sum(math.prod(tensor.dims) * _ELEMENT_BYTES.get(tensor.data_type, 1) for tensor in tensors)
     if size > FLASH_BYTES:
         raise _too_large(
-            title, f"{format_bytes(size)} of flash for its weights, of {format_bytes(FLASH_BYTES)}"
+            title,
+            f"{format_bytes(size)} of flash for its weights, and the board has {format_bytes(FLASH_BYTES)}",
         )
 
 

@@ -62,7 +62,7 @@ def model_source(
     python = _python_with(packages)
     version = inspect_interpreter(python if packages else None).version_of(_GENERATOR)
     if version is None:
-        raise UsageError(f"Turning a model into C takes {_GENERATOR}. Run: pip install {_GENERATOR}")
+        raise UsageError(f"Turning a model into C needs {_GENERATOR}. Run: pip install {_GENERATOR}")
     recipe = {"model": sha256, "shapes": shapes, _GENERATOR: version, "script": _SCRIPT.read_text()}
     # An environment's path stands for all that is in it.
     recipe |= {"python": python} if packages else {}
@@ -106,8 +106,8 @@ def c_string(text: str) -> str:
 def _python_with(packages: Sequence[str]) -> str:
     if packages and not {parse_requirement(text).name for text in packages} & {_GENERATOR, None}:
         raise UsageError(
-            f"--with {packages[0]} would change nothing on a board. There it chooses the release of "
-            f"{_GENERATOR}, which turns the model into C."
+            f"--with {packages[0]} has no effect on a microcontroller. For firmware, --with only selects "
+            f"the release of {_GENERATOR}, which turns the model into C."
         )
     return interpreter_for(None, packages, _GENERATOR)
 
@@ -121,7 +121,8 @@ def _generate(python: str, model: Path, shapes: dict[str, list[int]], folder: Pa
         reason = (ran.printed.strip().splitlines() or [f"it ended with status {ran.status}"])[-1]
         raise WorkloadError(
             f"{_GENERATOR} cannot turn {model.name} into C: {reason.rstrip('.')}. Export the model without "
-            "that, or link the agent into firmware of your own: see `truetick firmware --help`."
+            "the unsupported feature, or link the agent into firmware of your own: see `truetick firmware "
+            "--help`."
         )
 
 

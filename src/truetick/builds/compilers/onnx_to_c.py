@@ -35,7 +35,7 @@ def rename(graph: Any, tensors: dict[str, str], nodes: dict[str, dict[str, Any]]
             if attribute.HasField("g"):
                 rename(attribute.g, tensors, nodes)
             if any(b"*/" in text for text in (attribute.name.encode(), attribute.s, *attribute.strings)):
-                raise ValueError(f"an attribute of {node.op_type} holds '*/', which would end a C comment")
+                raise ValueError(f"an attribute of {node.op_type} contains '*/', which would end a C comment")
 
 
 def fix_shapes(graph: Any, shapes: dict[str, list[int]]) -> None:

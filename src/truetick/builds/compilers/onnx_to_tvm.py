@@ -56,7 +56,7 @@ def _import(module: str, package: str) -> Any:
         if isinstance(error, ModuleNotFoundError) and error.name == module:
             advice = f"Run `{sys.executable} -m pip install {package}`, or add --with {package}."
             raise Refusal(f"{package} is not installed. {advice}", False) from None
-        advice = f"Add --with {package}==VERSION to get an environment in which it does."
+        advice = f"Add --with {package}==VERSION to use a working release in an isolated environment."
         raise Refusal(
             f"{package} is installed but does not import: {_brief(error)}. {advice}", False
         ) from None
@@ -83,8 +83,9 @@ def _target(tvm: Any, request: dict[str, Any]) -> Any:
     device = tvm.device(kind, int(index or 0))
     if not request["elsewhere"] and not device.exist:
         raise Refusal(
-            f"TVM {tvm.__version__} finds no device {request['device']}: there is none, it has no driver, or "
-            f"TVM was built without {kind}. Nothing was measured: check these, or leave out --device.",
+            f"TVM {tvm.__version__} finds no device {request['device']}, so nothing was measured. Check "
+            f"that the device exists and has a driver, and that TVM was built with {kind}. Or leave out "
+            "--device.",
             False,
         )
     host = {"kind": "llvm", "mcpu": str(tvm.target.codegen.llvm_get_system_cpu())}
@@ -105,14 +106,16 @@ def _target(tvm: Any, request: dict[str, Any]) -> Any:
     wanted = "llvm" if kind == "cpu" else kind
     if target.kind.name != wanted:
         raise Refusal(
-            f"A target of the kind {target.kind.name} does not run on --device {kind}, which needs {wanted}. "
-            "Change one of the two.",
+            f"A target of the kind {target.kind.name} does not run on --device {kind}, which needs "
+            f"{wanted}. Change --option target or --device.",
             True,
         )
     machine = str(target.attrs.get("mtriple", "")).partition("-")[0].replace("arm64", "aarch64")
     own = str(tvm.target.codegen.llvm_get_system_triple()).partition("-")[0].replace("arm64", "aarch64")
     if machine not in ("", own) and not request["elsewhere"]:
-        raise Refusal(f"The target is {machine}, and this machine is {own}. Name a board with --on.", True)
+        raise Refusal(
+            f"The compilation target is {machine}, but this machine is {own}. Name a board with --on.", True
+        )
     return target if kind == "cpu" or target.host else target.with_host("llvm")
 
 

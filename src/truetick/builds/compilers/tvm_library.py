@@ -42,8 +42,8 @@ class TvmCompiler:
             raise UsageError(f"Option fuse takes on or off, not {options['fuse']!r}.")
         if elsewhere and "target" not in options:
             raise UsageError(
-                f"TVM must know what to compile {model.name} for. Add an option such as "
-                "--option target='llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72'."
+                f"TVM needs a compilation target for {model.name}. Add an option such as --option "
+                "target='llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72'."
             )
         self._model, self._python, self._env, self._directory = model, python, env, directory
         self._request = {
@@ -106,10 +106,10 @@ class TvmCompiler:
         command = [self._python, str(_SCRIPT), verb, json.dumps(self._request | more)]
         ran = run_tool(command, self._env, log=build_log, cwd=self._directory, timeout=_LONGEST_SECONDS)
         if ran.status is None:
-            return {"failure": f"it did not end in {_LONGEST_SECONDS} s"}
+            return {"failure": f"the compiler did not finish in {_LONGEST_SECONDS} s"}
         _, found, rest = ran.printed.rpartition(onnx_to_tvm.ANSWER)
         if not found:
-            return {"failure": f"it crashed with status {ran.status}"}
+            return {"failure": f"the compiler crashed with status {ran.status}"}
         answer: dict[str, Any] = json.loads(rest.partition("\n")[0])
         if "refusal" in answer:
             raise (UsageError if answer["bad_input"] else WorkloadError)(answer["refusal"])
@@ -130,5 +130,5 @@ def parse_target(text: str) -> str | dict[str, Any]:
                 )
             return target if flags else kind
     raise UsageError(
-        f"Option target cannot be read: {text!r}. Write it like 'llvm -mcpu=skylake', or as JSON."
+        f"Option target cannot be parsed: {text!r}. Write it like 'llvm -mcpu=skylake', or as JSON."
     )

@@ -54,8 +54,8 @@ class ForeignPython:
         if (self.system, machine) == ("linux", "riscv64"):
             return "riscv64-unknown-linux"
         raise UsageError(
-            f"--with cannot install for a {self.bits}-bit Python on {self.system} {self.machine}. "
-            "Make an environment there, and name it with --python."
+            f"--with cannot install for a {self.bits}-bit Python on {self.system} {self.machine}. Create an "
+            "environment on the target, and give its interpreter with --python."
         )
 
 
@@ -79,7 +79,7 @@ def packages_for(python: ForeignPython, requirements: Sequence[Requirement], con
     title = f"{' '.join(texts)} for Python {version} on {platform}"
 
     def install(folder: Path) -> None:
-        log.info("Installing %s (once: it is cached)", title)
+        log.info("Installing %s (once: the packages are cached)", title)
         (folder / "constraints.txt").write_text(constraint + "\n")
         flags = ["--target", str(folder / "packages"), "--constraint", str(folder / "constraints.txt")]
         flags += ["--python", sys.executable, "--python-version", version, "--python-platform", platform]
@@ -89,8 +89,8 @@ def packages_for(python: ForeignPython, requirements: Sequence[Requirement], con
         failure = f"Cannot install {title}: {why_failed(ran)}."
         if is_unresolvable(ran):
             raise Unresolvable(
-                f"{failure} Choose a release that has a wheel for it, or another interpreter there "
-                "with --python."
+                f"{failure} Choose a release that has a wheel for that platform, or another interpreter on "
+                "the target with --python."
             )
         if ran.status:
             raise BuildFailed(failure, folder / "build.log")

@@ -198,8 +198,8 @@ class _Builder:
         ran = self._installer.run(_python_in(self._folder), "-I", "-c", IMPORT_CHECK, *names)
         if failure := import_failure(ran, self._title):
             raise _DoesNotImport(
-                f"{self._title} installs but does not import: {failure}. "
-                f"Pin what it needs with another --with. See {self._log}."
+                f"{self._title} installs but does not import: {failure}. Add another --with to pin a "
+                f"compatible version of the dependency that fails. See {self._log}."
             )
 
     def _pythons_with_wheels(self) -> Iterator[str]:

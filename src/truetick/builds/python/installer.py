@@ -30,7 +30,7 @@ class Installer:
     def run(self, *command: str, stdin: str = "") -> ToolResult:
         ran = run_tool(command, self.env, log=self._log, timeout=self._step_seconds, stdin=stdin)
         if ran.status is None:
-            raise WorkloadError(f"{self._doing} did not end in {self._step_seconds} s. Try again.")
+            raise WorkloadError(f"{self._doing} did not finish in {self._step_seconds} s. Try again.")
         return ran
 
 

@@ -69,16 +69,17 @@ class Releases:
         nearest = [str(candidate) for candidate in candidates if candidate]
         if not nearest:
             raise UsageError(
-                f"The index has no releases of {self._name}. Check the name, and how pip or uv is set up."
+                f"The package index has no releases of {self._name}. Check the name, and how pip or uv is "
+                "set up."
             )
         raise UsageError(
-            f"{flag} {version}: the index has no such release of {self._name} for this machine. "
-            f"Try {' or '.join(dict.fromkeys(nearest))}."
+            f"{flag} {version}: the package index has no such release of {self._name} for this machine. Try "
+            f"{' or '.join(dict.fromkeys(nearest))}."
         )
 
     def _newest(self, specifier: str, minor: int) -> Version | None:
         """uv cannot list versions. Asking it for one at a time honours all of its set-up and passwords."""
-        log.debug("Asking the index for %s%s", self._name, specifier)
+        log.debug("Asking the package index for %s%s", self._name, specifier)
         flags = ["--no-deps", "--no-header", "--python", self._python.path, "--no-python-downloads"]
         flags += [] if minor == self._minors[0] else ["--python-version", f"3.{minor}"]
         ran = self._installer.pip("compile", *flags, "-", stdin=self._name + specifier)

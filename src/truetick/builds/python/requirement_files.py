@@ -27,7 +27,7 @@ def requirements_in(name: str, read: Callable[[str], bytes], depth: int = 0) -> 
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
         if include := _INCLUDE.fullmatch(line):
             if depth >= _DEEPEST:
-                raise UsageError(f"{name} includes itself. Remove the -r line that does it.")
+                raise UsageError(f"{name} includes itself. Remove the -r line that causes the cycle.")
             included = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
             found += requirements_in(included, read, depth + 1)
         elif (line := _EDITABLE.sub("", line)).startswith("-"):

@@ -29,8 +29,8 @@ _WATCHED = """exec 3<&0; cd {folder} || exit; {command} </dev/null 3<&- 2>&1 & p
 wait $program 2>&1; status=$?; kill -9 $watcher; (exit $status)"""
 _ADVICE = {
     r"unauthorized": "Unlock the device, and allow USB debugging from this computer.",
-    r"No space left": f"Its disk has no room. Free some space, or remove {FOLDER}.",
-    r"not found|no devices|offline": "Check the cable, and that `adb devices` lists it as a device.",
+    r"No space left": f"The device's storage is full. Free some space, or remove {FOLDER}.",
+    r"not found|no devices|offline": "Check the cable, and that `adb devices` shows the state `device`.",
 }
 
 
@@ -64,7 +64,7 @@ class Adb:
         there, size = f"{folder}/{re.sub(r'[^A-Za-z0-9_.+-]', '_', path.name)}", path.stat().st_size
         if self.shell(f"test -f {there}")[0] == 0:
             return there
-        log.info("Sending %s to %s (once: it keeps it)", path.name, self._target)
+        log.info("Sending %s to %s (first use only: the device caches the file)", path.name, self._target)
         partial = self.scratch_file()
         try:
             self._check(f"mkdir -p {folder}")
@@ -106,8 +106,8 @@ class Adb:
             return done.returncode, done.stdout
         if is_workload:
             raise WorkloadError(
-                f"{self._target} gave no answer in {timeout:.3g} s, and the run was stopped. "
-                "If it is slow rather than hung, raise --timeout."
+                f"{self._target} gave no answer in {timeout:.3g} s, and the run was stopped. If the model "
+                "is slow rather than hung, raise --timeout."
             )
         raise TargetError(
             f"{self._target} gave no answer in {timeout:.0f} s. Check the device and its cable."
@@ -117,6 +117,8 @@ class Adb:
         text = printed[-2000:].decode(errors="replace")
         known = (advice for sign, advice in _ADVICE.items() if re.search(sign, text))
         advice = next(
-            known, "The link dropped, or the device restarted. Check both, and run the command again."
+            known,
+            "The connection dropped, or the device restarted. Check the cable and the device, then try "
+            "again.",
         )
         return TargetError(f"adb failed on {self._target}. {advice}{quoted_tail(text)}")

@@ -39,7 +39,7 @@ class AndroidLauncher(Launcher):
         self.program = program = PROGRAMS[job.runtime]
         if settings.runner is None:
             raise UsageError(
-                f"{settings.on} needs {program.name}, built for the device. Give it as --runner."
+                f"{settings.on} needs {program.name}, built for the device. Give its path with --runner."
             )
         self.runner = runner = Path(settings.runner).expanduser().absolute()
         if not runner.is_file() or not os.access(runner, os.R_OK):
@@ -47,7 +47,9 @@ class AndroidLauncher(Launcher):
         for name in sorted(
             settings.option.keys() & {program.model_flag, program.threads_flag, *program.reserved}
         ):
-            raise UsageError(f"truetick sets {name} itself. Leave it out, or use --threads or --runs.")
+            raise UsageError(
+                f"truetick sets {name} itself. Remove that --option. For counts, use --threads or --runs."
+            )
         self.adb = adb = Adb(settings.on)
         flags = _DEFAULT_FLAGS.get(job.runtime, {}) | {program.model_flag: adb.push(Path(str(job.source)))}
         flags |= {name: self._with_files(value) for name, value in settings.option.items()}
@@ -108,11 +110,11 @@ class AndroidLauncher(Launcher):
         said = quoted_tail(self.printed)
         if status and re.search("unknown command line flag 'etdump_path'", self.printed):
             raise UsageError(
-                f"The runner cannot write an ETDump, which its times are read from. {NEEDS_TRACER}"
+                f"The runner cannot write an ETDump, which truetick needs for the timings. {NEEDS_TRACER}"
             )
         if status in _CANNOT_EXECUTE:
             raise UsageError(
-                f"The device cannot start the runner. Build it for the device's processor.{said}"
+                f"The device cannot start the runner. Build the runner for the device's processor.{said}"
             )
         if status:
             raise WorkloadError(

@@ -63,7 +63,10 @@ class BenchmarkModel(BenchmarkProgram):
     #: The tool from TensorFlow Lite knows only the first of these, and LiteRT's newer one only the second.
     _PROFILING = ("enable_op_profiling", "use_profiler")
     reserved = ("num_runs", "min_secs", "op_profiling_output_mode", *_PROFILING)
-    notes = ("benchmark_model reports no single runs, so each sample is the mean of one start's runs.",)
+    notes = (
+        "benchmark_model does not report individual runs, so each sample is the mean of the runs in one "
+        "process.",
+    )
     libraries = ("libLiteRt*.so",)
 
     def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
@@ -76,7 +79,8 @@ class BenchmarkModel(BenchmarkProgram):
             (found,) = litert.read(Source.of(printed.encode(), "The runner's output"), Hints())
         except UsageError:
             raise WorkloadError(
-                f"The runner printed no times. Is it {self.name}?{quoted_tail(printed)}"
+                "The runner printed no times. Check that --runner is a build of "
+                f"{self.name}.{quoted_tail(printed)}"
             ) from None
         if isinstance(found, Statistics):
             mean, count, trace = found.mean, found.count or runs, None
@@ -103,8 +107,9 @@ class BenchmarkModel(BenchmarkProgram):
         refused = re.search(r"Though (?!XNNPACK)(\S+) delegate is explicitly applied", printed)
         if refused and not applied:
             raise WorkloadError(
-                f"The {refused[1]} delegate took no operator of the model, which ran on the CPU, so nothing "
-                "was measured. Check which operators and data types that delegate supports."
+                f"The {refused[1]} delegate accepted none of the model's operators, so the model fell back "
+                "to the CPU and nothing was measured. Check which operators and data types that delegate "
+                "supports."
             )
         message = "Only a part of the model ran on the {} delegate. `truetick profile` shows the rest."
         partial = (name for name, how in applied if how == "partially")
@@ -122,7 +127,10 @@ class ExecutorRunner(BenchmarkProgram):
     clock = Clock(name="ETDump", step=100)
     model_flag, threads_flag = "model_path", "cpu_threads"
     reserved = ("num_executions", "etdump_path")
-    notes = ("Times come from the runner's ETDump, so they include its tracer, whose cost is not measured.",)
+    notes = (
+        "Times come from the runner's ETDump, so they include the event tracer's overhead, which is not "
+        "measured.",
+    )
 
     def measure(self, start: Start, adb: Adb, runs: int, traced: bool) -> ProgramReadings:
         path, warmup = adb.scratch_file(), 1 + runs // 4
@@ -135,14 +143,12 @@ class ExecutorRunner(BenchmarkProgram):
         trace = found.trace
         first, *durations = [trace.clock.to_unit(run.end - run.start) for run in trace.runs] or [0]
         if len(durations) + 1 != warmup + runs or trace.clock.rate is None:
-            raise WorkloadError(
-                f"The runner's ETDump does not hold the times of all its runs. {NEEDS_TRACER}"
-            )
+            raise WorkloadError(f"The runner's ETDump lacks the times of some runs. {NEEDS_TRACER}")
         trace.runs = trace.runs[warmup:]
         return ProgramReadings(durations[warmup - 1 :], 1, first, None, trace, found.findings)
 
 
-NEEDS_TRACER = "Build it with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON and -DEXECUTORCH_BUILD_DEVTOOLS=ON."
+NEEDS_TRACER = "Build the runner with -DEXECUTORCH_ENABLE_EVENT_TRACER=ON and -DEXECUTORCH_BUILD_DEVTOOLS=ON."
 PROGRAMS: dict[str, BenchmarkProgram] = {"litert": BenchmarkModel(), "executorch": ExecutorRunner()}
 
 

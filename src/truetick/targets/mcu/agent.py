@@ -102,7 +102,8 @@ class Agent:
                     return
                 problem = (
                     f"the board had not restarted {timeout:g} s after --flash, so it may still run the old "
-                    "firmware. Have the command reset the board, and check that it writes to this one."
+                    "firmware. Make the --flash command reset the board, and check that the command flashes "
+                    "this board."
                 )
             except BoardRestarted:
                 problem = "the board keeps restarting. Check its power, its watchdog and its start-up code."
@@ -115,8 +116,8 @@ class Agent:
             reply = _Fields(self.exchange.ask(RequestKind.HELLO, bytes, self._patience, timeout))
         except NoAnswer:
             raise WorkloadError(
-                f"no agent answered within {timeout:g} s. {self.link.advice} "
-                "If it is slow to start, add --option boot=30s."
+                f"truetick's agent in the firmware did not answer within {timeout:g} s. {self.link.advice} "
+                "If the board is slow to boot, add --option boot=30s."
             ) from None
         hz, divider, top, flags, capacity, tensor_count, most_data = (reply.word() for _ in range(7))
         for name, value in (("counter.hz", hz), ("counter.top", top), ("event_count", capacity // 2)):
@@ -171,17 +172,19 @@ class Agent:
             )
         except NoAnswer as error:
             raise WorkloadError(
-                f"{error} It may have crashed. If it is only slow, raise --timeout."
+                f"{error} The firmware may have crashed. If the model is only slow, raise --timeout."
             ) from None
         witness_ended, ended = self.link.now(), time.monotonic()
         recorded, missed, status, attempt = (reply.word() for _ in range(4))
         if status:
             raise WorkloadError(
                 f"the firmware's `run` failed with {status - (status >> 31 << 32)}, so there is no "
-                "measurement. It must return 0 after an inference that worked."
+                "measurement. `run` must return 0 after a successful inference."
             )
         if attempt >= len(attempts) or recorded < 2:
-            raise WorkloadError("the agent's reply makes no sense. Check that nothing overwrites its memory.")
+            raise WorkloadError(
+                "the agent's reply is invalid. Check that the firmware does not overwrite the agent's memory."
+            )
         # Waiting for a request that was lost is no part of the work.
         began, witness_began = attempts[attempt]
         if runs and attempt == len(attempts) - 1:
@@ -220,7 +223,9 @@ class Agent:
     def _tensors(self, count: int) -> list[BoardTensor]:
         tensors = [self._tensor(index) for index in range(count)]
         if len({(tensor.name, tensor.is_output) for tensor in tensors}) < count:
-            raise UsageError("two of the firmware's tensors have one name. Give each its own.")
+            raise UsageError(
+                "two of the firmware's tensors have the same name. Give each tensor a unique name."
+            )
         return tensors
 
     def _tensor(self, index: int) -> BoardTensor:
@@ -257,7 +262,10 @@ class _Fields:
 
     def take(self, count: int) -> bytes:
         if not 0 < count <= len(self._rest):
-            raise WorkloadError("a reply is cut short. Write the agent again with `truetick firmware`.")
+            raise WorkloadError(
+                "the agent's reply is truncated. Regenerate the agent with `truetick firmware`, and rebuild "
+                "the firmware."
+            )
         taken, self._rest = self._rest[:count], self._rest[count:]
         return taken
 

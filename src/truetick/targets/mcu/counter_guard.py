@@ -28,7 +28,7 @@ _EMPTY_BURSTS = 3
 _STILL_SECONDS = (0.1, 2.0)
 #: Beyond both of these, what is left would be a biased sample.
 _MOST_SET_ASIDE, _LARGEST_SHARE_SET_ASIDE = 3, 0.25
-_WIDEN = "Give it an overflow count or a divider, or use a wider counter"
+_WIDEN = "Give the counter an overflow count or a divider, or use a wider counter"
 
 
 @dataclass
@@ -74,8 +74,8 @@ class CounterGuard:
         cost = min(burst.line.ticks[-1] for burst in bursts)
         if cost > self._modulus // 2:
             raise WorkloadError(
-                f"impossible-sample: {self._name} is declared to count {self._clock.direction}, and does "
-                "the opposite. Correct counter.counts_down."
+                f"impossible-sample: {self._name} is declared to count {self._clock.direction}, but counts "
+                "the other way. Correct counter.counts_down."
             )
         if len({stamp.reading for burst in bursts for stamp in burst.stamps}) == 1:
             self._check_alive(bursts[0].stamps[0].reading)
@@ -89,8 +89,9 @@ class CounterGuard:
         if burst.line.repaired:
             record.warn(
                 "impossible-sample",
-                f"The overflow count of {self._name} missed a roll-over, so time seemed to run backwards. "
-                "One period was added there. Check that its interrupt is served, and counted while pending.",
+                f"The overflow count of {self._name} missed a wraparound, so time seemed to run backwards. "
+                "truetick added one counter period to correct that reading. Check that the overflow "
+                "interrupt is handled, and that a pending overflow is counted.",
             )
         if record.trusted:
             return True
@@ -121,8 +122,8 @@ class CounterGuard:
         rate = working_rate(self._agent, self._round_trip, self._seconds_a_run)
         if rate is None:
             record.notes.append(
-                f"The rate of {self._name} is as declared: it wraps too often for {self._link.witness} to "
-                "confirm that."
+                f"The declared rate of {self._name} was not verified: the counter wraps too often to check "
+                f"against {self._link.witness}."
             )
         elif rate.is_right:
             record.rate_agreed = True
@@ -149,9 +150,9 @@ class CounterGuard:
         if rate and rate.speed < 1 - 2 * RATE_TOLERANCE:
             self._refuse_lost_overflows(rate)
             raise WorkloadError(
-                f"clock-mismatch: {self._name} kept time at first, but later showed {_time(rate.counted)} "
-                f"in {_time(rate.witnessed)} by {self._link.witness}. Keep the core's clock fixed, or "
-                "choose a counter that does not follow it or stop in sleep."
+                f"clock-mismatch: {self._name} kept time at first, but later measured {_time(rate.counted)} "
+                f"while {self._link.witness} measured {_time(rate.witnessed)}. Keep the core's clock fixed, "
+                "or choose a counter that is independent of the core's clock and keeps running during sleep."
             )
 
     def _unseen(self, burst: Burst) -> float:
@@ -169,17 +170,17 @@ class CounterGuard:
             if overlong := overlong_run(self._agent, self._record.speed):
                 raise WorkloadError(
                     f"counter-wrap: a run takes about {_time(overlong.witnessed)} by {self._link.witness} "
-                    f"and read {_time(overlong.counted)}: {self._wraps}, and nothing counts that. {_WIDEN}; "
-                    "or correct counter.hz if that is too high."
+                    f"but was measured as {_time(overlong.counted)}, because {self._wraps} and overflows "
+                    f"are not counted. {_WIDEN}; or correct counter.hz if the declared rate is too high."
                 )
             self._record.runs_fit_a_period = True
         if self._period > LONGEST_DELAY:
             return self._set_aside(burst)
         self._record.warn(
             "counter-wrap",
-            f"Single runs could not be checked by {self._link.witness}, as {self._wraps}. The usual run is "
-            "shorter than that and exact, but a rare longer one would read short, or be set aside if it "
-            f"took over {_time(LONGEST_DELAY)}. {_WIDEN}.",
+            f"Individual runs could not be checked against {self._link.witness}, because {self._wraps}. A "
+            "typical run is shorter than that period and is timed exactly. A rare longer run would be "
+            f"under-reported, or discarded if it took over {_time(LONGEST_DELAY)}. {_WIDEN}.",
         )
         return self._unseen(burst) - self._round_trip * self._record.speed < LONGEST_DELAY or (
             self._set_aside(burst)
@@ -189,16 +190,19 @@ class CounterGuard:
         record = self._record
         record.set_aside += 1
         evidence = (
-            f"took {_time(self._unseen(burst))} more by {self._link.witness} than was counted, and "
-            f"{self._wraps}. Either runs lost a period or the link was held up"
+            f"took {_time(self._unseen(burst))} longer by {self._link.witness} than by the counter, and "
+            f"{self._wraps}. Either an overflow was missed or the connection was delayed"
         )
-        advice = "Use a wider counter, or an overflow count whose interrupt is never masked for a period."
+        advice = (
+            "Use a wider counter, or an overflow count whose interrupt is never masked for a whole counter "
+            "period."
+        )
         if record.set_aside > max(_MOST_SET_ASIDE, _LARGEST_SHARE_SET_ASIDE * record.bursts):
             raise WorkloadError(
-                f"counter-wrap: {record.set_aside} of {record.bursts} turns are in doubt. The last "
-                f"{evidence}. {advice}"
+                f"counter-wrap: {record.set_aside} of {record.bursts} groups of runs have unreliable times. "
+                f"The last group {evidence}. {advice}"
             )
-        record.warn("counter-wrap", f"A turn {evidence}, so such turns were set aside. {advice}")
+        record.warn("counter-wrap", f"A group of runs {evidence}, so such groups were discarded. {advice}")
         return False
 
     def _check_alive(self, reading: int) -> None:
@@ -208,8 +212,8 @@ class CounterGuard:
         if all(stamp.reading == reading for batch in (0, 1) for stamp in self._agent.run(1, batch).stamps):
             raise WorkloadError(
                 f"dead-clock: {self._name} stayed at {reading} before, during and after a run, so there is "
-                "no measurement. Start it, or choose another: QEMU and the Cortex-M0 have no DWT, but do "
-                "have SysTick. A debugger that disconnects may stop DWT."
+                "no measurement. Start the counter, or choose another one: QEMU and the Cortex-M0 have no "
+                "DWT, but do have SysTick. A debugger that disconnects may stop DWT."
             )
 
     def _refuse_leap(self, burst: Burst) -> None:
@@ -217,9 +221,10 @@ class CounterGuard:
         longest = burst.witnessed_seconds + self._link.resolution
         if leap > self._modulus // 2 and self._clock.to_unit(leap) / 1e9 > 20 * longest:
             raise WorkloadError(
-                f"impossible-sample: {self._name} leapt by {format_time(self._clock.to_unit(leap))} within "
-                f"{_time(longest)} of {self._link.witness}. It is narrower than declared, counts the other "
-                "way, or something sets it. Correct counter.top or counter.counts_down, or choose another."
+                f"impossible-sample: {self._name} jumped by {format_time(self._clock.to_unit(leap))} within "
+                f"{_time(longest)} of {self._link.witness}. The counter is narrower than declared, counts "
+                "the other way, or is written by other code. Correct counter.top or counter.counts_down, or "
+                "choose another counter."
             )
 
     def _refuse_lost_overflows(self, rate: Rate) -> None:
@@ -227,9 +232,9 @@ class CounterGuard:
             return
         if abs(idle_rate(self._agent).speed - 1) < (1 - rate.speed) / 2:
             raise WorkloadError(
-                f"counter-wrap: {self._name} keeps time while the board is idle, but showed "
-                f"{_time(rate.counted)} in {_time(rate.witnessed)} of work. It wraps every "
-                f"{_time(self._period)}, and its overflow count loses that. Leave interrupts on during a "
+                f"counter-wrap: {self._name} keeps time while the board is idle, but measured only "
+                f"{_time(rate.counted)} in {_time(rate.witnessed)} of work. The counter wraps every "
+                f"{_time(self._period)}, and some overflows are missed. Leave interrupts enabled during a "
                 "run, or use a wider counter."
             )
 
@@ -238,10 +243,11 @@ class CounterGuard:
         self._record.speed = max(rate.speed, math.ulp(1))
         self._record.notes.clear()
         message = (
-            f"In {_time(rate.witnessed)} by {self._link.witness}, {self._name} showed "
-            f"{_time(rate.counted)}: it runs at about {rate.speed * hz / divider / 1e6:.3g} MHz, not the "
-            f"{hz / divider / 1e6:.4g} MHz declared, and times read about {rate.speed:.3g}x what they are. "
-            "Correct counter.hz, and check that the counter does not stop while the core sleeps."
+            f"In {_time(rate.witnessed)} by {self._link.witness}, {self._name} measured "
+            f"{_time(rate.counted)}. The counter runs at about {rate.speed * hz / divider / 1e6:.3g} MHz, "
+            f"not the {hz / divider / 1e6:.4g} MHz declared, so reported times are about {rate.speed:.3g}x "
+            "the true times. Correct counter.hz, and check that the counter does not stop while the core "
+            "sleeps."
         )
         self._record.findings.setdefault("clock-mismatch", Finding("clock-mismatch", "error", message))
 

@@ -25,8 +25,8 @@ def find_qemu() -> str:
     path = shutil.which(QEMU)
     if path is None:
         raise UsageError(
-            f"Emulating a board takes {QEMU}, which is not on PATH. "
-            f"On Debian or Ubuntu: apt-get install {QEMU}"
+            f"Emulating a board needs {QEMU}, which is not on PATH. On Debian or Ubuntu: apt-get install "
+            f"{QEMU}"
         )
     return path
 
@@ -40,7 +40,9 @@ def qemu_version(qemu: str) -> str:
 class Emulator(Link):
     witness = "the emulator's clock"
     resolution = 0.01
-    advice = "Check that the image is built for this board, and calls truetick_poll with UART0 as its line."
+    advice = (
+        "Check that the image is built for this board, and calls truetick_poll with UART0 as the serial port."
+    )
 
     def __init__(self, qemu: str, machine: str, image: Path) -> None:
         # Pairs of sockets have no address, so nothing else can connect to the board or its monitor.

@@ -121,16 +121,16 @@ class Exchange:
         unreadable = sum(c == "\ufffd" or not (c.isprintable() or c.isspace()) for c in text)
         unreadable += 0 if self._answered else self._broken_bytes()
         if unreadable > len(text) / 4:
-            return f"\nIt sent {unreadable} bytes that are not text, as a wrong baud rate would cause."
+            return f"\nThe board sent {unreadable} bytes that are not text. Check the baud rate."
         lines = [f"  {line[:200]}" for line in text.splitlines() if line.strip()][-5:]
-        return "\n".join(["\nIt last printed:", *lines]) if lines else ""
+        return "\n".join(["\nThe board last printed:", *lines]) if lines else ""
 
 
 def _payload_of(frame: Frame, kind: RequestKind) -> bytes:
     if frame.version != PROTOCOL:
         raise UsageError(
             f"the board's agent speaks protocol {frame.version}, and this truetick speaks {PROTOCOL}. "
-            "Write the agent again with `truetick firmware`, and rebuild the firmware."
+            "Regenerate the agent with `truetick firmware`, and rebuild the firmware."
         )
     if frame.kind != _REFUSAL:
         return frame.payload

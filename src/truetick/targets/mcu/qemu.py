@@ -28,8 +28,7 @@ _EMULATED = Finding(
     "emulated",
     "warning",
     f"These times are emulated: every instruction counts as {NS_AN_INSTRUCTION} ns, with no wait states, "
-    "caches or pipeline. They follow the instruction count, not silicon. For a board's own times, use "
-    "--on serial:PORT.",
+    "caches or pipeline. Real hardware will differ. To time a real board, use --on serial:PORT.",
 )
 _QUANTISED = re.compile(r"QuantizeLinear|DequantizeLinear|^QLinear|Integer$")
 _NO_INT8_KERNELS = Finding(

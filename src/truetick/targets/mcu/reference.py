@@ -41,5 +41,8 @@ class Reference:
         text = f"Against {self._runtime}: {check.text[0].lower()}{check.text[1:]}"
         if check.status != "differ":
             return [text], []
-        advice = "The firmware may not compute the model. Try real inputs (--input), or another board."
+        advice = (
+            "The firmware may be computing the model incorrectly. Try real inputs (--input), or another "
+            "board."
+        )
         return [], [Finding("outputs-differ", "error", f"{text} {advice}")]

@@ -62,7 +62,7 @@ class BoardRunner(Runner):
             self._agent.greet(self._firmware.boot_seconds, self._firmware.flashed)
             board = self._agent.board
             if board.has_run:
-                self._notes.append("The board was not restarted, so its first run was not a cold one.")
+                self._notes.append("The board was not restarted, so its first run was not a cold start.")
             self._inputs = [tensor for tensor in board.tensors if not tensor.is_output]
             self._feed = self._job.inputs.feed(
                 [TensorSpec(t.name, t.dtype, [*t.shape]) for t in self._inputs]
@@ -161,9 +161,9 @@ class BoardRunner(Runner):
             room = capacity // (self._events_in_a_run if profiled else 2)
             if room == 0:
                 raise WorkloadError(
-                    f"the event buffer is full: a profiled run takes {self._events_in_a_run} events, and it "
-                    f"holds {capacity}. Enlarge `events` in the firmware, or do without a profile "
-                    "(`truetick bench`, or `compare --no-explain`)."
+                    f"the event buffer is full: a profiled run records {self._events_in_a_run} events, and "
+                    f"the buffer has room for {capacity}. Enlarge `events` in the firmware, or skip "
+                    "profiling (`truetick bench`, or `compare --no-explain`)."
                 )
             readings = min(most, room) if len(self._feed.sets) == 1 else 1
             burst = self._agent.run(readings, batch, profiled)
@@ -192,20 +192,23 @@ class BoardRunner(Runner):
                 return action()
             except BoardRestarted:
                 message = (
-                    "The board restarted while it was measured, and the runs under way were taken again. "
-                    "Check its power and watchdog, and the firmware for faults."
+                    "The board restarted during the measurement, and the interrupted runs were repeated. "
+                    "Check the board's power and watchdog, and check the firmware for faults."
                 )
                 self._findings.append(Finding("board-reset", "warning", message))
         raise WorkloadError(
             f"the board restarted {_MOST_RESTARTS_IN_A_ROW} times in a row. Look for a fault, a stack that "
-            "is too small, or a watchdog that is shorter than a turn of runs."
+            "is too small, or a watchdog timeout that expires during back-to-back runs."
         )
 
     def _recover(self) -> None:
         before, self._held = self._agent.board, None
         self._agent.greet(self._firmware.boot_seconds)
         if self._agent.board != before:
-            raise WorkloadError("the board restarted with other firmware. Let nothing else flash it.")
+            raise WorkloadError(
+                "the board restarted with different firmware. Make sure that nothing else flashes the board "
+                "during a measurement."
+            )
         if self._is_warm:
             # The first run after a boot is not a sample.
             self._hold(0)

@@ -58,13 +58,14 @@ def _check_image(job: Job) -> None:
     name = job.workload.name
     if job.workload.kind == "model":
         raise UsageError(
-            f"truetick cannot build {name} for the board on {job.settings.on}. Run `truetick firmware {name} "
-            "-o DIR`, build that for your board, and give the image with --flash 'CMD {image}'."
+            f"truetick cannot build {name} for the board on {job.settings.on}. Run `truetick firmware "
+            f"{name} -o DIR`, build the sources in DIR for your board, and give the image with --flash 'CMD "
+            "{image}'."
         )
     if job.source and not job.settings.flash:
         raise UsageError(
-            f"Nothing would put {name} on the board. Add --flash 'CMD {{image}}', or leave {name} out to "
-            "measure what the board holds."
+            f"No command was given to flash {name} to the board. Add --flash 'CMD {{image}}', or leave "
+            f"{name} out to measure the firmware already on the board."
         )
     if job.settings.flash and not job.source:
         raise UsageError("--flash needs an image to write. Give the firmware file as the workload.")
@@ -74,7 +75,7 @@ def flash_command(template: str, image: Path) -> str:
     """The path stays one word and plain text, whether or not the template has quotes around it."""
     if _PLACEHOLDER not in template:
         raise UsageError(
-            f"--flash must say where the image goes, as in --flash 'pyocd flash {_PLACEHOLDER}'."
+            f"--flash needs a placeholder for the image's path, as in --flash 'pyocd flash {_PLACEHOLDER}'."
         )
     return in_shell(template, image, _PLACEHOLDER)
 
@@ -84,9 +85,10 @@ def flash(command: str, directory: Path | None, timeout: float) -> None:
     status, printed = run_tool(words, cwd=directory, timeout=timeout, as_tree=True)
     if status != 0:
         problem = (
-            f"took over {timeout:g} s. It must end by itself; if it is only slow, raise --timeout."
+            f"took over {timeout:g} s. The command must exit by itself. If flashing is only slow, raise "
+            "--timeout."
             if status is None
-            else f"ended with status {status}. Check the probe, and try the command alone."
+            else f"ended with status {status}. Check the debug probe, and try running the command by itself."
         )
         raise WorkloadError("\n  ".join([f"--flash `{command}` {problem}", *printed.splitlines()[-8:]]))
 
@@ -138,8 +140,9 @@ class SerialLink(Link):
             self._port = self._open(self._boot_seconds)
         except UsageError:
             raise WorkloadError(
-                f"{self._name} went away, and was not back within {self._boot_seconds:g} s. Check the cable "
-                "and the board's power. A name under /dev/serial/by-id stays the same across restarts."
+                f"{self._name} disconnected, and did not reconnect within {self._boot_seconds:g} s. Check "
+                "the cable and the board's power. A name under /dev/serial/by-id stays the same across "
+                "restarts."
             ) from None
 
 
@@ -149,9 +152,15 @@ def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:
         found = ", ".join(sorted(entry.device for entry in comports())) or "none"
         return UsageError(f"There is no serial port {port}. Plug the board in. Ports found: {found}.")
     if code in (errno.EBUSY, errno.EAGAIN):
-        return UsageError(f"{port} is in use. Close the terminal, debugger or other truetick that has it.")
+        return UsageError(
+            f"{port} is in use. Close the terminal, debugger or other truetick process that has the port "
+            "open."
+        )
     if code == errno.EACCES:
-        return UsageError(f"No permission for {port}. Join the group that owns it, often dialout.")
+        return UsageError(
+            f"No permission to open {port}. Add your user to the group that owns the port, often dialout."
+        )
     return UsageError(
-        f"{port} does not open as a serial port at {baud} baud ({error}). Check the name and rate."
+        f"{port} does not open as a serial port at {baud} baud ({error}). Check the port's name and the "
+        "baud rate."
     )

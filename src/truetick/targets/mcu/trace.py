@@ -35,7 +35,11 @@ def trace_of(bursts: Sequence[tuple[Burst, bool]], clock: Clock, known: Mapping[
                 key, start = begun.pop()
                 events.append(LooseEvent(key, start, at))
             elif stamp.mark == StampKind.OPERATOR_END or begun:
-                which = f"{begun[-1][0][1]!r} begins and never ends" if begun else "one ends that never began"
+                which = (
+                    f"{begun[-1][0][1]!r} begins and never ends"
+                    if begun
+                    else "an operator ends that never began"
+                )
                 raise WorkloadError(
                     f"the operators' hooks do not pair up: {which}. Follow each truetick_begin with one "
                     "truetick_end."

@@ -252,8 +252,8 @@ class Connection:
         else:
             what = f"has been silent for {silent_for:.0f} s" if silent_for else "closed the connection"
             text = (
-                f"{self.target} {what}. The link dropped, or the board hung or restarted. Check both, "
-                "and run the command again."
+                f"{self.target} {what}. The connection dropped, or the board hung or restarted. Check the "
+                "network and the board, then run the command again."
             )
         self._lost = text + quoted_tail(printed)
         self.close()

@@ -58,6 +58,6 @@ def _install(connection: Connection, python: ForeignPython, requirements: list[R
             return folder
         failures.append(failure)
     raise WorkloadError(
-        f"{title} installs but does not import on {connection.target}: "
-        f"{failures[0]}. Pin what it needs with another --with."
+        f"{title} installs but does not import on {connection.target}: {failures[0]}. Add another --with to "
+        "pin a compatible version of the dependency that fails."
     )

@@ -14,14 +14,15 @@ QUEUED = re.compile(r"\w+: job \d+ queued and waiting for resources")
 _SHELLS = {"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"}
 _SSH_ADVICE = {
     r"Host key verification failed|HOST IDENTIFICATION HAS CHANGED": (
-        "Its host key is unknown or has changed. Check it by running `{ssh}` once."
+        "The host key is unknown or has changed. Check the key by running `{ssh}` once."
     ),
     r"Permission denied|Too many authentication failures": (
-        "It refused the key. Check the user's name, and that `{ssh}` logs in."
+        "The host refused the SSH key. Check the user name, and that `{ssh}` logs in."
     ),
-    r"Could not resolve hostname": "Its name is unknown. Check the spelling, and ~/.ssh/config.",
+    r"Could not resolve hostname": "The host name could not be resolved. Check the spelling, and "
+    "~/.ssh/config.",
     r"Connection (refused|timed out|closed|reset)|No route to host|is unreachable": (
-        "It cannot be reached. Check that it is on, and its address and port."
+        "The host cannot be reached. Check that the machine is on, and that the address and port are correct."
     ),
 }
 
@@ -45,7 +46,9 @@ def advice_on(target: str, printed: str) -> str:
     if "srun: " in printed:
         return "Check that the same srun command can run `sh`, and that it has --unbuffered."
     if not target.startswith("ssh:"):
-        return "Its command must give a shell that reads standard input, as `docker exec -i NAME` does."
+        return (
+            "The exec: command must start a shell that reads standard input, as `docker exec -i NAME` does."
+        )
     by_hand = shlex.join(["ssh", target])
     known = (advice for sign, advice in _SSH_ADVICE.items() if re.search(sign, printed))
     return next(known, "Check that `{ssh}` gives a shell.").replace("{ssh}", by_hand)
@@ -59,7 +62,7 @@ def _ssh(target: str) -> list[str]:
     except ValueError:
         raise wrong from None
     if address.password is not None:
-        raise UsageError("--on takes no password, as it would be saved in results. Use a key.")
+        raise UsageError("--on takes no password, as it would be saved in results. Use an SSH key.")
     # Not `hostname`, which is in lower case, while an alias in ~/.ssh/config need not be.
     host = re.sub(r":\d*$", "", address.netloc.rpartition("@")[2]).strip("[]")
     user = unquote(address.username or "")
@@ -75,7 +78,7 @@ def _exec(target: str) -> list[str]:
     try:
         words = shlex.split(target.partition(":")[2])
     except ValueError as error:
-        raise UsageError(f"--on {target} cannot be read: {error}. Check its quotes.") from None
+        raise UsageError(f"--on {target} cannot be parsed: {error}. Check its quotes.") from None
     if not words:
         raise UsageError("--on exec: needs a command, as in 'exec:docker exec -i NAME'.")
     words[0] = os.path.expanduser(words[0])

@@ -68,7 +68,11 @@ def tree_of(folder: Path, under: str = "") -> Tree:
 def _send(connection: Connection, files: Mapping[str, Path]) -> None:
     size = sum(path.stat().st_size for path in files.values())
     if size >= _WORTH_A_WORD_BYTES:
-        log.info("Sending %.0f MB to %s (once: it keeps them)", size / 1e6, connection.target)
+        log.info(
+            "Sending %.0f MB to %s (first use only: the target caches the files)",
+            size / 1e6,
+            connection.target,
+        )
     unconfirmed = 0
     for digest, path in files.items():
         with path.open("rb") as file:

@@ -81,7 +81,11 @@ class _RpcRunner(Runner):
             except TargetError:
                 raise
             except WorkloadError as error:
-                log.warning("Kernels cannot be timed. That needs g++ on the board, or --option cc. %s", error)
+                log.warning(
+                    "Kernels cannot be timed. Install g++ on the board, or name a cross-compiler with "
+                    "--option cc=PROGRAM. %s",
+                    error,
+                )
                 self._session.takes_hook = False
         return bool(self._session.takes_hook)
 
@@ -98,7 +102,9 @@ class _RpcRunner(Runner):
         )
         self._feed = job.inputs.feed(msgspec.convert(loaded["signature"], list[TensorSpec] | None))
         if len(self._feed.sets) > 1:
-            raise UsageError(f"{settings.on} repeats one input. Give --input a file, not a folder.")
+            raise UsageError(
+                f"{settings.on} uses the same input for every run. Give --input a file, not a folder."
+            )
         arrays = self._feed.sets[0].values()
         headers = [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays]
         self._ask("feed", blobs=[array.tobytes() for array in arrays], inputs=headers)
@@ -129,10 +135,12 @@ class _RpcRunner(Runner):
     def describe(self) -> Subject:
         job = self._job
         notes = [
-            "TVM's timer on the board gave each sample, with the inputs already there and no output fetched."
+            "Each sample was measured by TVM's timer on the board, and excludes copying inputs and outputs."
         ]
         if self._session.address["tracker"]:
-            notes.append("The tracker may lend another board with this key to each process or pair.")
+            notes.append(
+                "The tracker may assign a different board with this key to each process or pair of processes."
+            )
         if job.settings.device != "cpu":
             notes.append("Profiling needs --device cpu over RPC.")
         return Subject(

@@ -107,7 +107,7 @@ class TvmSession:
                 raise WorkloadError(f"TVM's client for {self.target} failed. {error}") from None
             raise _Silent(
                 f"{self.target} gave no answer in {timeout:.3g} s. If the model is slow, raise --timeout. "
-                "Otherwise check the board and the link."
+                "Otherwise check the board and the network."
             ) from None
         if reply.get("of_target"):
             self._end_client()
@@ -123,9 +123,11 @@ class TvmSession:
             self.ask("connect", patience, seconds=seconds, **self.address)
         except _Silent:
             advice = (
-                "All boards with that key are busy, or it is no tracker. To wait longer, raise --timeout."
+                "All boards with that key are busy, or the address is not that of a tracker. To wait "
+                "longer, raise --timeout."
                 if self.address["tracker"]
-                else "A server takes one client at a time: check for another, and that the board is up."
+                else "An RPC server accepts one client at a time. Check that no other client is connected, "
+                "and that the board is up."
             )
             raise TargetError(f"{self.target} gave no session in {patience:.0f} s. {advice}") from None
 

@@ -60,8 +60,8 @@ class DeviceRuns:
         device = self._device
         if device and not device.in_use():
             raise WorkerError(
-                f"Its first run did not use {device.address}, so nothing was measured. "
-                "Move the work to that device, or leave --device out."
+                f"The workload's first run did not use {device.address}, so nothing was measured. Move the "
+                "work to that device, or leave --device out."
             )
         self._drain()
         end = perf_counter_ns()
@@ -100,8 +100,8 @@ class DeviceRuns:
     def notes(self) -> list[str]:
         if self._hold:
             what = (
-                f"Times are from the timer of {self._address}, idle gaps included. Its stream is held for "
-                f"{self._hold / 1000:g} ms before each run, and launches within that time are not counted."
+                f"Times are from the timer of {self._address}, idle gaps included. The stream is paused for "
+                f"{self._hold / 1000:g} ms before each run, so launch overhead within that time is excluded."
             )
         else:
             what = f"Each run ends when {self._address} is idle."
@@ -112,7 +112,7 @@ class DeviceRuns:
         else:
             copies = "Each run includes copying its inputs to the device and its outputs back."
         unflushed = self._spec["cold"] and not self._on_stream
-        return [what, copies, *["--cold cannot reach this device's caches, only the CPU's."] * unflushed]
+        return [what, copies, *["--cold flushes only the CPU's caches here, not this device's."] * unflushed]
 
     def close(self) -> None:
         self._opened.close()
@@ -126,7 +126,7 @@ class DeviceRuns:
     def _attach(self) -> None:
         stream = self._runtime.device_stream()
         if stream is None and not self._is_function:
-            marks: Marks = WaitingMarks(self._drain, "the runtime does not tell which stream it uses")
+            marks: Marks = WaitingMarks(self._drain, "the runtime does not report which stream it uses")
         else:
             device = self._open()
             device.find_streams()

@@ -82,7 +82,7 @@ class RemoteServer:
         given = os.path.expanduser(python or sys.executable)
         path = shutil.which(system.python_in(given) if os.path.isdir(given) else given)
         if path is None:
-            raise BadInput(f"--python {given} is not an executable there. Give a path on the target.")
+            raise BadInput(f"--python {given} is not an executable on the target. Give a path on the target.")
         try:
             printed = self.run([path, "-c", _PROBE], {}, {})["printed"]
             return {"python": json.loads(printed.splitlines()[-1])}
@@ -189,12 +189,12 @@ class RemoteServer:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             kept = f"remove {self._store.root}, " if hasattr(self, "_store") else ""
             return (
-                f"Its disk has no room ({error.strerror}). Free some space, {kept}"
-                "or set TRUETICK_CACHE there to a folder on another disk."
+                f"The target's disk is full ({error.strerror}). Free some space, {kept}or set "
+                "TRUETICK_CACHE on the target to a folder on another disk."
             )
         return (
-            f"It cannot use {error.filename or 'its cache'}: {error.strerror}. "
-            "Set TRUETICK_CACHE there to a folder that can be written."
+            f"The target cannot use {error.filename or 'its cache'}: {error.strerror}. Set TRUETICK_CACHE "
+            "on the target to a writable folder."
         )
 
     def _watch_link(self) -> None:

@@ -123,7 +123,7 @@ def _usable_root() -> str:
     spare = os.path.join(tempfile.gettempdir(), f"truetick-{system.user_id()}")
     os.makedirs(spare, 0o700, exist_ok=True)
     if os.lstat(spare).st_uid != system.user_id():
-        raise PermissionError(13, "It belongs to another user", spare)
+        raise PermissionError(13, "The folder belongs to another user", spare)
     return _made(spare)
 
 

@@ -43,9 +43,9 @@ class Tvm(Model):
         self._device = self._tvm.device(self.device_kind, self.device_index)
         if not self._device.exist:
             raise WorkerError(
-                f"{self.version()} finds no device {spec['device']}: there is none, it has no driver, "
-                f"or TVM was built without {self.device_kind}. Nothing was measured: check these, or leave "
-                "out --device."
+                f"{self.version()} finds no device {spec['device']}, so nothing was measured. Check that "
+                f"the device exists and has a driver, and that TVM was built with {self.device_kind}. Or "
+                "leave out --device."
             )
         self._function = spec["option"].get("function", "main")
         self._recorder: _CallRecorder | None = None
@@ -56,18 +56,19 @@ class Tvm(Model):
             self._library = self._tvm.runtime.load_module(self.spec["source"])
         except Exception as error:
             raise BadInput(
-                f"{self.version()} cannot load it: {brief(error)}. Export it again with this TVM, or add "
-                "--with apache-tvm==VERSION for the one that exported it."
+                f"{self.version()} cannot load the library: {brief(error)}. Export it again with this TVM, "
+                "or add --with apache-tvm==VERSION for the release that exported it."
             ) from None
         if not self._library.implements_function("vm_load_executable"):
             raise BadInput(
-                "It holds no program for TVM's virtual machine. Give what `tvm.compile(module, target)"
-                ".export_library(...)` writes for a Relax module, or the ONNX model with --runtime tvm."
+                "The library contains no program for TVM's virtual machine. Give the file that "
+                "`tvm.compile(module, target).export_library(...)` writes for a Relax module, or the ONNX "
+                "model with --runtime tvm."
             )
         functions = tvm_program.functions_in(str(self._library["as_text"]()))
         if self._function not in functions:
             raise BadInput(
-                f"It has no function {self._function!r}. Choose from {', '.join(functions)} with "
+                f"The library has no function {self._function!r}. Choose from {', '.join(functions)} with "
                 "--option function=NAME."
             )
         self._machine = self._machines.VirtualMachine(self._library, self._device)
@@ -174,11 +175,11 @@ def _check_library(path: str) -> None:
     layout = ("<" if header[5] == 1 else ">") + ("32xI10xHH" if header[4] == 1 else "40xQ10xHH")
     table, entry_size, entries = struct.unpack_from(layout, header)
     if table + entry_size * entries > os.path.getsize(path):
-        raise BadInput("It is cut short. Export or copy it again.")
+        raise BadInput("The library file is truncated. Export or copy it again.")
     built_for = _MACHINES.get(int.from_bytes(header[18:20], "little"))
     own = platform.machine().replace("arm64", "aarch64")
     if built_for and not own.startswith(built_for):
         raise BadInput(
-            f"It was compiled for {built_for}, and this machine is {own}. Name a board with --on, or give "
-            "the ONNX model with --runtime tvm."
+            f"The library was compiled for {built_for}, but this machine is {own}. Name a board with --on, "
+            "or give the ONNX model with --runtime tvm."
         )

@@ -34,7 +34,9 @@ _LIBRARIES = ("../../lib/libexecutorch.*", "*.so")
 class ExecuTorch(Model):
     name = "ExecuTorch"
     options = ("method",)
-    device_advice = "Its device is chosen when the program is exported: leave out --device."
+    device_advice = (
+        "An ExecuTorch program's device is chosen when the program is exported. Leave out --device."
+    )
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
@@ -59,8 +61,8 @@ class ExecuTorch(Model):
                 tensor = about.input_tensor_meta(index)
             except RuntimeError:
                 raise BadInput(
-                    f"Its input {index} is not a tensor. Call the program from a function, and give "
-                    "file.py:function."
+                    f"The program's input {index} is not a tensor. Call the program from a function, and "
+                    "give file.py:function."
                 ) from None
             dtype = _DTYPES.get(tensor.dtype(), f"ScalarType {tensor.dtype()}")
             inputs.append({"name": f"input{index}", "dtype": dtype, "shape": list(tensor.sizes())})
@@ -102,11 +104,13 @@ class ExecuTorch(Model):
         try:
             self._program = self._bindings._load_program(self.spec["source"], enable_etdump=traced)
         except Exception as error:
-            raise BadInput(f"{self.version()} cannot load it: {brief(error)}. Export it again.") from None
+            raise BadInput(
+                f"{self.version()} cannot load the program: {brief(error)}. Export it again."
+            ) from None
         names = [self._program.get_method_name(index) for index in range(self._program.num_methods())]
         if self._method_name not in names:
             raise BadInput(
-                f"It has no method {self._method_name!r}. Choose from {', '.join(names)} with "
+                f"The program has no method {self._method_name!r}. Choose from {', '.join(names)} with "
                 "--option method=NAME."
             )
         try:
@@ -114,6 +118,7 @@ class ExecuTorch(Model):
         except Exception as error:
             backends = ", ".join(self._bindings._get_registered_backend_names()) or "none"
             raise WorkerError(
-                f"{self.version()} cannot load its method: {brief(error)}. It may need a backend or an "
-                f"operator that this build lacks. Export it for one of these backends: {backends}."
+                f"{self.version()} cannot load the program's method: {brief(error)}. The method may need a "
+                "backend or an operator that this build lacks. Export the model for one of these backends: "
+                f"{backends}."
             ) from None

@@ -41,8 +41,8 @@ class LiteRt(Model):
             self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise BadInput(
-                f"{self.version()} cannot load it: {brief(error)}. Convert it again, with built-in operators "
-                "only, or try another release with --with ai-edge-litert==VERSION."
+                f"{self.version()} cannot load the model: {brief(error)}. Convert it again, with built-in "
+                "operators only, or try another release with --with ai-edge-litert==VERSION."
             ) from None
         self._inputs = self._interpreter.get_input_details()
         self._outputs = self._interpreter.get_output_details()
@@ -95,11 +95,11 @@ class LiteRt(Model):
     def notes(self) -> list[str]:
         notes = []
         if any(self._scale(tensor) for tensor in self._inputs):
-            notes.append("Inputs are quantised before the runs, untimed, with the model's own scales.")
+            notes.append("Inputs are quantised with the model's own scales before timing starts.")
         if len(signatures := self._interpreter.get_signature_list()) > 1:
             notes.append(
-                f"The model has {len(signatures)} signatures, and only its first graph is timed. "
-                "To time another, convert it with that signature alone."
+                f"The model has {len(signatures)} signatures, and only its first graph is timed. To time "
+                "another signature, convert the model with that signature alone."
             )
         if obstacle := litert_profiler.obstacle(self._folder):
             notes.append(

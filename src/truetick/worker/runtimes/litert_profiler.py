@@ -63,10 +63,14 @@ def obstacle(folder: str) -> str | None:
     if not hasattr(library, "LiteRtGetRuntimeAbiVersion") or library.LiteRtGetRuntimeAbiVersion(
         byref(version)
     ):
-        return "has an older one"
+        return "has an older interface"
     text = (version.value or b"").decode(errors="replace")
     numbers = tuple(int(part) for part in text.split(".") if part.isdigit())
-    return None if _INTERFACE <= numbers < (_INTERFACE[0] + 1,) else f"has another (version {text})"
+    return (
+        None
+        if _INTERFACE <= numbers < (_INTERFACE[0] + 1,)
+        else f"has a different interface (version {text})"
+    )
 
 
 def _marks_of_state(content: mmap.mmap) -> Iterator[int]:
@@ -236,6 +240,6 @@ class ProfiledModel:
     def _call(self, function: str, *arguments: object) -> None:
         if status := getattr(self._library, f"LiteRt{function}")(*arguments):
             raise WorkerError(
-                f"LiteRT's profiler failed: LiteRt{function} gave status {status}. Use `truetick bench`, "
-                "or `compare` with --no-explain."
+                f"LiteRT's profiler failed: LiteRt{function} returned status {status}. Use `truetick "
+                "bench`, or `compare` with --no-explain."
             )

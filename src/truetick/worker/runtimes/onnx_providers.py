@@ -35,12 +35,14 @@ class Provider:
         number = str(int(index or 0))
         if kind != "cpu" and self.options.setdefault("device_id", number) != number:
             raise BadInput(
-                f"provider.device_id is not that of --device {spec['device']}. Leave the option out."
+                f"provider.device_id conflicts with --device {spec['device']}. Remove --option "
+                "provider.device_id."
             )
         self.name, plug_in = _find(ort, spec["option"].get("provider"), kind)
         if self.name == CPU and self.options:
             raise BadInput(
-                f"{CPU} takes no {', '.join(self.options)}. Name another with --option provider=NAME."
+                f"{CPU} does not accept the option {', '.join(self.options)}. Choose another execution "
+                "provider with --option provider=NAME."
             )
         if self.name in (CUDA, TENSORRT) and hasattr(ort, "preload_dlls"):
             ort.preload_dlls()  # It does not otherwise look in NVIDIA's Python packages.
@@ -61,8 +63,8 @@ class Provider:
     def not_started(self) -> WorkerError:
         advice = f" For CUDA's libraries, add --with {_GPU_BUILD}." if self.name in (CUDA, TENSORRT) else ""
         return WorkerError(
-            f"{self.name} was requested, but onnxruntime could not start it and would have used "
-            f"another provider. Check its driver and libraries.{advice}"
+            f"{self.name} was requested, but onnxruntime could not start it and would have used another "
+            f"provider. Check the provider's driver and libraries.{advice}"
         )
 
     def _register(self, plug_in: Any) -> Any:
@@ -80,10 +82,13 @@ class Provider:
             if device.ep_options.get("device_id", str(index)) == number:
                 return device
         kinds = ", ".join(device.device.type.name for device in offered)
-        advice = f"It offers: {kinds}. Choose with --option provider.device_type and provider.device_id."
+        advice = (
+            f"The provider offers: {kinds}. Choose with --option provider.device_type=TYPE and --option "
+            "provider.device_id=N."
+        )
         raise WorkerError(
-            f"{self.name} is installed, but found no {kind or 'device'} {number} on this machine, so nothing "
-            f"was measured. {advice if offered else 'Check that it supports the hardware, and the driver.'}"
+            f"{self.name} is installed, but found no {kind or 'device'} {number} on this machine, so "
+            f"nothing was measured. {advice if offered else 'Check the driver and hardware support.'}"
         )
 
 
@@ -92,7 +97,10 @@ def share_stream(name: str, options: dict[str, str], device: str) -> int | None:
     if device == "cpu" or name not in _TAKE_A_STREAM:
         return None
     if "user_compute_stream" in options:
-        raise BadInput("With --device, the provider is given the stream that is timed. Leave yours out.")
+        raise BadInput(
+            "With --device, truetick gives the provider the stream to time. Remove --option "
+            "provider.user_compute_stream."
+        )
     from ..timers import open_device
 
     stream = open_device(device if ":" in device else f"{device}:0").new_stream()
@@ -105,8 +113,8 @@ def _find(ort: Any, given: str | None, kind: str) -> tuple[str, Any]:
     """The provider's full name, and its plug-in's module unless it is built in."""
     if given is None and kind not in ("cpu", *_DEVICE_PROVIDERS):
         raise BadInput(
-            f"onnxruntime has no provider for --device {kind}. "
-            "Leave it out, and name one with --option provider=NAME."
+            f"onnxruntime has no execution provider for --device {kind}. Leave out --device, and name a "
+            "provider with --option provider=NAME."
         )
     asked = _DEVICE_PROVIDERS.get(kind, [CPU]) if given is None else [given, f"{given}ExecutionProvider"]
 
@@ -124,7 +132,9 @@ def _find(ort: Any, given: str | None, kind: str) -> tuple[str, Any]:
     if kind != "cpu" and not name.startswith(_RUN_ON.get(kind, ())):
         raise BadInput(f"{name} does not run on {kind}, so nothing was measured. Leave out --device.")
     if name not in available:
-        advice = f"add --with {_PACKAGES[name]}" if name in _PACKAGES else "install a build that has it"
+        advice = (
+            f"add --with {_PACKAGES[name]}" if name in _PACKAGES else "install a build that has that provider"
+        )
         raise WorkerError(
             f"{name} was requested, and this onnxruntime has only {', '.join(available)}. "
             f"Nothing was measured: {advice}."

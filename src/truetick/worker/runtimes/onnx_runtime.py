@@ -83,8 +83,8 @@ class OnnxRuntime(Runtime):
     def explain(self, error: Exception) -> None:
         kind = BadInput if type(error).__name__ == "InvalidArgument" else WorkerError
         raise kind(
-            f"The model failed on its inputs: {_tidy(error)}. Give ones that suit it with "
-            "--dim, --shape or --input."
+            f"The model failed on its inputs: {_tidy(error)}. Give suitable inputs with --dim, --shape or "
+            "--input."
         )
 
     def version(self) -> str:
@@ -96,19 +96,22 @@ class OnnxRuntime(Runtime):
     def notes(self) -> list[str]:
         provider, notes = self._provider, []
         if provider.stream is not None:
-            notes.append("Times by operator are of each node's launch, not of its work on the GPU.")
+            notes.append(
+                "Per-operator times measure each node's kernel launch, not its execution on the GPU."
+            )
         elif provider.name != CPU and self.spec["device"] == "cpu":
             notes.append(
-                f"Each run on {provider.name} includes copying inputs and outputs, and waits for them."
+                f"Each run on {provider.name} includes copying inputs and outputs, and waiting for the "
+                "copies to finish."
             )
         if provider.device:
             hardware = provider.device.device
             notes.append(f"The plug-in {provider.name} was given the {hardware.vendor} {hardware.type.name}.")
         if self._engines:
             notes.append(
-                "TensorRT's engine is built once and cached, so later loads leave out the build, and the "
-                "interval does not cover how builds differ. To build it in every process, add "
-                "--option provider.trt_engine_cache_enable=False."
+                "TensorRT's engine is built once and cached, so later load times exclude the build, and the "
+                "confidence interval does not cover variation between builds. To rebuild the engine in "
+                "every process, add --option provider.trt_engine_cache_enable=False."
             )
         return notes
 
@@ -124,8 +127,8 @@ class OnnxRuntime(Runtime):
         nodes, taken = sum(counts.values()), counts.pop(name, 0)
         if not taken:
             raise WorkerError(
-                f"{name} was requested, and no node of the model ran on it. "
-                "Check which operators and data types it supports."
+                f"{name} was requested, but no node of the model ran on it. Check which operators and data "
+                "types that provider supports."
             )
         others = ", ".join(f"{count} ran on {other}" for other, count in counts.most_common())
         return f"{nodes - taken} of {nodes} nodes did not run on {name} ({others})" if others else None
@@ -171,10 +174,12 @@ class OnnxRuntime(Runtime):
                 "NoSuchFile",
             )
             advice = (
-                "Export it again." if invalid else "Try another release with --with onnxruntime==VERSION."
+                "Export the model again."
+                if invalid
+                else "Try another release with --with onnxruntime==VERSION."
             )
             kind = BadInput if invalid else WorkerError
-            raise kind(f"{self.version()} cannot load it: {_tidy(error)}. {advice}") from None
+            raise kind(f"{self.version()} cannot load the model: {_tidy(error)}. {advice}") from None
         if self._provider.name not in session.get_providers():
             raise self._provider.not_started()
         # Otherwise a provider that fails in a run is replaced by the CPU, silently.

@@ -26,7 +26,7 @@ _RESERVED = {"INFERENCE_NUM_THREADS": "--threads", _PRECISION: "--option precisi
 class OpenVino(Model):
     name = "OpenVINO"
     options = None
-    device_advice = "Name one of its own devices with --option device=GPU."
+    device_advice = "Choose an OpenVINO device with an option such as --option device=GPU."
 
     @staticmethod
     def preload() -> Any:
@@ -52,8 +52,8 @@ class OpenVino(Model):
             self._model = self._core.read_model(self.spec["source"])
         except RuntimeError as error:
             raise BadInput(
-                f"{self.version()} cannot read it: {_tidy(error)}. Export it again, or try another release "
-                "with --with openvino==VERSION."
+                f"{self.version()} cannot read the model: {_tidy(error)}. Export it again, or try another "
+                "release with --with openvino==VERSION."
             ) from None
         self._names = [
             port.get_any_name() if port.get_names() else f"input{index}"
@@ -63,7 +63,7 @@ class OpenVino(Model):
         self._computes_in = self._compiled.get_property(_PRECISION).get_type_name()
         if self._precision not in ("auto", self._computes_in):
             raise WorkerError(
-                f"{self._precision} was requested, and this {self._device} would compute in "
+                f"{self._precision} was requested, but this {self._device} would compute in "
                 f"{self._computes_in}. Nothing was measured: use --option precision=auto."
             )
 
@@ -113,16 +113,19 @@ class OpenVino(Model):
         own = self._core.get_property(self._device, _PRECISION).get_type_name()
         if own != self._computes_in and "precision" not in self.spec["option"]:
             notes.append(
-                f"OpenVINO was kept to {self._computes_in}. By itself it would compute in {own} here: "
-                "add --option precision=auto."
+                f"OpenVINO was restricted to {self._computes_in}, although its default here is {own}. To "
+                "use that default, add --option precision=auto."
             )
         if self._device != "CPU":
             notes.append(f"Each run on OpenVINO's {self._device} includes copying inputs and outputs.")
             notes.append(
-                "Profiling needs OpenVINO's CPU. For another device, `show` benchmark_app's counters."
+                "Profiling works only on OpenVINO's CPU device. For another device, open benchmark_app's "
+                "performance counters with `truetick show`."
             )
         if self._model.is_dynamic():
-            notes.append("OpenVINO ran it with the model's open sizes. It may be faster with fixed ones.")
+            notes.append(
+                "OpenVINO ran the model with dynamic dimensions. A model with static shapes may be faster."
+            )
         return notes
 
     def can_trace(self) -> bool:
@@ -188,8 +191,8 @@ class OpenVino(Model):
         except RuntimeError as error:
             kind = BadInput if "Wrong value" in str(error) else WorkerError
             raise kind(
-                f"{self.version()} cannot compile it: {_tidy(error)}. Check its options, or try another "
-                "release with --with openvino==VERSION."
+                f"{self.version()} cannot compile the model: {_tidy(error)}. Check the --option values, or "
+                "try another release with --with openvino==VERSION."
             ) from None
         self._request = self._compiled.create_infer_request()
         if self._device == "CPU":

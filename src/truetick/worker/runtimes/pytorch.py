@@ -59,7 +59,7 @@ class PyTorch(Model):
             self._code.load()
             self._module = source if self._is_guest else find_function(source)
         if isinstance(self._module, type):
-            raise BadInput(f"{self._module.__name__} is a class. Make an instance of it, and give that.")
+            raise BadInput(f"{self._module.__name__} is a class. Give an instance of the class instead.")
         if not isinstance(self._module, self._torch.nn.Module):
             return
         if not self._is_archive:
@@ -71,7 +71,8 @@ class PyTorch(Model):
         places = {tensor.device for tensor in self._module.parameters()} - {self._device}
         if places:
             raise BadInput(
-                f"Its weights are on {places.pop()}, not {self._device}. Move them, or change device=."
+                f"The module's weights are on {places.pop()}, not {self._device}. Move the weights, or "
+                "change device=."
             )
 
     def signature(self) -> list[Message] | None:
@@ -117,8 +118,8 @@ class PyTorch(Model):
     def explain(self, error: Exception) -> None:
         if isinstance(error, TypeError) and "argument" in str(error):
             raise BadInput(
-                f"It cannot be called: {brief(error)}. Give each tensor under its parameter's name, as in "
-                "--shape x=1x3x224x224 or --input x=FILE.npy."
+                f"The module cannot be called with these inputs: {brief(error)}. Give each tensor under its "
+                "parameter's name, as in --shape x=1x3x224x224 or --input x=FILE.npy."
             )
         if self._is_archive:
             super().explain(error)
@@ -168,7 +169,7 @@ class PyTorch(Model):
     def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         events, self._events = self._events or [], None
         if not any(event.get("cat") == "cpu_op" for event in events):
-            raise WorkerError("It ran no operator of PyTorch's. Leave out --runtime torch.")
+            raise WorkerError("The workload ran no PyTorch operator. Leave out --runtime torch.")
         return json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
 
     def close(self) -> None:
@@ -181,9 +182,9 @@ class PyTorch(Model):
             return torch.device("cpu")
         # It calls AMD's GPUs "cuda" too.
         if not (torch.version.hip if self.device_kind == "rocm" else torch.version.cuda):
-            cause = f"was built without {self.device_kind}. Install a build that has it"
+            cause = f"was built without {self.device_kind}. Install a build with {self.device_kind} support"
         elif self.device_index >= (count := torch.cuda.device_count()):
-            cause = f"finds {count} such devices. Check the number, and the driver"
+            cause = f"finds {count} such devices. Check the index in --device, and the driver"
         else:
             device = torch.device("cuda", self.device_index)
             if not self._is_guest:
@@ -204,12 +205,12 @@ class PyTorch(Model):
                 )
         except Exception as error:
             raise BadInput(
-                f"{self.version()} cannot load it: {brief(error)}. Save it again with torch.export.save, or "
-                "add --with torch==VERSION for the release that saved it."
+                f"{self.version()} cannot load the model: {brief(error)}. Save it again with "
+                "torch.export.save, or add --with torch==VERSION for the release that saved it."
             ) from None
         raise BadInput(
-            "It is a package of AOTInductor's. Load it in a Python file with `torch._inductor."
-            "aoti_load_package`, and give file.py:function with --runtime torch."
+            "The file is an AOTInductor package. Load it in a Python file with "
+            "`torch._inductor.aoti_load_package`, and give file.py:function with --runtime torch."
         )
 
     def _examples(self) -> dict[str, Any]:

@@ -44,13 +44,16 @@ def timer(
         raise ValueError(f"spans takes a whole number of at least 1, not {spans!r}.")
     name = str(device)  # Also takes a torch.device.
     if stream is not None and (synchronize is not None or name == "cpu"):
-        raise ValueError("The host's clock has no stream. Name a device, and leave synchronize out.")
+        raise ValueError(
+            "stream= cannot be used with the host's clock. Name a device other than cpu, and leave out "
+            "synchronize=."
+        )
     with ExitStack() as opened:
         marks: Marks
         if synchronize is not None:
             if not callable(synchronize):
                 raise ValueError(f"synchronize takes a function that waits for {name}, not {synchronize!r}.")
-            marks = WaitingMarks(synchronize, f"no timer of {name} is used")
+            marks = WaitingMarks(synchronize, f"the timer of {name} is not used")
         elif name == "cpu":
             marks = HostMarks()
         else:
@@ -69,7 +72,7 @@ def open_device(name: str) -> DeviceDriver:
     if kind not in _DEVICES or (colon and not (index.isascii() and index.isdigit())):
         raise BadDevice(
             f"There is no timer for {name!r}. Choose cpu, cuda:N, rocm:N or opencl:N, or give "
-            "synchronize=FUNCTION to wait for it and use the host's clock."
+            "synchronize=FUNCTION to wait for the device and use the host's clock."
         )
     module, title = _DEVICES[kind]
     device: DeviceDriver = getattr(import_module(module, __name__), title)(int(index) if colon else None)

@@ -98,7 +98,7 @@ class DeviceDriver:
 def stream_handle(stream: object, attributes: tuple[str, ...], wanted: str) -> int:
     handle = next((getattr(stream, name) for name in attributes if hasattr(stream, name)), stream)
     if isinstance(handle, bool) or not isinstance(handle, int) or not 0 <= handle < 2**64:
-        raise BadDevice(f"The stream is {stream!r:.80}. Give {wanted}, or its handle.")
+        raise BadDevice(f"The stream {stream!r:.80} is not valid. Give {wanted}, or its handle.")
     return handle
 
 

@@ -13,7 +13,11 @@ from .library import Library
 from .nvml import Sensors
 
 _ADVICE = "Check that `nvidia-smi` lists the GPU here, and that CUDA_VISIBLE_DEVICES does not hide it."
-_STUB, _STUB_ADVICE = 34, "It is the toolkit's stub. Take its `stubs` folder out of LD_LIBRARY_PATH."
+_STUB, _STUB_ADVICE = (
+    34,
+    "The loaded library is the CUDA toolkit's stub, not the driver. Remove the `stubs` folder from "
+    "LD_LIBRARY_PATH.",
+)
 
 
 class CudaDevice(EventDevice):

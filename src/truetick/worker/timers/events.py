@@ -75,7 +75,8 @@ class EventDevice(DeviceDriver):
             advice = (
                 "Events cannot be timed inside a graph capture: time the graph's replay."
                 if status in _CAPTURED
-                else "Earlier work on the device may be at fault: run the workload by itself to see."
+                else "Earlier work on the device may have caused this error. Run the workload without "
+                "truetick to check."
             )
             raise DeviceError(f"{self.address} failed {doing}: {self.status_name(status)}. {advice}")
 
@@ -101,7 +102,7 @@ class EventDevice(DeviceDriver):
         self._synchronize = self.function("synchronize")
 
     def marks(self, stream: object) -> Marks:
-        self._stream = stream_handle(stream, ("cuda_stream", "ptr", "handle"), "one of PyTorch or CuPy")
+        self._stream = stream_handle(stream, ("cuda_stream", "ptr", "handle"), "a PyTorch or CuPy stream")
         return EventMarks(self, self._stream)
 
     def usual_stream(self) -> object:
@@ -116,12 +117,12 @@ class EventDevice(DeviceDriver):
         stream = c_void_p()
         with self.current():
             create = self.function("create_stream", POINTER(c_void_p), c_uint)
-            self.check(create(stream, _NON_BLOCKING), "to make a stream")
+            self.check(create(stream, _NON_BLOCKING), "to create a stream")
         return stream.value or 0
 
     def drain(self) -> None:
         with self.current():
-            self.check(self._synchronize(), "in its work")
+            self.check(self._synchronize(), "while running queued work")
 
     def flush_cache(self) -> None:
         with self.current():
@@ -132,13 +133,13 @@ class EventDevice(DeviceDriver):
                 allocate = self.function("allocate", POINTER(c_void_p), c_size_t)
                 if status := allocate(buffer, size):
                     raise DeviceError(
-                        f"{self.address} has no room for the {size >> 20} MiB that --cold writes: "
-                        f"{self.status_name(status)}. Free some of its memory, or leave --cold out."
+                        f"{self.address} has too little free memory for the {size >> 20} MiB that --cold "
+                        f"writes: {self.status_name(status)}. Free some of its memory, or leave --cold out."
                     )
                 self._flush = buffer, size
             buffer, size = self._flush
             fill = self.function("fill", c_void_p, c_int, c_size_t, c_void_p)
-            self.check(fill(buffer, 0, size, self._stream), "to empty its cache")
+            self.check(fill(buffer, 0, size, self._stream), "to flush its cache")
 
     def facts(self) -> Message:
         version = c_int()
@@ -194,7 +195,7 @@ class EventMarks(Marks):
         with device.current():
             while len(self._events) < count:
                 event = c_void_p()
-                device.check(create(event, 0), "to make an event")
+                device.check(create(event, 0), "to create an event")
                 self._events.append(event)
 
     def mark(self, slot: int) -> None:
@@ -208,12 +209,12 @@ class EventMarks(Marks):
         with device.current():
             status = self._record(self._events[slot], self._stream)
         if status == _NOT_OF_THIS_CONTEXT:
-            raise BadDevice(f"The stream is not one of {device.address}. Name the device that it belongs to.")
+            raise BadDevice(f"The stream does not belong to {device.address}. Name the stream's own device.")
         device.check(status, "to record an event")
 
     def wait(self, slot: int) -> None:
         if status := self._in_context(self._wait, self._events[slot]):
-            self._device.check(status, "in its work")
+            self._device.check(status, "while running queued work")
 
     def between(self, first: int, second: int) -> int:
         milliseconds = c_float()
@@ -226,7 +227,7 @@ class EventMarks(Marks):
         launch = self._device.function("host_function", c_void_p, c_void_p, c_void_p)
         with self._device.current():
             status = launch(self._stream, ctypes.CDLL(None).usleep, microseconds)
-        self._device.check(status, "to hold its stream")
+        self._device.check(status, "to pause its stream")
 
     def close(self) -> None:
         destroy = self._device.function("destroy", c_void_p)

@@ -33,7 +33,7 @@ class HipDevice(EventDevice):
 
     def __init__(self, index: int | None) -> None:
         installed = os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", _FILES[0])
-        advice = "Install ROCm, or set ROCM_PATH to where it is."
+        advice = "Install ROCm, or set ROCM_PATH to the folder where ROCm is installed."
         self.library = library = Library("HIP", [*_FILES, installed], advice)
         self._get_device = library.function("hipGetDevice", POINTER(c_int))
         self._set_device = library.function("hipSetDevice", c_int)
@@ -44,7 +44,7 @@ class HipDevice(EventDevice):
     @contextmanager
     def current(self) -> Iterator[None]:
         previous = self.current_index() or 0
-        self.check(self._set_device(self.index), "to become current")
+        self.check(self._set_device(self.index), "to become the current device")
         try:
             yield
         finally:

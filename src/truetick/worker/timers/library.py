@@ -34,7 +34,7 @@ class Library:
                 continue
             function.argtypes, function.restype = arguments, returns
             return function
-        raise DeviceError(f"The {self.title} driver is too old: it has no {name}. Update it.")
+        raise DeviceError(f"The {self.title} driver is too old: it has no {name}. Update the driver.")
 
 
 def _loaded_copies(stem: str) -> list[str]:

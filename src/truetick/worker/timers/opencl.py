@@ -46,7 +46,7 @@ class OpenClDevice(DeviceDriver):
         ]
         if (index or 0) >= len(self._devices):
             names = [self._text(device, _NAME) for device in self._devices]
-            raise no_such_device("opencl", index or 0, names, f"No platform has a device. {_ADVICE}")
+            raise no_such_device("opencl", index or 0, names, f"No OpenCL platform has a device. {_ADVICE}")
         self._asked = index
         self._choose(index or 0)
         #: Every queue that is known, kept alive.
@@ -56,11 +56,16 @@ class OpenClDevice(DeviceDriver):
     def marks(self, stream: object) -> Marks:
         self._queue = queue = stream_handle(stream, ("int_ptr",), "a pyopencl.CommandQueue")
         if queue < _LOWEST_ADDRESS:
-            raise BadDevice(f"{queue} is no command queue, and OpenCL has no default one. Give the queue.")
+            raise BadDevice(
+                f"{queue} is not a command queue, and OpenCL has no default queue. Pass the queue that the "
+                "workload uses."
+            )
         index = self._index_of(queue)
         if index is None or self._asked not in (None, index):
             place = "another platform's device" if index is None else f"opencl:{index}"
-            raise BadDevice(f"The queue is on {place}, not on {self.address}. Name the device that it is on.")
+            raise BadDevice(
+                f"The queue is on {place}, not on {self.address}. Name the device that the queue is on."
+            )
         self._choose(index)
         self._keep(queue)
         self.context = self.info("clGetCommandQueueInfo", queue, _QUEUE_CONTEXT, c_void_p)
@@ -76,8 +81,9 @@ class OpenClDevice(DeviceDriver):
         queues = [queue for queue in self._queues if self._asked in (None, self._index_of(queue))]
         if len(queues) != 1 and len(self._queues) != 1:
             raise BadDevice(
-                f"This process has {len(queues) or 'no'} pyopencl queues on {self.address}. Name the one "
-                "that is used: `run.device_stream = queue` on a function, or `stream=queue` for a timer."
+                f"This process has {len(queues) or 'no'} pyopencl queues on {self.address}. Name the queue "
+                "that the workload uses: `run.device_stream = queue` on a function, or `stream=queue` for a "
+                "timer."
             )
         return (queues or self._queues)[0]
 
@@ -95,7 +101,7 @@ class OpenClDevice(DeviceDriver):
 
     def drain(self) -> None:
         for queue in self._queues:
-            self.check(self._finish(queue), "in its work")
+            self.check(self._finish(queue), "while running queued work")
 
     def flush_cache(self) -> None:
         if self._flush is None:
@@ -105,7 +111,7 @@ class OpenClDevice(DeviceDriver):
         buffer, size = self._flush
         # Not zeros, which a driver may write without touching the cache.
         pattern = ctypes.byref(c_uint(0x01020304))
-        self.check(self.fill(self._queue, buffer, pattern, 4, 0, size, 0, None, None), "to empty its cache")
+        self.check(self.fill(self._queue, buffer, pattern, 4, 0, size, 0, None, None), "to flush its cache")
 
     def facts(self) -> Message:
         return {
@@ -124,8 +130,8 @@ class OpenClDevice(DeviceDriver):
     def check(self, status: int, doing: str) -> None:
         if status:
             raise DeviceError(
-                f"{self.address} failed {doing}, with OpenCL status {status}. "
-                "Earlier work on the device may be at fault: run the workload by itself to see."
+                f"{self.address} failed {doing}, with OpenCL status {status}. Earlier work on the device "
+                "may have caused this error. Run the workload without truetick to check."
             )
 
     def info(self, call: str, subject: object, question: int, kind: Any) -> Any:
@@ -204,11 +210,11 @@ class OpenClMarks(Marks):
 
     def mark(self, slot: int) -> None:
         if status := self._device.fill(*self._command, 0, None, self._places[slot]):
-            self._device.check(status, "to queue a mark")
+            self._device.check(status, "to enqueue a marker")
 
     def wait(self, slot: int) -> None:
         if status := self._wait(1, self._places[slot]):
-            self._device.check(status, "in its work")
+            self._device.check(status, "while running queued work")
 
     def between(self, first: int, second: int) -> int:
         stamp = self._device.stamp

@@ -42,12 +42,12 @@ class Spinner:
         program = from_source(device.context, 1, byref(c_char_p(_SOURCE)), None, status)
         if failure := status.value or build(program, 1, byref(c_void_p(device.handle)), None, None, None):
             raise DeviceError(
-                f"{device.address} cannot compile the kernel that holds its queue (OpenCL status {failure}). "
-                "Use --metric wall."
+                f"{device.address} cannot compile the kernel that pauses its queue (OpenCL status "
+                f"{failure}). Use --metric wall."
             )
         self._kernel = find(program, b"spin", status)
         device.release("Program", program)
-        device.check(status.value, "to hold its queue")
+        device.check(status.value, "to pause its queue")
         self._set(0, c_void_p(buffer))
         self._event, self._steps, self._rate = c_void_p(), 0, _FIRST_RATE
         for _ in range(_TRIALS):
@@ -59,7 +59,7 @@ class Spinner:
         self._set(1, c_uint(self._steps))
         one = byref(c_size_t(1))
         status = self._launch(self._queue, self._kernel, 1, None, one, one, 0, None, byref(self._event))
-        self._device.check(status, "to hold its queue")
+        self._device.check(status, "to pause its queue")
 
     def close(self) -> None:
         if self._event:
@@ -69,7 +69,7 @@ class Spinner:
     def _learn_rate(self) -> None:
         """The highest that was seen, so that a hold errs on the long side as the device's clock changes."""
         if self._event:
-            self._device.check(self._wait(1, byref(self._event)), "to hold its queue")
+            self._device.check(self._wait(1, byref(self._event)), "to pause its queue")
             if (nanoseconds := self._device.duration(self._event)) > 0:
                 self._rate = min(max(self._rate, 1000 * self._steps / nanoseconds), _HIGHEST_RATE)
             self._device.release("Event", self._event)
@@ -77,4 +77,4 @@ class Spinner:
 
     def _set(self, index: int, value: Any) -> None:
         status = self._set_argument(self._kernel, index, sizeof(value), byref(value))
-        self._device.check(status, "to hold its queue")
+        self._device.check(status, "to pause its queue")

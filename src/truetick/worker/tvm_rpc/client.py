@@ -61,10 +61,10 @@ class Client:
         except Exception as error:
             lost = bool(_LINK_LOST.search(str(error)))
             text = (
-                f"The session ended ({_said(error)}). The link dropped, or the model crashed the server. "
-                "Check both, and run the command again."
+                f"The session ended ({_said(error)}). The connection dropped, or the model crashed the "
+                "server. Check the network and the server, then run the command again."
                 if lost
-                else f"The server raised an error: {_said(error)}. See its own log."
+                else f"The server raised an error: {_said(error)}. See the server's log."
             )
             return {"error": text, "bad_input": False, "of_target": lost}, []
         return reply or ({}, [])
@@ -88,8 +88,9 @@ class Client:
                 self._session = self._rpc.connect(host, port, key, session_timeout=seconds)
         except (OSError, RuntimeError) as error:
             raise Unreachable(
-                f"Cannot connect: {_said(error)}. Check that it runs, and the address: HOST:PORT is a "
-                "server, with ?key=KEY if it has one, and HOST:PORT/KEY is a tracker."
+                f"Cannot connect: {_said(error)}. Check that the server or tracker is running, and check "
+                "the address: HOST:PORT is a server, with ?key=KEY if it has one, and HOST:PORT/KEY is a "
+                "tracker."
             ) from None
 
     def disconnect(self) -> None:
@@ -101,7 +102,10 @@ class Client:
         kind, _, index = address.partition(":")
         device = self._session.device(kind, int(index or 0))
         if not device.exist:
-            raise WorkerError(f"The server has no device {address}. Check it, or leave out --device.")
+            raise WorkerError(
+                f"The server has no device {address}. Check the board's driver and TVM build, or leave out "
+                "--device."
+            )
         # A name of its own, or the system's loader would take it for the other side's library.
         name = f"model{number}{os.path.splitext(source)[1]}"
         self._session.upload(source, name)
@@ -113,13 +117,13 @@ class Client:
                 raise
             linking = " and a C++ compiler (or link here, with --option cc=PROGRAM)"
             raise WorkerError(
-                f"The server cannot load it: {_said(error)}. Check that the target is the board's, that its "
-                f"TVM is of a release near the compiler's, and that it has room"
-                f"{linking if name.endswith('.tar') else ''}."
+                f"The server cannot load the library: {_said(error)}. Check that --option target matches "
+                "the board, that the board's TVM release is close to the compiler's, and that the board has "
+                f"free space{linking if name.endswith('.tar') else ''}."
             ) from None
         functions = tvm_program.functions_in(str(library["as_text"]()))
         if function not in functions:
-            raise BadInput(f"It has no function {function!r}. Choose from {', '.join(functions)}.")
+            raise BadInput(f"The library has no function {function!r}. Choose from {', '.join(functions)}.")
         self._models[number] = _RemoteModel(library, device, machine, function, threads, [])
         return {"signature": tvm_program.signature_in(str(library["stats"]()), function)}, []
 
@@ -168,8 +172,8 @@ class Client:
             given = self._session.get_function("runtime.NumThreads")()
             if model.threads not in (None, given):
                 raise BadInput(
-                    f"The server gives at most {given} of the {model.threads} threads. "
-                    "Lower --threads, or start it with a higher TVM_NUM_THREADS."
+                    f"The server allows at most {given} of the {model.threads} threads requested. Lower "
+                    "--threads, or start the server with a higher TVM_NUM_THREADS."
                 )
         return model
 
@@ -180,7 +184,9 @@ class Client:
         keys = sorted({info["key"].partition(":")[2] for info in tracker.summary()["server_info"]})
         if key not in keys:
             known = (
-                f"It has {', '.join(keys)}." if keys else "It has none: start a server that reports to it."
+                f"Its keys are: {', '.join(keys)}."
+                if keys
+                else "No boards are registered. Start an RPC server that registers with the tracker."
             )
             raise Unreachable(
                 f"The tracker has no board with the key {key!r}.{suggestion(key, keys)} {known}"
