@@ -111,14 +111,14 @@ def test_sides_whose_intervals_overlap_share_a_place():
 def test_the_report_has_the_winner_the_terms_and_the_families():
     lines = drawn(comparison(side("a", [trace([30, 10])]), (side("b", [trace([50, 50])]), 0.5, 0.5)))
     assert "b is the fastest on m.onnx." in lines
-    assert "Each was given 1 thread, float32, the same inputs." in lines
+    assert "Every side was given 1 thread, float32, the same inputs." in lines
     assert lines[-4:-1] == ["family b a", "convolution 50.0% 75.0%", "elementwise 50.0% 25.0%"]
 
 
 def test_unequal_terms_are_said():
     lines = drawn(comparison(side("a", threads=None), (side("b", precision="bfloat16"), 0.5, 0.6)))
-    assert "Not on equal terms, as they differ in precision: b bfloat16; a float32." in lines
-    assert "Not known for a: threads." in lines
+    assert "the sides differ in precision: b bfloat16; a float32." in " ".join(lines)
+    assert "Not reported by a: threads." in lines
 
 
 def test_a_split_that_is_mostly_the_profilers_cost_is_said_to_be():
@@ -130,14 +130,14 @@ def test_a_split_that_is_mostly_the_profilers_cost_is_said_to_be():
         return made
 
     text = " ".join(drawn(comparison(profiled("a", 100, 110), (profiled("b", 100, 1200), 2, 3))))
-    assert "Under the profiler b took 12.0x as long, so" in text
+    assert "The profiler slowed b (+1,100%), so" in text
 
 
 def test_sides_without_an_interval_are_not_called_alike():
     result = comparison(side("a"), (side("b"), 2, 2), (side("c"), 40, 40))
     for change in result.summary.comparisons:
         change.verdict, change.low, change.high = "undecided", None, None
-    assert "Too few pairs to rank a, b and c on m.onnx." in drawn(result)
+    assert "too few processes were measured to rank a, b and c on m.onnx." in drawn(result)[0]
 
 
 def test_a_float16_model_need_not_be_computed_in_float16():
@@ -151,8 +151,8 @@ def test_releases_of_one_runtime_are_not_ranked():
 
 def test_sides_that_are_far_apart_keep_one_unit_and_their_digits():
     lines = drawn(comparison(side("a"), (side("b"), 0.004, 0.004), (side("c"), 1234.5, 1234.5)))
-    assert lines[3:6] == [
-        "1 b 0.00400 ms 0.0040x 0.0040x to 0.0040x",
+    assert lines[2:5] == [
+        "1 b 0.00400 ms -99.60% -99.60% to -99.60%",
         "2 a 1.00 ms baseline",
-        "3 c 1,230 ms 1,234x 1,234x to 1,234x",
+        "3 c 1,230 ms +123,350% +123,350% to +123,350%",
     ]

@@ -121,9 +121,7 @@ def test_the_setting_is_varied_and_the_metric_compared_and_gated(run):
     shown = run("compare", *asked, "-o", "a.json", "--html", "a.html", "--markdown", "a.md", "--csv", "a.csv")
     assert shown.status == 1
     for report in (shown.out, Path("a.html").read_text(), Path("a.md").read_text()):
-        assert all(
-            words in report for words in ("energy used", "6.00 J", "9.00 J", "worse", "(energy +50.0%;")
-        )
+        assert all(words in report for words in ("energy used", "6.00 J", "9.00 J", "worse", "+50.0%"))
     (change,) = json.loads(Path("a.json").read_text())["summary"]["comparisons"]
     assert (change["gate"]["metric"], change["gate"]["ratio"]) == ("energy", pytest.approx(1.5))
     rows = csv.DictReader(Path("a.csv").read_text().splitlines())

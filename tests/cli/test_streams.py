@@ -34,6 +34,11 @@ def shell(folder, arguments, **streams):
     return subprocess.run(line, shell=True, env=env, text=True, **{"stderr": subprocess.PIPE, **streams})
 
 
+def content(saved):
+    """Without the command line, which the command adds."""
+    return json.loads(saved) | {"command": None}
+
+
 @pytest.fixture
 def no_reader():
     reading, writing = os.pipe()
@@ -48,7 +53,7 @@ def no_reader():
 def test_a_result_is_saved_whatever_happens_to_the_streams(folder, redirection, status):
     sample("measurement").save("measured.json")
     assert shell(folder, f"bench w.py:run -o r.json {redirection}").returncode == status
-    assert (folder / "r.json").read_bytes() == (folder / "measured.json").read_bytes()
+    assert content((folder / "r.json").read_text()) == content(sample("measurement").to_json())
 
 
 @pytest.mark.parametrize("redirection", ["", "2>&-", "2>/dev/full", ">/dev/full"])
@@ -68,7 +73,7 @@ def test_a_result_that_was_only_to_be_printed_is_rescued(folder):
     assert done.returncode == 2
     assert "Cannot write to standard output: No space left" in done.stderr
     rescued = re.search(r"truetick show (.*)", done.stderr)[1]
-    assert truetick.load(rescued).to_json() == sample("measurement").to_json()
+    assert content(truetick.load(rescued).to_json()) == content(sample("measurement").to_json())
 
 
 def test_help_that_nobody_reads_is_no_regression(folder, no_reader):
@@ -83,7 +88,7 @@ def test_a_pipe_that_does_not_wait_gets_everything(folder):
         os.close(writing)
         with open(reading, "rb", buffering=0) as pipe:
             printed = b"".join(iter(lambda: pipe.read(64), b""))
-    assert (command.returncode, json.loads(printed)) == (0, json.loads(sample("check").to_json()))
+    assert (command.returncode, content(printed)) == (0, content(sample("check").to_json()))
 
 
 def test_a_bug_in_the_printout_loses_nothing(cli, folder, monkeypatch):

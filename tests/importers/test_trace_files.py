@@ -52,7 +52,7 @@ def test_parallel_nodes_are_overlap_and_no_share_passes_the_whole(cli, folder):
     summary = cli("show", "p", "--json").json["summary"]
     assert (summary["total"], summary["overlap"]) == (100_000, 300_000)
     shown = cli("show", "p").out
-    assert "100.0% of its work in Conv" in shown
+    assert "100.0% of the summed operator time is in Conv" in shown
     assert "400.0%" not in shown
 
 

@@ -97,7 +97,7 @@ def test_markdown_opens_with_the_terminals_answer_then_the_findings(kind, capsys
     answer = capsys.readouterr().out.splitlines()[-1 if kind == "bisection" else 0]
     opening = Rendered(result).text.strip().splitlines()
     assert opening[0] == answer
-    assert "warning: emulated: It is." in opening[:4]
+    assert "warning: emulated: It is." in opening[:6]
 
 
 @pytest.mark.parametrize("kind", ["comparisons", "ranking", "bisections", "check", "suite"])

@@ -258,7 +258,7 @@ def test_the_values_of_the_environment_stay_out_of_what_is_sent():
 @pytest.mark.parametrize("factor", [0.2, 1.3, 6])
 def test_each_step_of_the_waterfall_begins_where_the_last_one_ended(factor):
     blocks = blocks_for("html", report_of(comparison("a", factor)).blocks)
-    old, *steps, new = next(block for block in blocks if isinstance(block, Table)).marks
+    old, *steps, new = next(block.marks for block in blocks if isinstance(block, Table) and block.marks)
     level = old.end
     for step in steps:
         begins, level_after = (step.start, step.end) if "up" in step.look else (step.end, step.start)
@@ -291,7 +291,7 @@ def test_a_lone_spike_survives_among_many_readings():
 
 def test_a_users_own_chart_settings_are_neither_used_nor_changed():
     with matplotlib.rc_context({"svg.fonttype": "path", "text.usetex": True}):
-        assert "time of a run" in distribution(Distribution([("a", [1, 2, 3])], "ns")).svg
+        assert "latency" in distribution(Distribution([("a", [1, 2, 3])], "ns")).svg
         assert matplotlib.rcParams["text.usetex"]
 
 

@@ -108,4 +108,4 @@ def _take_a_part(loops: Sequence[_Loop]) -> None:
         loop.runs += runs
         loop.seconds += elapsed
         loop.read_memory()
-    report_status(f"a long run: {counted(loops[0].runs, 'call')}")
+    report_status(f"a long run: {counted(loops[0].runs, 'run')}")

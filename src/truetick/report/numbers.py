@@ -114,7 +114,7 @@ def change_cells(estimate: Estimated, least_decimals: int = 0) -> tuple[Number, 
     if not (low and high):
         return Number(ratio, format_change), ""
     # Near -100% the leading nines say nothing, so they are not counted.
-    most = max(2, -math.floor(math.log10(ratio)))
+    most = max(2, -math.floor(math.log10(ratio))) if ratio < 10 else 0
     decimals = min(most, max(least_decimals, _decimals_for(50 * (high - low))))
 
     def interval(*ends: float) -> str:

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -91,7 +92,7 @@ def test_ends_that_show_no_regression_are_all_that_is_built(steps, words, shown)
 def test_ends_that_cannot_be_told_apart_in_time_are_not_called_the_same(shown):
     result = History(100, {40: 1.03}, noise=Noise(process_bias=0.2)).search(max_time=3)
     assert (result.summary.outcome, named(result)) == ("undecided", [])
-    assert "the ends were not shown to differ" in shown(result)
+    assert "the good and bad revisions were not shown to differ" in shown(result)
 
 
 def test_a_slowdown_is_ruled_out_without_knowing_whether_it_got_faster(shown):
@@ -154,13 +155,13 @@ def test_a_slope_is_called_gradual_and_no_commit_is_blamed(shown):
     assert (result.summary.outcome, named(result)) == ("gradual", [])
     assert result.searches[0].gradual.ratio == pytest.approx(1.001**199, abs=0.03)
     assert len(set(history.asked)) < 30
-    assert "The slowdown is gradual: about" in shown(result)
+    assert "The slowdown is gradual: latency about" in shown(result)
 
 
 def test_a_step_on_a_slope_is_told_from_it(shown):
     result = History(200, dict.fromkeys(range(1, 200), 1.001) | {77: 1.5}).search()
     assert named(result) == [77]
-    assert "gradual, besides the steps that are named" in shown(result)
+    assert "gradual, apart from the steps named here" in shown(result)
 
 
 def test_only_a_scan_finds_a_regression_that_was_later_fixed(shown):
@@ -196,7 +197,7 @@ def test_a_culprit_among_broken_revisions_is_given_as_a_range(shown):
     result = History(64, {31: 1.3}, broken=range(30, 33)).search()
     (culprit,) = result.summary.culprits
     assert (culprit.good, culprit.skipped, culprit.bad) == ("29", ["30", "31", "32"], "33")
-    assert "4 that may be the cause: 30, 31, 32, 33." in shown(result)
+    assert "any of these 4 may be the cause: 30, 31, 32, 33." in shown(result)
 
 
 def test_a_long_broken_run_is_bounded_without_trying_all_of_it():
@@ -247,8 +248,8 @@ def test_several_workloads_give_one_table_and_one_that_fails_loses_no_other(show
     result = caught.value.result
     found = [(culprit.workload, culprit.bad) for culprit in result.summary.culprits]
     assert found == [("resnet", "9"), ("squeezenet", "9"), ("bert", "20")]
-    table = shown(result).partition("workload overall cause change where")[2]
-    assert all(text in table for text in ("resnet", "6.4", "Conv", "mobilenet same no regression"))
+    table = shown(result).partition("workload overall cause change operators")[2]
+    assert re.search(r"resnet .*? \+5[34]\d% Conv .* mobilenet same no regression", table), table
     result.save(tmp_path / "saved.json")
     assert shown(truetick.load(tmp_path / "saved.json")) == shown(result)
 
@@ -269,7 +270,7 @@ def interrupted(folder, after=95, limits=(), **history):
 def test_an_interrupted_search_reports_its_range_and_resumes(tmp_path, shown):
     partial = interrupted(tmp_path)
     assert (partial.interrupted, partial.summary.outcome) == (True, "undecided")
-    assert "So far, 95 to 127 reads" in shown(partial)
+    assert "So far, 95 to 127 measured" in shown(partial)
     second = History(256, {100: 1.3})
     assert named(second.search(saved=SavedSearch(tmp_path))) == [100]
     assert 255 not in second.asked

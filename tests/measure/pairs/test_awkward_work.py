@@ -83,7 +83,7 @@ def test_same_comes_only_after_a_long_run_which_the_report_names(time, calls, se
     assert change.verdict == "same"
     assert len(change.long_runs) == 2
     assert all(each.runs >= calls and each.seconds >= seconds for each in change.long_runs)
-    assert f"one process of each side ran {min(each.runs for each in change.long_runs)} calls" in printed(
+    assert f"one process of each side did {min(each.runs for each in change.long_runs)} runs" in printed(
         result, capsys
     )
 
@@ -100,7 +100,7 @@ def test_a_soak_finds_what_comes_later_and_reports_growth(capsys):
     result, change = run(*sides, soak=10)
     assert (change.verdict, round(change.ratio, 1)) == ("slower", 2)
     assert re.search(
-        r"new: Over [\d,]+ calls in 10.\d s, a run went from .* and memory from", printed(result, capsys)
+        r"new: Over [\d,]+ runs in 10.\d s, latency went from .* and memory from", printed(result, capsys)
     )
     assert any("memory of new grew" in finding.message for finding in result.findings)
 
@@ -179,7 +179,7 @@ def test_the_time_that_is_advised_decides_it(work, ratio, max_time, limit):
 def test_the_report_says_which_slow_processes_its_pairs_can_miss(capsys):
     result, change = run(ms(1), ms(2))
     assert change.pairs == 3
-    assert "under 63% of a side's processes" in printed(result, capsys)
+    assert "under 63% of freshly started processes" in printed(result, capsys)
 
 
 def test_medians_that_contradict_the_headline_are_explained(capsys):

@@ -37,7 +37,7 @@ def test_bench_gives_the_contract_and_show_redraws_it(cli, lrn_cnn):
     assert all(
         word in first.out for word in ("median", "p99", "Load", "first run", "throughput", "peak memory")
     )
-    assert "p99 says no more than the maximum" in first.out
+    assert "p99 is little more than the maximum" in first.out
     assert cli("show", "result.json").out == first.out
 
 

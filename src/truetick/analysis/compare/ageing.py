@@ -105,7 +105,7 @@ def leak_findings(label: str, run: LongRun) -> list[Finding]:
         return []
     message = (
         f"The memory of {label} grew from {format_bytes(run.memory[0])} to {format_bytes(run.memory[-1])} "
-        f"over {counted(run.runs, 'call')}, and was still growing in the second half. That is a leak, "
+        f"over {counted(run.runs, 'run')}, and was still growing in the second half. That is a leak, "
         "or a cache that is not yet full. A longer --soak shows whether it levels off."
     )
     return [Finding("drifts-with-age", "warning", message)]
@@ -119,7 +119,7 @@ def slowdown_findings(label: str, run: LongRun, loop: Sequence[Series], clocks: 
         return []
     message = (
         f"{label} gets slower the longer it runs: {growth_of(run, clocks[0].unit)} over "
-        f"{counted(run.runs, 'call')} in one process. The result is for fresh processes. Look for state "
+        f"{counted(run.runs, 'run')} in one process. The result is for fresh processes. Look for state "
         "that grows with each call."
     )
     return [Finding("drifts-with-age", "warning", message)]

@@ -108,7 +108,7 @@ class AgeingWatch:
             "gains": f"{labels[1]} gains on the baseline, the longer it runs",
         }.get(look.sign or "", "Both sides get slower the longer they run")
         sides = "; ".join(
-            f"for {subject.label}, {growth_of(run, subject.clocks[0].unit)} over {counted(run.runs, 'call')}"
+            f"for {subject.label}, {growth_of(run, subject.clocks[0].unit)} over {counted(run.runs, 'run')}"
             for subject, run in zip(subjects, look.long_runs, strict=True)
         )
         status = (
