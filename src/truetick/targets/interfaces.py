@@ -134,9 +134,9 @@ class Launcher(ABC):
     def open(self, seed: int) -> Runner:
         """Begin to load, without waiting. Both sides of a pair get the same seed."""
 
-    def share_parent(self, other: "Launcher") -> AbstractContextManager[object]:
-        """Within it, the runners of both are forked from one parent, if they can be: that is quicker."""
-        return nullcontext()
+    def share_parent(self, other: "Launcher") -> AbstractContextManager[bool]:
+        """Within it, the runners of both are forked from one parent, which is quicker. False if not."""
+        return nullcontext(False)
 
     def now(self) -> float:
         """Seconds on the clock that budgets are spent against. `system.awake` leaves out a suspension."""

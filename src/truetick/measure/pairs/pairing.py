@@ -202,19 +202,24 @@ class Pairing:
         raise _Retake
 
     def _prepare(self, running: Sequence[LiveProcess], began: float, deadline: float) -> None:
+        will_fork = False
         if self._may_fork and len(running) == 2:
             # The first pair is always fresh, as only that shows what a process takes in memory.
             self._may_fork = False
-            self._parent.enter_context(self.states[0].launcher.share_parent(self.states[1].launcher))
+            baseline, candidate = (side.launcher for side in self.states)
+            will_fork = self._parent.enter_context(baseline.share_parent(candidate))
         for live in running:
             live.wait()
-        self._loading += self._now() - began
-        outputs = sum(side.output_seconds for side in self.states)
+        loading = self._now() - began
+        self._loading += loading
+        # Forked pairs only load their models, so the imports say nothing of what a pair costs.
+        once = loading - max(live.record.load_ns or 0 for live in running) / 1e9 if will_fork else 0
+        once -= sum(side.output_seconds for side in self.states)
         for live in running:
             live.warm_up(min(deadline - began, DEFAULT_SECONDS) / 12)
-        outputs = sum(side.output_seconds for side in self.states) - outputs
-        self._once += outputs
-        self._lengths.startups.append(self._now() - began - outputs)
+        once += sum(side.output_seconds for side in self.states)
+        self._once += once
+        self._lengths.startups.append(self._now() - began - once)
         self._refuse_daemons(running)
         if self.method.aged:
             self.aged |= zip((live.side for live in running), self._timer.age(running), strict=True)

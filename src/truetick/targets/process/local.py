@@ -61,10 +61,10 @@ class LocalLauncher(Launcher):
         self._parent: ParentProcess | None = None
 
     @contextmanager
-    def share_parent(self, other: Launcher) -> Iterator[None]:
+    def share_parent(self, other: Launcher) -> Iterator[bool]:
         recipe = self._parent_recipe()
         if not (recipe and isinstance(other, LocalLauncher) and recipe == other._parent_recipe()):
-            yield
+            yield False
             return
         with closing(
             ParentProcess([self._python, _BOOT], self._env, self._job.directory, self._job)
@@ -72,7 +72,7 @@ class LocalLauncher(Launcher):
             parent.preload()
             self._parent = other._parent = parent
             try:
-                yield
+                yield True
             finally:
                 self._parent = other._parent = None
 
