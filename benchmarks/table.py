@@ -1,4 +1,4 @@
-"""Prints a benchmark's results as they stand in docs/benchmarks.md."""
+"""Prints a benchmark's results as they stand in docs/reference/benchmarks.md."""
 
 
 def print_table(headings, rows):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples_of(page):
@@ -41,6 +41,6 @@ def test_links_lead_somewhere(page):
 def test_every_finding_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     raised = set(re.findall(r'Finding\(\s*"([a-z-]+)"', source))
-    documented = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
+    documented = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE))
     assert len(raised) > 20
     assert raised - documented == set()

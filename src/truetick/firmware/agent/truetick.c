@@ -1,4 +1,4 @@
-/* The truetick agent. The bytes that it speaks are described in truetick's docs/wire-protocol.md. */
+/* The truetick agent. The bytes that it speaks are described in truetick's docs/reference/wire-protocol.md. */
 #include "truetick.h"
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-"""The frames that the host and the C agent exchange. docs/wire-protocol.md describes them."""
+"""The frames that the host and the C agent exchange. docs/reference/wire-protocol.md describes them."""
 
 import re
 import struct
