@@ -41,6 +41,8 @@ def test_links_lead_somewhere(page):
 def test_every_finding_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     raised = set(re.findall(r'Finding\(\s*"([a-z\d-]+)"', source))
-    documented = set(re.findall(r"^\| `([a-z\d-]+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE))
+    documented = set(
+        re.findall(r"^\| `([a-z\d-]+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
+    )
     assert len(raised) > 20
     assert raised - documented == set()
