@@ -18,6 +18,7 @@ _HOMES = {
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
+    "record": "truetick.worker.recording",
     "timer": "truetick.worker.timers",
     "Error": "truetick.errors",
     "UsageError": "truetick.errors",
@@ -36,6 +37,7 @@ __all__ = [
     "compare",
     "load",
     "profile",
+    "record",
     "show",
     "span",
     "timer",
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from truetick.api.files import load, show
     from truetick.api.profile import profile
     from truetick.errors import Error, Interrupted, UsageError, WorkloadError
+    from truetick.worker.recording import record
     from truetick.worker.spans import span
     from truetick.worker.timers import timer
 else:

@@ -61,6 +61,7 @@ def _contradictions(result: Document) -> Iterator[str]:
     elif isinstance(result, Comparison):
         for change, sides in zip(result.summary.comparisons, result.sides, strict=True):
             yield from _in_verdict(change)
+            yield from _in_metrics(change)
             yield from _in_estimate(change, sides)
     elif isinstance(result, Suite):
         for part in result.results:
@@ -122,6 +123,19 @@ def _in_verdict(change: Change) -> Iterator[str]:
             yield f"the gate on {change.title} is `{gate.outcome}`, which its interval does not support"
 
 
+def _in_metrics(change: Change) -> Iterator[str]:
+    for metric in change.metrics or ():
+        if metric.verdict in ("worse", "better") and metric.low and metric.high and metric.low < 1 < metric.high:
+            yield f"the {metric.label} of {change.title} is `{metric.verdict}`, which its interval does not support"
+    for gate in change.all_gates:
+        is_past = gate.metric and any(
+            m.name == gate.metric and (gate.ratio - 1 if m.grows_as_it_worsens else 1 - gate.ratio) > gate.limit + _LIMIT_ROUNDING
+            for m in change.metrics or ()
+        )
+        if gate.outcome == "passed" and is_past:
+            yield f"the gate on the {gate.metric} of {change.title} is `passed`, but the change is past its limit"
+
+
 def _in_estimate(change: Change, sides: Sides) -> Iterator[str]:
     ranges = []
     for side, stated in (
@@ -176,8 +190,8 @@ def _in_bisection(result: Bisection) -> Iterator[str]:
             yield f"the comparison of {step.bad} is missing"
             continue
         for change in result.comparisons[step.comparison].summary.comparisons:
-            if not _overlaps(change.low, change.high, step.ratio, step.ratio):
-                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {change.ratio:.3g}"
+            if not _overlaps(change.leading.low, change.leading.high, step.ratio, step.ratio):
+                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {change.leading.ratio:.3g}"
 
 
 def _lies_in(low: float | None, ratio: float, high: float | None, least: float, most: float) -> bool:

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from truetick.analysis.compare.gate import alpha_for
-from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.api.arguments import Bounds, Duration, WorkloadArgument
 from truetick.catalog.metrics import LATENCY
 from truetick.importers.common.hints import parse_hints
 from truetick.plan.batch import merge_comparisons, run_all
 from truetick.plan.choices import flatten
+from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.jobs import compare_jobs
-from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import comparison_groups, sources_of
 from truetick.plan.verb import verb
@@ -32,7 +33,9 @@ def compare(
     soak: Duration = None,
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
-    fail_above: float | str | Sequence[str] | Mapping[str, float | str] | None = None,
+    fail_above: Bounds = None,
+    budget: Bounds = None,
+    fail_if_outputs_differ: bool = False,
     explain: bool = True,
     unit: str | None = None,
     tick_rate: float | str | None = None,
@@ -45,28 +48,29 @@ def compare(
 
     With `vary` ("onnxruntime==1.20.1,1.21.0", "git=main,HEAD" or `{"threads": [1, 2]}`) or `side`, each
     workload is compared with itself instead, across those settings and against the first of them.
-    With `fail_above` ("5%"), each change gets a `gate`, and sampling ends once that is decided.
+    With `fail_above` ("5%" or `{"memory": "10%"}`) or `budget` (`{"p99": "20ms"}`), each change gets an
+    `outcome`, and sampling ends once that is decided.
     """
-    allowed = parse_fail_above(fail_above)
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY), soak)
+    goals = parse_goals(settings.get("metric"), fail_above, budget, fail_if_outputs_differ)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, goals, soak)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.
     recorded = [path for path in paths if not is_runnable(path) or path.endswith(".bin")]
-    if len(recorded) == len(sources) > 1 and not (common or vary or side):
+    if len(recorded) == len(sources) > 1 and not (common.keys() - {"metric"} or vary or side):
         from truetick.measure.compare_files import compare_files
 
         hints = parse_hints(unit, tick_rate, pick=pick, rows=rows)
-        return compare_files(recorded, limits.threshold, hints, allowed)
+        return compare_files(recorded, limits, hints)
     common |= flatten({"unit": unit, "tick_rate": tick_rate, "pick": pick, "rows": rows})
     groups = comparison_groups(sources, common, vary, side)
     patience = parse_timeout(timeout, limits, workloads)
-    if allowed:
-        limits = replace(limits, alpha=alpha_for(len(allowed) * sum(len(group) - 1 for group in groups)))
+    refuse_unmeasurable(goals, (request for group in groups for request in group))
+    limits = replace(limits, alpha=alpha_for(goals.chances * sum(len(group) - 1 for group in groups)))
     tasks = []
     for group in groups:
         baseline, *candidates = (job_for(request, patience) for request in group)
         seconds = limits.max_time and limits.max_time / len(candidates)
         share = replace(limits, max_time=seconds, sharers=len(candidates))
-        tasks += [(job.title, partial(compare_jobs, baseline, job, share, allowed)) for job in candidates]
+        tasks += [(job.title, partial(compare_jobs, baseline, job, share)) for job in candidates]
     return run_all(tasks, partial(merge_comparisons, several=len(tasks) > 1))

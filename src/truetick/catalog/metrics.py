@@ -1,16 +1,16 @@
 """What is measured. A metric is an entry here and, if it needs a new reading, a file in `worker/meters/`.
 
-From the entry come its place in results and in every report. With a `threshold` it is also compared, and
-`--fail-above NAME=X` and the same key in truetick.toml gate it.
+From the entry come its place in results and reports, and its name in `--metric`, `--fail-above`, `--budget`
+and truetick.toml.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-#: The time of one run, which the procedures sample turn by turn. Other metrics give one value a process.
 LATENCY = "latency"
-#: What `--metric` may read it from: synchronised wall time, or the device's own timer.
+#: Other names of the latency: synchronised wall time, or the device's own timer.
 TIMERS = ("wall", "device")
+Better = Literal["lower", "higher"]
 
 
 class Metric(NamedTuple):
@@ -18,32 +18,86 @@ class Metric(NamedTuple):
     label: str
     #: "ns" and "bytes" are shown in a fitting size. None is the unit of the run's own clock.
     unit: str | None
-    better: Literal["lower", "higher"] = "lower"
+    better: Better = "lower"
+    #: The smallest change that matters.
+    threshold: float = 0.02
+    #: To be named unasked, it must get worse by this share, and by this much in its unit.
+    notable: tuple[float, float] | None = (0.1, 0)
     #: The `Meter` that reads it, as MODULE:CLASS in `worker/meters/`.
     meter: str | None = None
     #: Makes one figure of the processes' values. None takes their median.
     combine: Callable[[Sequence[float]], float] | None = None
-    #: The smallest change that matters. None for one that is shown, and never judged.
-    threshold: float | None = None
+    #: It comes from the timed runs, so it moves with the latency and can change as a process ages.
+    timed: bool = False
+    #: The share of single runs that it lies above.
+    quantile: float | None = None
+    #: About how many runs of each side a verdict on it takes.
+    runs: int = 0
+    #: A forked process gives only a rough value.
+    needs_fresh_process: bool = False
+    #: One reading is the truth.
+    exact: bool = False
+    #: A report leaves it out, unless it was asked for or it changed.
+    is_detail: bool = False
+    #: The kinds of workload that lack it.
+    not_for: str = ""
+    #: The setting that it needs, and the settings that rule it out.
+    needs: str = ""
+    not_with: str = ""
+    #: What a rate counts.
+    counts: str = "runs"
     #: The first metrics have fields of their own, in a `Process` and in a measurement's summary.
     process_field: str | None = None
     summary_field: str | None = None
 
 
+_MB, _MS = 1e6, 1e6
+_NO_WORKER = "command callable firmware"
+
+# fmt: off
 METRICS = {
-    "load": Metric("load", "ns", process_field="load_ns", summary_field="load"),
-    "first-run": Metric("first run", None, summary_field="first_run"),
-    "throughput": Metric("throughput", "runs/s", "higher", summary_field="throughput"),
-    "memory": Metric(
-        "peak memory",
-        "bytes",
-        meter="memory:PeakMemory",
-        combine=max,
-        process_field="peak_memory",
-        summary_field="peak_memory",
+    LATENCY: Metric("latency", None, notable=(0.05, 0), timed=True, summary_field="median"),
+    "mean": Metric(
+        "mean latency", None, notable=None, timed=True, runs=400, is_detail=True, summary_field="mean"
     ),
+    "p90": Metric(
+        "p90 latency", None, threshold=0.05, notable=(0.25, 0), timed=True, quantile=0.9, runs=300,
+        is_detail=True, summary_field="p90",
+    ),
+    "p99": Metric(
+        "p99 latency", None, threshold=0.1, notable=(0.5, 0), timed=True, quantile=0.99, runs=1000,
+        summary_field="p99",
+    ),
+    "throughput": Metric(
+        "throughput", "1/s", "higher", notable=None, timed=True, runs=400, is_detail=True,
+        summary_field="throughput",
+    ),
+    "cpu": Metric(
+        "CPU time", "ns", threshold=0.05, notable=(0.25, 0.1 * _MS), timed=True, is_detail=True,
+        not_for="firmware", not_with="device before_each pause cold times_from",
+    ),
+    "load": Metric(
+        "load", "ns", threshold=0.1, notable=(0.25, 50 * _MS), needs_fresh_process=True, not_for=_NO_WORKER,
+        process_field="load_ns", summary_field="load",
+    ),
+    "first-run": Metric(
+        "first run", None, threshold=0.1, notable=(0.25, 50 * _MS), needs_fresh_process=True,
+        not_for="callable", summary_field="first_run",
+    ),
+    "memory": Metric(
+        "peak memory", "bytes", meter="memory:PeakMemory", combine=max, needs_fresh_process=True,
+        not_for="callable", process_field="peak_memory", summary_field="peak_memory",
+    ),
+    "model-memory": Metric(
+        "model's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
+        is_detail=True, not_for=_NO_WORKER,
+    ),
+    "runtime-memory": Metric(
+        "runtime's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
+        is_detail=True, not_for=f"function {_NO_WORKER}",
+    ),
+    "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable"),
+    "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
+# fmt: on
 
-
-def gateable() -> list[str]:
-    return [LATENCY, *(name for name, metric in METRICS.items() if metric.threshold)]

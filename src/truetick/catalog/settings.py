@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from truetick.catalog import defaults, parsers
-from truetick.catalog.metrics import TIMERS
+from truetick.catalog.metrics import LATENCY, METRICS
 from truetick.catalog.targets import TARGET_SYNTAX
 from truetick.quantities import counted, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
-Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units"] | None
+Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics"] | None
 ROW_KINDS = ("runs", "operators", "benchmarks")
 
 
@@ -160,14 +160,26 @@ class SettingFields:
         parse=parsers.one_of(ROW_KINDS),
     )
     metric: str = setting(
-        "wall", "runtime", "|".join(TIMERS), "On a GPU, judge by wall time or by the device's timer.",
-        parse=parsers.one_of(TIMERS),
+        "wall", "metrics", "NAME",
+        f"The metric that the answer goes by: {', '.join(METRICS)}, or one that the workload records. "
+        "On a GPU, latency is wall time, and device is the device's own timer.",
+        parse=lambda name, _: "wall" if name == LATENCY else str(name), stage="host",
     )
     keep_on_device: bool = setting(
         False, "runtime", help="Exclude host-device copies from the timing.", parse=parsers.switch
     )
     runner: str | None = setting(
         None, "place", "FILE", "The benchmark binary to run with --on adb:SERIAL.", worktree="code"
+    )
+    score: str | None = setting(
+        None, "metrics", "FILE.py:FUNCTION",
+        "Measure accuracy: the mean, over the inputs, of what FUNCTION(inputs, outputs) returns.",
+        parse=parsers.function_name, stage="host", not_for="command",
+    )
+    items: str | None = setting(
+        None, "metrics", "N",
+        "Give throughput in items, with N in each run. N may be the name of a --dim or an --arg.",
+        stage="host",
     )
     # fmt: on
 

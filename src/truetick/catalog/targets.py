@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 #: The `machine` of a target that takes its time from the host's own processors.
 THIS_MACHINE = ""
+_TIMES = "latency mean p90 p99 throughput"
 _LOCAL_SHELL = (
     r"exec:\s*(sudo\s+)?(\S*/)?((docker|podman)\s+(compose\s+)?(exec|run)\s|(ba|da|z)?sh(\s+-l)?\s*$)"
 )
@@ -33,6 +34,8 @@ class TargetSpec(NamedTuple):
     holds_firmware: bool = False
     #: The same for every way to spell one machine, as far as the text shows. It names the lock.
     machine: Callable[[str], str] = str
+    #: The metrics that it gives, by name. None where a worker of ours runs, and gives them all.
+    metrics: str | None = None
 
     @property
     def has_python(self) -> bool:
@@ -77,6 +80,7 @@ def _board(
             "option input shape dim flash" + (" with" if job.workload.kind == "model" else "")
         ),
         holds_firmware=holds_firmware,
+        metrics=f"{_TIMES} first-run memory size score",
         machine=machine,
     )
 
@@ -102,6 +106,7 @@ _ALL = [
             "runtime threads device keep_on_device option input shape dim python"
             + (" with env" if job.needs_compiling else "")
         ),
+        metrics=f"{_TIMES} size score",
     ),
     TargetSpec(
         syntax="adb:SERIAL",
@@ -110,6 +115,7 @@ _ALL = [
         refusal="{on} runs a .tflite model with LiteRT, or a .pte with ExecuTorch.",
         accepts=lambda _: "runtime runner threads option env cpus",
         advice="Give the runner's own flag for that, as --option NAME=VALUE.",
+        metrics=f"{_TIMES} size",
     ),
     _board("serial:PORT[?baud=N]", "truetick.targets.mcu.serial_port:SerialLauncher", _serial_device, True),
     _board("qemu:BOARD", "truetick.targets.mcu.qemu:QemuLauncher", lambda _: THIS_MACHINE),

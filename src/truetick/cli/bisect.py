@@ -1,6 +1,6 @@
 """The command that finds the change to blame."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -8,11 +8,15 @@ import truetick
 from truetick.catalog import defaults
 from truetick.cli import options
 from truetick.cli.deliver import deliver, output_options
+from truetick.cli.gating import exit_for, strict_option
+
+if TYPE_CHECKING:
+    from truetick.results.bisection import Bisection
 
 
 @options.command(
     "Find the commit or release that caused a slowdown.",
-    "--good --bad --package --repo --build --cmd --threads --max-time",
+    "--good --bad --package --repo --build --cmd --metric --threads --max-time",
 )
 @options.workloads
 @click.option("--good", metavar="OLD", required=True, help="An older release or commit that is fast.")
@@ -24,13 +28,16 @@ from truetick.cli.deliver import deliver, output_options
 @click.option("--restart", is_flag=True, help="Start an interrupted search over, instead of resuming it.")
 @options.building
 @options.judging
+@options.fail_above
+@strict_option
+@options.metrics
 @options.settings
 @options.limits("each comparison", defaults.MAX_SECONDS)
 @options.soak
 @options.self_timed
 @options.recording
 @output_options
-def bisect(workloads: tuple[str, ...], **given: Any) -> None:
+def bisect(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Find the commits or releases that made each workload slower, and why.
 
     \b
@@ -44,4 +51,5 @@ def bisect(workloads: tuple[str, ...], **given: Any) -> None:
     Each commit is built in its own git worktree. Write {worktree} for that folder in a command or setting.
     After Ctrl-C, run the same command again to resume.
     """
-    deliver(truetick.bisect, *workloads, **given)
+    result = cast("Bisection", deliver(truetick.bisect, *workloads, **given))
+    exit_for((search.ends.outcome for search in result.searches), strict)

@@ -13,7 +13,7 @@ strict_option = click.option(
 )
 
 
-def exit_for(outcomes: Iterable[str], strict: bool) -> None:
+def exit_for(outcomes: Iterable[str | None], strict: bool) -> None:
     seen = set(outcomes)
     if "regressed" in seen:
         raise click.exceptions.Exit(_REGRESSED)

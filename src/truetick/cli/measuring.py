@@ -13,6 +13,8 @@ from truetick.errors import UsageError
 
 if TYPE_CHECKING:
     from truetick.results.comparison import Comparison
+    from truetick.results.measurement import Measurement
+    from truetick.results.suite import Suite
 
 
 @options.command("Measure how long a workload takes.", "--threads --dim --runtime --cmd --max-time -o")
@@ -25,11 +27,14 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help=f"Stop once the median is known to within PERCENT. Default: {defaults.THRESHOLD:.0%}.",
 )
+@options.metrics
+@strict_option
+@click.option("--fail-above", multiple=True, hidden=True)  # To say what to use instead.
 @options.soak
 @options.self_timed
 @options.recording
 @output_options
-def bench(workloads: tuple[str, ...], **given: Any) -> None:
+def bench(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Measure how long each workload takes.
 
     \b
@@ -40,12 +45,15 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
 
     A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. A TIME is written like 250ms, 30s or 2m.
     """
-    deliver(truetick.bench, *workloads, **given)
+    result = cast("Measurement | Suite", deliver(truetick.bench, *workloads, **given))
+    summaries = [part.summary for part in getattr(result, "results", [result])]
+    exit_for((budget.outcome for summary in summaries for budget in summary.budgets or ()), strict)
 
 
 @options.command("Show where the time goes, by operator.", "--threads --dim --runtime --html -o")
 @click.argument("workload", type=click.Path(), required=False)
 @options.settings
+@options.setting("metric", "On a GPU, device profiles by the device's own timer instead of wall time.")
 @options.limits("the profile", defaults.MAX_SECONDS, stretches=False)
 @tree_option
 @output_options
@@ -64,7 +72,7 @@ def profile(workload: str | None, **given: Any) -> None:
 
 @options.command(
     "Find out whether a workload got slower, and why.",
-    "--vary --side --fail-above --strict --threads --dim --cmd --max-time --html -o",
+    "--vary --side --metric --fail-above --strict --threads --dim --cmd --max-time --html -o",
 )
 @options.workloads
 @click.option(
@@ -83,6 +91,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.fail_above
 @strict_option
 @options.judging
+@options.metrics
 @options.settings
 @options.limits("each workload", defaults.MAX_SECONDS)
 @options.soak
@@ -103,7 +112,7 @@ def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     compared with itself under different settings. Two saved results, or other files that `truetick show`
     opens, are compared without running anything.
     """
-    if strict and not given["fail_above"]:
-        raise UsageError("--strict needs --fail-above. Add a limit, as in --fail-above 5%.")
+    if strict and not (given["fail_above"] or given["budget"] or given["fail_if_outputs_differ"]):
+        raise UsageError("--strict needs --fail-above or --budget. Add a limit, as in --fail-above 5%.")
     result = cast("Comparison", deliver(truetick.compare, *workloads, **given))
-    exit_for((change.gate.outcome for change in result.summary.comparisons if change.gate), strict)
+    exit_for((change.outcome for change in result.summary.comparisons), strict)

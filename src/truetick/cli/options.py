@@ -8,13 +8,14 @@ import click
 
 from truetick.catalog import defaults
 from truetick.catalog.defaults import as_typed
-from truetick.catalog.metrics import gateable
+from truetick.catalog.metrics import LATENCY
 from truetick.catalog.settings import SETTINGS, Group
 from truetick.cli.sections import SectionedCommand, SectionOption
 
 Decorator = Callable[[Any], Any]
 
 _SECTIONS: dict[Group, str] = {
+    "metrics": "Metrics",
     "runtime": "Runtime and device",
     "workload": "Inputs and run conditions",
     "place": "Environment and target",
@@ -46,7 +47,8 @@ def stacked(*decorators: Any) -> Decorator:
 def setting(name: str, help: str | None = None) -> Decorator:
     """The flag of an entry in the catalog."""
     described = SETTINGS[name]
-    help = (help or described.help) + (f" Default: {described.default}." if described.default else "")
+    default = LATENCY if name == "metric" else described.default
+    help = (help or described.help) + (f" Default: {default}." if default else "")
     option = partial(under(_SECTIONS[described.group]), described.flag, described.attribute, help=help)
     if described.default is False:
         return option(is_flag=True, default=None)
@@ -86,6 +88,15 @@ workloads = stacked(
     click.argument("workloads", metavar="[WORKLOAD]...", nargs=-1, type=click.Path()),
     click.option("--cmd", metavar="COMMAND", multiple=True, help="Time a shell command as a workload."),
 )
+metrics = stacked(
+    _groups("metrics"),
+    under(_SECTIONS["metrics"])(
+        "--budget",
+        metavar="NAME=BOUND",
+        multiple=True,
+        help="Exit with status 1 if a metric is confidently worse than BOUND, as in p99=20ms or memory=500MB.",
+    ),
+)
 settings = _groups("runtime", "workload", "place", "board")
 recording = _groups("units")
 self_timed = _groups("self-timed")
@@ -113,6 +124,12 @@ judging = stacked(
         "Default: chosen by data type.",
     ),
     _verdict(
+        "--fail-if-outputs-differ",
+        is_flag=True,
+        default=None,
+        help="Exit with status 1 if outputs differ by more than the tolerance.",
+    ),
+    _verdict(
         "--explain/--no-explain",
         default=True,
         help="Profile the old and new versions to find which operators changed. Default: --explain.",
@@ -120,8 +137,8 @@ judging = stacked(
 )
 fail_above = click.option(
     "--fail-above",
-    metavar="PERCENT",
+    metavar="[NAME=]PERCENT",
     multiple=True,
-    help="Exit with status 1 if a workload is confidently more than PERCENT slower."
-    + "".join(f" {name}=PERCENT limits that metric." for name in gateable()[1:]),
+    help="Exit with status 1 if a workload is confidently more than PERCENT slower. With NAME, as in "
+    "memory=10%, the limit is on that metric.",
 )

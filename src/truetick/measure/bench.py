@@ -2,20 +2,29 @@
 
 import math
 
+from msgspec import UNSET
+
 from truetick.analysis.compare.ageing import leak_findings, slowdown_findings
+from truetick.analysis.metrics.figures import figure, figures, metrics_of
+from truetick.analysis.metrics.limits import budget_findings
+from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
-from truetick.analysis.samples.latency import median_interval, summarise_latency
+from truetick.analysis.samples.latency import summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding, wandering_findings
 from truetick.catalog import defaults
+from truetick.catalog.metrics import LATENCY
 from truetick.errors import Interrupted, WorkloadError
+from truetick.measure.goals import require_metrics
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.long_run import Age, run_long
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
 from truetick.measure.warmup import DeadClock
 from truetick.quantities import counted
+from truetick.results.gate import worst_outcome
 from truetick.results.measurement import Measurement
 from truetick.results.method import LongRun
+from truetick.results.metrics import Budget
 from truetick.results.readings import Series
 from truetick.targets.interfaces import Launcher, Turn
 
@@ -57,6 +66,7 @@ class _Bench:
         self._limit = limits.max_time or max(LONGEST_DEFAULT_SECONDS, 2 * limits.min_time)
         self._process_seconds = min(max(_PROCESS_SECONDS, limits.min_time / _PROCESSES), self._limit / 12)
         self._samples = 0
+        self._goals = limits.goals
         #: When a drift was first seen. It is reported only if it lasts until twice that time.
         self._drift_seen: float | None = None
         self._soaked: tuple[list[Series], LongRun] | None = None
@@ -87,7 +97,9 @@ class _Bench:
         summary = summarise_latency(processes, subject.clocks)
         if summary is None or summary.max <= 0:
             return None
-        findings = [*side.findings, *audit_machine(subject, processes)]
+        summary.metrics = figures(side.record())
+        summary.budgets = [self._explained(budget) for budget in self._budgets()] or UNSET
+        findings = [*budget_findings(summary.budgets or []), *side.findings, *audit_machine(subject, processes)]
         if summary.count < side.loaded.input_sets:
             subject.notes.append(
                 f"Only {summary.count} of the {side.loaded.input_sets} inputs were timed. "
@@ -106,6 +118,20 @@ class _Bench:
             summary=summary, subject=subject, processes=processes, findings=findings, interrupted=interrupted
         )
 
+    def _budgets(self) -> list[Budget]:
+        return self._goals.held_to_budgets(self.side.record(), self._limits.alpha)
+
+    def _explained(self, budget: Budget) -> Budget:
+        quantile = metrics_of(self.side.subject)[budget.name].quantile
+        needed = fewest_runs(quantile, self._limits.alpha) if quantile else 0
+        if budget.outcome == "undecided":
+            budget.outlook = (
+                f"The {budget.name} needs at least {needed:,} runs, and had {self._samples:,}."
+                if self._samples < needed
+                else "It could be on either side of the budget."
+            ) + f" Raise {'--runs' if self._limits.runs else self._limits.time_option}."
+        return budget
+
     def _elapsed(self) -> float:
         return self._now() - self._began
 
@@ -115,6 +141,8 @@ class _Bench:
             live.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
             self._time(live, runs)
             live.read_usage()
+        if len(self.side.processes) == 1:
+            require_metrics(self._goals.names, self.side.record())
         done = counted(len(self.side.processes), "process")
         report_status(f"{self.side.subject.label}: {done}, {counted(self._samples, 'sample')}")
 
@@ -128,7 +156,7 @@ class _Bench:
                 return done < runs
             if self._elapsed() >= self._limit:
                 return done == 0
-            return done < max(_FEWEST_RUNS_IN_A_PROCESS, input_sets) or (
+            return done < max(_FEWEST_RUNS_IN_A_PROCESS, input_sets, self._runs_for_a_tail()) or (
                 self._elapsed() < deadline and done < most
             )
 
@@ -143,6 +171,10 @@ class _Bench:
             done += count
             self._samples += count
 
+    def _runs_for_a_tail(self) -> float:
+        """In one process, which leaves time for the others."""
+        return min(self._goals.runs, self._limit / 1.5 / self.side.pace.cost) / _PROCESSES
+
     def _is_done(self, next_ends: float) -> bool:
         side, limits = self.side, self._limits
         timed = [process for process in side.processes if process.turns]
@@ -150,14 +182,22 @@ class _Bench:
             return True
         if self._elapsed() < limits.min_time:
             return False
+        # Where the slow runs are asked about, a default budget has room for twice the runs that they take.
+        usual = max(DEFAULT_SECONDS, 2 * self._goals.runs * side.pace.cost)
         if len(timed) < _PROCESSES:
-            return len(timed) >= _FEWEST_PROCESSES and next_ends > (limits.max_time or DEFAULT_SECONDS)
+            return len(timed) >= _FEWEST_PROCESSES and next_ends > (limits.max_time or usual)
+        if self._goals.budgets:
+            return next_ends > (limits.max_time or usual) or worst_outcome(self._budgets()) != "undecided"
         drift = side.drift()
         if drift and self._look_further(drift, limits.max_time or DEFAULT_SECONDS):
             return False
         if next_ends > (limits.max_time or defaults.BENCH_SECONDS) or drift:
             return True
-        return median_interval(timed, side.subject.clocks).half_width <= math.log1p(limits.threshold)
+        name = self._goals.metric
+        found, threshold = figure(name, side.record()), limits.threshold if name == LATENCY else self._goals.threshold_of(name)
+        if not found or found.low is None or found.high is None:
+            return False
+        return found.high - found.low <= 2 * threshold * abs(found.value)
 
     def _look_further(self, drift: Drift, budget: float) -> bool:
         if drift.within_process and drift.late < drift.early:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from truetick.analysis.compare.verdict import Judgement
+from truetick.catalog.metrics import LATENCY
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Limits, shares
 from truetick.measure.pairs.conclusion import conclude
@@ -16,6 +17,8 @@ from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.
 _PAIRS_IN_A_DEFAULT_BUDGET = 8
+#: And this many, where the slow runs are asked about.
+_PAIRS_FOR_A_TAIL = 24
 #: Unless --max-time offers more, a change that is beyond doubt is sharpened for no longer than this.
 _PATIENCE_SECONDS = 7.0
 _GLANCE_SECONDS = 0.5
@@ -43,7 +46,7 @@ def conduct(
         return result
 
     try:
-        gather(pairing, is_known, may_clear)
+        gather(pairing, is_known, may_clear, confirms_metrics=True)
     except KeyboardInterrupt:
         raise Interrupted(so_far(interrupted=True) if pairing.pairs else None) from None
     except WorkloadError as error:
@@ -60,10 +63,11 @@ def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
     return is_plain and not pairing.limits.max_time and pairing.seconds >= _PATIENCE_SECONDS
 
 
-def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = None) -> None:
+def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = None, confirms_metrics: bool = False) -> None:
     """The interval stays valid however `is_known` looks at it.
 
-    `may_clear` says whether the candidate looks set to be cleared, which takes a long run first.
+    `may_clear` says whether the candidate looks set to be cleared, which takes a long run first. With
+    `confirms_metrics`, it goes on for any other metric that looks much worse.
     """
     limits, pairs = pairing.limits, pairing.pairs
     counts = shares(limits.runs, USUAL_PAIRS + 1) if limits.runs else []
@@ -74,6 +78,8 @@ def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = No
             return pairing.lacks_long_run
         if may_clear:
             return may_clear(judgement)
+        if not limits.goals.is_about_time:
+            return bool(limits.soak)
         is_small = judgement.verdict == "undecided" and judgement.interval.centre < small
         return is_small or wants_long_run(judgement, pairing)
 
@@ -87,8 +93,8 @@ def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = No
             long_run, seconds_left = False, seconds_left if counts else _seconds_left(pairing)
             continue
         judgement = pairing.judge()
-        ratio = math.exp(judgement.interval.centre)
-        report_status(f"{counted(len(pairs), 'pair')}: {ratio:.3f}x, {judgement.verdict}")
+        so_far = f": {math.expm1(judgement.interval.centre):+.1%}, {judgement.verdict}"
+        report_status(counted(len(pairs), "pair") + (so_far if limits.goals.metric == LATENCY else ""))
         if counts:
             if len(pairs) == len(counts):
                 return None
@@ -102,7 +108,9 @@ def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = No
         long_run = fits and (len(pairs) > 1 or is_free) and needs_long_run(judgement)
         if long_run and is_free:
             seconds_left += pairing.long_run_seconds
-        if not long_run and (is_over or pairing.pair_seconds > seconds_left):
+        if not long_run and pairing.pair_seconds > seconds_left:
+            return None
+        if not long_run and is_over and not (confirms_metrics and pairing.metrics.wants_another_pair()):
             return None
 
 
@@ -117,6 +125,7 @@ def wants_long_run(judgement: Judgement, pairing: Pairing) -> bool:
 
 
 def _seconds_left(pairing: Pairing) -> float:
-    usual = (_PAIRS_IN_A_DEFAULT_BUDGET + 0.5) * pairing.pair_seconds + pairing.long_run_seconds
+    pairs = _PAIRS_FOR_A_TAIL if pairing.limits.goals.runs else _PAIRS_IN_A_DEFAULT_BUDGET
+    usual = (pairs + 0.5) * pairing.pair_seconds + pairing.long_run_seconds
     budget = pairing.limits.max_time or min(max(DEFAULT_SECONDS, usual), LONGEST_DEFAULT_SECONDS)
     return budget - pairing.charged_seconds

@@ -14,6 +14,7 @@ from truetick.catalog.metrics import LATENCY
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.detect import level_stated, read_file, require_measured, run_times
+from truetick.measure.limits import Limits
 from truetick.quantities import first_few, format_time
 from truetick.results.comparison import Change, Comparison, ComparisonSummary, Side, Sides
 from truetick.results.document import Failure, Finding
@@ -41,12 +42,11 @@ class _File(NamedTuple):
     named: bool
 
 
-def compare_files(
-    paths: list[str], threshold: float, hints: Hints, fail_above: Mapping[str, float]
-) -> Comparison:
+def compare_files(paths: list[str], limits: Limits, hints: Hints) -> Comparison:
     """Each file against the first."""
-    for name in fail_above.keys() - {LATENCY}:
-        raise UsageError(f"Files are compared by their latency alone. To gate {name}, give the workloads.")
+    goals, threshold, fail_above = limits.goals, limits.threshold, limits.goals.fail_above
+    if goals.names != [LATENCY] or goals.budgets or goals.outputs_must_agree:
+        raise UsageError("Files are compared by their latency alone. To gate anything else, give the workloads.")
     baseline, *candidates = (
         _results_in(path, name, hints) for path, name in zip(paths, _short_names(paths), strict=True)
     )

@@ -1,11 +1,12 @@
 """How much measuring to do."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from truetick.analysis.intervals import ALPHA
 from truetick.catalog import defaults
+from truetick.measure.goals import Goals
 
 DEFAULT_SECONDS = defaults.MAX_SECONDS
 #: A default budget stretches for slow work, up to this.
@@ -37,6 +38,7 @@ class Limits:
     glance: bool = False
     #: Sides that load the same code are a mistake. In a suite they are only an entry that a change missed.
     must_differ: bool = True
+    goals: Goals = field(default_factory=Goals)
 
     def new_random(self) -> random.Random:
         return random.Random(self.seed)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from statistics import fmean
 
 from msgspec import UNSET
 
 from truetick.analysis.compare.logs import Log
+from truetick.analysis.metrics.figures import is_constant
 from truetick.analysis.samples.steadiness import Drift, find_drift
 from truetick.importers.live import import_trace
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
@@ -65,6 +67,12 @@ class SideState:
         """The user's own, which may keep state or wait, as a model does not."""
         return self.subject.workload.kind in ("function", "callable")
 
+    @property
+    def needs_outputs(self) -> bool:
+        """Once processes have agreed on the score, the later ones are spared the work."""
+        scores = [score for process in self.processes if (score := process.get("score")) is not None]
+        return self.wants_outputs or (bool(self.launcher.on_host.score) and not is_constant(scores))
+
     def lead_in(self) -> int:
         pace = self.pace
         return (
@@ -88,13 +96,13 @@ class LiveProcess:
         self.runner = runner
         self.record = Process(forked=runner.is_forked or UNSET)
         self._fresh = fresh
-        self._tracing = False
+        self._tracing = self._has_loaded = False
         #: Some turn kept more than one core busy.
         self.went_parallel = False
 
     def wait(self) -> None:
-        if self._fresh:
-            self.side.loaded = self.runner.wait()
+        if self._fresh and not self._has_loaded:
+            self.side.loaded, self._has_loaded = self.runner.wait(), True
             self.record.load_ns = self.side.loaded.load_ns
 
     def warm_up(self, seconds: float) -> None:
@@ -103,19 +111,20 @@ class LiveProcess:
         is_first = not hasattr(side, "pace")
         side.processes.append(process)
         if not self._fresh:
-            if side.wants_outputs and side.subject.workload.kind == "callable":
+            if side.needs_outputs and side.subject.workload.kind == "callable":
                 runner.first_run(keep_outputs=True)
                 self._read_outputs()
             return
         deadline = side.launcher.now() + seconds - side.output_seconds
-        first_run = runner.first_run(side.wants_outputs)
+        first_run = runner.first_run(side.needs_outputs)
         if is_first or side.launcher.can_restart:
             process.first_run = first_run
-        if side.wants_outputs:
+        if side.needs_outputs:
             self._read_outputs()
         deadline += side.output_seconds
         if is_first:
             side.subject = runner.describe()
+            side.subject.items = side.launcher.on_host.items or UNSET
             side.pace = learn_pace(runner, side.loaded, first_run, process.warmup, side.launcher, deadline)
         else:
             repeat_warmup(runner, side.pace, process.warmup)
@@ -141,8 +150,10 @@ class LiveProcess:
         """Before any tracing, which takes memory and prints messages of its own."""
         usage = self.runner.usage()
         self.record.machine = usage.machine
-        for metric, value in usage.values.items():
+        size = self.side.subject.footprint.get("flash") or self.side.launcher.on_host.size
+        for metric, value in (({"size": size} if size else {}) | usage.values).items():
             self.record.set(metric, value)
+        self.side.subject.recorded = (self.side.subject.recorded or {}) | usage.recorded or UNSET
         self.side.log.add(usage.log)
         self.side.findings |= dict.fromkeys(usage.findings)
         self.side.clock_speed = usage.clock_speed
@@ -170,8 +181,10 @@ class LiveProcess:
         began = side.launcher.now()
         if outputs[0].values:
             outputs += map(self.runner.outputs, range(1, side.loaded.input_sets))
+        if score := side.launcher.on_host.score:
+            self.record.set("score", fmean(map(score, range(len(outputs)), outputs)))
         side.output_seconds += side.launcher.now() - began
-        side.outputs.append(outputs)
+        side.outputs += [outputs] if side.wants_outputs else []
         side.wants_outputs = False
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from truetick.errors import UsageError
 from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import History, bisect
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.plan.choices import Choices, make_request, package_choice
 from truetick.plan.revisions import job_for, named_files
@@ -80,6 +81,7 @@ def run_bisection(
     # More time resumes the same search.
     keyed = {name: getattr(limits, name) for name in _KEYED_LIMITS} | {"max_time": None}
     keyed |= {"soak": limits.soak} if limits.soak else {}
+    keyed |= {} if replace(limits.goals, threshold=None) == Goals() else {"goals": asdict(limits.goals)}
     recipe = [os.getcwd(), line[0].label, line[-1].label, len(line), scan, keyed, *map(_identity, requests)]
     folder = folder_for("searches", recipe)
     with locked(folder, "running the same search"), exclusive(settings.on):

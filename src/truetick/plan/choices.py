@@ -107,8 +107,8 @@ def make_request(source: WorkloadSource, choices: Choices, label: str) -> Reques
             getattr(settings, table)[name] = setting.parse(value, f"{setting.flag} {name}")
         else:
             setattr(settings, table, setting.parse(value, setting.flag))
-    hook = choices.get("before_each")
-    return Request(source, settings, label, arrays, arguments, hook if callable(hook) else None)
+    hook, score = (given if callable(given := choices.get(key)) else None for key in ("before_each", "score"))
+    return Request(source, settings, label, arrays, arguments, hook, score)
 
 
 def describe_value(value: object) -> str:

@@ -43,8 +43,6 @@ def profile_job(job: Job, limits: Limits) -> Profile:
         return profile(launcher, limits)
 
 
-def compare_jobs(
-    baseline: Job, candidate: Job, limits: Limits, fail_above: Mapping[str, float]
-) -> Comparison:
+def compare_jobs(baseline: Job, candidate: Job, limits: Limits) -> Comparison:
     with launchers_for(baseline, candidate) as (old, new):
-        return gate(old, new, limits, fail_above) if fail_above else compare(old, new, limits)
+        return (gate if limits.goals.is_gate else compare)(old, new, limits)

@@ -1,12 +1,14 @@
 """Reads the options that say how much measuring to do."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from truetick.catalog import defaults
-from truetick.catalog.metrics import LATENCY, gateable
+from truetick.catalog.metrics import LATENCY
 from truetick.catalog.parsers import whole_number
 from truetick.errors import UsageError, unknown
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.plan.choices import as_list
 from truetick.quantities import parse_seconds, parse_share
@@ -19,21 +21,24 @@ def parse_limits(
     threshold: Any = None,
     tolerance: Any = None,
     explain: bool = True,
-    limit: float | None = None,
+    goals: Goals | None = None,
     soak: Any = None,
 ) -> Limits:
-    """Under a gate's `limit`, no change that is past it may count as too small to matter."""
-    usual = min(Limits.threshold, limit or Limits.threshold)
+    """`threshold` is that of the metric that the answer goes by."""
+    goals = replace(goals or Goals(), threshold=None if threshold is None else parse_share(threshold, "--threshold"))
     limits = Limits(
         max_time=None if max_time is None else positive_seconds(max_time, "--max-time"),
         min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
         runs=None if runs is None else whole_number(runs, "--runs"),
-        threshold=usual if threshold is None else parse_share(threshold, "--threshold"),
+        threshold=goals.threshold_of(LATENCY),
         tolerance=_tolerance(tolerance),
         explain=explain,
         soak=None if soak is None else positive_seconds(soak, "--soak"),
+        goals=goals,
     )
-    if limits.threshold == 0:
+    if goals.outputs_must_agree and limits.tolerance == "off":
+        raise UsageError("--fail-if-outputs-differ cannot be combined with --tolerance off. Remove one of them.")
+    if goals.threshold == 0:
         raise UsageError(
             "--threshold must be above zero, because no measurement can show that nothing changed at all. "
             "Give a percentage such as 1%."
@@ -44,20 +49,6 @@ def parse_limits(
     if limits.max_time and limits.min_time > limits.max_time:
         raise UsageError("--min-time is longer than --max-time. Change one of them.")
     return limits
-
-
-def parse_fail_above(value: Any) -> dict[str, float]:
-    """How much worse each metric may get. A share with no name is the latency's."""
-    allowed = {}
-    for entry in value.items() if isinstance(value, Mapping) else as_list(value):
-        named = isinstance(entry, str) and "=" in entry
-        name, share = (
-            entry if isinstance(entry, tuple) else entry.split("=", 1) if named else (LATENCY, entry)
-        )
-        if name not in gateable():
-            raise unknown("metric for --fail-above", name, gateable())
-        allowed[name] = parse_share(share, "--fail-above")
-    return allowed
 
 
 def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()) -> float:

@@ -70,7 +70,7 @@ def job_for(request: Request, timeout: float) -> Job:
     move.check_use()
     # People know it by the name that they gave it, which is the same at every revision.
     workload = msgspec.structs.replace(job.workload, name=name_of(request.source))
-    return replace(job, workload=workload, notes=(*job.notes, *move.notes))
+    return replace(job, workload=workload, notes=(*job.notes, *move.notes), size=job.size or move.artifact_size)
 
 
 def named_files(request: Request) -> list[str]:
@@ -101,6 +101,7 @@ class WorktreeRequest:
         self._root = repository.root
         self._copied: set[str] = set()
         self.notes: list[str] = []
+        self.artifact_size: int | None = None
         self._commit = repository.commit(settings.git, "git=")
         if settings.git != self._commit:
             note_uncommitted(repository, self._commit)
@@ -198,6 +199,7 @@ class WorktreeRequest:
             if not path.is_file():
                 message = f"The build of {self._commit[:10]} made no {source.path}. Check --artifact."
                 raise WorkloadError(f"{message} See {self._tree.with_name('build.log')}.")
+            self.artifact_size = path.stat().st_size
             is_model_file = is_runnable(path.name) or self._request.settings.runtime
             return (
                 str(path)

@@ -48,6 +48,8 @@ class OverRevisions:
     levels: Mapping[str, float]
     #: By the revision that made each.
     steps: Mapping[str, Estimated]
+    #: The revisions among those that made it better.
+    fixes: Sequence[str]
     threshold: float
     title: str
     caption: str

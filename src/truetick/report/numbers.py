@@ -112,7 +112,8 @@ def change_cells(estimate: Estimated, least_decimals: int = 0) -> tuple[Number, 
     """
     ratio, low, high = estimate.ratio, estimate.low, estimate.high
     if not (low and high):
-        return Number(ratio, format_change), ""
+        end, way = (low, "more") if low else (high, "less")
+        return Number(ratio, format_change), f"{format_change(end, is_bound=True)} or {way}" if end else ""
     # Near -100% the leading nines say nothing, so they are not counted.
     most = max(2, -math.floor(math.log10(ratio))) if ratio < 10 else 0
     decimals = min(most, max(least_decimals, _decimals_for(50 * (high - low))))

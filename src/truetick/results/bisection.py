@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from truetick.results.comparison import Change, Comparison, OperatorChange
 from truetick.results.document import Document, Failure
@@ -96,6 +96,8 @@ class BisectionSummary(Struct, kw_only=True):
     #: In the range's main line, with both ends.
     revisions: int
     scan: bool = False
+    #: What every ratio here is of, if not the latency.
+    metric: str | UnsetType = UNSET
 
 
 class Bisection(Document, tag="bisection", kw_only=True):

@@ -6,14 +6,15 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
-from truetick.results.gate import Gate
+from truetick.results.gate import Gate, GateOutcome, worst_outcome
 from truetick.results.method import LongRun, Method
-from truetick.results.metrics import MetricChange
+from truetick.results.metrics import Budget, MetricChange, MetricVerdict
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 
 Verdict = Literal["slower", "faster", "same", "undecided"]
+VERDICT_OF: dict[MetricVerdict, Verdict] = {"worse": "slower", "better": "faster", "same": "same", "undecided": "undecided"}
 Factor = Annotated[float, Meta(gt=0)]
 
 
@@ -62,6 +63,18 @@ class Explanation(Struct, kw_only=True):
     total: OperatorChange
 
 
+class OutputAccuracy(Struct, kw_only=True):
+    """One output of the candidate against the baseline's, over all inputs."""
+
+    name: str
+    #: The largest absolute difference.
+    max_error: float
+    #: The lowest over the inputs. None for a single number.
+    cosine: float | None
+    #: For class scores: the share of predictions in which both sides rank the same class first.
+    top1: float | None
+
+
 class OutputCheck(Struct, kw_only=True):
     status: Literal["agree", "differ", "not-compared"]
     text: str
@@ -72,6 +85,8 @@ class OutputCheck(Struct, kw_only=True):
     inputs: int | UnsetType = UNSET
     differing: int | UnsetType = UNSET
     worst: str | UnsetType = UNSET
+    #: Of the outputs that are arrays of numbers on both sides, the least accurate first.
+    accuracy: list[OutputAccuracy] | UnsetType = UNSET
 
 
 class LogMessage(Struct, frozen=True):
@@ -117,7 +132,13 @@ class Change(Struct, kw_only=True):
     logs: list[LogMessage] = []
     #: Only where a limit was set. Of several, it is the one that fared worst.
     gate: Gate | None = None
+    #: All of them, where there are several.
+    gates: list[Gate] | UnsetType = UNSET
+    #: On the candidate.
+    budgets: list[Budget] | UnsetType = UNSET
     metrics: list[MetricChange] | UnsetType = UNSET
+    #: The one that the headline goes by, if not the latency. `verdict` and `ratio` are always the latency's.
+    metric: str | UnsetType = UNSET
     method: Method | UnsetType = UNSET
     #: The baseline's and the candidate's. Empty where none was made.
     long_runs: list[LongRun] | UnsetType = UNSET
@@ -125,6 +146,30 @@ class Change(Struct, kw_only=True):
     def __post_init__(self) -> None:
         if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):
             raise ValueError("a ratio lies outside its own interval")
+
+    @property
+    def headline(self) -> MetricChange | None:
+        """None where that is the latency."""
+        return next((each for each in self.metrics or () if each.name == self.metric), None)
+
+    @property
+    def leading(self) -> "Change | MetricChange":
+        """The record with the headline's ratio and interval."""
+        return self.headline or self
+
+    @property
+    def leading_verdict(self) -> Verdict:
+        """The headline's, in which `slower` stands for worse."""
+        return VERDICT_OF[self.headline.verdict] if self.headline else self.verdict
+
+    @property
+    def all_gates(self) -> list[Gate]:
+        return self.gates or ([self.gate] if self.gate else [])
+
+    @property
+    def outcome(self) -> GateOutcome | None:
+        """The worst of its gates' and budgets', if it has any."""
+        return worst_outcome([*self.all_gates, *(self.budgets or ())])
 
     @property
     def title(self) -> str:

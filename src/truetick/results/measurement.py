@@ -9,7 +9,7 @@ from truetick.quantities import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
 from truetick.results.method import LongRun
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import Budget, MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 
@@ -56,8 +56,8 @@ class Latency(Struct, kw_only=True):
     modes: list[Mode] = []
     #: With --device.
     device: DeviceTimes | None = None
-    #: Those that have no field above.
     metrics: list[MetricValue] | UnsetType = UNSET
+    budgets: list[Budget] | UnsetType = UNSET
     #: With --soak.
     long_run: LongRun | UnsetType = UNSET
 
@@ -82,12 +82,15 @@ class Latency(Struct, kw_only=True):
         return float(getattr(self, self.basis))
 
     def all_metrics(self) -> list[MetricValue]:
-        in_fields = [
-            MetricValue(name, metric.unit or self.unit, value)
+        """With those that an older or another tool's file holds only in the fields above."""
+        in_fields = {
+            name: MetricValue(
+                name=name, unit=metric.unit or self.unit, value=value, counts="runs" if metric.unit == "1/s" else UNSET
+            )
             for name, metric in METRICS.items()
             if metric.summary_field and (value := getattr(self, metric.summary_field)) is not None
-        ]
-        return in_fields + (self.metrics or [])
+        }
+        return list((in_fields | {metric.name: metric for metric in self.metrics or ()}).values())
 
 
 class Measurement(Document, tag="measurement", kw_only=True):

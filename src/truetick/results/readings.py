@@ -39,6 +39,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     queued_ns: int | None = None
     #: Time in which none of the workload's threads ran or was ready to: it slept, or waited for something.
     idle_ns: int | None = None
+    #: By metric, the sum of the values that its runs gave, and their number.
+    totals: dict[str, tuple[float, Positive]] = {}
     corrections: list[Correction] = []
     #: With --device.
     device: DeviceReadings | None = None
@@ -83,11 +85,11 @@ class Process(Struct, kw_only=True):
     values: dict[str, float] | UnsetType = UNSET
 
     def get(self, metric: str) -> float | None:
-        own = METRICS[metric].process_field
+        own = metric in METRICS and METRICS[metric].process_field
         return getattr(self, own) if own else (self.values or {}).get(metric)
 
     def set(self, metric: str, value: float) -> None:
-        if own := METRICS[metric].process_field:
+        if own := metric in METRICS and METRICS[metric].process_field:
             setattr(self, own, value)
         else:
             self.values = (self.values or {}) | {metric: value}

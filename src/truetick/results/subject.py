@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from msgspec import Struct, defstruct, field
+from msgspec import UNSET, Struct, UnsetType, defstruct, field
 
 from truetick.catalog.settings import SETTINGS, SettingFields
 from truetick.results.clock import Clock
 from truetick.results.device import Device
+from truetick.results.metrics import RecordedMetric
 
 
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -88,3 +89,7 @@ class Subject(Struct, kw_only=True):
     footprint: dict[str, int] = {}
     #: Plain statements of what a sample does and does not include.
     notes: list[str] = []
+    #: In each run, with --items.
+    items: float | UnsetType = UNSET
+    #: The workload's own metrics.
+    recorded: dict[str, RecordedMetric] | UnsetType = UNSET

@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 
 from truetick.analysis.intervals import fewest_values
+from truetick.analysis.metrics.shifts import worse_by
 from truetick.measure.limits import DEFAULT_SECONDS
 from truetick.measure.long_run import Age
 from truetick.suite.task import OUT_OF_TIME, EntryResult, SuiteLimits, Task, unmeasured
@@ -44,7 +45,10 @@ class Agenda:
             if glance is None or glance.entry.gate is None:
                 # It is likelier to have regressed than one that looked unchanged.
                 return (1, 0) if may_glance else (2, 0 if task.is_touched else 0.01)
-            excess = math.log(glance.entry.gate.ratio / (1 + glance.entry.gate.limit))
+            gate = glance.entry.gate
+            # Which way is worse differs among metrics, so any large change in another one counts.
+            change = worse_by(1, gate.ratio, "lower")
+            excess = (abs(change) if gate.metric else change) - math.log1p(gate.limit)
             return 0 if excess > _ALARMING else 2, -excess
 
         return sorted(self._waiting, key=rank)

@@ -16,14 +16,19 @@ from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import target_for
 from truetick.errors import UsageError, unknown
 from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
-from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.goals import parse_goals, refuse_unmeasurable
+from truetick.measure.goals import Goals
+from truetick.catalog.defaults import FAIL_ABOVE
+from truetick.workloads.request import Artifact, Command, WorkloadSource
 
 SourceKind = Literal["workload", "cmd", "artifact"]
 
 _KINDS: tuple[SourceKind, ...] = ("workload", "cmd", "artifact")
 _LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain")
+_BOUNDS, _OUTPUTS = ("fail_above", "budget"), "fail_if_outputs_differ"
 #: Keys that are no setting of a workload.
-_OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
+_OPTIONS = (*_LIMITS, "timeout", *_BOUNDS, _OUTPUTS, "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
 _SETTINGS = tuple(name for name in SETTINGS if name not in ("git", "repo"))
 _LISTS = ("requirements", *_KINDS, *(name for name, setting in SETTINGS.items() if setting.takes_list))
@@ -54,8 +59,14 @@ def settings_in(values: Choices) -> Choices:
     return {key: value for key, value in values.items() if key.partition(".")[0] not in _OPTIONS}
 
 
-def fail_above_in(values: Choices) -> dict[str, float]:
-    return parse_fail_above([value for key, value in values.items() if key.startswith("fail_above")])
+def goals_in(values: Choices) -> Goals:
+    """The metric that the entry goes by always has a limit."""
+    fail_above, budget = ([v for key, v in values.items() if key.partition(".")[0] == table] for table in _BOUNDS)
+    return parse_goals(values.get("metric"), [FAIL_ABOVE, *fail_above], budget, values.get(_OUTPUTS, False))
+
+
+def source_of(kind: SourceKind, text: str) -> WorkloadSource:
+    return Command(text) if kind == "cmd" else Artifact(text) if kind == "artifact" else text
 
 
 def limits_in(values: Choices) -> dict[str, Any]:
@@ -132,7 +143,10 @@ def _expand(
         words += [_cell_label(key, value) for key, value in varied.items()]
         entry = SuiteEntry(" ".join(filter(None, words)), kind, source, own | _read_values(varied), defaults)
         try:
-            parse_limits(**limits_in(entry.values))
+            goals = parse_limits(**limits_in(entry.values), goals=goals_in(entry.values)).goals
+            if check_files:
+                request = make_request(source_of(kind, source), settings_in(entry.values), entry.name)
+                refuse_unmeasurable(goals, [request])
         except UsageError as error:
             raise UsageError(re.sub(_FLAG, lambda flag: _spelled(flag[1]), str(error))) from None
         yield entry
@@ -183,7 +197,7 @@ def _with_known(table: Any, extra: list[str]) -> dict[str, Any]:
 
 def _takes_names(key: str) -> bool:
     head = _spelled(key).partition(".")[0]
-    return is_table(head) or head == "fail_above"
+    return is_table(head) or head in _BOUNDS
 
 
 def _dotted(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -217,7 +231,7 @@ def _read_values(table: dict[str, Any]) -> Choices:
             )
         if head != key and not _takes_names(key):
             raise UsageError(f"{head} takes a value, not a table.")
-        if isinstance(value, bool) and head not in ("arg", "explain"):
+        if isinstance(value, bool) and head not in ("arg", "explain", _OUTPUTS):
             value = str(value).lower()
         try:
             values |= _read_value(key, value)
@@ -232,10 +246,10 @@ def _read_value(key: str, value: Any) -> Choices:
     head, _, name = key.partition(".")
     if key in ("with", "requirements", "board") and not all(isinstance(text, str) for text in as_list(value)):
         raise UsageError(f"{key} takes text, not {value!r}.")
-    if head == "fail_above":
+    if head in _BOUNDS:
         # As text, 0.5 is as ambiguous here as on the command line.
         text = f"{name}={value}" if name else str(value)
-        parse_fail_above(text)
+        parse_goals(name or None, *((text, None) if head == "fail_above" else (None, text)))
         return {key: text}
     if key not in _OPTIONS:
         choices = flatten({key: value})
@@ -244,8 +258,8 @@ def _read_value(key: str, value: Any) -> Choices:
         if settings.runtime is not None:
             runtime_named(settings.runtime)
         return choices
-    if key == "explain" and not isinstance(value, bool):
-        raise UsageError(f"explain takes true or false, not {value!r}.")
+    if key in ("explain", _OUTPUTS) and not isinstance(value, bool):
+        raise UsageError(f"{key} takes true or false, not {value!r}.")
     if key == "threshold":
         value = str(value)
     if key == "timeout":

@@ -23,7 +23,7 @@ from truetick.errors import Error, UsageError
 from truetick.plan.choices import Choices, as_list, package_choice
 from truetick.plan.revisions import named_files
 from truetick.results.document import Finding
-from truetick.suite.file import SuiteEntry, fail_above_in, limits_in, parse_suite, settings_in
+from truetick.suite.file import SuiteEntry, goals_in, limits_in, parse_suite, settings_in
 from truetick.suite.task import Task, Version, request_for
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def plan_measurements(entries: Sequence[SuiteEntry]) -> list[Task]:
     """They run in the checkout, but for those that need a build, which never touches it."""
     built = {e.name for e in entries if _needs_worktree(e, e.values)}
     revision = this_revision() if built else None
-    return [_task(e, _version(e, e.values, revision if e.name in built else None)) for e in entries]
+    return _sharing_alpha([_task(e, _version(e, e.values, revision if e.name in built else None)) for e in entries])
 
 
 def plan_comparisons(
@@ -58,9 +58,13 @@ def plan_comparisons(
             is_rebuilt = task.baseline.choices | {"git": None} != task.candidate.choices | {"git": None}
             task.is_touched = is_rebuilt or bool(entry.file and new.name_of(entry.file) in changed)
         tasks.append(task)
-    compared = [task for task in tasks if task.baseline]
-    for task in compared:
-        task.alpha = alpha_for(sum(len(each.fail_above) for each in compared))
+    return _sharing_alpha(tasks)
+
+
+def _sharing_alpha(tasks: list[Task]) -> list[Task]:
+    chances = sum(task.goals.chances if task.baseline else len(task.goals.budgets) for task in tasks)
+    for task in tasks:
+        task.alpha = alpha_for(chances)
     return tasks
 
 
@@ -144,7 +148,7 @@ def _task(entry: SuiteEntry, candidate: Version) -> Task:
         candidate=candidate,
         limits=limits_in(values),
         timeout=values.get("timeout"),
-        fail_above={LATENCY: defaults.FAIL_ABOVE} | fail_above_in(values),
+        goals=goals_in(values),
         board=values.get("board") or str(values.get("on", "local")),
     )
 

@@ -18,6 +18,8 @@ from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, Interrupted, TargetError, describe_bug
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
+from truetick.results.gate import worst_outcome
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
 from truetick.plan.choices import Choices, make_request
 from truetick.plan.jobs import bench_job, launchers_for
@@ -26,7 +28,7 @@ from truetick.plan.revisions import job_for
 from truetick.results.comparison import Comparison
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, EntryOutcome
-from truetick.suite.file import SourceKind, naming_keys
+from truetick.suite.file import SourceKind, naming_keys, source_of
 from truetick.worker.system import system
 from truetick.workloads.job import Job
 from truetick.workloads.request import Artifact, Command, Request
@@ -53,7 +55,7 @@ class Task(Struct, kw_only=True):
     new_because: str | None = None
     limits: dict[str, Any]
     timeout: Any
-    fail_above: dict[str, float]
+    goals: Goals
     alpha: float = 0.05
     #: The resource that a fleet's worker must have.
     board: str
@@ -90,8 +92,7 @@ def unmeasured(task: Task, outcome: EntryOutcome, reason: str) -> EntryResult:
 
 
 def request_for(task: Task, version: Version) -> Request:
-    source = {"workload": str, "cmd": Command, "artifact": Artifact}[task.kind](task.source)
-    return make_request(source, version.choices, version.label)
+    return make_request(source_of(task.kind, task.source), version.choices, version.label)
 
 
 def run_task(task: Task, suite_limits: SuiteLimits, broken_builds: dict[str, BuildFailed]) -> EntryResult:
@@ -135,7 +136,8 @@ class _TaskRun:
         self.deadline = time.monotonic() + (suite_limits.seconds or math.inf)
         self._task, self._suite, self._broken_builds = task, suite_limits, broken_builds
         self._new_because = task.new_because
-        self._limits = parse_limits(**task.limits, limit=task.fail_above[LATENCY] if task.baseline else None)
+        goals = task.goals if task.baseline else replace(task.goals, fail_above={})
+        self._limits = replace(parse_limits(**task.limits, goals=goals), alpha=task.alpha)
 
     def measure(self) -> Measurement | Comparison:
         task = self._task
@@ -144,8 +146,7 @@ class _TaskRun:
             return bench_job(replace(candidate, label=task.name), self._fitted())
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
-                limits = replace(self._fitted(), alpha=task.alpha, must_differ=False)
-                return gate(old, new, replace(limits, glance=self._suite.glance), task.fail_above)
+                return gate(old, new, replace(self._fitted(), must_differ=False, glance=self._suite.glance))
         except (BuildFailed, TargetError):
             raise
         except Error as error:
@@ -158,10 +159,12 @@ class _TaskRun:
         entry = Entry(name=self._task.name, outcome="measured")
         if isinstance(result, Comparison):
             (change,) = result.summary.comparisons
-            assert change.gate
-            change.workload, entry.gate, entry.outcome = entry.name, change.gate, change.gate.outcome
-        elif self._new_because:
-            entry.outcome, entry.reason = "new", self._new_because
+            assert change.outcome
+            change.workload, entry.gate, entry.outcome = entry.name, change.gate, change.outcome
+        else:
+            outcome = worst_outcome(result.summary.budgets or ())
+            entry.reason = self._new_because
+            entry.outcome = outcome if outcome and outcome != "passed" else "new" if entry.reason else "measured"
         return EntryResult(entry, result)
 
     def _job(self, version: Version) -> Job:

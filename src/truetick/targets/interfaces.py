@@ -2,11 +2,13 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.metrics import RecordedMetric
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
@@ -53,6 +55,19 @@ class Usage:
     findings: list[Finding] = field(default_factory=list)
     #: Its clock's seconds in a true one, where they were found to differ.
     clock_speed: float = 1.0
+    #: The workload's own metrics.
+    recorded: dict[str, RecordedMetric] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HostMetrics:
+    """What needs no reading from the target."""
+
+    #: Of the model's files, in bytes.
+    size: int | None = None
+    items: float | None = None
+    #: Of the outputs for one set of inputs, given by its number.
+    score: Callable[[int, Outputs], float] | None = None
 
 
 class Runner(ABC):
@@ -129,6 +144,7 @@ class Launcher(ABC):
     can_restart = True
     #: A runner can stay loaded while another one works. Otherwise whole launches alternate.
     can_coexist = True
+    on_host = HostMetrics()
 
     @abstractmethod
     def open(self, seed: int) -> Runner:

@@ -69,6 +69,7 @@ class Activity:
             "waited_ns": max(0, waited) if is_known and alone else None,
             "queued_ns": max(0, waited + others_waited) if is_known and not alone else None,
             "idle_ns": (round(idle) if has_slept else 0) if exact else None,
+            "cpu_ns": round(rest + helpers_cpu + own * self._runtime.runs_in_process) if exact else None,
             "single_threaded": alone,
             "can_overlap": alone and self._own_process and is_known and written == _written_elsewhere(),
             "has_daemon": not all(map(system.is_suspended_with_us, helpers)),

@@ -14,6 +14,7 @@ from .activity import Activity
 from .errors import BadInput, WorkerError, describe
 from .frames import Message, Reply
 from .loop import clock_step, time_runs
+from .recording import recorder
 from .runtimes.base import Runtime, installed_packages
 from .system import system
 
@@ -35,6 +36,7 @@ class Session:
         self._preparations: list[Callable[[], object]] = []
         self._outputs: Reply = ({}, [])
         self._ballast: list[bytes] = []
+        self._recorded_at_first: Message = {}
         self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
         self._device: DeviceRuns | None = None
@@ -62,7 +64,14 @@ class Session:
         self._cpus = system.allowed_cpus()
         # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
         self._ballast = [bytes(size) for size in spec["ballast"]]
+        self._meters = [runtimes.find_class("meters", name)(self._own_process) for name in spec["meters"].values()]
+        recorder.reserved = spec["metrics"]
+        if not self._own_process:
+            recorder.kinds.clear()
+        recorder.take()
         self._runtime = runtimes.create(spec)
+        for meter in self._meters:
+            meter.imported()
         start = time.perf_counter_ns()
         self._runtime.load()
         load_ns = time.perf_counter_ns() - start
@@ -73,10 +82,8 @@ class Session:
             from .device.runs import DeviceRuns
 
             self._device = DeviceRuns(self._runtime)
-        self._meters = {
-            metric: runtimes.find_class("meters", meter)(self._runtime, self._own_process)
-            for metric, meter in spec["meters"].items()
-        }
+        for meter in self._meters:
+            meter.loaded(self._runtime)
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
         return {
@@ -96,7 +103,7 @@ class Session:
         sizes = [sum(array.nbytes for array in inputs.values()) for inputs in self._input_sets]
         eviction = conditions.eviction_bytes() if self._runtime.spec["cold"] else 0
         blobs.clear()
-        for meter in self._meters.values():
+        for meter in self._meters:
             meter.start(eviction + sum(sizes) - max(sizes))
         self._bind()
         return {}, []
@@ -111,7 +118,9 @@ class Session:
             self._device.settle()
         call, timer = self._calls[0], None
         try:
-            with self._runtime.mode():
+            with self._runtime.mode(), ExitStack() as metering:
+                for meter in self._meters:
+                    metering.enter_context(meter.first_run())
                 start = time.perf_counter_ns()
                 returned = call()
                 end = time.perf_counter_ns()
@@ -121,6 +130,7 @@ class Session:
         if self._device:
             end, timer = self._device.finish_first_run()
         self._runtime.reap()
+        self._recorded_at_first = recorder.take()
         named = self._runtime.outputs(returned)
         if self._runtime.spec.get("origin") and self._runtime.runs_in_process:
             from .origin import origin_error
@@ -136,6 +146,7 @@ class Session:
         if not self._calls:
             self._bind()
         self._runtime.trace_turn(self._traced_runs is not None)
+        recorder.take()
         try:
             with self._runtime.mode():
                 reply = self._time_on(self._device, turn) if self._device else self._time(turn)
@@ -144,6 +155,9 @@ class Session:
         if self._traced_runs is not None:
             runs = self._device.traced_runs if self._device else zip(reply["starts"], reply["ends"])
             self._traced_runs.extend(runs)
+        reply["totals"] = recorder.take()
+        if (cpu_ns := reply.pop("cpu_ns", None)) is not None:
+            reply["totals"]["cpu"] = cpu_ns, turn["runs"] * turn["batch"]
         return reply, []
 
     def _time_on(self, device: DeviceRuns, turn: Message) -> Message:
@@ -162,13 +176,16 @@ class Session:
         """Those of the first run, or of a run that is made now on another input."""
         if not message.get("input"):
             return self._outputs
+        return tensors.outputs_reply(self._runtime.outputs(self._untimed_run(message["input"])))
+
+    def _untimed_run(self, input_set: int = 0) -> object:
         with self._runtime.mode():
             for prepare in self._preparations:
                 prepare()
-            returned = self._calls[message["input"]]()
+            returned = self._calls[input_set]()
         if self._device:
             self._device.settle()
-        return tensors.outputs_reply(self._runtime.outputs(returned))
+        return returned
 
     def pin(self, message: Message, _: list[bytes]) -> Reply:
         self._unpinned = system.allowed_cpus()  # The workload may have chosen its own.
@@ -204,8 +221,6 @@ class Session:
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
         notes = [*self._runtime.notes(), *(self._device.notes() if self._device else ())]
-        if self._own_process and self._runtime.runs_in_process and system.has_children():
-            notes = [*notes, "Peak memory leaves out the processes that the workload started."]
         return {
             "runtime": self._runtime.version(),
             "threads": self._runtime.threads(),
@@ -221,8 +236,11 @@ class Session:
         }, []
 
     def usage(self, _: Message, __: list[bytes]) -> Reply:
-        values = {metric: meter.read() for metric, meter in self._meters.items()}
-        return {"values": values, "machine": system.since(self._counters)}, []
+        machine = system.since(self._counters)
+        values = {name: total / count for name, (total, count) in self._recorded_at_first.items()}
+        for meter in self._meters:
+            values.update(meter.read(self._untimed_run))
+        return {"values": values, "recorded": dict(recorder.kinds), "machine": machine}, []
 
     def close(self) -> None:
         self._cleanup.close()

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from truetick.results.subject import Settings, Workload
+from truetick.results.values import Outputs
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.request import Origin
+from truetick.workloads.score import Scorer
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,16 @@ class Job:
     notes: tuple[str, ...] = ()
     #: It was built to use one thread, however many its runtime is given.
     is_serial: bool = False
+    #: Of the model's files, or of the program that a build made.
+    size: int | None = None
+    items: float | None = None
+    scorer: Scorer | None = None
+
+    def score(self, input_set: int, outputs: Outputs) -> float:
+        """Once a runner has loaded, and so has settled the inputs."""
+        assert self.scorer
+        feed = self.inputs.feed(None)
+        return self.scorer(feed.sets[input_set], outputs, feed.names[input_set] if feed.names else "")
 
     @property
     def needs_compiling(self) -> bool:

@@ -60,6 +60,7 @@ class Request:
     arrays: dict[str, Array] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
     before_each: Callable[[], object] | None = None
+    score: Callable[..., object] | None = None
     #: Where it runs, and where a relative workload or hook is looked for. None is the current folder.
     directory: Path | None = None
     origin: Origin | None = None

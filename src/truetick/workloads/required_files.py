@@ -28,7 +28,7 @@ def required_files(job: Job, command_words: Iterable[str]) -> list[Path]:
     scripts = [Path(text.rpartition(":")[0]) for text in functions if isinstance(text, str)]
     scripts += [path for path in found if path.suffix == ".py" and path.is_file()]
     for script in scripts:
-        found += _with_imports(script, [script.parent, directory])
+        found += with_imports(script, [script.parent, directory])
     if job.origin and job.origin.worktree:
         tree = job.origin.worktree
         uses_tree = job.workload.kind != "model" or any(tree in text for text in given)
@@ -47,7 +47,7 @@ def _here(name: str, folders: Iterable[Path]) -> Iterator[Path]:
         yield from map(Path, filter(os.path.exists, paths))
 
 
-def _with_imports(script: Path, roots: list[Path]) -> list[Path]:
+def with_imports(script: Path, roots: list[Path]) -> list[Path]:
     """It, the modules and packages beside it that it imports, and the files that their strings name."""
     found = {script: None}
     unread = [script]

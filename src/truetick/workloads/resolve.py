@@ -1,8 +1,10 @@
 """Checks a request against the files that it names, and makes a `Job` of it."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from truetick.catalog.runtimes import FORMATS, RUNTIMES
@@ -13,7 +15,8 @@ from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_formats import ModelFacts, inspect_model, runtime_for
 from truetick.workloads.reported_times import check_reporting
-from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, name_of
+from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, WorkloadSource, name_of
+from truetick.workloads.score import Scorer
 
 _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 
@@ -22,6 +25,18 @@ def is_runnable(name: str) -> bool:
     """By its name alone: a model, firmware or a function, rather than a file of times or a profile."""
     suffixes = (".py", *_FIRMWARE_SUFFIXES, *FORMATS)
     return name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
+
+
+def kind_of(source: WorkloadSource) -> str:
+    """By its name alone. An artifact that is no model or firmware is a program."""
+    name = name_of(source)
+    if callable(source):
+        return "callable"
+    if isinstance(source, Command) or (isinstance(source, Artifact) and not is_runnable(name)):
+        return "command"
+    if isinstance(source, InstalledFirmware) or name.lower().endswith(_FIRMWARE_SUFFIXES):
+        return "firmware"
+    return "function" if name.endswith(".py") or name.rpartition(":")[0].endswith(".py") else "model"
 
 
 def resolve(request: Request, timeout: float) -> Job:
@@ -37,11 +52,11 @@ def resolve(request: Request, timeout: float) -> Job:
         workload, runtime, source = Workload(kind="firmware", name=name), "firmware", ""
     elif callable(source):
         workload, runtime = Workload(kind="callable", name=name), _python_runtime(source, settings)
-    elif source.endswith(".py") or source.rpartition(":")[0].endswith(".py"):
+    elif kind_of(source) == "function":
         path, source = _function(source, request.directory)
         workload = Workload(kind="function", name=name, sha256=_digest([path]))
         runtime = _python_runtime(source, settings)
-    elif source.lower().endswith(_FIRMWARE_SUFFIXES):
+    elif kind_of(source) == "firmware":
         path = _existing_file(source, request.directory)
         workload = Workload(kind="firmware", name=name, sha256=_digest([path]))
         runtime, source = "firmware", str(path)
@@ -81,6 +96,21 @@ def resolve(request: Request, timeout: float) -> Job:
         subnormal_weights=facts.subnormal_weights,
         directory=request.directory,
         origin=request.origin,
+        size=sum(file.stat().st_size for file in files) or None,
+        items=_items(settings),
+        scorer=Scorer(request.score or settings.score) if settings.score else None,
+    )
+
+
+def _items(settings: Settings) -> float | None:
+    if settings.items is None:
+        return None
+    name = settings.items.removeprefix("dim.").removeprefix("arg.")
+    with suppress(ValueError):
+        if 0 < (count := float((settings.dim | settings.arg).get(name, name))) < math.inf:
+            return count
+    raise UsageError(
+        f"--items takes a number above zero, or the name of a --dim or --arg that is one; not {settings.items!r}."
     )
 
 

@@ -10,11 +10,9 @@ from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.rounds import compared_rounds, neighbours_times
 from truetick.analysis.compare.verdict import Judgement, Pair, judge, tail_changed
 from truetick.analysis.intervals import ALPHA
-from truetick.analysis.metrics import metric_change
 from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.analysis.operators.families import by_family
-from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted
 from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
@@ -55,7 +53,6 @@ def describe_change(
         outputs=outputs,
         differences=environment_differences(old.subject, new.subject),
         logs=logs,
-        metrics=[found for name in METRICS if (found := metric_change(name, sides, alpha))] or UNSET,
     )
     traces = [
         pair
@@ -118,8 +115,8 @@ def _tail_findings(judgement: Judgement, threshold: float) -> list[Finding]:
         return []
     message = (
         f"The mean changed by {math.expm1(mean.centre):+.1%} ({mean.as_percentages()}) and the typical run "
-        f"by {math.expm1(typical.centre):+.1%}, so the tail latency changed. Run `truetick bench` "
-        "on each side to see its p99."
+        f"by {math.expm1(typical.centre):+.1%}, so the tail latency changed. Add --metric p99 "
+        "to measure the slowest runs."
     )
     return [Finding("tail-changed", "warning", message)]
 

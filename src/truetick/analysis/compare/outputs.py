@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from truetick.analysis.compare.accuracy import paired_outputs
 from truetick.quantities import format_shape
 from truetick.results.comparison import OutputCheck
 from truetick.results.values import Array, Outputs
@@ -69,10 +70,8 @@ def compare_outputs(
     gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
     if gone and not may_rename:
         return not_compared(f"the baseline returns {gone[0]!r}, and the candidate {added[0]!r} instead")
-    renamed = dict(zip(gone, added, strict=True))
-    partners = [new[renamed.get(name, name)] for name in old]
     floor = max((_TOLERANCES.get(precision or "", 0) for precision in precisions), default=0)
-    gaps = [_gap(name, old[name], other, tolerance, floor) for name, other in zip(old, partners, strict=True)]
+    gaps = [_gap(name, *both, tolerance, floor) for name, both in paired_outputs(baseline, candidate).items()]
     worst = max(gaps, key=lambda gap: gap.excess)
     if worst.mismatch:
         return OutputCheck(status="differ", text=f"Outputs differ: {worst.name} {worst.mismatch}.")

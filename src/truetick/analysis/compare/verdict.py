@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, median, median_low
 from typing import Literal
 
@@ -37,6 +37,8 @@ class Pair:
     mean: float
     #: On the side that had fewer.
     runs: int
+    #: Each side's samples, as they were compared.
+    times: tuple[list[float], list[float]] = field(default=([], []), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def summarise_pair(
     """From each side's turns. None if no turn has a neighbour with a time above zero."""
     ratios = []
     totals, runs = [0.0, 0.0], [0, 0]
+    kept: tuple[list[float], list[float]] = [], []
     for turns in compared_rounds(baseline, candidate, clocks):
         times = neighbours_times(turns, clocks)
         # Halfway between two runs, one slow run would count. The lower one is fair between equal turns.
@@ -67,10 +70,11 @@ def summarise_pair(
             for side in (0, 1):
                 totals[side] += math.fsum(times[side]) * turns[side].batch
                 runs[side] += len(times[side]) * turns[side].batch
+                kept[side].extend(times[side])
     if not ratios:
         return None
     typical, error = trimmed_mean(ratios)
-    return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs))
+    return Pair(typical, error, math.log((totals[1] / runs[1]) / (totals[0] / runs[0])), min(runs), kept)
 
 
 def spread_of(pairs: Sequence[Pair]) -> float:

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from truetick.analysis.intervals import Interval, mean_and_spread, sequential_half_width
-from truetick.analysis.metrics import figure
+from truetick.analysis.intervals import ALPHA, Interval, mean_and_spread, sequential_half_width
 from truetick.analysis.samples.device import summarise_device
-from truetick.catalog.metrics import METRICS
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
 from truetick.results.readings import Process, clock_named, pooled_samples, timed_samples
@@ -33,7 +31,8 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
     first_runs = pooled_samples((p.first_run for p in processes if p.first_run), clocks)
     # Device time alone leaves out the launching, which back-to-back runs would pay.
     held = turns[0].device and turns[0].device.held
-    summary = Latency(
+    loads = [p.load_ns for p in processes if p.load_ns is not None and not p.forked]
+    return Latency(
         unit=unit,
         count=values.size,
         median=middle,
@@ -48,30 +47,30 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
         batch=max(turn.batch for turn in turns),
         processes=max(1, sum(1 for process in processes if process.first_run and process.turns)),
         first_run=float(np.median(first_runs)) if first_runs else None,
+        load=float(np.median(loads)) if loads else None,
+        peak_memory=max(filter(None, (process.peak_memory for process in processes)), default=None),
         modes=two_modes(values),
         device=summarise_device(turns),
     )
-    for found in filter(None, (figure(name, processes) for name in METRICS)):
-        if own := METRICS[found.name].summary_field:
-            setattr(summary, own, found.value)
-        else:
-            summary.metrics = [*(summary.metrics or []), found]
-    return summary
 
 
-def median_interval(processes: Sequence[Process], clocks: list[Clock]) -> Interval:
-    """In log time, from one median for each process: runs within a process share its luck."""
+def median_interval(processes: Sequence[Process], clocks: list[Clock], alpha: float = ALPHA) -> Interval:
+    """From one median for each process: runs within a process share its luck."""
     timed = [times for process in processes if (times := pooled_samples(process.turns, clocks))]
-    medians = [float(np.median(times)) for times in timed]
-    if not medians or min(medians) <= 0:
+    return interval_over_processes([float(np.median(times)) for times in timed], alpha)
+
+
+def interval_over_processes(values: Sequence[float], alpha: float) -> Interval:
+    """In logarithms, from one value for each process in the order in which they ran."""
+    if not values or min(values) <= 0:
         return Interval(0, math.inf)
-    logs = np.log(medians)
+    logs = np.log(values)
     centre, spread = mean_and_spread(logs.tolist())
     # While the machine wanders, neighbouring processes resemble each other and count for less.
     resemblance = float((logs[1:] - centre) @ (logs[:-1] - centre)) / (logs.size * spread**2) if spread else 0
     resemblance = min(max(resemblance, 0), _MOST_RESEMBLANCE)
     spread *= math.sqrt((1 + resemblance) / (1 - resemblance))
-    return Interval(centre, sequential_half_width(logs.size, spread))
+    return Interval(centre, sequential_half_width(logs.size, spread, alpha=alpha))
 
 
 def two_modes(values: Array) -> list[Mode]:

@@ -13,6 +13,9 @@ from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
 from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import gather
+from truetick.catalog.metrics import LATENCY
+from truetick.measure.gate import Gatekeeper
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.measure.pairs.conclusion import conclude
 from truetick.measure.pairs.pair_timer import USUAL_PAIRS
@@ -50,7 +53,9 @@ class BisectRun:
     ) -> None:
         self.workload, self.line = workload, line
         self.state = saved.state_of(f"{line[0].id}..{line[-1].id} {workload.name}")
-        self.search = SearchPlanner(len(line), limits.threshold, scan)
+        name = limits.goals.metric
+        self._threshold = limits.threshold if name == LATENCY else limits.goals.threshold_of(name)
+        self.search = SearchPlanner(len(line), self._threshold, scan)
         self.search.evidence = {evidence.span: evidence for evidence in self.state.evidence}
         self.search.broken = set(self.state.skipped)
         self._limits, self._scan, self._saved = limits, scan, saved
@@ -65,7 +70,7 @@ class BisectRun:
 
     @property
     def is_worth_searching(self) -> bool:
-        return self._scan or self.ends.verdict == "slower"
+        return self._scan or self.ends.leading_verdict == "slower"
 
     def run(self) -> None:
         """An end that cannot be measured is an error. Any other revision is skipped."""
@@ -97,10 +102,13 @@ class BisectRun:
         log.info(
             "%s: comparing the good and bad revisions, %s", self.workload.name, self._named(self.search.ends)
         )
-        limit = math.log1p(self._limits.threshold)
+        limit, goals = math.log1p(self._threshold), self._limits.goals
         with self._pairing(self.search.ends, self._limits) as pairing:
+            keeper = Gatekeeper(pairing)
 
             def is_known(judgement: Judgement) -> bool:
+                if goals.is_gate and not keeper.is_decided():
+                    return False
                 if self._scan and len(pairing.pairs) >= USUAL_PAIRS:
                     return True
                 # Its size matters only if there is nothing in between.
@@ -112,6 +120,8 @@ class BisectRun:
 
             gather(pairing, is_known)
         self.state.ends = conclude(pairing)
+        if goals.is_gate:
+            keeper.finish(self.state.ends)
         judgement, runs = pairing.judge(), sum(pair.runs for pair in pairing.pairs)
         highest = max(judgement.typical.high, judgement.mean.high)
         self.state.ruled_out = highest <= limit and runs >= FEWEST_RUNS_FOR_SAME and not pairing.doubt()
@@ -121,7 +131,8 @@ class BisectRun:
 
     def _probe(self, step: Step) -> None:
         earlier, told = len(self.search.on(step.span).readings), False
-        with self._pairing(step.span, replace(self._limits, explain=False, tolerance="off")) as pairing:
+        goals = Goals(self._limits.goals.metric, self._threshold)
+        with self._pairing(step.span, replace(self._limits, explain=False, tolerance="off", goals=goals)) as pairing:
 
             def is_known(_: Judgement) -> bool:
                 nonlocal told
@@ -143,11 +154,13 @@ class BisectRun:
             log.info("%s: confirming %s", self.workload.name, self._named(span))
             minor = self.search.minor_size()
             with self._pairing(span, self._limits) as pairing:
-                gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor))
+                gather(pairing, lambda judgement: _is_enough(judgement, pairing, minor, self._threshold))
             result = conclude(pairing)
+            if self._limits.goals.is_gate:
+                Gatekeeper(pairing).finish(result)
             self._record(span, pairing)
         self.state.confirmations[span[1]] = result
-        self.search.on(span).verdict = result.summary.comparisons[0].verdict
+        self.search.on(span).verdict = result.summary.comparisons[0].leading_verdict
 
     @contextmanager
     def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:
@@ -168,6 +181,8 @@ class BisectRun:
         # Where only the slow runs changed between the ends, only the mean can lead to the cause.
         by_mean, readings = self.ends.basis == "mean", self.search.on(span).readings
         own = [(pair.mean if by_mean else pair.typical, pair.error) for pair in pairing.pairs]
+        if self.ends.metric and (shift := pairing.metrics.shift(self.ends.metric)):
+            own = [(reading, 0) for reading in shift.readings]
         self.search.on(span).readings = readings[:earlier] + own
 
     def _still_runs(self, place: int) -> bool:
@@ -216,11 +231,11 @@ class BisectRun:
         return f"{self.line[span[0]].label} to {self.line[span[1]].label.rpartition('==')[2]}"
 
 
-def _is_enough(judgement: Judgement, pairing: Pairing, minor: float) -> bool:
+def _is_enough(judgement: Judgement, pairing: Pairing, minor: float, threshold: float) -> bool:
     """On a noisy machine, neither a large step's last digit nor a minor step is worth the time limit."""
     interval, is_step = judgement.interval, judgement.verdict in ("slower", "faster")
     # A search makes many confirmations, so one that is under the threshold must more than just exclude zero.
-    limit = math.log1p(pairing.limits.threshold)
+    limit = math.log1p(threshold)
     is_slight = is_step and abs(interval.centre) < min(limit, 2 * interval.half_width)
     is_beyond_doubt = is_step and interval.half_width < abs(interval.centre) / 4
     return (judgement.settled and not is_slight) or (

@@ -34,7 +34,7 @@ class SearchState(Struct):
     def reset_undecided(self) -> None:
         """Forgets each outcome that may have come of a time limit, and keeps the readings."""
         self.skipped.clear()
-        if self.ends and self.ends.summary.comparisons[0].verdict == "undecided":
+        if self.ends and self.ends.summary.comparisons[0].leading_verdict == "undecided":
             self.ends = None
         for evidence in self.evidence:
             evidence.exhausted = False

@@ -5,9 +5,13 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from truetick.analysis.bisect.segments import SegmentChange
+from truetick.catalog.metrics import LATENCY
+from truetick.results.comparison import Change
+from truetick.analysis.metrics.shifts import worse_by
 from truetick.errors import Error, Interrupted, TargetError
 from truetick.measure.bisect.run import BisectRun, BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
@@ -84,6 +88,7 @@ class _Bisector:
             package=history.package,
             revisions=len(line),
             scan=scan,
+            metric=UNSET if limits.goals.metric == LATENCY else limits.goals.metric,
         )
         self.result = Bisection(summary=summary, searches=[], comparisons=[], findings=[*history.findings])
         #: With the place in the main line that each came in at.
@@ -102,7 +107,7 @@ class _Bisector:
                 self.result.comparisons.append(run.state.ends)
                 if not finished:
                     steps = [(place, self._culprit(run, place)) for place in _confirmed(run)]
-                found = any(step.ratio > 1 for _, step in steps)
+                found = any(self._worse_by(step) > 0 for _, step in steps)
                 self.result.searches.append(_record(runs, found, finished))
                 self._steps += steps
 
@@ -111,8 +116,8 @@ class _Bisector:
         if not result.searches:
             return None
         steps = [step for _, step in sorted(self._steps, key=lambda entry: entry[0])]
-        result.summary.culprits = [step for step in steps if step.ratio > 1]
-        result.summary.fixes = [step for step in steps if step.ratio < 1]
+        result.summary.culprits = [step for step in steps if self._worse_by(step) > 0]
+        result.summary.fixes = [step for step in steps if self._worse_by(step) < 0]
         outcomes = {search.outcome for search in result.searches}
         if result.failures or result.interrupted:
             outcomes.add("undecided")
@@ -131,7 +136,7 @@ class _Bisector:
     def _steps_at(self, run: BisectRun, place: int, runs: list[BisectRun]) -> list[Culprit]:
         """The step at `place`, or if that is a merge, the commits in its branch that account for it."""
         step = self._culprit(run, place)
-        if step.skipped or step.ratio < 1:
+        if step.skipped or self._worse_by(step) < 0:
             return [step]
         inner: list[Culprit] = []
         absent: list[Culprit] = []
@@ -149,25 +154,30 @@ class _Bisector:
                 continue
             runs.append(branch)
             found = [s for at in _confirmed(branch) for s in self._steps_at(branch, at, runs)]
-            for culprit in (culprit for culprit in found if culprit.ratio > 1):
+            for culprit in (culprit for culprit in found if self._worse_by(culprit) > 0):
                 (inner if _arrived(culprit, branch, step) else absent).append(culprit)
         inner = [replace(culprit, merge=step.bad) for culprit in inner]
-        if sum(math.log(culprit.ratio) for culprit in inner) > math.log(step.ratio) / 2:
+        if sum(map(self._worse_by, inner)) > self._worse_by(step) / 2:
             return inner
         if branches:
             message = (
                 f"{run.line[place].label} is a merge, and no single commit of the merged branch was shown "
-                "to cause most of the slowdown. The slowdown may be spread over several commits, or come "
+                "to cause most of the regression. It may be spread over several commits, or come "
                 f"from combining the two branches. Run `git show --remerge-diff {run.line[place].label}` to "
                 "see what the merge itself changed."
             )
             message += "".join(
-                f" {culprit.bad[:10]} is {culprit.ratio:.2f}x slower in the branch, but the merge does not "
-                "seem to add that slowdown, perhaps because both branches already had it."
+                f" {culprit.bad[:10]} makes a change of {culprit.ratio - 1:+.0%} in the branch, but the merge "
+                "does not seem to add it, perhaps because both branches already had it."
                 for culprit in absent
             )
             self.result.findings.append(Finding("slow-merge", "info", message))
         return [step]
+
+    def _worse_by(self, step: Culprit) -> float:
+        """As a log ratio, which is below zero for a gain."""
+        (change,) = self.result.comparisons[step.comparison].summary.comparisons
+        return abs(worse_by(1, step.ratio, "lower")) * (1 if change.leading_verdict == "slower" else -1)
 
     def _culprit(self, run: BisectRun, place: int) -> Culprit:
         older = next(span[0] for span in run.search.stretches() if span[1] == place)
@@ -180,9 +190,9 @@ class _Bisector:
             good=run.line[older].id,
             bad=run.line[place].id,
             skipped=[revision.id for revision in run.line[older + 1 : place]],
-            ratio=change.ratio,
-            low=change.low,
-            high=change.high,
+            ratio=change.leading.ratio,
+            low=change.leading.low,
+            high=change.leading.high,
             operators=change.operators,
             subject=subject,
             files=files,
@@ -192,8 +202,15 @@ class _Bisector:
 
 def _arrived(culprit: Culprit, branch: BisectRun, merge: Culprit) -> bool:
     """Not if the merge changes none of its files, or slows the work far less than the branch does."""
-    is_diluted = math.log(branch.ends.low or 1) > 2 * math.log(merge.high or merge.ratio)
+    ends = branch.ends.leading
+    least = min(abs(math.log(end or 1)) for end in (ends.low, ends.high))
+    is_diluted = least > 2 * max(abs(worse_by(1, end or merge.ratio, "lower")) for end in (merge.low, merge.high))
     return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
+
+
+def _direction(change: Change) -> int:
+    """1 where a ratio above one is worse, and -1 where it is better."""
+    return 1 if change.headline is None or change.headline.grows_as_it_worsens else -1
 
 
 def _confirmed(run: BisectRun) -> list[int]:
@@ -203,14 +220,18 @@ def _confirmed(run: BisectRun) -> list[int]:
 def _record(runs: Sequence[BisectRun], found: bool, finished: bool) -> Search:
     """`runs` has the main line first."""
     main, ends = runs[0], runs[0].ends
+
+    def ratio(worsening: float) -> float:
+        return math.exp(_direction(ends) * worsening)
+
     search = Search(
         workload=main.workload.name,
-        outcome="undecided" if ends.verdict == "undecided" and not main.state.ruled_out else "none",
+        outcome="undecided" if ends.leading_verdict == "undecided" and not main.state.ruled_out else "none",
         finished=finished,
         ends=ends,
         skipped=[skip for run in runs for _, skip in sorted(run.state.skipped.items())],
         probes=[
-            Probe(run.line[older].id, run.line[newer].id, [math.exp(value) for value, _ in e.readings])
+            Probe(run.line[older].id, run.line[newer].id, [ratio(value) for value, _ in e.readings])
             for run in runs
             for (older, newer), e in run.search.evidence.items()
             if e.readings
@@ -220,15 +241,15 @@ def _record(runs: Sequence[BisectRun], found: bool, finished: bool) -> Search:
         return search
 
     def stretch(rise: SegmentChange) -> Stretch:
-        return Stretch(main.line[rise.span[0]].id, main.line[rise.span[1]].id, math.exp(rise.size))
+        return Stretch(main.line[rise.span[0]].id, main.line[rise.span[1]].id, ratio(rise.size))
 
     conclusion = main.search.conclude()
     search.suspects = list(map(stretch, conclusion.suspects))
     search.levels = list(map(stretch, conclusion.levels))
     if finished:
         search.gradual = stretch(conclusion.gradual) if conclusion.gradual else None
-        search.largest_step = math.exp(conclusion.largest_step)
-    in_doubt = not finished or search.suspects or ends.verdict == "slower"
+        search.largest_step = ratio(conclusion.largest_step)
+    in_doubt = not finished or search.suspects or ends.leading_verdict == "slower"
     search.outcome = (
         "found" if found else "gradual" if search.gradual else "undecided" if in_doubt else "none"
     )

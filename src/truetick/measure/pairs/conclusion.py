@@ -1,14 +1,18 @@
 """Turns what a pairing has gathered into a comparison."""
 
+import math
+
 from msgspec.structs import replace
 
 from truetick.analysis.compare.change import describe_change
 from truetick.analysis.compare.logs import one_sided_messages
-from truetick.analysis.compare.outlook import outlook
+from truetick.analysis.compare.outlook import outlook, pairs_until
 from truetick.analysis.compare.ranking import crosses_runtimes
+from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.steadiness import drift_finding
 from truetick.measure.pairs.pairing import Pairing
+from truetick.quantities import format_percent
 from truetick.results.comparison import Change, Comparison, ComparisonSummary
 from truetick.results.document import Finding
 
@@ -27,6 +31,12 @@ def conclude(pairing: Pairing) -> Comparison:
     aged = [pairing.aged[side] for side in pairing.states if side in pairing.aged]
     change.long_runs = pairing.ageing.long_runs or (aged if aged[1:] else [])
     _withhold_or_explain(change, pairing)
+    findings[:0] = pairing.metrics.describe(change, explained_doubt(pairing), pairing.doubts_any_verdict)
+    if (headline := change.headline) and headline.verdict == "undecided" and not headline.outlook:
+        headline.outlook = (
+            f"The change could be zero, or over {format_percent(headline.threshold)}. "
+            f"{metric_advice(pairing, headline.name)}"
+        )
     findings += [*pairing.packages.findings(), *_method_findings(pairing)]
     findings += pairing.ageing.findings([baseline.subject, candidate.subject])
     findings += _side_findings(pairing, change)
@@ -39,6 +49,24 @@ def explained_doubt(pairing: Pairing) -> str | None:
     if doubt and pairing.lacks_long_run:
         return f"{doubt} {pairing.spending().advice(len(pairing.pairs) + 1)}"
     return doubt
+
+
+def metric_advice(pairing: Pairing, name: str, room: float | None = None) -> str:
+    """What should narrow a metric's interval to `room`, as a log ratio, or else enough for a verdict."""
+    shift, count, alpha = pairing.metrics.shift(name), len(pairing.pairs), pairing.limits.alpha
+    if shift is None:
+        return pairing.spending().advice(2 * count)
+    metric, runs = shift.metric, sum(pair.runs for pair in pairing.pairs)
+    room = max(abs(shift.centre), metric.threshold) if room is None else room
+    pairs = pairs_until(shift.interval, count, room * 2 / 3, metric.threshold, alpha)
+    if not metric.quantile:
+        return pairing.spending().advice(pairs)
+    # Processes must also agree, which takes more than the runs alone would.
+    needed = max(2 * fewest_runs(metric.quantile, alpha), runs * (pairs / count if shift.interval.bounded else 2))
+    return (
+        f"The {name} needs about {int(float(f'{needed:.2g}')):,} runs of each side, and had {runs:,}. "
+        f"{pairing.spending().advice(math.ceil(count * needed / runs))}"
+    )
 
 
 def _withhold_or_explain(change: Change, pairing: Pairing) -> None:

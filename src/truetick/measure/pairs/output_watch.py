@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from truetick.analysis.compare.accuracy import accuracy_of
 from truetick.analysis.compare.outputs import compare_outputs, not_compared, over_all_inputs, worst_of
 from truetick.measure.side import SideState
 from truetick.results.comparison import OutputCheck
@@ -58,6 +60,8 @@ class OutputWatch:
             for old, new in zip(baseline.outputs[0], candidate.outputs[0], strict=False)
         ]
         check = over_all_inputs(checks, baseline.loaded.input_names)
+        if check.status != "not-compared":
+            check.accuracy = accuracy_of(zip(baseline.outputs[0], candidate.outputs[0], strict=False)) or UNSET
         self._disputed = worst_of(checks) if check.status == "differ" else None
         return check
 

@@ -10,7 +10,7 @@ from truetick.analysis.compare.pair_lengths import PairLengths
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, summarise_pair
 from truetick.measure.long_run import Age, can_overlap, run_long
 from truetick.measure.pairs.self_check import LOOP_SECONDS, Scheduler
-from truetick.measure.side import LiveProcess, checking
+from truetick.measure.side import NO_LEAD_IN_SECONDS, LiveProcess, checking
 from truetick.measure.turns import (
     TurnLimits,
     round_seconds,
@@ -24,6 +24,9 @@ from truetick.results.method import LongRun, Method
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
 USUAL_PAIRS = 5
+_PAIRS_FOR_A_TAIL = 8
+#: In shorter turns, much of the time and many of the slow runs would go to the lead-in.
+_RUNS_A_TURN_FOR_A_TAIL = 6
 _GLANCE_SECONDS = 0.05
 _TRACED_PAIRS = 4
 _TRACE_SECONDS = 0.05
@@ -33,8 +36,11 @@ _MOST_TRACED_ROUNDS = 12
 class PairTimer:
     """`running` has both sides, baseline first, or under the schedule `alone` one of them."""
 
-    def __init__(self, lengths: PairLengths, age: Age, order: random.Random, method: Method) -> None:
+    def __init__(self, lengths: PairLengths, age: Age, order: random.Random, method: Method, runs_wanted: int = 0) -> None:
+        """`runs_wanted` is what a verdict on the slow runs takes of each side."""
         self.method = method
+        self._runs_a_pair = runs_wanted / _PAIRS_FOR_A_TAIL
+        self._runs_a_turn = _RUNS_A_TURN_FOR_A_TAIL if runs_wanted else 1
         self._lengths, self._age, self._order = lengths, age, order
         #: The runs and first input of the side that was alone first, for the other to repeat.
         self._inputs: tuple[int, int] | None = None
@@ -51,14 +57,15 @@ class PairTimer:
         rounds = 3 if lengths.clearly_different() else FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
         round_cost = round_seconds(paces)
         rounds = max(1, int(min(rounds, available / round_cost)))
-        planned = min(lengths.planned(), available)
+        planned = min(max(lengths.planned(), self._runs_a_pair * sum(pace.cost for pace in paces)), available)
+        runs_a_turn = self._runs_a_turn if max(pace.cost for pace in paces) < NO_LEAD_IN_SECONDS else 1
         if self.method.long:
             planned = len(paces) * max(map(self._age.seconds_at, paces))
         if self.method.schedule == "alone":
             seconds = max(planned, min(LOOP_SECONDS, available))
             self._time_alone(running[0], runs or max(rounds, paces[0].samples_in(seconds)))
             return
-        self.schedule(running, TurnLimits(planned, runs, rounds), self._order)
+        self.schedule(running, TurnLimits(planned, runs, rounds, None, runs_a_turn), self._order)
         # A pair that met a noisy moment goes on, rather than widen the interval for all the others.
         end, step = began + min(lengths.longest(), available), max(planned / 2, round_cost)
         clocks = [live.side.subject.clocks for live in running]

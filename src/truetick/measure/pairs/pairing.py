@@ -18,10 +18,12 @@ from truetick.analysis.compare.verdict import (
     spread_of,
     summarise_pair,
 )
+from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, TargetError, UsageError, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.long_run import Age, can_overlap
 from truetick.measure.pairs.ageing_watch import AgeingWatch
+from truetick.measure.pairs.metric_watch import MetricWatch
 from truetick.measure.pairs.output_watch import OutputWatch
 from truetick.measure.pairs.package_watch import PackageWatch
 from truetick.measure.pairs.pair_timer import USUAL_PAIRS, PairTimer
@@ -57,6 +59,7 @@ class Pairing:
         self.states = [SideState(baseline), SideState(candidate)]
         self.outputs = OutputWatch(self.states[0], self.states[1], limits.tolerance)
         self.packages = PackageWatch(self.states, limits.must_differ)
+        self.metrics = MetricWatch(self.states, self.pairs, limits)
         self.ageing = AgeingWatch(limits.threshold)
         #: Why the method is not the usual one, each as a clause.
         self.reasons: list[str] = []
@@ -64,7 +67,7 @@ class Pairing:
         self.seconds = 0.0
         self._now, self._random = baseline.now, limits.new_random()
         self._age, self._lengths = Age.given(limits.soak), PairLengths(self.pairs, limits.threshold)
-        self._timer = PairTimer(self._lengths, self._age, self._random, method or Method())
+        self._timer = PairTimer(self._lengths, self._age, self._random, method or Method(), limits.goals.runs)
         if not (baseline.can_coexist and candidate.can_coexist):
             self._timer.method = replace(self.method, schedule="alone")
         elif self.method.schedule == "together":
@@ -72,7 +75,9 @@ class Pairing:
         self._sharing = SharingCheck(limits.threshold)
         self._parent = ExitStack()
         self._may_pin = True
-        self._may_run_together = self._may_fork = not limits.glance
+        # Runs that share a core have each other's slow moments, which hides a tail.
+        self._may_run_together = not (limits.glance or limits.goals.runs)
+        self._may_fork = not (limits.glance or limits.goals.needs_fresh_processes)
         self._is_checked = self._overlaps = False
         self._traceable = limits.explain
         #: Of each pair by the present method, without what was done only once.
@@ -113,6 +118,12 @@ class Pairing:
         return bool(self.packages.doubt()) or self.ageing.may_have_caught_up
 
     def judge(self) -> Judgement:
+        """Of the metric that the headline goes by."""
+        name = self.limits.goals.metric
+        shift = None if name == LATENCY else self.metrics.shift(name)
+        return shift.as_judgement() if shift else self.judge_latency()
+
+    def judge_latency(self) -> Judgement:
         return judge(self.pairs, self.limits.threshold, self.limits.alpha)
 
     def doubt(self) -> str | None:
@@ -156,6 +167,8 @@ class Pairing:
         if len(self.pairs) < len(self.states[0].processes):
             raise DeadClock(self.states[0].subject.clocks[0])
         self._refuse_unlike_clocks()
+        if len(self.pairs) == 1:
+            self.metrics.require()
         self.outputs.update()
         if long_run:
             self._read_long_run(keeps_old_turns=runs is None)
@@ -183,9 +196,13 @@ class Pairing:
     ) -> None:
         with ExitStack() as stack:
             began = self._now()
-            # All load at once, and none is timed until all have.
-            running = [stack.enter_context(side.launch(seed)) for side in sides]
+            # None is timed until all have loaded. They do that at once, unless loading is what is asked about.
+            running = []
             try:
+                for side in sides:
+                    running.append(stack.enter_context(side.launch(seed)))
+                    if "load" in self.limits.goals.names:
+                        running[-1].wait()
                 self._prepare(running, began, deadline)
                 self._measure(
                     sorted(running, key=lambda live: self.states.index(live.side)), deadline, runs, long_run

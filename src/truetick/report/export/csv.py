@@ -12,6 +12,7 @@ from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
+from truetick.catalog.metrics import LATENCY
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
@@ -19,6 +20,7 @@ from truetick.results.suite import Suite
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
+_IN_COLUMNS = (LATENCY, "mean", "p90", "p99", "first-run", "memory")
 _FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
 _ESTIMATE = "ratio low high"
 _CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
@@ -82,10 +84,13 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
 def _changes(result: Comparison) -> Iterator[_CsvRow]:
     for change in result.summary.comparisons:
         yield {"row": "latency", "workload": change.workload} | _change(change)
-        for metric in change.metrics or ():
+        for metric in (metric for metric in change.metrics or () if metric.name != LATENCY):
             figures = {"baseline_value": metric.baseline, "candidate_value": metric.candidate}
             named = {"row": "metric"} | _fields(change, "workload baseline candidate")
             yield named | _fields(metric, f"name unit verdict {_ESTIMATE}") | figures
+        for budget in change.budgets or ():
+            named = {"row": "budget", "candidate_value": budget.value} | _fields(change, "workload baseline candidate")
+            yield named | _fields(budget, "name unit outcome limit")
         rows = [("operator", operator) for operator in change.operators]
         if change.explanation:
             rows.append(("remainder", change.explanation.remainder))
@@ -111,7 +116,7 @@ def _change(change: Change) -> _CsvRow:
 def _workloads(suite: Suite) -> Iterator[_CsvRow]:
     for result in suite.results:
         assert isinstance(result, Measurement)
-        others = {metric.name: metric.value for metric in result.summary.metrics or ()}
+        others = {metric.name: metric.value for metric in result.summary.metrics or () if metric.name not in _IN_COLUMNS}
         yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY) | others
     for failure in suite.failures:
         yield {"workload": failure.workload, "reason": failure.message}

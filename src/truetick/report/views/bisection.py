@@ -7,15 +7,16 @@ from truetick.analysis.operators.explanation import is_clear
 from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Charts, OverRevisions
-from truetick.report.numbers import Cell, Number, change_cells, format_change
+from truetick.report.numbers import Cell, Estimated, Number, change_cells, format_change
 from truetick.report.parts import levels_of
-from truetick.report.views.common.change import evidence, tone_of, verdict
+from truetick.report.views.common.change import evidence, gate_lines, tone_of, verdict
+from truetick.report.views.common.metrics import amounts, metric_cells
 from truetick.report.views.common.shorthand import GAP, headline, in_terminal, next_step, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
 
-_WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "not slower"}
+_WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "with no regression"}
 _MOST_NAMES = 8
 #: An operator is named in the answer if its type has this much of the change.
 _MAJOR = 0.25
@@ -28,6 +29,7 @@ def view(result: Bisection) -> Report:
     answer = [*(_answer(result, searches[0]) if len(searches) == 1 else _overview(result))]
     blocks = [
         *answer,
+        *(line for s in searches for line in gate_lines(s.ends, f"{s.ends.candidate}: ")),
         Paragraph(scope, "faint", role="lead"),
         Charts([_chart(result, search) for search in searches]),
         *(block for search in searches for block in (GAP, *_search(result, search))),
@@ -49,12 +51,13 @@ def _chart(result: Bisection, search: Search) -> OverRevisions:
     levels = {summary.good: 1.0} | levels_of(result, search)
     found = (*summary.culprits, *summary.fixes)
     steps = {step.merge or step.bad: step for step in found if step.workload == search.workload}
-    title = search.workload if result.searches[1:] else "Latency over revisions"
+    title = search.workload if result.searches[1:] else f"{_label(search).capitalize()} over revisions"
     caption = (
-        f"The change in latency from the good revision, for {len(levels):,} of {summary.revisions:,} "
+        f"The change in {_label(search)} from the good revision, for {len(levels):,} of {summary.revisions:,} "
         "revisions, spaced evenly. The points are rough estimates. Each marked step was measured again."
     )
-    return OverRevisions(levels, steps, search.ends.threshold, title, caption)
+    fixes = [step.merge or step.bad for step in summary.fixes]
+    return OverRevisions(levels, steps, fixes, search.ends.leading.threshold, title, caption)
 
 
 def _search(result: Bisection, search: Search) -> list[Block]:
@@ -110,7 +113,7 @@ def _evidence(result: Bisection, change: Change, sides: Sides | None, first: boo
 
 def _answer(result: Bisection, search: Search) -> list[Block]:
     """The headline is the first culprit, or else the first line."""
-    suspects = sorted(search.suspects, key=lambda s: -s.ratio)
+    suspects = sorted(search.suspects, key=lambda s: -abs(s.ratio - 1))
     readings = [f"{_range(result, s.good, s.bad)} measured {_size(s.ratio)}" for s in suspects]
     if search.finished:
         lines = [f"Undecided: {reading}, which may be noise. Raise --max-time." for reading in readings[:3]]
@@ -128,17 +131,19 @@ def _answer(result: Bisection, search: Search) -> list[Block]:
         where = _range(result, step.good, step.bad)
         if step.subject is not None and not step.skipped:
             where = f'{_name(result, step.bad)} "{step.subject}"'
-        size, blamed = f"latency about {_size_cell(step)}", _blamed(_change(result, step))
-        culprits += [len(lines)] if step.ratio > 1 else []
+        size, blamed = _step_size(result, step), _blamed(_change(result, step))
+        is_culprit = step in result.summary.culprits
+        culprits += [len(lines)] if is_culprit else []
         lines.append(
-            f"{'Found' if step.ratio > 1 else 'Faster'}: {listed(where, size, blamed and f'in {blamed}')}"
+            f"{'Found' if is_culprit else 'Better' if search.ends.metric else 'Faster'}: {listed(where, size, blamed and f'in {blamed}')}"
         )
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:
         lines.append(
-            "Undecided: the bad revision is slower, but no single step was confirmed. Raise --max-time."
-            if search.ends.verdict == "slower"
+            f"Undecided: the bad revision is {search.ends.leading.verdict}, but no single step was confirmed. "
+            "Raise --max-time."
+            if search.ends.leading_verdict == "slower"
             else "Undecided: the good and bad revisions were not shown to differ, so nothing was searched."
         )
     main = lines.pop(min(culprits, default=0))
@@ -157,7 +162,7 @@ def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
     rest = ", apart from the steps named here" if _steps(result, search) else ""
     bound = f" No single step adds more than {_size(search.largest_step)}." if search.largest_step else ""
     return (
-        f"The slowdown is gradual{rest}: latency about {_size(slope.ratio)} from "
+        f"The {'change' if search.ends.metric else 'slowdown'} is gradual{rest}: {_label(search)} about {_size(slope.ratio)} from "
         f"{_range(result, slope.good, slope.bad)}.{bound}"
     )
 
@@ -168,10 +173,12 @@ def _no_regression(result: Bisection, search: Search) -> str:
         measured = len(search.levels) + 1
         return f"No regression among {measured:,} of the {summary.revisions:,} revisions."
     good, bad = _name(result, summary.good), _name(result, summary.bad)
-    within = format_percent(search.ends.threshold)
-    ways = {"faster": "faster than", "same": f"within {within} of"}
-    how = ways.get(search.ends.verdict, f"at most {within} slower than")
-    return f"No regression: {bad} is {how} {good}. Use --scan to look for a regression that was later fixed."
+    within = format_percent(search.ends.leading.threshold)
+    ways = {"faster": "faster than", "better": "better than", "same": f"within {within} of"}
+    how = ways.get(search.ends.leading.verdict, f"at most {within} {'worse' if search.ends.metric else 'slower'} than")
+    of = f" in {_label(search)}" if search.ends.metric else ""
+    return f"No regression{of}: {bad} is {how} {good}. "\
+        f"Use --scan to look for a regression that was later fixed."
 
 
 def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
@@ -187,7 +194,7 @@ def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
     elif search.suspects or search.outcome == "undecided":
         rows.append(["undecided", "", ""])
     ends = search.ends
-    overall = _size_cell(ends) if ends.verdict in ("slower", "faster") else ends.verdict
+    overall = _size_cell(ends.leading) if ends.leading_verdict in ("slower", "faster") else ends.leading.verdict
     return [[search.workload, overall, *row] for row in rows or [["no regression", "", ""]]]
 
 
@@ -203,7 +210,7 @@ def _change(result: Bisection, step: Culprit) -> Change:
 def _blamed(change: Change) -> str:
     """The types of operator that clearly hold much of the change, with their change of kernel."""
     explanation = change.explanation
-    if not explanation or (explanation.total.delta > 0) != (change.ratio > 1) or not explanation.total.delta:
+    if change.metric or not explanation or (explanation.total.delta > 0) != (change.ratio > 1) or not explanation.total.delta:
         return ""
     major = [r for r in explanation.types if is_clear(r) and r.delta / explanation.total.delta >= _MAJOR]
     return " and ".join(
@@ -212,6 +219,18 @@ def _blamed(change: Change) -> str:
         )
         for row in major
     )
+
+
+def _label(search: Search) -> str:
+    return search.ends.headline.label if search.ends.headline else "latency"
+
+
+def _step_size(result: Bisection, step: Culprit) -> str:
+    metric = _change(result, step).headline
+    if metric is None:
+        return f"latency about {_size_cell(step)}"
+    old, new = amounts(metric)
+    return f"{metric.label} {old} -> {new} ({metric_cells(metric)[0]})"
 
 
 def _name(result: Bisection, revision: str) -> str:
@@ -227,7 +246,7 @@ def _size(ratio: float) -> str:
     return format_change(1 + float(f"{ratio - 1:.2g}") if ratio > 2 else ratio)
 
 
-def _size_cell(estimate: Change | Culprit) -> Number:
+def _size_cell(estimate: Estimated) -> Number:
     """With fewer digits still, where the interval supports no more."""
     exact = change_cells(estimate)[0]
     return Number(estimate.ratio, lambda ratio: min(_size(ratio), exact.format(ratio), key=len))

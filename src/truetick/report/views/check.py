@@ -12,7 +12,8 @@ from truetick.quantities import Unit, counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
-from truetick.report.views.common.change import evidence, gate_cells, gate_figures, tone_of, verdict
+from truetick.report.views.common.change import budget_lines, evidence, gate_cells, gate_figures, gate_lines, tone_of, verdict
+from truetick.report.views.common.metrics import amounts
 from truetick.report.views.common.shorthand import GAP, headline, in_document, next_step, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.report.views.comparison import measured_details
@@ -63,10 +64,12 @@ def check_view(suite: Suite, check: Check) -> Report:
 def _headline(check: Check) -> str:
     counts = Counter(entry.outcome for entry in check.entries)
     tally = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _ORDER if counts[outcome])
+    if check.against is None and counts["regressed"]:
+        return f"FAIL: a budget is broken ({tally})."
     if check.against is None:
         return f"{tally}, with no baseline. Add --against REVISION to test for regressions."
     if counts["regressed"]:
-        lead = "FAIL: a regression exceeds its limit"
+        lead = "FAIL: a regression exceeds its limit or budget" if _breaks_a_budget(check) else "FAIL: a regression exceeds its limit"
     elif counts["failed"]:
         lead = "FAIL: not every entry could be measured"
     elif _decided_nothing(check):
@@ -76,6 +79,10 @@ def _headline(check: Check) -> str:
     else:
         lead = "PASS: no entry exceeds its limit" if counts["passed"] else "There was nothing to compare"
     return f"{lead} ({tally})."
+
+
+def _breaks_a_budget(check: Check) -> bool:
+    return any(e.outcome == "regressed" and e.gate and e.gate.outcome != "regressed" for e in check.entries)
 
 
 def _decided_nothing(check: Check) -> bool:
@@ -133,6 +140,10 @@ def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
     for entry, (times, unit) in zip(entries, medians, strict=True):
         cells: list[Cell] = ["" if t is None else Number(t, scales[unit].for_row(t).time) for t in times]
         gate = entry.gate
+        # The figures are those of the metric that the outcome rests on.
+        metrics = change.metrics or () if gate and (change := _change(_result(suite, entry))) else ()
+        for metric in (metric for metric in metrics if gate and metric.name == gate.metric):
+            cells = [*amounts(metric)]
         judged: list[Cell] = [*gate_cells(gate), Number(gate.limit, format_percent)] if gate else ["", "", ""]
         rows.append([entry.name, entry.outcome, *cells, *judged])
     after = "after" if compared else "median"
@@ -160,6 +171,8 @@ def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
         entry = group[0]
         change = _change(_result(suite, entry))
         yield from (GAP, Paragraph(_title(group), tone_of(entry.outcome)), *_judgement(entry, change))
+        if isinstance(result := _result(suite, entry), Measurement):
+            yield from budget_lines(result.summary.budgets or ())
         if entry.outcome == "regressed" and change:
             yield from evidence(_without_outlook(change))
 
@@ -180,9 +193,10 @@ def _judgement(entry: Entry, change: Change | None) -> list[Block]:
     if gate:
         figures = gate_figures(gate)
         lines.append(figures[0].upper() + figures[1:])
-    if change and not (gate and (gate.ratio == change.ratio or change.verdict == "undecided")):
+    others = [line for line in gate_lines(change) if not (gate and gate_figures(gate) in line.text)] if change else []
+    if change and not (gate and (gate.ratio == change.leading.ratio or change.leading_verdict == "undecided")):
         lines.append(verdict(change).text)
-    return [*_reason(entry), *(Paragraph(line, role="lead") for line in lines)]
+    return [*_reason(entry), *(Paragraph(line, role="lead") for line in lines), *others]
 
 
 def _without_outlook(change: Change) -> Change:

@@ -8,17 +8,18 @@ from msgspec.structs import replace
 from truetick.analysis.compare.ranking import crosses_runtimes, rankings
 from truetick.quantities import counted
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
-from truetick.report.numbers import Scale, interval_name
+from truetick.report.numbers import Cell, Scale, interval_name
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
-from truetick.report.views.common.change import evidence, gate_sentence, headline_cells, tone_of, verdict
+from truetick.report.views.common.change import evidence, gate_lines, headline_cells, tone_of, verdict
+from truetick.report.views.common.metrics import metric_cells
 from truetick.report.views.common.reach import method_notes
 from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, next_step, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
 from truetick.results.comparison import Change, Comparison, Sides
 
-_WORDS = {"slower": "slower", "faster": "faster", "same": "the same", "undecided": "undecided"}
+_WORDS = {"slower": "slower", "worse": "worse", "faster": "faster", "better": "better", "same": "the same", "undecided": "undecided"}
 _MOST_UNFOLDED = 3
 _NOTICEABLE = 1.05
 
@@ -27,10 +28,10 @@ def view(result: Comparison) -> Report:
     changes, ranked = result.summary.comparisons, rankings(result)
     several = len(changes) != 1 or bool(result.failures)
     # Where all the changes make one ranking, that has the answer.
-    ranking_answers = several and len(ranked) == 1
+    ranking_answers = several and len(ranked) == 1 and not any(change.metric for change in changes)
     blocks: list[Block] = []
     if several and not ranking_answers:
-        blocks += [_summary(result), *([GAP, _overview(changes)] if changes[1:] and not ranked else []), GAP]
+        blocks += [_summary(result), *([GAP, _overview(changes)] if changes[1:] and (changes[0].metric or not ranked) else []), GAP]
     for entrants in ranked:
         blocks += [*ranking(entrants, "headline" if ranking_answers else "body"), GAP]
     if not several:
@@ -40,13 +41,12 @@ def view(result: Comparison) -> Report:
         blocks += _changes(result, several)
     blocks += [*not_measured(result.failures), *_gates(changes, several), *_next_steps(changes)]
     findings = [replace(f, about=None) for f in result.findings] if len(changes) == 1 else result.findings
-    slower = several and not ranking_answers and any(change.verdict == "slower" for change in changes)
+    slower = several and not ranking_answers and any(change.leading_verdict == "slower" for change in changes)
     return Report(blocks, findings, "bad" if slower else None)
 
 
 def change_details(change: Change, sides: Sides) -> Iterator[Block]:
-    if gate := change.gate:
-        yield in_document(lambda: [Paragraph(gate_sentence(gate), tone_of(gate.outcome), role="lead")])
+    yield in_document(lambda: gate_lines(change))
     yield from measured_details(change, sides)
 
 
@@ -61,7 +61,7 @@ def measured_details(change: Change, sides: Sides) -> Iterator[Block]:
 def _changes(result: Comparison, several: bool) -> list[Block]:
     """In a document, each of several is a section after the overview."""
     changes = result.summary.comparisons
-    moved = [number for number, change in enumerate(changes) if change.verdict in ("slower", "faster")]
+    moved = [number for number, change in enumerate(changes) if change.leading_verdict in ("slower", "faster")]
     unfolded = moved[:_MOST_UNFOLDED] if changes[1:] else [0]
     blocks: list[Block] = []
     sections = []
@@ -89,23 +89,41 @@ def _waiting_notes(change: Change, sides: Sides) -> list[str]:
 
 
 def _overview(changes: list[Change]) -> Table:
-    rows = [(change.title, change.verdict, *headline_cells(change)) for change in changes]
-    headings = ["candidate", "verdict", "latency", interval_name(changes[0].confidence)]
-    return with_intervals(Table(headings, rows, "lrrr", searchable=True), changes)
+    rows = [
+        (
+            change.title,
+            change.leading.verdict,
+            *_leading_cells(change),
+            ", ".join(metric.label for metric in change.metrics or () if metric.notable),
+        )
+        for change in changes
+    ]
+    headings = ["candidate", "verdict", _label(changes[0]), interval_name(changes[0].confidence), "also worse"]
+    return with_intervals(Table(headings, rows, "lrrrl", searchable=True).without_empty_columns(), changes)
+
+
+def _leading_cells(change: Change) -> tuple[Cell, Cell]:
+    return metric_cells(change.headline) if change.headline else headline_cells(change)
+
+
+def _label(change: Change) -> str:
+    return change.headline.label if change.headline else "latency"
 
 
 def _summary(result: Comparison) -> Paragraph:
     changes, failures = result.summary.comparisons, len(result.failures)
-    verdicts = tally((change.verdict for change in changes), _WORDS, failures)
+    verdicts = tally((change.leading.verdict for change in changes), _WORDS, failures)
     sentence = f"{counted(len(changes) + failures, 'comparison')}: {verdicts or 'none finished'}."
-    if slower := [change for change in changes if change.verdict == "slower"]:
-        worst = max(slower, key=lambda change: change.ratio)
-        sentence += f" The worst is {worst.title}: latency {headline_cells(worst)[0]}."
+    if slower := [change for change in changes if change.leading_verdict == "slower"]:
+        worst = max(slower, key=lambda change: abs(change.leading.ratio - 1))
+        sentence += f" The worst is {worst.title}: {_label(worst)} {_leading_cells(worst)[0]}."
+    if also := sum(any(metric.notable for metric in change.metrics or ()) for change in changes):
+        sentence += f" In {also:,}, another metric got worse."
     return headline(sentence)
 
 
 def _next_steps(changes: list[Change]) -> Iterator[Block]:
-    verdicts = {change.verdict for change in changes}
+    verdicts = {change.leading_verdict for change in changes}
     if any(change.outputs and change.outputs.status == "differ" for change in changes):
         yield next_step("check the accuracy on your own data, because the outputs differ.")
     elif "slower" in verdicts:
@@ -120,10 +138,8 @@ def _next_steps(changes: list[Change]) -> Iterator[Block]:
 
 def _gates(changes: list[Change], several: bool) -> Iterator[Block]:
     """A document has each gate with its change, and repeats at its top only those that did not pass."""
-    if any(change.gate for change in changes):
+    if any(change.outcome for change in changes):
         yield GAP
     for change in changes:
-        if gate := change.gate:
-            named = f"{change.title}: " if changes[1:] else ""
-            line = Paragraph(named + gate_sentence(gate), tone_of(gate.outcome), role="lead")
-            yield line if several and gate.outcome != "passed" else in_terminal(line)
+        for line in gate_lines(change, f"{change.title}: " if changes[1:] else ""):
+            yield line if several and line.tone != "good" else in_terminal(line)

@@ -3,17 +3,24 @@
 import math
 from collections.abc import Iterator
 
-from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time
+from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time, joined
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
+from truetick.results.metrics import MetricValue
+from truetick.report.views.common.change import budget_lines
+from truetick.report.views.common.metrics import figure_interval
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
+
+
+#: They are in the table of times.
+TIMES = ("latency", "mean", "p90", "p99")
 
 
 def view(result: Measurement) -> Report:
@@ -25,6 +32,9 @@ def view(result: Measurement) -> Report:
 
 def latency_headline(result: Measurement) -> Paragraph:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
+        sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"
+        return headline(sentence, aside=f"({figure_interval(metric)}).")
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
@@ -34,6 +44,7 @@ def latency_headline(result: Measurement) -> Paragraph:
 
 def latency_details(result: Measurement) -> Iterator[Block]:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    yield from budget_lines(summary.budgets or ())
     yield from notes([context_line(subject)])
     yield on_page(lambda: run_charts(result, summary.level, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
@@ -56,8 +67,20 @@ def latency_details(result: Measurement) -> Iterator[Block]:
 
 
 def _costs(summary: Latency) -> list[str]:
-    line = listed(*(f"{m.label} {format_amount(m.value, m.unit)}" for m in summary.all_metrics()))
-    return [f"{line[0].upper()}{line[1:]}."] if line else []
+    """The metrics that are not in the table of times."""
+    metrics = {metric.name: metric for metric in summary.all_metrics() if metric.name not in TIMES}
+    memory, model, runtime = (metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory"))
+    line = listed(*(f"{m.label} {format_amount(m.value, m.shown_unit)}" for m in metrics.values()))
+    lines = [f"{line[0].upper()}{line[1:]}."] if line else []
+    return lines + ([_memory(memory, model, runtime)] if memory else [])
+
+
+def _memory(whole: MetricValue, model: MetricValue | None, runtime: MetricValue | None) -> str:
+    parts = {"the model" if runtime else "the workload": model, "the runtime": runtime}
+    sizes = {name: part.value for name, part in parts.items() if part}
+    sizes |= {"Python": max(0, whole.value - sum(sizes.values()))} if sizes else {}
+    shares = joined([f"{format_bytes(int(size))} for {name}" for name, size in sizes.items()])
+    return f"Peak memory {format_bytes(int(whole.value))}{shares and ': '}{shares}."
 
 
 def _scale(summary: Latency) -> Scale:
@@ -102,6 +125,8 @@ def _device_lines(result: Measurement) -> list[str]:
 
 
 def _percentile_note(summary: Latency) -> str:
+    for p99 in (m for m in summary.metrics or () if m.name == "p99" and m.high):
+        return f"The p99 has a {figure_interval(p99)}."
     if summary.p99 is None or not 0 < summary.count < 100:
         return ""
     unsupported = "p99 is" if summary.count >= 10 else "p90 and p99 are"

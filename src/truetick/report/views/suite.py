@@ -9,9 +9,12 @@ from truetick.report.blocks import Findings, Report, Section, Table
 from truetick.report.numbers import Cell, Number, amount, shared_scales
 from truetick.report.views.check import check_view
 from truetick.report.views.common.bars import lengths
+from truetick.results.metrics import MetricValue
+from truetick.report.views.common.change import budget_lines
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured
 from truetick.report.views.measurement import (
+    TIMES,
     batching_notes,
     latency_details,
     latency_digits,
@@ -21,7 +24,7 @@ from truetick.results.measurement import Measurement
 from truetick.results.suite import Suite
 
 #: Left to each workload's own section.
-_DETAILS = ("load", "first-run", "throughput")
+_DETAILS = (*TIMES, "load", "first-run", "throughput", "cpu", "model-memory", "runtime-memory")
 
 
 def view(suite: Suite) -> Report:
@@ -31,6 +34,7 @@ def view(suite: Suite) -> Report:
     blocks = [
         headline(_sentence(results, len(suite.failures))),
         *([GAP, _table(results)] if results else []),
+        *(line for r in results for line in budget_lines(r.summary.budgets or (), f"{r.subject.label}: ")),
         *notes(_shared_notes(results)),
         *(Findings(result.findings, result.subject.label) for result in results),
         *not_measured(suite.failures),
@@ -60,20 +64,25 @@ def _shared_notes(results: Sequence[Measurement]) -> Iterator[str]:
         yield note if len(labels) == len(results) > 1 else f"{', '.join(labels)}: {note}"
 
 
+def _has_a_column(metric: MetricValue, result: Measurement) -> bool:
+    is_asked = metric.name == result.subject.settings.metric or metric.counts == "items"
+    return metric.name not in _DETAILS or (is_asked and metric.name not in ("mean", "p99"))
+
+
 def _table(results: Sequence[Measurement]) -> Table:
     summaries = [result.summary for result in results]
     scales = shared_scales((summary.level, summary.unit) for summary in summaries)
-    figures = [{m.name: m for m in summary.all_metrics() if m.name not in _DETAILS} for summary in summaries]
+    figures = [{m.name: m for m in result.summary.all_metrics() if _has_a_column(m, result)} for result in results]
     metrics = list(dict.fromkeys(name for figure in figures for name in figure))
     headings = ["workload", "median", "95% interval", "mean", "p99", "samples", *metrics]
-    rows = []
+    rows, has_intervals = [], any(summary.low is not None for summary in summaries)
     for result, summary, own in zip(results, summaries, figures, strict=True):
         scale = scales[summary.unit].for_row(summary.level, latency_digits(summary))
         level = Number(summary.level, scale.time)
         median, mean = ("", level) if summary.median is None else (level, scale.cell(summary.mean))
-        row: list[Cell] = [result.subject.label, median, scale.bounds(summary.low, summary.high) or "none"]
+        row: list[Cell] = [result.subject.label, median, scale.bounds(summary.low, summary.high) or "none" * has_intervals]
         row += [mean, scale.cell(summary.p99), Number(summary.count) if summary.count else ""]
-        row += [amount(own[name].value, own[name].unit) if name in own else "" for name in metrics]
+        row += [amount(own[name].value, own[name].shown_unit) if name in own else "" for name in metrics]
         rows.append(row)
     # Ticks and time share no axis.
     marks = lengths([row[1] or row[3] for row in rows]) if len(scales) == 1 else ()

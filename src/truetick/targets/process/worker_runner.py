@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from truetick.catalog.metrics import METRICS
+from truetick.catalog.metrics import METRICS, TIMERS
 from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
 from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.metrics import OUTPUTS, RecordedMetric
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
@@ -65,6 +66,8 @@ class WorkerRunner(Runner):
                 "verb": "load",
                 "runtime": job.runtime,
                 "adapter": ADAPTERS[job.runtime].adapter,
+                "metric": job.settings.metric,
+                "metrics": [*METRICS, *TIMERS, OUTPUTS],
                 "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
                 "source": job.source,
                 "sha256": job.workload.sha256,
@@ -121,6 +124,7 @@ class WorkerRunner(Runner):
             waited_ns=reply.get("waited_ns"),
             queued_ns=reply.get("queued_ns"),
             idle_ns=reply.get("idle_ns"),
+            totals={name: (total, count) for name, (total, count) in reply["totals"].items() if count},
         )
         return self._device.complete(series, reply["device"]) if self._device else series
 
@@ -159,7 +163,8 @@ class WorkerRunner(Runner):
         if self.is_forked:
             # The pages of the runtime that only its import touched are not counted in a copy.
             values.pop("memory", None)
-        return Usage(values, machine, self._channel.take_log(), self._findings)
+        recorded = {name: RecordedMetric(*kind) for name, kind in reply["recorded"].items()}
+        return Usage(values, machine, self._channel.take_log(), self._findings, recorded=recorded)
 
     def pin(self, cpu: int | None) -> int | None:
         pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
 from ..runtimes.base import Runtime
 
 
 class Meter:
-    """It is made once the workload has loaded, and is never called while a run is timed."""
+    """It is made before the runtime is imported. Its methods are called in this order, and never timed."""
 
-    def __init__(self, runtime: Runtime, own_process: bool) -> None:
-        self.runtime = runtime
+    #: Set once the workload has loaded.
+    runtime: Runtime
+
+    def __init__(self, own_process: bool) -> None:
         #: False in the caller's process, where the workload is not alone.
         self.own_process = own_process
 
-    def start(self, overhead: int) -> None:
-        """Before the first run. `overhead` is the bytes that the measuring holds, and not the workload."""
+    def imported(self) -> None:
+        """The runtime has been imported, and has yet to load the workload."""
 
-    def read(self) -> float | None:
-        """After the last timed run. None where it cannot be known."""
+    def loaded(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def start(self, overhead: int) -> None:
+        """`overhead` is the bytes that the measuring holds, and not the workload."""
+
+    def first_run(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def read(self, run: Callable[[], object]) -> dict[str, float | None]:
+        """By metric, after the last timed run. None where it cannot be known. `run` makes one more run."""
         raise NotImplementedError

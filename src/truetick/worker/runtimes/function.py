@@ -13,7 +13,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from typing import Any
 
-from .. import spans
+from .. import recording, spans
 from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
 from ..literals import parse_literal
@@ -174,19 +174,20 @@ def _import_file(path: str) -> types.ModuleType:
 
 
 def _provide_truetick() -> None:
-    """Make `truetick.span` this worker's own. Where truetick is not installed, provide `timer` too."""
+    """Make `span` and `record` this worker's own. Where truetick is not installed, provide `timer` too."""
     sys.modules["truetick.worker.spans"] = spans
+    sys.modules["truetick.worker.recording"] = recording
     installed = PathFinder.find_spec("truetick")
     if "truetick" not in sys.modules and (installed is None or installed.origin is None):
         stand_in = types.ModuleType("truetick")
-        vars(stand_in).update(span=spans.span, __getattr__=_import_timer)
+        vars(stand_in).update(span=spans.span, record=recording.record, __getattr__=_import_timer)
         sys.modules["truetick"] = stand_in
 
 
 def _import_timer(name: str) -> object:
     if name != "timer":
         raise AttributeError(
-            "truetick is not installed in the workload's environment, so truetick.span and truetick.timer "
+            "truetick is not installed in the workload's environment, so its span, record and timer "
             f"are available but truetick.{name} is not"
         )
     from ..timers import timer

@@ -169,6 +169,10 @@ class System:
     def resident_memory(self, pids: list[int]) -> int | None:
         return None
 
+    def combined_memory(self, pids: list[int]) -> int | None:
+        """What they hold now, with shared pages counted once; or the peak of one of them, if that is more."""
+        return None
+
     def peak_memory(self) -> int | None:
         return None
 

@@ -139,10 +139,24 @@ class Linux(Posix):
         pages = [int(size) for pid in pids for size in self._read(f"proc/{pid}/statm").split()[1:2]]
         return sum(pages) * resource.getpagesize() if pages else None
 
+    def combined_memory(self, pids: list[int]) -> int | None:
+        # Between vfork and exec a child has its parent's very pages, and reports them as its own.
+        parents = {pid: parent for pid in pids for parent in self._stat(str(pid))[1:2]}
+        apart = [p for p in parents if self._read(f"proc/{p}/statm") != self._read(f"proc/{parents[p]}/statm")]
+        statuses = [self._sizes(f"proc/{pid}/status") for pid in apart]
+        shares = [self._sizes(f"proc/{pid}/smaps_rollup") for pid in apart] if apart[1:] else []
+        # A share of a file's pages depends on unrelated programs, so the largest mapper stands for them all.
+        files = max((status.get("RssFile", 0) for status in statuses), default=0)
+        together = files + sum(share.get("Pss_Anon", 0) + share.get("Pss_Shmem", 0) for share in shares)
+        return max([together, *(status.get("VmHWM", 0) for status in statuses)]) or None
+
+    def _sizes(self, path: str) -> dict[str, int]:
+        fields = (line.split() for line in self._read(path).splitlines() if line.endswith(" kB"))
+        return {name.rstrip(":"): int(kilobytes) * 1024 for name, kilobytes, _ in fields}
+
     def peak_memory(self) -> int | None:
         # Not getrusage: its figure is inherited from the process that started this one.
-        kilobytes = self._field("proc/self/status", "VmHWM").split()
-        return int(kilobytes[0]) * 1024 if kilobytes else None
+        return self._sizes("proc/self/status").get("VmHWM")
 
     def reset_peak_memory(self) -> None:
         with suppress(OSError), open("/proc/self/clear_refs", "w") as file:

@@ -76,7 +76,7 @@ def over_revisions(chart: OverRevisions) -> Drawing:
         axes.axhspan(*band, color=BAND, linewidth=0, zorder=0)
         axes.plot(ratios, "o-", color=FAINT, linewidth=1.2, markersize=5)
         for place, step in steps.items():
-            colour, marker = (BAD, "^") if step.ratio > 1 else (GOOD, "v")
+            colour, marker = GOOD if levels[place] in chart.fixes else BAD, "^" if step.ratio > 1 else "v"
             axes.plot([place - 1, place], ratios[place - 1 : place + 1], color=colour, linewidth=2.5)
             axes.plot(place, ratios[place], marker, color=colour, markersize=12, markeredgecolor=PAPER)
             _annotate(axes, str(change_cells(step)[0]), place, max(ratios[place - 1 : place + 1]))
@@ -86,8 +86,8 @@ def over_revisions(chart: OverRevisions) -> Drawing:
             label.set(rotation_mode="anchor", **({"color": INK, "weight": "bold"} if place in steps else {}))
 
     legend = [("revision", "measured revision"), band_legend]
-    legend += [("culprit", "caused a slowdown")] if any(step.ratio > 1 for step in steps.values()) else []
-    legend += [("fix", "caused a speed-up")] if any(step.ratio < 1 for step in steps.values()) else []
+    legend += [("culprit", "made it worse")] if any(levels[place] not in chart.fixes for place in steps) else []
+    legend += [("fix", "made it better")] if any(levels[place] in chart.fixes for place in steps) else []
     return Drawing(svg_of(draw, left=68, bottom=18 + 5.5 * max(map(len, names))), legend, chart.caption)
 
 

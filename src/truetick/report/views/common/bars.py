@@ -17,7 +17,7 @@ def lengths(cells: Sequence[Cell]) -> list[Bar | None]:
 
 def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
     """`table` has a row for each. The axis is logarithmic, so that twice and half are equally far."""
-    spans = [_spans(change) if change else None for change in changes]
+    spans = [_spans(change) if change and _is_of_latency(change) else None for change in changes]
     logs = [math.log(ratio) for span in spans if span for ratio in span]
     if not logs:
         return table
@@ -30,6 +30,10 @@ def with_intervals(table: Table, changes: Sequence[Change | None]) -> Table:
     gated = any(change and change.gate for change in changes)
     shaded = "is within the limit" if gated else "counts as the same"
     return replace(table, marks=marks, caption=f"Right of the line is slower. The shaded band {shaded}.")
+
+
+def _is_of_latency(change: Change) -> bool:
+    return not (change.gate.metric if change.gate else change.metric)
 
 
 def _spans(change: Change) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""Both sides of a change on a page: their figures side by side, and their charts."""
+"""Both sides of a change on a page: their charts."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,6 @@ from truetick.report.parts import samples_of
 from truetick.report.views.common.shorthand import notes
 from truetick.results.comparison import Change, Sides
 
-_FEWEST_FOR_P99 = 100
-_COSTS = ("load", "memory")
 
 
 def before_and_after(change: Change, sides: Sides, label: str) -> Iterator[Block]:
@@ -29,37 +27,6 @@ def before_and_after(change: Change, sides: Sides, label: str) -> Iterator[Block
     scale = Scale(change.baseline_median or 0, change.unit)
     yield Charts([*([Distribution(series, change.unit)] if series else []), _intervals(change, sides, label)])
     yield from notes(_two_groups(name, each, scale) for name, each in series)
-    if rows := [*_latencies(change, sides, times, scale), *_costs(change, sides)]:
-        caption = "These figures have no intervals, so a small difference may be noise."
-        if change.pairs:
-            caption += (
-                " The headline compares runs that were next to each other in time, so it can differ from "
-                "the change in the medians."
-            )
-        yield Table(["", "before", "after"], rows, "lrr", title="Before and after", caption=caption)
-
-
-def _latencies(
-    change: Change, sides: Sides, times: Sequence[Sequence[float]], scale: Scale
-) -> Iterator[list[Cell]]:
-    if change.baseline_median is not None and change.candidate_median is not None:
-        medians = change.baseline_median, change.candidate_median
-        yield ["median (p50) latency", *(Number(time, scale.alone) for time in medians)]
-    processes = *sides.baseline.processes, *sides.candidate.processes
-    # The mean of a batch hides its slow runs.
-    is_batched = any(turn.batch > 1 for process in processes for turn in process.turns)
-    if min(map(len, times), default=0) >= _FEWEST_FOR_P99 and not is_batched:
-        yield ["p99 latency", *(Number(float(np.percentile(each, 99)), scale.alone) for each in times)]
-
-
-def _costs(change: Change, sides: Sides) -> Iterator[list[Cell]]:
-    # A profiler's buffers would count as the workload's memory.
-    plain = [[p for p in side.processes if not p.traced_turns] for side in (sides.baseline, sides.candidate)]
-    judged = {metric.name for metric in change.metrics or ()}
-    for name in _COSTS:
-        old, new = (figure(name, processes) for processes in plain)
-        if old and new and old.value and new.value and name not in judged:
-            yield [old.label, amount(old.value, old.unit), amount(new.value, new.unit)]
 
 
 def _two_groups(name: str, times: Sequence[float], scale: Scale) -> str:

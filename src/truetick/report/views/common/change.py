@@ -1,11 +1,13 @@
 """One candidate against its baseline: the verdict, the gate and the evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Paragraph, Table, Tone
 from truetick.report.numbers import Cell, Number, Scale, amount, change_cells, interval_name, interval_text
+from truetick.results.metrics import FROM_ZERO, Budget
+from truetick.report.views.common.metrics import accuracy_table, budget_sentence, metric_cells, metric_table, metrics_of, notable_sentence
 from truetick.report.views.common.operator_changes import all_operators, main_operators
 from truetick.report.views.common.reach import growth_lines, medians_note
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
@@ -34,13 +36,18 @@ def headline_cells(change: Change) -> tuple[Number, Cell]:
 
 def verdict(change: Change, named: bool = True) -> Paragraph:
     old, new = change.baseline, change.candidate
-    claim = {
-        "same": f"{new} is the same as {old}, within {format_percent(change.threshold)}:",
-        "undecided": f"Undecided whether {new} differs from {old}. Best estimate:",
-    }.get(change.verdict, f"{new} is {change.verdict} than {old}:")
     name = f"{change.workload}: " if named and change.title != new else ""
-    sure = interval_text(headline_cells(change)[1], change.confidence)
-    return headline(f"{name}{claim} {_sized(change)}", tone_of(change.verdict), f"({sure}).")
+    leading, tone = change.leading, tone_of(change.leading_verdict)
+    size, interval = metric_cells(change.headline) if change.headline else headline_cells(change)
+    sure = f"({'exact' if interval == 'exact' else interval_text(interval, change.confidence)})."
+    what = change.headline.label if change.headline else _latency(change)
+    if leading.verdict == "same":
+        claim = f"{what} is the same, within {format_percent(leading.threshold)}: {size}"
+        return headline(f"{name}{new} against {old}: {claim}", tone, sure)
+    claim = {
+        "undecided": f"Undecided whether {new} differs from {old}. Best estimate:",
+    }.get(leading.verdict, f"{new} is {leading.verdict} than {old}:")
+    return headline(f"{name}{claim} {what} {size}", tone, sure)
 
 
 def _sized(change: Change) -> str:
@@ -52,43 +59,60 @@ def _latency(estimate: Change | Gate) -> str:
 
 
 def gate_cells(gate: Gate) -> tuple[Cell, Cell]:
-    size, interval = change_cells(gate, least_decimals=1)
+    size, interval = _gate_change(gate)
     what = f"{gate.metric} " if gate.metric else "mean " if gate.basis == "mean" else ""
     return Number(gate.ratio, lambda ratio: what + size.format(ratio)), interval
 
 
+def _gate_change(gate: Gate) -> tuple[Number, Cell]:
+    if abs(gate.ratio) >= FROM_ZERO:
+        return Number(gate.ratio, lambda _: "from 0"), ""
+    size, interval = change_cells(gate, least_decimals=1)
+    return size, "exact" if gate.low and gate.low == gate.high else interval
+
+
 def gate_figures(gate: Gate) -> str:
     """The change against its limit, with no word for the outcome."""
-    size, interval = change_cells(gate, least_decimals=1)
+    size, interval = _gate_change(gate)
     what = _latency(gate)
     if gate.metric:
         what = METRICS[gate.metric].label if gate.metric in METRICS else gate.metric
     place = {"passed": "is within", "regressed": "exceeds"}.get(gate.outcome, "may or may not exceed")
-    sure, limit = interval_text(interval, gate.confidence), format_percent(gate.limit)
+    if gate.outcome == "undecided" and gate.metric and (gate.ratio, gate.low, gate.high) == (1, None, None):
+        return f"{what} has not been compared. {gate.outlook}"
+    sure = "exact" if interval == "exact" else interval_text(interval, gate.confidence)
+    limit = format_percent(gate.limit)
     return f"{what} {size} ({sure}) {place} the limit of {limit}. {gate.outlook or ''}".rstrip()
 
 
-def gate_sentence(gate: Gate) -> str:
-    return f"{gate.outcome.capitalize()}: {gate_figures(gate)}"
+def gate_lines(change: Change, prefix: str = "") -> list[Paragraph]:
+    """One for each limit and each budget."""
+    gates = [(f"{gate.outcome.capitalize()}: {gate_figures(gate)}", gate.outcome) for gate in change.all_gates]
+    lines = [Paragraph(prefix + text, tone_of(outcome), role="lead") for text, outcome in gates]
+    return lines + budget_lines(change.budgets or (), prefix)
+
+
+def budget_lines(budgets: Iterable[Budget], prefix: str = "") -> list[Paragraph]:
+    return [Paragraph(prefix + budget_sentence(each), tone_of(each.outcome), role="lead") for each in budgets]
 
 
 def evidence(change: Change, sides: Sides | None = None, with_operators: bool = True) -> Iterator[Block]:
     """What follows the verdict. With `sides`, a page has charts and every operator too."""
+    yield from notable_sentence(change)
+    metrics = metrics_of(change, sides)
     # A difference in outputs has a finding, which says the same and more.
     if change.outputs and change.outputs.status != "differ":
         yield Paragraph(change.outputs.text, role="lead" if sides else "body")
     elif change.outputs and sides:
         yield on_page(lambda: [Paragraph("The outputs of the two sides differ.", "warning", role="lead")])
-    yield from notes([_medians(change), medians_note(change)])
+    yield from notes([_medians(change, with_times=not metrics), medians_note(change)])
     yield from map(Paragraph, growth_lines(change))
-    if change.outlook:
-        yield Paragraph(change.outlook)
-    if change.metrics:
-        rows: list[list[Cell]] = [
-            [m.label, amount(m.baseline, m.unit), amount(m.candidate, m.unit), *change_cells(m, 1), m.verdict]
-            for m in change.metrics
-        ]
-        yield Table(["", "before", "after", "change", interval_name(change.confidence), ""], rows, "lrrrrl")
+    if outlook := change.headline.outlook if change.headline else change.outlook:
+        yield Paragraph(outlook)
+    if metrics:
+        yield from metric_table(change, metrics, headline_cells(change))
+    if change.outputs:
+        yield from accuracy_table(change.outputs)
     explanation = change.explanation if change.verdict in ("slower", "faster") else None
     if explanation:
         yield from (GAP, Paragraph(explanation.text))
@@ -114,9 +138,9 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
         yield from more_in_json(messages[_MOST_MESSAGES:])
 
 
-def _medians(change: Change) -> str:
+def _medians(change: Change, with_times: bool) -> str:
     old, new, parts = change.baseline_median, change.candidate_median, []
-    if old is not None and new is not None:
+    if with_times and old is not None and new is not None:
         scale = Scale(old, change.unit)
         parts.append(f"Median latency: {scale.alone(old)} -> {scale.alone(new)}.")
     if change.pairs:
