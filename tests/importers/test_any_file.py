@@ -149,8 +149,11 @@ def test_a_file_that_is_damaged_adds_up_or_is_refused(name, edits):
     [
         (b"", "is empty"),
         (b"\xef\xbb\xbf \r\n", "is empty"),
-        (b"Dear reader,\nhello.\n", "no profile or list of times"),
-        (b"Notes, in brief\n" * 30 + b"It took, in seconds, long\nabout, 3, or so\n", "no profile or list"),
+        (b"Dear reader,\nhello.\n", "not a profile or a list of times"),
+        (
+            b"Notes, in brief\n" * 30 + b"It took, in seconds, long\nabout, 3, or so\n",
+            "not a profile or a list",
+        ),
         (b'{"name": "net"}', "holds no list of times"),
         (bytes(range(256)) * 9, "binary file"),
         (pickle.dumps([2.5, 2.6]), "never loads"),

@@ -47,7 +47,7 @@ def test_every_format_is_read_in_utf_16_and_utf_32(encoding, mark):
 def test_a_log_may_start_with_line_noise(noise):
     content = noise + LOG.encode()
     assert (level(read(content)), matched(content)) == (872_000, NS)
-    with pytest.raises(UsageError, match="Leave --unit out"):
+    with pytest.raises(UsageError, match="Remove --unit"):
         matched(content, unit="ms")
 
 
@@ -86,7 +86,7 @@ def test_a_unit_that_is_not_understood_is_neither_left_out_nor_given_another(uni
 
 
 def test_a_stray_byte_does_not_cut_a_tools_figure_short():
-    with pytest.raises(UsageError, match="is not whole"):
+    with pytest.raises(UsageError, match="is incomplete"):
         read(LITERT_SUMMARY.encode().replace(b" min=4", b" min=4\xff"))
 
 

@@ -76,7 +76,7 @@ def test_the_tick_rate_is_assumed_aloud_or_given():
     assert "assumed to be 1 GHz" in read(warm_dump()).subject.notes[0]
     given = read(warm_dump(), tick_rate="80MHz")
     assert given.summary.total == 9400 * 12.5
-    assert given.subject.notes == ["Ticks are taken to come at 80 MHz, as --tick-rate says."]
+    assert given.subject.notes == ["Ticks are converted to time at 80 MHz (--tick-rate)."]
 
 
 @pytest.mark.parametrize("width", [None, 76])
@@ -204,9 +204,9 @@ def test_an_etrecord_names_the_layers_and_its_pickles_stay_shut(folder):
 @pytest.mark.parametrize(
     ("record", "words"),
     [
-        (etrecord({0: 1, 1: 3}, NODES), "another model"),
-        (etrecord({0: 1, 1: 2}, NODES, [0]), "another model"),
-        (etrecord({0: 1} | dict.fromkeys(range(1, 9), 3), NODES, [0]), "another model"),
+        (etrecord({0: 1, 1: 3}, NODES), "a different model"),
+        (etrecord({0: 1, 1: 2}, NODES, [0]), "a different model"),
+        (etrecord({0: 1} | dict.fromkeys(range(1, 9), 3), NODES, [0]), "a different model"),
         (etrecord({0: 1, 1: 3}, NODES, [0])[:-30], "not a whole ETRecord"),
         (etrecord({0: "one"}, NODES), "not a whole ETRecord"),
     ],

@@ -92,7 +92,7 @@ def test_several_benchmarks_are_a_suite_from_which_one_can_be_picked(name):
     found = levels(read(text))
     assert list(found.values()) == pytest.approx([7_500_000, 40_500_000])
     assert {label: level(read(text, pick=label)) for label in found} == found
-    with pytest.raises(UsageError, match="--pick absent does not single one out"):
+    with pytest.raises(UsageError, match="--pick absent does not match exactly one"):
         read(text, pick="absent")
 
 
@@ -182,10 +182,10 @@ def test_nsys_kernels_that_are_missing_show_in_the_shares():
         (tools.NCNN_LAYERS + tools.NCNN_LAYERS.replace("head", "tail"), "different operators"),
         # Cut down to one column, with no names left to tell the rows apart.
         (json.dumps([{"avg_ns": test["avg_ns"]} for test in tools.LLAMA_TESTS]), "whole output"),
-        (tools.INSPECTOR.replace("event_name", "what"), "Give all of"),
+        (tools.INSPECTOR.replace("event_name", "what"), "Provide all of"),
         ("p50 (ms)\n0.5\n1.25\n1.3\n", "whole output"),
         ("Total Time (ns)\n1500000\n500000\n", "whole output"),
-        ('[{"real_time": 7.25}, {"real_time": 40100}]', "give all of that"),
+        ('[{"real_time": 7.25}, {"real_time": 40100}]', "provide the whole output"),
     ],
     ids=range(13),
 )

@@ -55,7 +55,7 @@ def test_times_are_read_in_their_unit(text, match, settings, ns):
         ("took 7", r"took (\d+)", {}, "does not say its unit"),
         ("7\n8\n", None, {}, "--unit"),
         ("all done", None, {}, "--match"),
-        ("took 7 ms", r"took (\d+)", {"unit": "s"}, "Leave --unit out"),
+        ("took 7 ms", r"took (\d+)", {"unit": "s"}, "Remove --unit"),
         ("took 3.25 ms", r"took (\d+)", {}, "takes only '3'"),
         ("took 3.25 ms", r"(\d+) ms", {}, "takes only '25'"),
         ("real 1m3.2s", r"([\d.]+)s", {}, "takes only '3.2'"),

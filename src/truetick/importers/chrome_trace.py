@@ -74,15 +74,15 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     runs = timeline.runs(cut_off)
     trace = assemble_runs(Clock(name="trace"), runs, _operator, flat=True)
     trace.skipped = dict(+timeline.skipped)
-    notes = ["Rows are summed by name, each with its own time only."]
+    notes = ["Rows show self time, summed by name."]
     if not timeline.steps:
-        notes.append("The trace marks no steps, so all of it is one run, with any warm-up that it holds.")
+        notes.append("The trace marks no steps, so the whole trace counts as one run, including any warm-up.")
     if timeline.on_gpu:
         notes.append("GPU rows have the type of the operator that launched them, and overlap the CPU's rows.")
     if timeline.behind:
         notes.append(
-            f"In {counted(timeline.behind, 'step')} the GPU was still at earlier steps' work. That wait is "
-            "taken out, so that no time counts twice."
+            f"In {counted(timeline.behind, 'step')} the GPU was still busy with earlier steps. That wait is "
+            "subtracted, so that no time counts twice."
         )
     tool = "PyTorch trace" if version or timeline.by_external_id else "Chrome trace"
     found = Operators(tool=tool, trace=trace, notes=notes, findings=stream.findings())
@@ -95,11 +95,11 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     if len(timeline.stepping) > 1:
         message = (
             f"{len(timeline.stepping)} processes mark steps in this trace, and these figures mix their work. "
-            "Give the trace of one process."
+            "Provide the trace of one process."
         )
         found.warn("mixed-runs", message)
     if cut_off:
-        used = "Its last step is left out" if timeline.steps[1:] else "Its whole events are used"
+        used = "Its last step is left out" if timeline.steps[1:] else "Its complete events are used"
         message = (
             f"The trace is cut off. {used}, but such traces are not written in order of time, so any run may "
             "lack events, GPU kernels above all. Profile fewer steps to get a whole one."
@@ -134,7 +134,7 @@ class _ChromeTimeline:
             start, end = _ns(opening.ts), _ns(event.ts)
             self._add_span(opening, start, None if start is None or end is None else end - start)
         else:
-            self.skipped["that are no spans of a thread, such as marks and links"] += 1
+            self.skipped["that are not spans on a thread, such as marks and links"] += 1
 
     def _add_span(self, event: _ChromeEvent, start: int | None, duration: int | None) -> None:
         category, arguments = (event.cat or "").lower(), event.args or _ChromeArguments()

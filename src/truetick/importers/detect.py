@@ -95,7 +95,7 @@ def read_recording(source: Source, hints: Hints) -> Result:
     except RecursionError as error:
         raise UsageError(f"{source.name} nests too deeply for a profile. Check that it is one.") from error
     if hints.etrecord and not (found and "ETDump" in (found[0].tool or "")):
-        raise UsageError(f"--etrecord goes with an ETDump, and {source.name} is not one. Leave it out.")
+        raise UsageError(f"--etrecord goes with an ETDump, and {source.name} is not one. Remove --etrecord.")
     return combine(found, source.name, hints) if found else pick_saved(saved, source.name, hints)
 
 

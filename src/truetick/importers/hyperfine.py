@@ -41,7 +41,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         if failed:
             message = (
                 f"The command failed in {counted(failed, 'run')} of {len(values):,}, whose times are "
-                "included. A run that fails often ends early: mend the command, and record again."
+                "included. A run that fails often ends early: fix the command, and record again."
             )
             times.warn("mixed-runs", message)
         found.append(times)

@@ -28,8 +28,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     tables = [at for at, line in enumerate(lines) if _HEADING.fullmatch(line) or layout_of(line, _COLUMNS)]
     if not tables:
         raise UsageError(
-            f"{name} is from Nsight Systems, but has no summary of kernels. Give the output of `nsys stats "
-            "--report cuda_gpu_kern_sum`."
+            f"{name} is from Nsight Systems, but has no summary of kernels. Provide the output of `nsys "
+            "stats --report cuda_gpu_kern_sum`."
         )
     if tables[1:]:
         raise several(name, f"{len(tables)} summaries of kernels")
@@ -63,6 +63,6 @@ def _printed(lines: list[str], name: str) -> list[list[str]]:
         if not QUANTITY.fullmatch(cells[0]):
             break
         if len(cells) < 4:
-            raise damaged(name, _WHAT, f"the row {line[:40]!r} is not whole")
+            raise damaged(name, _WHAT, f"the row {line[:40]!r} is incomplete")
         records.append([cells[-1], *cells[:3]])
     return records

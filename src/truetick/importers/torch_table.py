@@ -76,7 +76,7 @@ def _averages(lines: list[str], name: str) -> list[_Average]:
             row = dict(zip(headings[1:], cells[first:], strict=False))
             calls = next((row[key] for key in _CALLS if key in row), "")
             if not (calls.isdecimal() and len(calls) < 16 and {"Self CPU", "CPU total"} <= row.keys()):
-                raise damaged(name, _WHAT, f"the row of {cells[0][:60]!r} is not whole")
+                raise damaged(name, _WHAT, f"the row of {cells[0][:60]!r} is incomplete")
             times = {key: _ns(row[key], name) for key in row if re.fullmatch(r"Self \w+|CPU total", key)}
             averages.append(_Average(" ".join(cells[:first]), int(calls), times))
     return averages

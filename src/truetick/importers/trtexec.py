@@ -20,7 +20,9 @@ from truetick.results.trace import Operator
 _PROFILE = "trtexec's profile"
 _TITLE = re.compile(r"=== Profile \((\d{1,15}) iterations ?\) ===")
 _FIGURE = r"\d{1,15}\.\d{1,9}"
-_SLOWED = "Timing each layer slows a run: take latency from {}. Types are from names."
+_SLOWED = (
+    "Timing each layer slows a run, so take the latency from {}. Types are inferred from the layers' names."
+)
 
 
 class _Layer(msgspec.Struct, rename="camel"):

@@ -61,7 +61,8 @@ TRTEXEC = Format(
 _REQUESTS = Remark(
     r"(?:asynchronously, |^\W?number of parallel infer requests\W+)([2-9]|[1-9]\d{1,4})\b",
     "note",
-    "{} requests ran at once, so each took longer than it would alone. For that, run with -hint latency.",
+    "{} requests ran at once, so each was slower than it would be alone. To time one request, run with "
+    "-hint latency.",
 )
 _ORT_STATISTICS = {"min": "Min", "max": "Max", "median": "P50", "p90": "P90", "p99": "P99"}
 _LITERT_STATISTICS = {"mean": "avg", "min": "min", "max": "max", "median": "median"}
@@ -73,7 +74,7 @@ _LOADGEN_REMARKS = (
     Remark(
         rf"{_SCENARIO}Offline",
         "refusal",
-        "is of MLPerf's Offline scenario, whose latencies are waits in one long queue. Run SingleStream.",
+        "is from MLPerf's Offline scenario, whose latencies are mostly queueing time. Run SingleStream.",
     ),
     Remark(rf"{_SCENARIO}Single ?Stream", "note", "MLPerf's score for this scenario is p90."),
     Remark(
@@ -172,6 +173,24 @@ FORMATS = (
         r'^:::MLLOG \{"key": "(?:loadgen_version|result_\w+)"',
         '"result_query_count", "value"',
         '"result_{}_latency_ns", "value"',
+    ),
+    Format(
+        "hyperfine",
+        r"^\s*Time \(mean .{1,8}\): +\d",
+        {"mean": r"^\s*Time \(mean .{1,8}\)", "min": r"^\s*Range \(min .{1,4} max\)"}
+        | {"max": r"^\s*Range \(min .{1,4} max\): +\S+ \S+ \S+", "count": r"^\s*Range .{1,80}? (?=\d+ runs)"},
+        "count mean min max",
+        name=r"^Benchmark #?\d+: (.+)",
+        remarks=(
+            Remark(
+                "", "note", "For the time of each run, and an interval, run hyperfine with --export-json."
+            ),
+            Remark(
+                "Warning: Ignoring non-zero exit code",
+                "warning",
+                "A command failed in some runs, whose times are included. Fix the command, and run again.",
+            ),
+        ),
     ),
     Format(
         "benchncnn",

@@ -75,7 +75,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
             row.real_time = floats([match["time"]], source.name)[0] if match["time"] else None
             rows.append(row)
         elif re.search(r"\d \S?s {2,}\S|\d \S?s$", line) and "   " in line:
-            raise damaged(source.name, _WHAT, f"the row {line[:60]!r} is not whole")
+            raise damaged(source.name, _WHAT, f"the row {line[:60]!r} is incomplete")
     return _benchmarks(rows, source.name)
 
 
@@ -100,7 +100,7 @@ def _benchmark(rows: list[_Repetition], name: str) -> Recorded:
     runs = [row for row in rows if row.run_type != "aggregate"]
     if not runs:
         stated = {row.aggregate_name: float(_ns(row, name)) for row in rows}
-        note = "The figures are of the repetitions' real_time, each a mean of many runs."
+        note = "These are statistics of the repetitions' real_time. Each repetition is a mean of many runs."
         return Statistics(stated.get("mean"), stated.get("median"), notes=[note])
     if len(runs) == 1:
         note = "For an interval, run with --benchmark_repetitions=10."

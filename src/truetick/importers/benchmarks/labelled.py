@@ -61,8 +61,8 @@ def _grouped(text: str, known: Format) -> list[_Figures]:
     for match, key in sorted(matches, key=lambda pair: pair[0].start()):
         if not groups or key in groups[-1]:
             # Named benchmarks share the count that stands above them.
-            shared = groups and key == "name" and groups[-1].get("count")
-            groups.append({"count": shared} if shared else {})
+            count = groups[-1].get("count") if groups and key == "name" else None
+            groups.append({"count": count} if count and count.start() < groups[-1][key].start() else {})
         groups[-1][key] = match
     return groups
 
@@ -77,7 +77,7 @@ def _fill(summary: Statistics, figures: _Figures, known: Format, name: str) -> N
     for key, match in figures.items():
         unit = UNITS.get(match["unit"].lower()) if match["unit"] else known.unit
         if not _PLAIN.fullmatch(match["number"]) or (key != "count" and unit not in NS_IN):
-            raise damaged(name, what, f"{match[0].strip()[-60:]!r} is no number with a known unit")
+            raise damaged(name, what, f"{match[0].strip()[-60:]!r} is not a number with a known unit")
     if count := figures.pop("count", None):
         summary.count = whole_number(count["number"])
     numbers = parse_numbers([match["number"] for match in figures.values()], name)

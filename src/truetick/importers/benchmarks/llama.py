@@ -49,7 +49,7 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     table = [split_cells(line, layout.delimiter) for line in lines]
     table = [cells for cells in table if cells[1:] and cells[: len(keys)] != layout.headings]
     if any(len(cells) < len(keys) or any(cells[len(keys) :]) for cells in table):
-        raise damaged(source.name, _WHAT, "a row is not whole")
+        raise damaged(source.name, _WHAT, "a row is incomplete")
     return _tests([dict(zip(keys, cells, strict=False)) for cells in table], source.name)
 
 
@@ -64,7 +64,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
             row: _Row = dict(zip(keys, cells, strict=False))
             test, rate = _TEST.fullmatch(row.get("test", "")), re.match(r"[\d.,]+(?= |$)", row.get("t/s", ""))
             if len(cells) != len(keys) or not (test and rate and line.endswith("|")):
-                raise damaged(source.name, _WHAT, f"the row that ends in {line[-40:]!r} is not whole")
+                raise damaged(source.name, _WHAT, f"the row that ends in {line[-40:]!r} is incomplete")
             rows.append(row | dict(zip(_SIZES, test.groups("0"), strict=True)) | {"t/s": rate[0]})
     return _tests(rows, source.name)
 
@@ -74,7 +74,8 @@ def _tests(rows: list[_Row], name: str) -> list[Recorded]:
         raise damaged(name, _WHAT, "it has no results")
     if not all({"n_prompt", "n_gen"} <= row.keys() for row in rows):
         raise UsageError(
-            f"{name} has figures of llama-bench without the tests that they are of. Give its whole output."
+            f"{name} has llama-bench's figures without the names of their tests. Provide llama-bench's "
+            "whole output."
         )
     sizes = [[round(_number(row.get(key, 0), name)) for key in _SIZES] for row in rows]
     tests = [_test_name(*own) for own in sizes]
@@ -104,7 +105,7 @@ def _recorded(row: _Row, tokens: int, name: str) -> Recorded:
         return Statistics(_number(row.get("avg_ns"), name), notes=[advice])
     if not (rate := _number(row["t/s"], name)):
         raise damaged(name, _WHAT, "a test has a rate of zero")
-    note = "The mean is the tokens over the table's mean rate, which reads low where runs vary."
+    note = "The mean is the token count divided by the mean rate, so it is too low if runs vary."
     return Statistics(1e9 * tokens / rate, step=1e9 * tokens / rate * 0.01 / rate, notes=[note, advice])
 
 

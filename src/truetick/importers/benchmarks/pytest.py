@@ -63,7 +63,7 @@ def read_table(source: Source, hints: Hints) -> list[Recorded]:
         elif rules == 1:
             label, *cells = _RATIO.sub("", line).rsplit(maxsplit=len(keys))
             if len(cells) < len(keys):
-                raise damaged(name, what, f"the row {line[:60]!r} is not whole")
+                raise damaged(name, what, f"the row {line[:60]!r} is incomplete")
             row = dict(zip(keys, cells, strict=True))
             recorded = Statistics(tool=_TOOL, label=label, named=True, step=size / 10**4)
             for key in row.keys() & {"mean", "median", "min", "max"}:

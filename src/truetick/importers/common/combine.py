@@ -53,16 +53,16 @@ def pick_saved(saved: Result, name: str, hints: Hints) -> Result:
 
 def _place_of(labels: list[str], name: str, hints: Hints) -> int:
     if not any(labels):
-        raise UsageError(f"{name} has nothing to choose among. Leave --pick out.")
+        raise UsageError(f"{name} has only one set of times. Remove --pick.")
     if (label := hints.choose(labels)) is None:
-        raise pick_one(name, "these", labels, hints)
+        raise pick_one(name, "these benchmarks", labels, hints)
     return labels.index(label)
 
 
 def _offer(recorded: Recorded) -> str:
     median = recorded.median if isinstance(recorded, Statistics) else None
     figure = f", with a median of {format_time(median)}" if median else ""
-    return f"The file also has {recorded.label}{figure}: give --pick {shlex.quote(recorded.label or '')}."
+    return f"The file also has {recorded.label}{figure}: use --pick {shlex.quote(recorded.label or '')}."
 
 
 def _suite(found: list[Recorded], name: str) -> Suite:

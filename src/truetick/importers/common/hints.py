@@ -51,14 +51,16 @@ class Hints:
 
     def notes(self) -> list[str]:
         if self.tick_rate:
-            return [f"Ticks are taken to come at {format_rate(self.tick_rate)}, as --tick-rate says."]
-        return [f"The file's numbers are taken as {self.unit}, as --unit says."] if self.unit else []
+            return [f"Ticks are converted to time at {format_rate(self.tick_rate)} (--tick-rate)."]
+        return [f"The file's numbers are read as {self.unit} (--unit)."] if self.unit else []
 
 
 def pick_one(name: str, what: str, names: Sequence[str], hints: Hints) -> UsageError:
     """Advice to cut the file down instead would lose the names that tell what its rows are."""
     listed = first_few([repr(each[:60]) for each in names], 8)
-    unmet = "" if hints.pick is None else f"--pick {shlex.quote(hints.pick)} does not single one out. "
+    unmet = (
+        "" if hints.pick is None else f"--pick {shlex.quote(hints.pick)} does not match exactly one of them. "
+    )
     return UsageError(
         f"{name} has {what}: {listed}. {unmet}Choose one, as in --pick {shlex.quote(names[0])}."
     )
@@ -75,7 +77,9 @@ def parse_hints(
         raise unknown("kind of row", str(rows), ROW_KINDS)
     pick = None if pick is None else str(pick)
     if unit is not None and tick_rate is not None:
-        raise UsageError("The numbers are either times (--unit) or ticks (--tick-rate). Give only one.")
+        raise UsageError(
+            "The numbers are either times (--unit) or ticks (--tick-rate). Use only one of the two options."
+        )
     unit = "us" if unit in ("\u00b5s", "\u03bcs") else unit
     if unit is not None and unit not in NS_IN:
         raise unknown("unit", str(unit), NS_IN)

@@ -72,7 +72,8 @@ def parse_numbers(texts: Sequence[str], name: str, decimal_mark: str | None = No
         plain = f"{whole}.{fraction}" if mark else whole
         if group_mark in whole or not _PLAIN.fullmatch(plain):
             raise UsageError(
-                f"{name} has {text!r} among numbers whose decimal mark is {decimal_mark!r}. Write them alike."
+                f"{name} has {text!r} among numbers whose decimal mark is {decimal_mark!r}. Use one decimal "
+                "mark throughout."
             )
         numbers.append(Decimal(plain))
     return numbers

@@ -82,17 +82,17 @@ class Operators(Recorded):
 def coarse_times(whose: str, step: float, usual: float) -> list[Finding]:
     message = (
         f"{whose} times go in steps of {format_time(step)}, which is over 2% of them. "
-        "Rounding can hide a change of that size, or make one. Have it print more digits."
+        "Rounding can hide a change of that size, or make one. Print the times with more digits."
     )
     return [Finding("coarse-times", "warning", message)] if step > _COARSE * usual > 0 else []
 
 
 def damaged(name: str, what: str, why: object) -> UsageError:
-    return UsageError(f"{name} looks like {what}, but {why}. Save it again, whole and unedited.")
+    return UsageError(f"{name} looks like {what}, but {why}. Save the complete, unedited output again.")
 
 
 def several(name: str, what: str) -> UsageError:
-    return UsageError(f"{name} holds {what}. Cut it down to the one that you want.")
+    return UsageError(f"{name} holds {what}. Keep only the one that you want.")
 
 
 def too_new(name: str, what: str) -> UsageError:

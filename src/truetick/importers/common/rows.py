@@ -65,7 +65,7 @@ def from_runs(rows: Sequence[Row], length: int, name: str, tool: str | None = No
     """Of rows that list the same `length` operators for one run after another."""
     names = [row.operator.name for row in rows]
     if names[length:] != names[:-length]:
-        raise UsageError(f"The runs in {name} have different operators. Give the runs of one model.")
+        raise UsageError(f"The runs in {name} have different operators. Provide the runs of one model.")
     if len(rows) == length:
         return from_rows(rows, tool=tool)
     if not all(0 <= row.time < _LONGEST for row in rows):

@@ -35,8 +35,8 @@ _LARGEST_READING = Decimal(10) ** 36
 _UNKNOWN_RATE = Finding(
     "unknown-tick-rate",
     "info",
-    "The file does not say how long one of its ticks is, so times stay in ticks. Shares and ratios hold all "
-    "the same. Give --tick-rate, such as 80MHz, or --unit if they are times already.",
+    "The file does not say how long one of its ticks is, so times stay in ticks. Shares and ratios are "
+    "still correct. Use --tick-rate, as in --tick-rate 80MHz, or --unit if the numbers are already times.",
 )
 
 
@@ -98,7 +98,9 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
     if not values:
         raise UsageError(f"{subject.label} holds no times. Record at least one run.")
     if not all(value.is_finite() and abs(value) < _LARGEST_READING for value in values):
-        raise UsageError(f"{subject.label} holds a number that no timer can have read. Remove it.")
+        raise UsageError(
+            f"{subject.label} has a number that is infinite or too large to be a time. Remove that number."
+        )
     corrections, findings = audit_samples(values, recorded.clock, recorded.raw)
     processes = _processes(recorded, corrections)
     subject.clocks = clocks = [replace(recorded.clock, step=_step(values, processes))]
@@ -115,18 +117,20 @@ def _measurement(recorded: Times, subject: Subject) -> Measurement:
     else:
         times = pooled_samples(processes[0].turns, clocks)
         levels = [median(block) for block in in_blocks(times)]
-        covers = f"An interval takes {_FEWEST_FOR_AN_INTERVAL} or more samples, most of them above zero."
+        covers = f"An interval needs at least {_FEWEST_FOR_AN_INTERVAL} samples, most of them above zero."
         if len(times) >= _FEWEST_FOR_AN_INTERVAL and min(levels) > 0:
             interval = student_interval([math.log(level) for level in levels])
             # Times that were rounded alike agree better than the runs did.
             rounding = min(clocks[0].to_unit(clocks[0].step) / summary.batch, summary.median) / 2
             summary.low = min(summary.median - rounding, max(summary.min, math.exp(interval.low)))
             summary.high = max(summary.median + rounding, min(summary.max, math.exp(interval.high)))
-            covers = "The interval covers this one recording only: another may differ."
+            covers = (
+                "The interval covers only the noise within this recording. Another recording may differ more."
+            )
     subject.notes.insert(0, covers)
     if summary.min > 0 and (drift := find_drift(processes, clocks)):
         evidence = drift_finding(drift, summary.unit).message.partition(". ")[0]
-        advice = "Unless the list is sorted, that is warm-up, heat or other load. Record for longer."
+        advice = "Unless the list is sorted, the cause is warm-up, heat or other load. Record for longer."
         findings.append(Finding("no-steady-state", "warning", f"{evidence}. {advice}"))
     return Measurement(summary=summary, subject=subject, processes=processes, findings=findings)
 
@@ -162,21 +166,23 @@ def _processes(recorded: Times, corrections: list[Correction]) -> list[Process]:
 def _stated(recorded: Statistics, subject: Subject) -> Measurement | Profile:
     low, high, mean = recorded.min, recorded.max, recorded.mean
     if recorded.median is None and mean is None:
-        raise UsageError(f"{subject.label} has only statistics, and no median or mean. Give one of those.")
+        raise UsageError(
+            f"{subject.label} has only statistics, and no median or mean. Add the median or the mean."
+        )
     for figures in ((low, recorded.median, recorded.p90, recorded.p99, high), (low, mean, high)):
         rising = [0, *(figure for figure in figures if figure is not None), float(_LARGEST_READING)]
         # Each figure is rounded on its own.
         if not all(a <= b * 1.001 for a, b in combinations(rising, 2)):
             raise UsageError(
-                f"The figures in {subject.label} contradict each other. Give the time of each run."
+                f"The figures in {subject.label} contradict each other. Provide the time of each run."
             )
     runs = counted(recorded.count, "run") if recorded.count else "its runs"
-    subject.notes.insert(0, f"These are the tool's own figures for {runs}. The file has no single times.")
+    subject.notes.insert(0, f"These are the tool's own figures for {runs}. The file has no per-run times.")
     findings = [] if high or mean or recorded.median else [dead_clock("All its figures")]
     if low is not None and high is not None and high > max(3600 * NS_PER_SECOND, 10**4 * low):
         message = (
             f"The slowest run reads {format_time(high)} and the fastest {format_time(low)}, so a timer fault "
-            "has spoilt the mean. Give the time of each run, from which it may be repaired."
+            "has corrupted the mean. Provide the time of each run, so that truetick can try to repair it."
         )
         findings.append(Finding("impossible-sample", "error", message))
     findings += coarse_times("The tool's", recorded.step, recorded.median or mean or 0)

@@ -60,7 +60,7 @@ def whole_rows(layout: Layout, lines: list[str], name: str, what: str) -> Iterat
     for line in lines:
         cells = layout.cells(line)
         if cells is None:
-            raise damaged(name, what, f"the row {line[:40]!r} is not whole")
+            raise damaged(name, what, f"the row {line[:40]!r} is incomplete")
         yield cells
 
 

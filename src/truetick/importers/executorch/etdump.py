@@ -17,7 +17,7 @@ from truetick.results.trace import Operator, Trace, TracedRun
 _ENCODED = re.compile(r"(?<![\w+/])[A-Za-z0-9+/]{10}BFRDAw[A-Za-z0-9+/=\n]*")
 _ASSUMED = (
     "An ETDump does not state its tick rate. It is assumed to be 1 GHz (a tick is 1 ns), as on Linux, macOS "
-    "and Android. For a microcontroller, give --tick-rate."
+    "and Android. For a microcontroller, use --tick-rate."
 )
 
 

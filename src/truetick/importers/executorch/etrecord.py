@@ -94,7 +94,9 @@ def _add(operators: list[tuple[Operator, int]], archive: zipfile.ZipFile, path: 
         if agreeing >= enough and set(calls) <= set(backends):
             break
     else:
-        raise UsageError(f"{path} is of another model than this ETDump. Give the one from the same export.")
+        raise UsageError(
+            f"{path} is from a different model than this ETDump. Use the ETRecord from the same export."
+        )
     notes = []
     for operator, at in operators:
         layers = list(dict.fromkeys(filter(None, map(_layer, nodes.get(at, [])))))

@@ -33,14 +33,14 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     name = source.name
     if not any(layout_of(line, _COLUMNS) for line in source.lines):
         raise UsageError(
-            f"{name} is part of {_WHAT}, whose rows lie inside one another. Give all of "
+            f"{name} is part of {_WHAT}, whose rows lie inside one another. Provide all of "
             "to_dataframe().to_csv(), or the ETDump."
         )
     layout, lines = find_table(source.lines, _COLUMNS, name, _WHAT)
     unit = unit_in(layout.headings[layout.places[-1]])
     if unit not in NS_IN:
         raise UsageError(
-            f"{name} does not give its times in s, ms, us or ns. Give the ETDump, with --tick-rate."
+            f"{name} does not give its times in s, ms, us or ns. Open the ETDump instead, with --tick-rate."
         )
     records = list(whole_rows(layout, lines, name, _WHAT))
     blocks = [block for event, block, *_ in records if event == _RUN]

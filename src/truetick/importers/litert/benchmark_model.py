@@ -46,7 +46,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     if whole is None:
         return [_mean_alone(text, name)]
     whole.notes += _start_up(before)
-    whole.notes.append("For its operators, give the output of a run with --enable_op_profiling=true.")
+    whole.notes.append("To see its operators, provide the output of a run with --enable_op_profiling=true.")
     if "Benchmark Initialization" in before or not (_CLOSING in before or "BENCHMARK RESULTS" in before):
         whole.warn("truncated-trace", "The log is cut off after the summary of its runs. Copy all of it.")
     return [whole]
@@ -78,7 +78,7 @@ def _statistics(line: str, name: str) -> Statistics:
     if single:
         figures |= dict.fromkeys(("avg", "min", "max", "median"), figures["curr"])
     if not {"count", "avg", "min", "max"} <= figures.keys() or not (single or "std" in figures):
-        raise damaged(name, _WHAT, f"the line {line[:60]!r} is not whole")
+        raise damaged(name, _WHAT, f"the line {line[:60]!r} is incomplete")
     mean, low, high = (1000 * figures[key] for key in ("avg", "min", "max"))
     median = 1000 * figures["median"] if "median" in figures else None
     return Statistics(mean, median, low, high, int(figures["count"]), as_profile=True, tool=_TOOL)

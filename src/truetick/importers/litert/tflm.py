@@ -87,7 +87,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     if others := len(runs) - len(whole) - trace.truncated:
         message = (
             f"Left out for having other operators than the rest: {others:,} of {counted(len(runs), 'run')}. "
-            "The log holds several models, or lost rows. Cut it down to the runs that you want."
+            "The log holds several models, or lost rows. Keep only the runs that you want."
         )
         findings += [] if skipped[_UNREADABLE] else [Finding("mixed-runs", "warning", message)]
     notes += [] if hints.given else _suggested_rate(source.lines)
@@ -161,7 +161,7 @@ def _suggested_rate(lines: list[str]) -> list[str]:
     if not 0 < low < high:
         return []
     rates = " to ".join(dict.fromkeys(format_rate(float(f"{rate:.3g}")) for rate in (low, high)))
-    return [f"The log's own ms suggest a tick rate of {rates}, if the port declares its rate truly."]
+    return [f"The log's own ms suggest a tick rate of {rates}, if the port declares its rate correctly."]
 
 
 def _repair(blocks: list[_LogBlock], skipped: Counter[str]) -> list[Finding]:

@@ -78,7 +78,7 @@ def _kind_to_keep(kinds: list[str | None], pattern: str, source: str) -> str | N
     named = joined([kind or "plain times" for kind in counts][:6])
     raise UsageError(
         f"--match '{pattern}' finds different figures in {source} ({named}), which are not runs. Put the "
-        "label of one in the pattern, or leave --match out."
+        "label of one in the pattern, or remove --match."
     )
 
 
@@ -150,7 +150,7 @@ def _ns_in(unit: str | None, hints: Hints, quoted: str) -> Decimal:
     if unit == "other":
         raise UsageError(f"{quoted} is not in s, ms, us or ns. Have --match find a time in one of them.")
     if unit and hints.unit not in (None, unit):
-        raise UsageError(f"--unit is {hints.unit}, but the command says {quoted}. Leave --unit out.")
+        raise UsageError(f"--unit is {hints.unit}, but the command says {quoted}. Remove --unit.")
     if (unit := unit or hints.unit) in NS_IN:
         return Decimal(NS_IN[str(unit)]).normalize()
     if rate := hints.tick_rate:

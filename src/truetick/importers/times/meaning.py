@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 from statistics import median
 
 from truetick.errors import UsageError
@@ -29,8 +30,8 @@ _Roles = defaultdict[Role, list[Column]]
 #: in which each row has its own value of something, as in a sweep.
 _NEAR, _VERY_NEAR, _SHORT = 1.5, 1.15, 20
 _CHOICE = (
-    "Give --rows benchmarks if each stands alone, --rows operators if they add up to one run, or --rows runs "
-    "if all do the same work."
+    "Use --rows benchmarks if each row was timed separately, --rows operators if they add up to one run, "
+    "or --rows runs if all do the same work."
 )
 
 
@@ -116,13 +117,15 @@ def _runs(column: Column, roles: _Roles, name: str, hints: Hints) -> list[Record
     times = [float(value) for value in found.values] if doubt or column.beside or column.titles else []
     if doubt and not hints.seen_runs and not (times[LONGEST_SWEEP:] and _are_near(times, _VERY_NEAR)):
         raise doubt
+    if hints.rows is None and not hints.seen_runs:
+        _require_durations(found, column, name)
     labels = [*roles["name"], *filter(None, [column.titles])]
     if hints.rows is None and not hints.seen_runs:
         if groups := next((each for each in labels if contrast(each, times)), None):
             return benchmarks_of(column, [groups], name, hints)
         _require_alike(times, column, roles, name)
     if apart := next(filter(None, (contrast(each, times) for each in [*column.beside, *labels])), None):
-        message = f"{apart}, and these figures mix them. Keep the rows of one."
+        message = f"{apart}, and these figures mix both groups. Keep the rows of one group."
         found.findings.append(Finding("mixed-runs", "warning", message))
     return [found]
 
@@ -132,18 +135,33 @@ def _doubt_of_the_title(column: Column, roles: _Roles, name: str) -> UsageError 
     # A numbered run's total is its time.
     if statistic and not (statistic == "total" and roles["run"]):
         return UsageError(
-            f"{name} has only statistics, under {column.title[:40]!r}, and nothing says what each is of. "
-            "Give the tool's whole output, with its names. Only if each stands for a run of one workload, "
-            "give --rows runs."
+            f"{name} has only statistics, under {column.title[:40]!r}, with no names for the rows. Provide "
+            "the tool's whole output, including the names. If each row is one run of one workload, use "
+            "--rows runs."
         )
     counted = roles["run"] or roles["counter"] or roles["input"] or not column.cells[1:]
     foreign = column.of_records and not roles["index"] and words.subject_of(column.title)
     if not counted and (foreign or says(column.title, words.OPERATOR)):
         return UsageError(
             f"Nothing in {name} says that the rows under {column.title[:40]!r} are runs of one workload. If "
-            "they were cut from a tool's output, give all of that. If they are runs, give --rows runs."
+            "they were cut from a tool's output, provide the whole output. If they are runs, use --rows "
+            "runs."
         )
     return None
+
+
+def _require_durations(found: Times, column: Column, name: str) -> None:
+    """A running total or a clock rises by about one run's time in every row."""
+    if len(found.values) <= LONGEST_SWEEP or not all(a < b for a, b in pairwise(found.values)):
+        return
+    steps = [float(b - a) for a, b in pairwise(found.values)]
+    if found.values[-1] > 2 * found.values[0] and _are_near(steps, _NEAR):
+        other = ", or choose another column with --pick" if column.of_records and column.beside else ""
+        raise UsageError(
+            f"The times in {name} rise by about the same amount in every row, as a running total or a clock "
+            f"does. Provide the differences between them{other}. If each is the time of one run, use --rows "
+            "runs."
+        )
 
 
 def _require_alike(times: list[float], column: Column, roles: _Roles, name: str) -> None:
@@ -162,7 +180,7 @@ def _require_alike(times: list[float], column: Column, roles: _Roles, name: str)
         if any(suspect is each for each in roles["run"]):
             raise UsageError(
                 f"The run numbers in {name} repeat and the times are far apart, so it may hold several "
-                "lists. Keep one list, or give --rows runs if all do the same work."
+                "lists. Keep one list, or use --rows runs if all do the same work."
             )
         raise UsageError(
             f"{_differ(suspect, name)} and their times are far apart, so they may not be runs of one "
@@ -189,6 +207,6 @@ def _restates(column: Column, times: list[float]) -> bool:
 def _required(names: list[Column], name: str) -> list[Column]:
     if not names:
         raise UsageError(
-            f"The rows of {name} have no names that differ. Give its names too, or leave --rows out."
+            f"The rows of {name} have no distinct names. Add a column of names, or remove --rows."
         )
     return names

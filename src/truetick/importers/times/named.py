@@ -73,7 +73,7 @@ def statistics_of(column: Column, labels: Column, name: str, hints: Hints) -> St
     places = {kind: place for place, kind in enumerate(kinds) if kind and kind in _FIELDS}
     if any(kinds.count(kind) > 1 for kind in places):
         raise UsageError(
-            f"{name} has only statistics, and those of more than one thing. Keep the rows of one, with "
+            f"{name} has only statistics, for more than one workload. Keep the rows of one workload, with "
             "their labels."
         )
     # A label such as "mean (ms)" may be all that gives the unit.

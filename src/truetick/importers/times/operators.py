@@ -14,7 +14,14 @@ from truetick.importers.common.rows import Row, from_rows, from_runs
 from truetick.importers.times.column import Closing, Column
 from truetick.importers.times.named import labels_of
 from truetick.importers.times.values import ns_of
-from truetick.importers.times.words import layer_kind, names_the_whole, statistic_in, words_of
+from truetick.importers.times.words import (
+    are_stages,
+    layer_kind,
+    names_the_model,
+    names_the_whole,
+    statistic_in,
+    words_of,
+)
 from truetick.quantities import counted
 from truetick.results.trace import Operator
 
@@ -43,8 +50,8 @@ def operators_of(
     for setting in settings:
         if len(set(labels)) < len(labels) or {"model", "network"} & set(words_of(setting.heading)):
             raise UsageError(
-                f"The operators in {name} differ in {setting.heading[:40]!r} too, so they are not of one "
-                "model. Keep the rows of one, with all of their columns."
+                f"The operators in {name} differ in {setting.heading[:40]!r} too, so they come from several "
+                "models. Keep the rows of one model, with all of their columns."
             )
     closing = column.closing if timed is column else []
     times = ns_of(replace(timed, cells=[*timed.cells, *(row.cell for row in closing)]), column, name, hints)
@@ -54,11 +61,16 @@ def operators_of(
         if time is not None
     ]
     if len(rows) < 2:
-        raise UsageError(f"{name} has a time for only {counted(len(rows), 'operator')}. Give those of all.")
+        raise UsageError(
+            f"{name} has a time for only {counted(len(rows), 'operator')}. Provide the time of every "
+            "operator."
+        )
     missing = len(labels) - len(rows)
     figures = times[len(labels) :]
     for end in (-1, 0):
-        if rows[2:] and not runs and names_the_whole(rows[end].operator.name):
+        label = rows[end].operator.name
+        is_stage = names_the_model(label) and are_stages(set(labels))
+        if rows[2:] and not runs and names_the_whole(label) and not is_stage:
             row = rows.pop(end)
             closing, figures = [*closing, Closing(row.operator.name, "")], [*figures, row.time]
     length = _run_length([row.operator.name for row in rows], runs, name)
@@ -66,19 +78,21 @@ def operators_of(
         found = from_runs(rows, length, name)
     else:
         whole, stated = _closing_rows(rows, closing, figures, name)
+        if whole and whole > _MOST_OVERHEAD * math.fsum(row.time for row in rows):
+            _require_no_stage(rows, closing, name)
         if hints.rows is None:
             _require_own_times(rows, name)
         found = from_rows(rows, whole, stated, rounding=_CLOSE * (stated or 0) / len(rows))
     found.notes += column.notes
     if hints.rows is None:
         found.notes.append(
-            f"The rows are taken as the operators of one run, named by {names[0].heading[:40]!r}. If each "
-            "was timed on its own, give --rows benchmarks."
+            f"The rows are read as the operators of one run, named by {names[0].heading[:40]!r}. If each "
+            "was timed separately, use --rows benchmarks."
         )
     if statistic_in(timed.title or timed.heading) == "total":
-        found.notes.append("If its totals are over several runs, then so are these figures.")
+        found.notes.append("If the file's totals cover several runs, these figures do too.")
     if missing:
-        message = f"Left out for holding no number: {counted(missing, 'operator')}. The total may be too low."
+        message = f"Left out for having no number: {counted(missing, 'operator')}. The total may be too low."
         found.warn("impossible-sample", message)
     found.findings += column.findings
     found.hinted = hints.given and not unit_in(column.heading)
@@ -93,7 +107,7 @@ def _time_in_a_run(column: Column, name: str) -> Column:
         if kind in figures:
             return figures[kind]
     raise UsageError(
-        f"The figures under {column.title[:40]!r} in {name} do not add up to a run. Give each operator's "
+        f"The figures under {column.title[:40]!r} in {name} do not add up to a run. Provide each operator's "
         "total time in a run, over all of its calls."
     )
 
@@ -148,8 +162,8 @@ def _closing_rows(
             rows.append(Row(Operator(name=label, type=label), time))
         elif work_out and not math.isclose(time, work_out(times), rel_tol=_CLOSE):
             raise UsageError(
-                f"The last rows of {name} have {label!r}, which is not that of the others. If it is an "
-                "operator, give it a longer name. Otherwise remove it."
+                f"The last rows of {name} have {label!r}, whose value is not that statistic of the other "
+                "rows. If that row is an operator, give it a longer name. Otherwise remove the row."
             )
         elif statistic_in(label) == "total":
             stated = time
@@ -158,6 +172,16 @@ def _closing_rows(
         elif not cell:
             rows.append(Row(Operator(name=label, type=label), time))
     return whole, stated
+
+
+def _require_no_stage(rows: list[Row], closing: list[Closing], name: str) -> None:
+    """A row such as "inference" that is far longer than the rest may hold them, or run beside them."""
+    label = next((row.label for row in closing if names_the_model(row.label)), None)
+    if label and not any(layer_kind(row.operator.name) for row in rows):
+        raise UsageError(
+            f"In {name}, the row {label[:60]!r} may be the whole run or one stage of it. Rename that row "
+            "'total' if it includes the other rows, or 'model stage' if it does not."
+        )
 
 
 def _require_own_times(rows: list[Row], name: str) -> None:
@@ -171,6 +195,6 @@ def _require_own_times(rows: list[Row], name: str) -> None:
     paths = (inner[: part.start()] for inner in names for part in re.finditer(r"[./]", inner[:200]))
     if holders := holders or sorted(names.intersection(paths)):
         raise UsageError(
-            f"In {name}, the time of {holders[0][:60]!r} may include that of other rows. Remove the rows "
-            "that hold others, or give --rows operators if each has only its own time."
+            f"In {name}, the time of {holders[0][:60]!r} may include that of other rows. Remove the parent "
+            "rows, or use --rows operators if every row is self time."
         )

@@ -9,7 +9,7 @@ from truetick.importers.common.numerals import QUANTITY, TIME_WORD, WITH_A_UNIT,
 from truetick.importers.common.records import Recorded
 from truetick.importers.common.source import Source
 from truetick.importers.times.column import Column, add_titles, require_one_unit
-from truetick.importers.times.labelled import column_in_log
+from truetick.importers.times.log import column_in_log
 from truetick.importers.times.meaning import recorded_in
 from truetick.importers.times.tabular import column_in_json, column_in_table
 from truetick.importers.times.values import MISSING
@@ -49,8 +49,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     )
     if column is None:
         raise UsageError(
-            f"{name} is no profile or list of times that truetick knows. `truetick show --help` lists the "
-            "formats; the simplest is one time a line."
+            f"{name} is not a profile or a list of times that truetick can read. `truetick show --help` "
+            "lists the formats; the simplest is one time a line."
         )
     column.heading = column.heading or next((line for line in comments[:5] if unit_in_title(line)), "")
     column.notes += _left_out([line for line in comments if line != column.heading])
@@ -125,7 +125,9 @@ def _bare_numbers(lines: list[str], name: str) -> Column | None:
         )
     heading = next((line for line in reversed(above) if unit_in_title(line)), "")
     if above and not heading and NOT_TIME.search(above[-1]) and not TIME_WORD.search(above[-1]):
-        raise UsageError(f"{name} is headed {above[-1][:60]!r}, which is no time. Give the time of each run.")
+        raise UsageError(
+            f"{name} is headed {above[-1][:60]!r}, which is not a time. Provide the time of each run."
+        )
     column = Column(heading, values, notes=_left_out([stray for stray in strays if stray != heading]))
     column.title = _title(above)
     add_titles(column, remarks)

@@ -8,10 +8,11 @@ from typing import Any
 
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints, pick_one
-from truetick.importers.common.numerals import QUANTITY, TIME_WORD, unit_in, unit_in_title
+from truetick.importers.common.numerals import QUANTITY, TIME_WORD, WITH_A_UNIT, unit_in, unit_in_title
 from truetick.importers.common.tables import split_cells
 from truetick.importers.times.column import Closing, Column, add_titles, require_one_unit
-from truetick.importers.times.labelled import column_in_log
+from truetick.importers.times.log import column_in_log
+from truetick.importers.times.spreads import without_spreads
 from truetick.importers.times.values import MISSING
 from truetick.importers.times.words import NOT_TIME, names_a_statistic, statistic_in, subject_of
 from truetick.quantities import counted
@@ -44,7 +45,13 @@ def column_in_table(lines: list[str], name: str, hints: Hints) -> Column | None:
         if delimiter == " " and any(line[-1].isalpha() and QUANTITY.fullmatch(line) for line in lines[:200]):
             continue
         rows = [_cells(line, delimiter) for line in lines]
+        centres = {number for row in rows[:200] for cell in row for number in without_spreads(cell)[1]}
+        if centres:
+            rows = [[without_spreads(cell)[0] for cell in row] for row in rows]
         if column := _column_in_rows(rows, name, delimiter, hints):
+            had_spreads = any(cell.partition(" ")[0] in centres for cell in column.cells[:200])
+            if had_spreads and statistic_in(column.title) in (None, "spread"):
+                column.title = "median" if "median" in column.title.lower() else "mean"
             return column
     return None
 
@@ -81,8 +88,11 @@ def _column_in_rows(rows: list[list[str]], name: str, delimiter: str, hints: Hin
     ):
         return None
     if odd := next((row for row in data if len(row) != count), None):
+        # So do the lines of a log, whose times stand among words.
+        if not headed and any(WITH_A_UNIT.search(cell) and not QUANTITY.fullmatch(cell) for cell in odd):
+            return None
         raise UsageError(
-            f"{name} has {count} columns, but {len(odd)} in the row {delimiter.join(odd)[:60]!r}. Mend "
+            f"{name} has {count} columns, but {len(odd)} in the row {delimiter.join(odd)[:60]!r}. Correct "
             "that row."
         )
     headings = above[-1] if headed else [f"column {number + 1}" for number in range(count)]
@@ -185,8 +195,8 @@ def _time_among(numeric: list[Column], columns: list[Column], name: str, hints: 
             return lone[0]
         headings = ", ".join(repr(column.heading[:30]) for column in numeric[:6])
         raise UsageError(
-            f"No column of {name} is headed as a time ({headings}). If one holds times, head it like "
-            "time_ms, or name it with --pick and give --unit."
+            f"No column of {name} is headed as a time ({headings}). If a column holds times, give it a "
+            "heading such as time_ms, or choose it with --pick and --unit."
         )
     if len(named) == 1:
         return named[0]

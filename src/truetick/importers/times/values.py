@@ -42,38 +42,38 @@ def times_of(column: Column, name: str, hints: Hints) -> Times:
     units = set(stated)
     if len(units) > 1 and ("ticks" in units or (None in units and not hints.unit)):
         raise UsageError(
-            f"{name} gives some of its numbers a unit of time and not others. Give --unit, or write them "
-            "alike."
+            f"{name} gives some of its numbers a unit of time and not others. Use --unit, or write a unit "
+            "after every number."
         )
     if units <= {"ticks"} or (units == {None} and not hints.unit):
         times = _as_ticks(numbers, name, hints, choice)
     else:
         if hints.unit and units != {None} and len(units) == 1 and hints.unit not in units and heading_unit:
             raise UsageError(
-                f"{name} is headed {column.heading[:60]!r}, but --unit says {hints.unit}. Drop one of them."
+                f"{name} is headed {column.heading[:60]!r}, but --unit says {hints.unit}. Remove --unit, or "
+                "correct the heading."
             )
         powers = {unit: len(str(NS_IN[unit or hints.unit or "ns"])) - 1 for unit in units}
         values = [number.scaleb(powers[unit]) for number, unit in zip(numbers, stated, strict=True)]
         times = Times(values=values, hinted=None in units)
     times.notes, times.findings = [*column.notes, *filter(None, [choice])], list(column.findings)
     if missing := len(matches) - len(found):
-        message = (
-            f"Left out for holding no number: {counted(missing, 'sample')}. Check why those runs failed."
-        )
+        message = f"Left out for having no number: {counted(missing, 'sample')}. Check why those runs failed."
         times.warn("impossible-sample", message)
     return times
 
 
 def _as_ticks(numbers: list[Decimal], name: str, hints: Hints, choice: str) -> Times:
-    choice = choice and f" {choice} If it is one, remove it."
+    choice = choice and f" {choice} If the point separates thousands, remove it."
     fraction = next((number for number in numbers if number != number.to_integral_value()), None)
     if fraction is not None and not hints.given:
         raise UsageError(
-            f"{name} does not say what unit {fraction} is in. Give --unit s, ms, us or ns.{choice}"
+            f"{name} does not say what unit {fraction} is in. Use --unit s, ms, us or ns.{choice}"
         )
     if fraction is not None and abs(fraction) < 100:
         raise UsageError(
-            f"{name} holds {fraction}, which is no count of ticks. Give its unit with --unit.{choice}"
+            f"{name} holds {fraction}, which is not a whole number of ticks. Use --unit to give its "
+            f"unit.{choice}"
         )
     return Times(clock=hints.clock("file"), values=numbers, raw=True, hinted=True)
 
@@ -83,7 +83,7 @@ def ns_of(column: Column, main: Column, name: str, hints: Hints) -> list[float |
     heading = column.heading if unit_in(column.heading) else main.heading
     times = times_of(Column(heading, column.cells, main.decimal_mark), name, hints)
     if times.clock.rate is None and times.values:
-        raise UsageError(f"{name} does not say what unit its numbers are in. Give --unit or --tick-rate.")
+        raise UsageError(f"{name} does not say what unit its numbers are in. Use --unit or --tick-rate.")
     main.notes += [note for note in times.notes if note not in main.notes]
     ticks, seconds = times.clock.rate or (1, 1)
     values = (float(value) * seconds * NS_PER_SECOND / ticks for value in times.values)

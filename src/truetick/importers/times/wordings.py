@@ -15,7 +15,8 @@ from truetick.importers.common.numerals import (
     unit_in,
 )
 from truetick.importers.common.text import STRAY
-from truetick.importers.times.words import NOT_TIME
+from truetick.importers.times.spreads import without_spreads
+from truetick.importers.times.words import NOT_TIME, statistic_in
 
 #: As in "latency_ms=2.5" or "time (ms): 2.5".
 _AFTER_A_LABEL = re.compile(
@@ -27,6 +28,8 @@ _AFTER_A_COUNT = re.compile(rf"(?i)((?:run|iter|iteration|sample|trial)? ?#?\d{{
 _LONGEST_LINE = 500
 #: As in "7000 ticks (0 ms)".
 _REPEAT = re.compile(r"(?:(?<=ticks)|(?<=cycles)) \([\d.]+ ?[mun]?s\)")
+#: As in Keras's "0s 25ms/step", where the first figure is of all steps, in whole seconds.
+_PER_STEP = re.compile(r"\b\d+s (?:- )?(\d+[mun]?s)/step")
 #: As in "1.2ms preprocess, 30.1ms inference".
 _LABEL_AFTER = re.compile(rf"(?i)({NUMBER} ?(?:{UNIT})) ([^\W_][^,;:=]{{0,40}}?)(?=[,;] +\d)")
 _LAST_LABEL_AFTER = re.compile(
@@ -52,6 +55,15 @@ class Found(NamedTuple):
     alone: bool
     #: The place of its line in the log.
     line: int
+    #: A spread was printed with it, so it is a mean unless its label says otherwise.
+    has_spread: bool
+
+    @property
+    def statistic(self) -> str | None:
+        named = statistic_in(self.before[self.since :])
+        if self.has_spread and named in (None, "spread"):
+            return "median" if "median" in self.before.lower() else "mean"
+        return named
 
     @property
     def example(self) -> str:
@@ -71,7 +83,8 @@ def times_by_wording(lines: list[str]) -> tuple[list[Found], ByWording, dict[str
     everything, unclear = [], dict[str, str]()
     kinds: ByWording = defaultdict(list)
     for place, whole in enumerate(lines):
-        times = sorted(_times_in(line := whole[:_LONGEST_LINE]))
+        line, centres = without_spreads(whole[:_LONGEST_LINE])
+        times = sorted(_times_in(line := _PER_STEP.sub(r"\1 per step", line)))
         if times[1:] and _LABEL_AFTER.search(line):
             line = _LAST_LABEL_AFTER.sub(r"\2 \1", _LABEL_AFTER.sub(r"\2 \1", line))
             times = sorted(_times_in(line))
@@ -82,8 +95,9 @@ def times_by_wording(lines: list[str]) -> tuple[list[Found], ByWording, dict[str
             wording = wording_of(line[:start]) + "+" * position
             if _AFTER_A_STRAY.search(line, max(0, start - 2), start):
                 unclear.setdefault(wording, line)
+            time, after = line[start:end].rstrip(",."), line[end:] * alone
             found = Found(
-                line[:start], line[start:end].rstrip(",."), line[end:] * alone, label, since, alone, place
+                line[:start], time, after, label, since, alone, place, time.partition(" ")[0] in centres
             )
             kinds[wording].append(found)
             everything.append(found)

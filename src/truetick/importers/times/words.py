@@ -20,7 +20,7 @@ _STATISTICS = {
         "max": "max maximum slowest worst",
         "total": "total totals sum",
         "cumulative": "cumulative cum cumsum cumtime inclusive incl",
-        "spread": "std stdev stddev sd stderr deviation variance iqr mad cv",
+        "spread": "spread std stdev stddev sd stderr deviation variance iqr mad cv",
         "percentile": "percentile percentiles quantile quantiles pctl",
         "geomean": "geomean",
     }.items()
@@ -77,6 +77,10 @@ NOT_TIME = re.compile(
 _TESTS = _set("bm bench benchmark test")
 #: Such as "densenet" and "convnext", which are no layers.
 _NETWORK = re.compile(r"(?:net|next|former|mixer|bert)\b")
+_AROUND_A_MODEL = re.compile(
+    r"\b(?:(?:pre|post)(?: ?proc\w*)?|prep|nms|dsp|(?:de)?tokeni[sz]\w+"
+    r"|capture|draw|render|upload|download)\b"
+)
 _LAYER_KINDS = re.compile(
     r"(?i)conv(?!e[rny])|relu|gelu|pool|gemm|matmul|softmax|sigmoid|norm\b|\bnorm|concat|reshape|transpose|dense"
     r"|linear|fully|attention|attn|embedding|\b(?:aten|fc|bn|add|mul|flatten|op|operator|layer|node|kernel)\b"
@@ -126,6 +130,16 @@ def names_the_whole(label: str) -> bool:
     return says(label, _WHOLE_SIGNS) and says_only(label, vocabulary) and not re.search(r"[\W_]\d+$", label)
 
 
+def are_stages(labels: Iterable[str]) -> bool:
+    """Beside "preprocess" or "NMS", a row such as "inference" is one stage, and not the whole run."""
+    return any(_AROUND_A_MODEL.search(" ".join(words_of(label))) for label in labels)
+
+
+def names_the_model(label: str) -> bool:
+    """As "inference time" does, and "total inference time" does not."""
+    return says(label, _MODEL_CALL) and not says(label, _ALL_OF_IT) and statistic_in(label) is None
+
+
 def layer_kind(name: str) -> str | None:
     found = _LAYER_KINDS.search(" ".join(word for word in words_of(name) if not _NETWORK.search(word)))
     return found[0] if found and not says(name, _TESTS) else None
@@ -138,5 +152,7 @@ def are_layers(names: Iterable[str]) -> bool:
 
 
 _OF_RUNS = RUN | TIMING | _STATISTICS.keys() | _set("grand overall standard dev")
-_WHOLE_SIGNS = _set("total overall whole entire end e2e inference latency wall model network")
+_MODEL_CALL = _set("inference infer invoke invocation forward predict prediction model network")
+_ALL_OF_IT = _set("total overall whole entire end e2e wall")
+_WHOLE_SIGNS = _ALL_OF_IT | _set("inference latency model network")
 _WHOLE = _WHOLE_SIGNS | RUN | TIMING | _set("all full grand")

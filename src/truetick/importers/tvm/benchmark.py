@@ -23,7 +23,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     for heading, line in [] if found else _SUMMARY.findall(source.text):
         keys, cells = re.findall(r"(\w+) \(ms\)", heading), line.split()
         if len(keys) != len(cells) or not {"mean", "median", "min", "max"} <= set(keys):
-            raise damaged(source.name, "TVM's benchmark result", "its row of figures is not whole")
+            raise damaged(source.name, "TVM's benchmark result", "its row of figures is incomplete")
         ns = {key: 1e6 * ms for key, ms in zip(keys, floats(cells, source.name, "."), strict=True)}
         found.append(Statistics(ns["mean"], ns["median"], ns["min"], ns["max"]))
     if not found:

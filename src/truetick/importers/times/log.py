@@ -18,7 +18,9 @@ from truetick.importers.times.words import (
     OPERATOR,
     RUN,
     are_layers,
+    are_stages,
     layer_kind,
+    names_the_model,
     says,
     statistic_in,
     subject_of,
@@ -26,10 +28,12 @@ from truetick.importers.times.words import (
 )
 from truetick.quantities import counted
 
-#: A line that ends so holds another time than its last number: "1m 30s", "<1 ms".
+#: A line that ends so holds another time than its last number: "1m 30s", "<1 ms", "10 to 12 ms".
 _NOT_ALL_OF_IT = re.compile(
     r"(?i)(?:(?<![\w.-])\d{1,2} ?(?:m|mins?|minutes?|h|hrs?|hours?),? [\d.]+ ?s"
-    r"|(?<![^\s:])[<>]=?[\d.]+ ?)[a-z]*$"
+    r"|(?<![^\s:])[<>]=?[\d.]+ ?|\d(?:[/~\u2013]| to )[\d.]+ ?"
+    r"|\b(?:times?|timings?|latency|latencies|durations?|took)[:= ]{1,9}[\d.]+(?:(?: [-/\u2013]|,) [\d.]+)+ ?"
+    r")[a-z]*$"
 )
 _DATE = re.compile(r"\d{2,4}[-/]\d\d[-/]\d{2,4}|\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?|0x[\da-f]{1,16}")
 #: Such as "batch=8", "resnet50" or "128 tokens".
@@ -37,7 +41,7 @@ _WORDED_NUMBER = re.compile(
     r"(?:(?<![^\W\d])((?:[^\W\d]{1,30} (?=size|len|id|n))?[^\W\d]{1,30})([ =:#\[(]{0,3}))?"
     r"(?<!\d)(\d{1,18}(?:\.\d{1,18})?)(?=(?: ([^\W\d]{1,30}))?)"
 )
-_AROUND_A_NAME = re.compile(r"(?i)^[\s*|,:-]+|(?<![^\W_])(?:took|takes|time|latency)?[\s:=|,-]{0,200}$")
+_AROUND_A_NAME = re.compile(r"(?i)^[\s*|,:-]+|(?:(?<![^\W_])(?:took|takes|time|latency))?[\s:=|,-]{0,200}$")
 _SEVERAL_RUNS = re.compile(r"(?i)(?<![\w/.])(?<!of )(?:[2-9]|[1-9]\d{1,9}) (?:[a-z]{1,20} )?([a-z]{2,20})s\b")
 _OF_A_BATCH = {"frame", "sample"}
 _MOST_NUMBERS = 8
@@ -69,15 +73,18 @@ def column_in_log(lines: list[str], name: str, hints: Hints) -> Column | None:
         add_titles(column, (None if place in timed else line for place, line in enumerate(lines)))
     if column is None:
         if len(kinds) > 1 and choices and picked is None:
-            error = pick_one(name, "more than one kind of time", list(choices), hints)
-            parts = _named(everything, replace(hints, rows="operators"))
-            raise UsageError(
-                f"{error} If they add up to one run, give --rows operators." if parts else str(error)
-            )
+            message = str(pick_one(name, "more than one kind of time", list(choices), hints))
+            if _named(everything, replace(hints, rows="operators")):
+                message += (
+                    " If they add up to one run, use --rows operators. If each was timed separately, use "
+                    "--rows benchmarks."
+                )
+            raise UsageError(message)
+        # --rows runs takes lines of one wording only.
+        otherwise = " If each such line is one run of one workload, use --rows runs." * (len(kinds) == 1)
         raise UsageError(
-            f"{name} has only statistics or times of setting up, such as {everything[0].example!r}. Give the "
-            "tool's whole output, or the time of each run. Only if each such line stands for a run of one "
-            "workload, give --rows runs."
+            f"{name} has only statistics or set-up times, such as {everything[0].example!r}. Provide the "
+            f"time of each run, or the mean or median of one workload.{otherwise}"
         )
     for used in kinds if wording is None else [wording]:
         _require_clear(kinds[used], unclear.get(used), name)
@@ -99,11 +106,11 @@ def _require_a_run(found: list[Found], few: bool, name: str) -> None:
     if several and not (statistic_in(first.after) or re.search(r"(?i)\b(?:per|each)\b", line)):
         raise UsageError(
             f"In {name}, {line[:80]!r} may be the time of several runs together. Have the program print the "
-            "time of each run, or give --rows runs to take them together as one."
+            "time of each run, or use --rows runs to take them together as one."
         )
     if few and subject_of(first.before) and not says(first.before, RUN):
         raise UsageError(
-            f"Nothing in {name} says that {first.example!r} is the time of a run. If it is, give --rows runs."
+            f"Nothing in {name} says that {first.example!r} is the time of a run. If it is, use --rows runs."
         )
 
 
@@ -157,7 +164,7 @@ def _is_apart(wording: str) -> bool:
 
 def _sums_up(found: list[Found]) -> bool:
     """A total that keeps coming is that of one run."""
-    kind = statistic_in(found[0].before)
+    kind = statistic_in(found[0].before) or found[0].statistic
     return kind is not None and (kind != "total" or len(found) < _FEWEST_LINES)
 
 
@@ -195,9 +202,11 @@ def _numbers_in(texts: list[str], closely: bool) -> list[Column]:
 def _named(everything: list[Found], hints: Hints) -> Column | None:
     """Such as "Conv_3: 0.6 ms"."""
     column, names = Column("", []), []
+    staged = are_stages({found.before for found in everything})
     for found in everything:
         name = _AROUND_A_NAME.sub("", found.before).strip()
-        if not subject_of(name) and not layer_kind(name) and hints.rows != "benchmarks":
+        is_part = subject_of(name) or layer_kind(name) or (staged and names_the_model(name))
+        if not is_part and hints.rows != "benchmarks":
             column.closing.append(Closing(name, found.cell))
         elif not _is_apart(name):
             if not found.alone:
@@ -213,7 +222,7 @@ def _named(everything: list[Found], hints: Hints) -> Column | None:
 
 def _stated(everything: list[Found]) -> Column | None:
     """Statistics of one thing, each given once."""
-    labelled = [(found, statistic_in(found.before[found.since :])) for found in everything]
+    labelled = [(found, found.statistic) for found in everything]
     timed = [(found, kind) for found, kind in labelled if kind != "total" and not _is_apart(found.before)]
     kinds = {kind for _, kind in timed}
     subjects = {subject_of(found.before) for found, _ in timed}
@@ -230,8 +239,9 @@ def _stated(everything: list[Found]) -> Column | None:
 def _require_clear(found: list[Found], unclear: str | None, name: str) -> None:
     if unclear:
         raise UsageError(
-            f"{name} has a stray byte or an unknown unit in {unclear[-60:]!r}. Mend it, in UTF-8."
+            f"{name} has a stray byte or an unknown unit in {unclear[-60:]!r}. Correct that line, and save "
+            "the file as UTF-8."
         )
     for each in found:
-        if _NOT_ALL_OF_IT.search(each.before[-20:] + each.time):
+        if _NOT_ALL_OF_IT.search(each.before + each.time):
             raise UsageError(f"{name} has {each.example[-40:]!r}. Write each time as one exact number.")
