@@ -86,7 +86,7 @@ class SettingFields:
         not_for="model command", worktree="data", takes_list=True,
     )
     input: dict[str, str] = setting(
-        {}, "workload", "NAME=PATH", "Load an input from a .npy file, or cycle through a folder of them.",
+        {}, "workload", "NAME=PATH", "Load inputs from a .npy or .npz file, or from a folder of them.",
         not_for="command", worktree="data",
     )
     shape: dict[str, list[int]] = setting(
