@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from support.commands import codes
 from support.recordings import level, read
 from truetick import UsageError
+from truetick.importers.common.hints import Hints
+from truetick.importers.times.matched import matched_times
 
 MS = 1e6
 HYPERFINE = """\
@@ -50,6 +52,13 @@ def test_a_figure_with_a_spread_is_a_mean(text):
 )
 def test_a_table_with_spreads_gives_means(text):
     assert [each.summary.mean for each in read(text).results] == [12.5 * MS, 5.5 * MS]
+
+
+def test_match_does_not_take_a_spread_for_the_time():
+    with pytest.raises(UsageError, match=r"takes the spread '0\.4'"):
+        matched_times(b"took 12.5 +- 0.4 ms", r"([0-9.]+) ms", Hints(), "stdout")
+    [(time, _)], _ = matched_times(b"took 12.5 ms +- 0.4 ms", r"took ([0-9.]+)", Hints(), "stdout")
+    assert time == 12.5 * MS
 
 
 def test_a_spread_on_its_own_line_is_no_run():

@@ -10,6 +10,7 @@ from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import OTHER_UNIT, UNCLEAR_END, UNIT, UNITS
 from truetick.importers.common.text import STRAY, decode_text
+from truetick.importers.times.spreads import is_before_a_spread
 from truetick.importers.times.words import statistic_in
 from truetick.quantities import NS_IN, counted, joined
 from truetick.results.clock import NS_PER_SECOND
@@ -106,6 +107,11 @@ def _time(match: re.Match[str], hints: Hints) -> tuple[Decimal, Decimal]:
         end >= match.end() and _CUT_AFTER.match(after)
     ):
         raise UsageError(f"--match takes only {text[start:end]!r} of the time in {quoted}. Widen its group.")
+    if is_before_a_spread(before):
+        raise UsageError(
+            f"--match takes the spread {text[start:end]!r} in {quoted}, and not the time. Match the number "
+            "before it, or remove --match."
+        )
     value = _value(text[start:end], quoted)
     stated = match.groupdict().get("unit")
     named = _UNIT_AFTER.fullmatch(stated) if stated else named or _UNIT_BEFORE.search(before)
