@@ -28,15 +28,15 @@ from truetick.results.trace import Operator
 
 PHONE = {"width": 360, "height": 700}
 TITLES = {
-    "measurement": ["Distribution", "Runs over time"],
-    "device": ["Distribution", "Runs over time", "Device time", "Enqueue time"],
+    "measurement": ["Latency distribution", "Runs over time"],
+    "device": ["Latency distribution", "Runs over time", "Device time", "Enqueue time"],
     "profile": ["Timeline", "By operator"],
-    "comparison": ["Distribution", "Change, and how sure it is", "From old to new, by operator"],
-    "comparisons": ["Distribution", "From old to new, by operator"],
-    "ranking": ["By family of operator", "Distribution"],
-    "suite": ["Distribution", "Runs over time"],
-    "check": ["Change, and how sure it is", "From old to new, by operator"],
-    "bisection": ["Latency over revisions", "From old to new, by operator"],
+    "comparison": ["Latency distribution", "Change and its uncertainty", "Where the change is, by operator"],
+    "comparisons": ["Latency distribution", "Where the change is, by operator"],
+    "ranking": ["By operator family", "Latency distribution"],
+    "suite": ["Latency distribution", "Runs over time"],
+    "check": ["Change and its uncertainty", "Where the change is, by operator"],
+    "bisection": ["Latency over revisions", "Where the change is, by operator"],
     "bisections": ["net.onnx", SHOWN],
     "checkup": ["Runs over time"],
 }
@@ -182,7 +182,7 @@ def test_changes_sort_by_size_whatever_their_wording(visit):
         summary=replace(parts[0].summary, comparisons=changes),
     )
     page = visit(whole)
-    page.get_by_role("button", name="change").first.click()
+    page.get_by_role("button", name="latency").first.click()
     assert [name.split()[-1] for name in names_in(page)[:4]] == ["9", "5", "1.5", "0.1"]
 
 
@@ -308,7 +308,7 @@ def test_every_outcome_of_a_bisection_opens_its_page(slowdown, scan, opening):
     result = bisection(slowdown=slowdown, scan=scan)
     page = render(result, "html").decode()
     assert f"<h1>{opening}" in page
-    assert ("made it faster" in page) == scan
+    assert ("caused a speed-up" in page) == scan
     assert (b",fix," in render(result, "csv")) == scan
 
 
