@@ -5,12 +5,14 @@ python benchmarks/gate.py [--suites 50] [--quick]
 
 import argparse
 from contextlib import closing
+from functools import partial
 from multiprocessing import Pool
 from statistics import fmean
 
 from table import print_table
 from truetick.analysis.compare.gate import alpha_for
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.results.readings import samples
 from truetick.targets.interfaces import Turn
@@ -38,14 +40,14 @@ def one_then_the_other(device, candidate, seed):
     return "regressed" if means[1] > means[0] * (1 + LIMIT) else "passed"
 
 
-def in_pairs(device, candidate, seed, alpha=0.05):
-    limits = Limits(seed=seed, alpha=alpha, explain=False)
-    result = gate(device.launcher(SAME), device.launcher(candidate), limits, {"latency": LIMIT})
+def in_pairs(device, candidate, seed, alpha=0.05, metric="latency"):
+    limits = Limits(seed=seed, alpha=alpha, explain=False, goals=Goals(fail_above={metric: LIMIT}))
+    result = gate(device.launcher(SAME), device.launcher(candidate), limits)
     return result.summary.comparisons[0].gate.outcome
 
 
-def as_a_suite(device, candidate, seed):
-    return in_pairs(device, candidate, seed, alpha_for(ENTRIES))
+def as_a_suite(device, candidate, seed, metric="latency"):
+    return in_pairs(device, candidate, seed, alpha_for(ENTRIES), metric)
 
 
 METHODS = {
@@ -53,17 +55,21 @@ METHODS = {
     "a 95% gate for each entry": in_pairs,
     "truetick check": as_a_suite,
 }
+#: Each takes many more runs, so they are tried on single entries only.
+ON_THE_TAIL = {f"truetick check, on {name}": partial(as_a_suite, metric=name) for name in ("mean", "p99")}
 
 
 def run_entries(candidate, entries, method, seed):
     device = SimulatedDevice(seed, NOISE)
-    outcomes = [METHODS[method](device, candidate, seed * ENTRIES + n) for n in range(entries)]
+    outcomes = [
+        (METHODS | ON_THE_TAIL)[method](device, candidate, seed * ENTRIES + n) for n in range(entries)
+    ]
     return outcomes, device.seconds / entries
 
 
 def rows_for(pool, candidates, entries, count):
     for truth, candidate in candidates.items():
-        for method in METHODS:
+        for method in METHODS | (ON_THE_TAIL if candidate.slow_runs else {}):
             suites = pool.starmap(run_entries, [(candidate, entries, method, seed) for seed in range(count)])
             every = [outcome for outcomes, _ in suites for outcome in outcomes]
             yield [

@@ -1,5 +1,6 @@
 """A saved summary is held against its readings: every honest one opens, and no edited one does."""
 
+import dataclasses
 import json
 import random
 from functools import reduce
@@ -13,6 +14,7 @@ from support.results import KINDS, sample
 from truetick.analysis.consistency import require_consistent
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.results.file import decode_result
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
@@ -133,6 +135,9 @@ def test_no_noise_makes_an_honest_result_look_edited(folder, seed):
     ]
     old, new = device.launcher(works[0], "old"), device.launcher(pick(works), "new")
     limits = Limits(seed=seed, explain=False, max_time=pick([0.5, 3]), runs=pick([None, 1, 6, 40]))
-    for result in (gate(old, new, limits, {"latency": 0.05}), bench(old, limits)):
+    for result in (
+        gate(old, new, dataclasses.replace(limits, goals=Goals(fail_above={"latency": 0.05}))),
+        bench(old, limits),
+    ):
         result.save("r.json")
         assert truetick.load("r.json").summary == result.summary

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from truetick.analysis.compare.gate import alpha_for, judge_gate
 from truetick.analysis.compare.verdict import Pair, judge
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.report.views.common.change import gate_sentence
 from truetick.targets.simulated import SimulatedDevice, Work
@@ -16,7 +17,9 @@ from truetick.targets.simulated import SimulatedDevice, Work
 def gated(candidate, seed=0, baseline=None, **limits):
     device = SimulatedDevice(seed)
     sides = device.launcher(baseline or Work.taking(5e6)), device.launcher(candidate)
-    return gate(*sides, Limits(seed=seed, explain=False, **limits), {"latency": 0.05}).summary.comparisons[0]
+    return gate(
+        *sides, Limits(seed=seed, explain=False, goals=Goals(fail_above={"latency": 0.05}), **limits)
+    ).summary.comparisons[0]
 
 
 def outcome_of(pairs, limit=0.05, alpha=0.05):

@@ -39,8 +39,8 @@ FILES = {
         import os
         from . import Meter
         class Energy(Meter):
-            def read(self):
-                return 3 * self.runtime.spec["voltage"] * (2 if os.path.exists("wasteful") else 1)
+            def read(self, run):
+                return {"energy": 3 * self.runtime.spec["voltage"] * (2 if os.path.exists("wasteful") else 1)}
     """,
     "worker/runtimes/toy.py": """
         from .base import Model

@@ -14,6 +14,7 @@ from truetick.measure.bisect.search import bisect
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.results.bisection import Revision
@@ -99,7 +100,7 @@ def check(name="lrn1", passed=2):
     def gated(factor):
         device = SimulatedDevice(6)
         sides = device.launcher(network(name), "main"), device.launcher(network(name, factor), "HEAD")
-        return gate(*sides, Limits(seed=6, alpha=0.0125), {"latency": 0.05})
+        return gate(*sides, Limits(seed=6, alpha=0.0125, goals=Goals(fail_above={"latency": 0.05})))
 
     results = [gated(2), *[gated(1)] * passed]
     names = [name, *(f"model{number}" for number in range(passed))]

@@ -125,15 +125,13 @@ def _in_verdict(change: Change) -> Iterator[str]:
 
 def _in_metrics(change: Change) -> Iterator[str]:
     for metric in change.metrics or ():
-        if metric.verdict in ("worse", "better") and metric.low and metric.high and metric.low < 1 < metric.high:
-            yield f"the {metric.label} of {change.title} is `{metric.verdict}`, which its interval does not support"
-    for gate in change.all_gates:
-        is_past = gate.metric and any(
-            m.name == gate.metric and (gate.ratio - 1 if m.grows_as_it_worsens else 1 - gate.ratio) > gate.limit + _LIMIT_ROUNDING
-            for m in change.metrics or ()
-        )
-        if gate.outcome == "passed" and is_past:
-            yield f"the gate on the {gate.metric} of {change.title} is `passed`, but the change is past its limit"
+        what = f"the {metric.label} of {change.title}"
+        if metric.verdict in ("worse", "better") and (metric.low or 1) < 1 < (metric.high or 1):
+            yield f"{what} is `{metric.verdict}`, which its interval does not support"
+        worse_by = metric.ratio - 1 if metric.grows_as_it_worsens else 1 - metric.ratio
+        for gate in (gate for gate in change.all_gates if gate.metric == metric.name):
+            if gate.outcome == "passed" and worse_by > gate.limit + _LIMIT_ROUNDING:
+                yield f"the gate on {what} is `passed`, but the change is past its limit"
 
 
 def _in_estimate(change: Change, sides: Sides) -> Iterator[str]:
@@ -190,8 +188,9 @@ def _in_bisection(result: Bisection) -> Iterator[str]:
             yield f"the comparison of {step.bad} is missing"
             continue
         for change in result.comparisons[step.comparison].summary.comparisons:
-            if not _overlaps(change.leading.low, change.leading.high, step.ratio, step.ratio):
-                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {change.leading.ratio:.3g}"
+            measured = change.leading
+            if not _overlaps(measured.low, measured.high, step.ratio, step.ratio):
+                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {measured.ratio:.3g}"
 
 
 def _lies_in(low: float | None, ratio: float, high: float | None, least: float, most: float) -> bool:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from truetick.analysis.compare.gate import alpha_for
 from truetick.api.arguments import Bounds, Duration, WorkloadArgument
+from truetick.errors import UsageError
 from truetick.plan.batch import merge_measurements, run_all
 from truetick.plan.choices import flatten
-from truetick.analysis.compare.gate import alpha_for
-from truetick.errors import UsageError
 from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.jobs import bench_job
 from truetick.plan.limits import parse_limits, parse_timeout
@@ -40,7 +40,9 @@ def bench(
     `summary.budgets` has the outcome of each.
     """
     if "fail_above" in settings:
-        raise UsageError("--fail-above needs a baseline, so use compare. For an absolute bound, use --budget.")
+        raise UsageError(
+            "--fail-above needs a baseline, so use compare. For an absolute bound, use --budget."
+        )
     goals = parse_goals(settings.get("metric"), budget=budget)
     limits = parse_limits(max_time, min_time, runs, threshold, goals=goals, soak=soak)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))

@@ -45,8 +45,8 @@ def bisect(
     `scan` measures across the whole range, for a regression that was later fixed. `max_time` and `runs` are
     for each comparison. After an interruption the same call resumes, unless `restart` is set.
 
-    It follows `metric`, or else the one metric that `fail_above` or `budget` names. Those two are held against
-    the bad end, and each search's `ends.outcome` says how that fared.
+    It follows `metric`, or else the one metric that `fail_above` or `budget` names. Those two are held
+    against the bad end, and each search's `ends.outcome` says how that fared.
     """
     goals = parse_goals(settings.get("metric"), fail_above, budget, fail_if_outputs_differ)
     bounded = list({*goals.fail_above, *goals.budgets})

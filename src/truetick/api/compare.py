@@ -7,7 +7,6 @@ from typing import Any
 
 from truetick.analysis.compare.gate import alpha_for
 from truetick.api.arguments import Bounds, Duration, WorkloadArgument
-from truetick.catalog.metrics import LATENCY
 from truetick.importers.common.hints import parse_hints
 from truetick.plan.batch import merge_comparisons, run_all
 from truetick.plan.choices import flatten

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from truetick.api.arguments import Duration, WorkloadArgument
-from truetick.plan.batch import run_all
 from truetick.catalog.metrics import TIMERS
 from truetick.errors import UsageError
+from truetick.plan.batch import run_all
 from truetick.plan.choices import as_list, flatten
 from truetick.plan.jobs import profile_job
 from truetick.plan.limits import parse_limits, parse_timeout
@@ -29,6 +29,8 @@ def profile(
     limits = parse_limits(max_time, runs=runs)
     (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
     if request.settings.metric not in TIMERS or request.settings.score or request.settings.items:
-        raise UsageError("A profile is of time, so its metric is wall or device. For other metrics, use bench or compare.")
+        raise UsageError(
+            "A profile is of time, so its metric is wall or device. For other metrics, use bench or compare."
+        )
     job = job_for(request, parse_timeout(timeout, limits, [workload]))
     return run_all([(job.title, partial(profile_job, job, limits))], lambda results, _: results[0])

@@ -85,8 +85,8 @@ METRICS = {
         not_for="callable", summary_field="first_run",
     ),
     "memory": Metric(
-        "peak memory", "bytes", meter="memory:PeakMemory", combine=max, needs_fresh_process=True,
-        not_for="callable", process_field="peak_memory", summary_field="peak_memory",
+        "peak memory", "bytes", threshold=0.05, meter="memory:PeakMemory", combine=max,
+        needs_fresh_process=True, not_for="callable", process_field="peak_memory", summary_field="peak_memory",
     ),
     "model-memory": Metric(
         "model's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
@@ -100,4 +100,3 @@ METRICS = {
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
 # fmt: on
-

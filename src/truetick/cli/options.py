@@ -94,7 +94,8 @@ metrics = stacked(
         "--budget",
         metavar="NAME=BOUND",
         multiple=True,
-        help="Exit with status 1 if a metric is confidently worse than BOUND, as in p99=20ms or memory=500MB.",
+        help="Exit with status 1 if a metric is confidently worse than BOUND, as in p99=20ms or "
+        "memory=500MB.",
     ),
 )
 settings = _groups("runtime", "workload", "place", "board")

@@ -99,7 +99,11 @@ class _Bench:
             return None
         summary.metrics = figures(side.record())
         summary.budgets = [self._explained(budget) for budget in self._budgets()] or UNSET
-        findings = [*budget_findings(summary.budgets or []), *side.findings, *audit_machine(subject, processes)]
+        findings = [
+            *budget_findings(summary.budgets or []),
+            *side.findings,
+            *audit_machine(subject, processes),
+        ]
         if summary.count < side.loaded.input_sets:
             subject.notes.append(
                 f"Only {summary.count} of the {side.loaded.input_sets} inputs were timed. "
@@ -194,7 +198,10 @@ class _Bench:
         if next_ends > (limits.max_time or defaults.BENCH_SECONDS) or drift:
             return True
         name = self._goals.metric
-        found, threshold = figure(name, side.record()), limits.threshold if name == LATENCY else self._goals.threshold_of(name)
+        found, threshold = (
+            figure(name, side.record()),
+            limits.threshold if name == LATENCY else self._goals.threshold_of(name),
+        )
         if not found or found.low is None or found.high is None:
             return False
         return found.high - found.low <= 2 * threshold * abs(found.value)

@@ -63,7 +63,9 @@ def _is_plain_enough(judgement: Judgement, pairing: Pairing) -> bool:
     return is_plain and not pairing.limits.max_time and pairing.seconds >= _PATIENCE_SECONDS
 
 
-def gather(pairing: Pairing, is_known: Question, may_clear: Question | None = None, confirms_metrics: bool = False) -> None:
+def gather(
+    pairing: Pairing, is_known: Question, may_clear: Question | None = None, confirms_metrics: bool = False
+) -> None:
     """The interval stays valid however `is_known` looks at it.
 
     `may_clear` says whether the candidate looks set to be cleared, which takes a long run first. With

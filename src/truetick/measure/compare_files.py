@@ -1,7 +1,6 @@
 """Compares files, without running anything."""
 
 import itertools
-from collections.abc import Mapping
 from pathlib import PurePath
 from statistics import median
 from typing import NamedTuple
@@ -46,7 +45,9 @@ def compare_files(paths: list[str], limits: Limits, hints: Hints) -> Comparison:
     """Each file against the first."""
     goals, threshold, fail_above = limits.goals, limits.threshold, limits.goals.fail_above
     if goals.names != [LATENCY] or goals.budgets or goals.outputs_must_agree:
-        raise UsageError("Files are compared by their latency alone. To gate anything else, give the workloads.")
+        raise UsageError(
+            "Files are compared by their latency alone. To gate anything else, give the workloads."
+        )
     baseline, *candidates = (
         _results_in(path, name, hints) for path, name in zip(paths, _short_names(paths), strict=True)
     )

@@ -27,19 +27,20 @@ def gate(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparison:
     return conduct(pairing, lambda _: keeper.is_decided(), keeper.may_pass, keeper.finish)
 
 
+def _name_of(judged: Gate | Budget) -> str:
+    return judged.name if isinstance(judged, Budget) else judged.metric or LATENCY
+
+
 class Gatekeeper:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing, self._limits, self._goals = pairing, pairing.limits, pairing.limits.goals
 
     def is_decided(self) -> bool:
-        gates, budgets = self._gates(), self._budgets()
-        broken = [each for each in (*gates, *budgets) if each.outcome == "regressed"]
-        if broken:
+        judged: list[Gate | Budget] = [*self._gates(), *self._budgets()]
+        if broken := [each for each in judged if each.outcome == "regressed"]:
             # A second process must first show that outputs which differ are not just random.
             return len(self._pairing.pairs) > 1 and any(map(self._is_sized, broken))
-        # More pairs would do nothing for a metric that the baseline lacks, or outputs that cannot be compared.
-        measurable = [each for each in gates if not each.metric or self._pairing.metrics.shift(each.metric)]
-        return all(each.outcome == "passed" for each in (*measurable, *(b for b in budgets if b.name != OUTPUTS)))
+        return not any(each.outcome == "undecided" and self._can_decide(_name_of(each)) for each in judged)
 
     def may_pass(self, judgement: Judgement) -> bool:
         if not self._goals.is_about_time:
@@ -53,8 +54,9 @@ class Gatekeeper:
     def finish(self, result: Comparison) -> None:
         (change,), pairing = result.summary.comparisons, self._pairing
         gates, budgets, doubt = self._gates(), self._budgets(), explained_doubt(pairing)
-        for each in (*gates, *budgets):
-            name = each.name if isinstance(each, Budget) else each.metric or LATENCY
+        judged: list[Gate | Budget] = [*gates, *budgets]
+        for each in judged:
+            name = _name_of(each)
             can_age = name in METRICS and METRICS[name].timed
             if doubt and ((each.outcome == "passed" and can_age) or pairing.doubts_any_verdict):
                 each.outcome, each.outlook = "undecided", doubt
@@ -81,7 +83,15 @@ class Gatekeeper:
             else:
                 reason = f"The baseline has no reading of {name} in the same unit."
                 gates.append(
-                    Gate(outcome="undecided", limit=limit, ratio=1, low=None, high=None, metric=name, outlook=reason)
+                    Gate(
+                        outcome="undecided",
+                        limit=limit,
+                        ratio=1,
+                        low=None,
+                        high=None,
+                        metric=name,
+                        outlook=reason,
+                    )
                 )
         return gates
 
@@ -90,6 +100,10 @@ class Gatekeeper:
         if self._goals.outputs_must_agree:
             budgets.append(outputs_budget(self._pairing.outputs.result()))
         return budgets
+
+    def _can_decide(self, name: str) -> bool:
+        """More pairs do nothing for outputs that cannot be compared, or a metric that the baseline lacks."""
+        return name in self._goals.budgets or bool(self._pairing.metrics.shift(name))
 
     def _is_sized(self, broken: Gate | Budget) -> bool:
         """A slowdown is rare, and someone must act on it, so its size is worth a few more pairs."""
@@ -105,7 +119,9 @@ class Gatekeeper:
             return f"It could be on either side of the budget. {metric_advice(pairing, name)}"
         if name != LATENCY:
             shift = pairing.metrics.shift(name)
-            return metric_advice(pairing, name, abs(shift.bar(undecided.limit) - shift.centre)) if shift else ""
+            return (
+                metric_advice(pairing, name, abs(shift.bar(undecided.limit) - shift.centre)) if shift else ""
+            )
         judgement = pairing.judge_latency()
         interval = judgement.mean if undecided.basis == "mean" else judgement.typical
         room = abs(math.log1p(undecided.limit) - interval.centre)

@@ -72,7 +72,11 @@ def take_turns(
     # Equal turns also give equal inputs, and an exact count of runs.
     equal = input_sets > 1 or limits.runs is not None
     equal = equal or slowest.pace.cost < _ALIKE * min(side.pace.cost for side in sides)
-    seconds = max(_TURN_SECONDS, (limits.runs_a_turn > 1) * limits.runs_a_turn * slowest.pace.cost, *(side.pace.round_trip for side in sides))
+    seconds = max(
+        _TURN_SECONDS,
+        (limits.runs_a_turn > 1) * limits.runs_a_turn * slowest.pace.cost,
+        *(side.pace.round_trip for side in sides),
+    )
     first_input = order.randrange(input_sets)
     rounds = runs_done = 0
     while limits.wants_more(rounds, runs_done, now() - began):

@@ -1,6 +1,6 @@
-"""Reads `--metric`, `--fail-above` and `--budget`, and refuses what cannot be measured before anything runs."""
+"""Reads `--metric`, `--fail-above` and `--budget`, and refuses early what cannot be measured."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -26,11 +26,16 @@ def parse_goals(
 
     def canonical(name: str) -> str:
         if name in TIMERS and name != timer:
-            raise UsageError(f"A limit on {name} needs --metric {name}, as only one timer is judged at a time.")
+            raise UsageError(
+                f"A limit on {name} needs --metric {name}, as only one timer is judged at a time."
+            )
         return LATENCY if name in TIMERS else name
 
     headline = canonical(LATENCY if metric is None else str(metric))
-    limits = {canonical(name or headline): parse_share(share, "--fail-above") for name, share in _entries(fail_above)}
+    limits = {
+        canonical(name or headline): parse_share(share, "--fail-above")
+        for name, share in _entries(fail_above)
+    }
     budgets = {canonical(name or headline): str(bound) for name, bound in _entries(budget)}
     for name, bound in budgets.items():
         unit = METRICS[name].unit if name in METRICS else None
@@ -41,7 +46,9 @@ def parse_goals(
 def refuse_unmeasurable(goals: Goals, requests: Iterable[Request]) -> None:
     for request in requests:
         if (request.settings.metric in TIMERS) != (goals.metric == LATENCY):
-            raise UsageError("The metric is the same for every side. Give it with --metric, not --vary or --side.")
+            raise UsageError(
+                "The metric is the same for every side. Give it with --metric, not --vary or --side."
+            )
         reasons = {name: _why_not(name, request) for name in METRICS}
         choices = [name for name, reason in reasons.items() if not reason]
         for name in goals.names:

@@ -1,6 +1,6 @@
 """Runs a job on its target, once no other command is timing there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from truetick.errors import Interrupted

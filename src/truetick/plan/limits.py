@@ -1,16 +1,15 @@
 """Reads the options that say how much measuring to do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
 from truetick.catalog import defaults
 from truetick.catalog.metrics import LATENCY
 from truetick.catalog.parsers import whole_number
-from truetick.errors import UsageError, unknown
+from truetick.errors import UsageError
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
-from truetick.plan.choices import as_list
 from truetick.quantities import parse_seconds, parse_share
 
 
@@ -25,7 +24,9 @@ def parse_limits(
     soak: Any = None,
 ) -> Limits:
     """`threshold` is that of the metric that the answer goes by."""
-    goals = replace(goals or Goals(), threshold=None if threshold is None else parse_share(threshold, "--threshold"))
+    goals = replace(
+        goals or Goals(), threshold=None if threshold is None else parse_share(threshold, "--threshold")
+    )
     limits = Limits(
         max_time=None if max_time is None else positive_seconds(max_time, "--max-time"),
         min_time=0 if min_time is None else parse_seconds(min_time, "--min-time"),
@@ -37,7 +38,9 @@ def parse_limits(
         goals=goals,
     )
     if goals.outputs_must_agree and limits.tolerance == "off":
-        raise UsageError("--fail-if-outputs-differ cannot be combined with --tolerance off. Remove one of them.")
+        raise UsageError(
+            "--fail-if-outputs-differ cannot be combined with --tolerance off. Remove one of them."
+        )
     if goals.threshold == 0:
         raise UsageError(
             "--threshold must be above zero, because no measurement can show that nothing changed at all. "

@@ -70,7 +70,9 @@ def job_for(request: Request, timeout: float) -> Job:
     move.check_use()
     # People know it by the name that they gave it, which is the same at every revision.
     workload = msgspec.structs.replace(job.workload, name=name_of(request.source))
-    return replace(job, workload=workload, notes=(*job.notes, *move.notes), size=job.size or move.artifact_size)
+    return replace(
+        job, workload=workload, notes=(*job.notes, *move.notes), size=job.size or move.artifact_size
+    )
 
 
 def named_files(request: Request) -> list[str]:

@@ -38,4 +38,6 @@ def samples_of(side: Side | Measurement) -> list[float]:
 
 def levels_of(result: Bisection, search: Search) -> dict[str, float]:
     """Each revision that was measured, against the good end."""
-    return {level.bad: level.ratio for level in search.levels} or {result.summary.bad: search.ends.leading.ratio}
+    return {level.bad: level.ratio for level in search.levels} or {
+        result.summary.bad: search.ends.leading.ratio
+    }

@@ -14,7 +14,12 @@ from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 
 Verdict = Literal["slower", "faster", "same", "undecided"]
-VERDICT_OF: dict[MetricVerdict, Verdict] = {"worse": "slower", "better": "faster", "same": "same", "undecided": "undecided"}
+VERDICT_OF: dict[MetricVerdict, Verdict] = {
+    "worse": "slower",
+    "better": "faster",
+    "same": "same",
+    "undecided": "undecided",
+}
 Factor = Annotated[float, Meta(gt=0)]
 
 

@@ -85,7 +85,10 @@ class Latency(Struct, kw_only=True):
         """With those that an older or another tool's file holds only in the fields above."""
         in_fields = {
             name: MetricValue(
-                name=name, unit=metric.unit or self.unit, value=value, counts="runs" if metric.unit == "1/s" else UNSET
+                name=name,
+                unit=metric.unit or self.unit,
+                value=value,
+                counts="runs" if metric.unit == "1/s" else UNSET,
             )
             for name, metric in METRICS.items()
             if metric.summary_field and (value := getattr(self, metric.summary_field)) is not None

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
+from truetick.catalog.defaults import FAIL_ABOVE
 from truetick.catalog.runtimes import runtime_named
 from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import target_for
 from truetick.errors import UsageError, unknown
-from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
-from truetick.plan.limits import parse_limits, parse_timeout
-from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.measure.goals import Goals
-from truetick.catalog.defaults import FAIL_ABOVE
+from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
+from truetick.plan.goals import parse_goals, refuse_unmeasurable
+from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.workloads.request import Artifact, Command, WorkloadSource
 
 SourceKind = Literal["workload", "cmd", "artifact"]
@@ -61,7 +61,9 @@ def settings_in(values: Choices) -> Choices:
 
 def goals_in(values: Choices) -> Goals:
     """The metric that the entry goes by always has a limit."""
-    fail_above, budget = ([v for key, v in values.items() if key.partition(".")[0] == table] for table in _BOUNDS)
+    fail_above, budget = (
+        [v for key, v in values.items() if key.partition(".")[0] == table] for table in _BOUNDS
+    )
     return parse_goals(values.get("metric"), [FAIL_ABOVE, *fail_above], budget, values.get(_OUTPUTS, False))
 
 

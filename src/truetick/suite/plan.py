@@ -16,8 +16,6 @@ from truetick.analysis.compare.gate import alpha_for
 from truetick.builds.placeholders import WORKTREE
 from truetick.builds.python.requirement_files import requirements_in
 from truetick.builds.revisions.checkout import GitRevision, changed_files, this_revision
-from truetick.catalog import defaults
-from truetick.catalog.metrics import LATENCY
 from truetick.catalog.targets import LOCAL, target_for
 from truetick.errors import Error, UsageError
 from truetick.plan.choices import Choices, as_list, package_choice
@@ -37,7 +35,9 @@ def plan_measurements(entries: Sequence[SuiteEntry]) -> list[Task]:
     """They run in the checkout, but for those that need a build, which never touches it."""
     built = {e.name for e in entries if _needs_worktree(e, e.values)}
     revision = this_revision() if built else None
-    return _sharing_alpha([_task(e, _version(e, e.values, revision if e.name in built else None)) for e in entries])
+    return _sharing_alpha(
+        [_task(e, _version(e, e.values, revision if e.name in built else None)) for e in entries]
+    )
 
 
 def plan_comparisons(

@@ -14,24 +14,23 @@ from typing import Any
 from msgspec import Struct
 
 from truetick.builds.cache import BuildFailed
-from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, Interrupted, TargetError, describe_bug
 from truetick.measure.bench import bench
 from truetick.measure.gate import gate
 from truetick.measure.goals import Goals
-from truetick.results.gate import worst_outcome
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
 from truetick.plan.choices import Choices, make_request
 from truetick.plan.jobs import bench_job, launchers_for
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.revisions import job_for
 from truetick.results.comparison import Comparison
+from truetick.results.gate import worst_outcome
 from truetick.results.measurement import Measurement
 from truetick.results.suite import Entry, EntryOutcome
 from truetick.suite.file import SourceKind, naming_keys, source_of
 from truetick.worker.system import system
 from truetick.workloads.job import Job
-from truetick.workloads.request import Artifact, Command, Request
+from truetick.workloads.request import Request
 
 OUT_OF_TIME = "--total-time ran out."
 INTERRUPTED = "The check was interrupted."
@@ -164,7 +163,9 @@ class _TaskRun:
         else:
             outcome = worst_outcome(result.summary.budgets or ())
             entry.reason = self._new_because
-            entry.outcome = outcome if outcome and outcome != "passed" else "new" if entry.reason else "measured"
+            entry.outcome = (
+                outcome if outcome and outcome != "passed" else "new" if entry.reason else "measured"
+            )
         return EntryResult(entry, result)
 
     def _job(self, version: Version) -> Job:

@@ -25,5 +25,5 @@ def launcher_for(job: Job) -> Launcher:
         if target.accepts and setting.stage != "host" and setting.name not in accepted:
             raise UsageError(f"{setting.flag} does not apply on {on}. {target.advice}")
     launcher: Launcher = resolve_name(_IN_PROCESS if callable(job.source) else target.launcher)(job)
-    launcher.on_host = HostMetrics(job.size, job.items, job.scorer and job.score)
+    launcher.on_host = HostMetrics(job.size, job.items, job.score if job.scorer else None)
     return launcher

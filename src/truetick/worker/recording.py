@@ -24,7 +24,9 @@ class Recorder:
         if name in self.kinds:
             raise ValueError(f"the metric {name!r} was first recorded with another unit or direction")
         if not isinstance(name, str) or not name.strip() or "=" in name or not isinstance(unit, str):
-            raise ValueError(f"a metric needs a name without '=' and a unit, both as text, not {name!r} and {unit!r}")
+            raise ValueError(
+                f"a metric needs a name without '=' and a unit, both as text, not {name!r} and {unit!r}"
+            )
         if name in self.reserved:
             raise ValueError(f"truetick measures {name!r} itself, so give your metric another name")
         if better not in ("lower", "higher"):

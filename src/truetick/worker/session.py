@@ -64,7 +64,9 @@ class Session:
         self._cpus = system.allowed_cpus()
         # Shifts what is allocated later, so that a lucky layout in memory cannot favour one side every time.
         self._ballast = [bytes(size) for size in spec["ballast"]]
-        self._meters = [runtimes.find_class("meters", name)(self._own_process) for name in spec["meters"].values()]
+        self._meters = [
+            runtimes.find_class("meters", name)(self._own_process) for name in spec["meters"].values()
+        ]
         recorder.reserved = spec["metrics"]
         if not self._own_process:
             recorder.kinds.clear()

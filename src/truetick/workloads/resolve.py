@@ -110,7 +110,8 @@ def _items(settings: Settings) -> float | None:
         if 0 < (count := float((settings.dim | settings.arg).get(name, name))) < math.inf:
             return count
     raise UsageError(
-        f"--items takes a number above zero, or the name of a --dim or --arg that is one; not {settings.items!r}."
+        f"--items takes a number above zero, or the name of a --dim or --arg that is one; "
+        f"not {settings.items!r}."
     )
 
 

@@ -30,7 +30,9 @@ class Scorer:
 
     def __call__(self, inputs: Mapping[str, Array], outputs: Outputs, name: str) -> float:
         if not outputs.values:
-            raise UsageError(f"--score has no outputs to score: {outputs.reason}. Return numbers, text or arrays.")
+            raise UsageError(
+                f"--score has no outputs to score: {outputs.reason}. Return numbers, text or arrays."
+            )
         where = f" on {name}" if name else ""
         copies = {key: array.copy() for key, array in inputs.items()}
         try:
@@ -42,7 +44,9 @@ class Scorer:
                 f"The function of --score failed{where}: {describe(error)}. It must return one number."
             ) from error
         if not math.isfinite(score):
-            raise WorkloadError(f"The function of --score returned {score}{where}. Have it return a finite number.")
+            raise WorkloadError(
+                f"The function of --score returned {score}{where}. Have it return a finite number."
+            )
         return score
 
     def _named(self, name: str) -> dict[str, str]:
@@ -64,14 +68,16 @@ def _imported(reference: str) -> Callable[..., object]:
     file, _, name = reference.rpartition(":")
     path = os.path.abspath(os.path.expanduser(file))
     if not (file.endswith(".py") and os.path.isfile(path)):
-        raise UsageError(f"--score takes FILE.py:FUNCTION, and there is no file {file or reference}. Check the path.")
+        raise UsageError(
+            f"--score takes FILE.py:FUNCTION, and there is no file {file or reference}. Check the path."
+        )
     sys.path.insert(0, os.path.dirname(path))
     try:
         with redirect_stdout(sys.stderr):
             function: object = runpy.run_path(path).get(name)
     except (Exception, SystemExit) as error:
         raise UsageError(
-            f"--score {reference} cannot be imported: {describe(error)}. It runs in truetick's own environment."
+            f"--score {reference} cannot be imported: {describe(error)}. It runs in truetick's environment."
         ) from error
     finally:
         sys.path.remove(os.path.dirname(path))

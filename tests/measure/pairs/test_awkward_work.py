@@ -10,6 +10,7 @@ from support.commands import codes
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
 from truetick.measure.gate import gate
+from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.results.method import Method
 from truetick.results.values import Outputs
@@ -24,8 +25,12 @@ def ms(time, **fields):
 
 def run(old, new, seed=0, noise=None, limit=None, **limits):
     device = SimulatedDevice(seed, noise, has_cores=True)
-    sides = device.launcher(old, "old"), device.launcher(new, "new"), Limits(seed=seed, **limits)
-    result = gate(*sides, {"latency": limit}) if limit else compare(*sides)
+    sides = (
+        device.launcher(old, "old"),
+        device.launcher(new, "new"),
+        Limits(seed=seed, goals=Goals(fail_above={"latency": limit} if limit else {}), **limits),
+    )
+    result = gate(*sides) if limit else compare(*sides)
     assert device.open_runners == 0
     return result, result.summary.comparisons[0]
 

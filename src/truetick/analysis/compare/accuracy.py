@@ -34,11 +34,20 @@ def accuracy_of(runs: Iterable[tuple[Outputs, Outputs]]) -> list[OutputAccuracy]
             top1 = None if any(each is None for each in matches) else float(np.concatenate(matches).mean())
             cosine = min((each for each in cosines if each is not None), default=None)
             found.append(OutputAccuracy(name=name, max_error=max(errors), cosine=cosine, top1=top1))
-    return sorted(found, key=lambda output: (1 if output.cosine is None else output.cosine, -output.max_error))
+    return sorted(
+        found, key=lambda output: (1 if output.cosine is None else output.cosine, -output.max_error)
+    )
 
 
-def _nearness(name: str, old: Array | bytes, new: Array | bytes) -> tuple[float, float | None, Array | None] | None:
-    if isinstance(old, bytes) or isinstance(new, bytes) or old.shape != new.shape or "c" in old.dtype.kind + new.dtype.kind:
+def _nearness(
+    name: str, old: Array | bytes, new: Array | bytes
+) -> tuple[float, float | None, Array | None] | None:
+    if (
+        isinstance(old, bytes)
+        or isinstance(new, bytes)
+        or old.shape != new.shape
+        or "c" in old.dtype.kind + new.dtype.kind
+    ):
         return None
     if not (old.size and np.isfinite(old).all() and np.isfinite(new).all()):
         return None
@@ -52,8 +61,10 @@ def _nearness(name: str, old: Array | bytes, new: Array | bytes) -> tuple[float,
 
 
 def _has_class_scores(name: str, output: Array) -> bool:
-    """Along its last axis. A row of numbers for each case is taken for them, unless its name says otherwise."""
+    """Along its last axis. One row for each case is taken for them, unless its name says otherwise."""
     if not output.ndim or output.shape[-1] < 2 or (output.dtype.kind != "f" and output.dtype.itemsize > 1):
         return False
     is_image = output.ndim > 3
-    return not is_image and (bool(_CLASS_SCORES.search(name)) or (output.ndim <= 2 and not _FEATURES.search(name)))
+    return not is_image and (
+        bool(_CLASS_SCORES.search(name)) or (output.ndim <= 2 and not _FEATURES.search(name))
+    )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import UNSET
 
 from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.compare.rounds import compared_rounds, neighbours_times

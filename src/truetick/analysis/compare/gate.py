@@ -12,7 +12,7 @@ from truetick.results.readings import timed_samples
 #: The chance of any false regression in a whole suite.
 FALSE_ALARM_RATE = 0.05
 #: What runs three times as slow can add to the mean, times the number of runs that miss them once in 200.
-_UNSEEN_TAIL = 2 * math.log(200)
+UNSEEN_TAIL = 2 * math.log(200)
 
 
 def alpha_for(comparisons: int) -> float:
@@ -62,7 +62,7 @@ def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float) -
     if mean is None or mean.high is None or mean.high > bar:
         return gate("undecided", mean or typical, f"{under} the slowest runs may put the mean over it.")
     # Fewer runs will do where slow ones that went unseen could not use up the room under the limit.
-    if runs < FEWEST_RUNS_FOR_SAME and mean.high * (1 + _UNSEEN_TAIL / max(runs, 1)) > bar:
+    if runs < FEWEST_RUNS_FOR_SAME and mean.high * (1 + UNSEEN_TAIL / max(runs, 1)) > bar:
         reason = f"{counted(runs, 'run')} a side cannot rule out a change in the slowest runs"
         return gate("undecided", typical, f"{under} {reason}. That needs {FEWEST_RUNS_FOR_SAME}.")
     return gate("passed", typical)

@@ -94,7 +94,7 @@ _Figure = tuple[float, float | None, float | None]
 
 def _of_samples(name: str, metric: Metric, side: Side, alpha: float) -> _Figure | None:
     clocks = side.subject.clocks
-    processes = [np.array(times) for p in side.processes if (times := pooled_samples(p.turns, clocks))]
+    processes = [np.array(own) for p in side.processes if (own := pooled_samples(p.turns, clocks))]
     if not processes or (metric.quantile and not has_single_runs(side)):
         return None
     times, level = np.concatenate(processes), median_interval(side.processes, clocks, alpha)
@@ -110,8 +110,8 @@ def _of_samples(name: str, metric: Metric, side: Side, alpha: float) -> _Figure 
     ends = interval_over_processes([float(own.mean()) for own in processes], alpha).as_ratio()
     if name == "mean":
         return mean, ends.low, ends.high
-    rate = rate_of(mean, side)
-    return rate and (rate, ends.high and rate_of(ends.high, side), ends.low and rate_of(ends.low, side)) or None
+    rate, least, most = (time and rate_of(time, side) for time in (mean, ends.high, ends.low))
+    return (rate, least, most) if rate else None
 
 
 def _widened(value: float, end: float, by: float, direction: int = -1) -> float | None:

@@ -52,7 +52,9 @@ def bound_in(text: str, name: str, unit: str | None) -> float:
 def hold_to_budget(found: MetricValue, metric: Metric, bound: str, alpha: float) -> Budget:
     limit = bound_in(bound, found.name, found.unit)
     low, high = -math.inf if found.low is None else found.low, math.inf if found.high is None else found.high
-    is_kept, is_broken = (high <= limit, low > limit) if metric.better == "lower" else (low >= limit, high < limit)
+    is_kept, is_broken = (
+        (high <= limit, low > limit) if metric.better == "lower" else (low >= limit, high < limit)
+    )
     return Budget(
         name=found.name,
         unit=found.unit,
@@ -81,13 +83,12 @@ def outputs_budget(check: OutputCheck) -> Budget:
 
 
 def budget_findings(budgets: Sequence[Budget]) -> list[Finding]:
-    return [
-        Finding(
-            "over-budget",
-            "error",
-            f"The {budget.label} is {format_amount(budget.value, budget.shown_unit)}, which breaks its budget of "
-            f"{format_amount(budget.limit, budget.shown_unit)}. Improve the workload, or change the budget.",
+    findings = []
+    for budget in (each for each in budgets if each.outcome == "regressed" and each.name != OUTPUTS):
+        value, limit = (format_amount(each or 0, budget.shown_unit) for each in (budget.value, budget.limit))
+        message = (
+            f"The {budget.label} is {value}, which breaks its budget of {limit}. Improve the workload, or "
+            "change the budget."
         )
-        for budget in budgets
-        if budget.outcome == "regressed" and budget.name != OUTPUTS and budget.value is not None and budget.limit is not None
-    ]
+        findings.append(Finding("over-budget", "error", message))
+    return findings

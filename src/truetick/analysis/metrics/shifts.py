@@ -10,7 +10,15 @@ from statistics import fmean
 
 import numpy as np
 
-from truetick.analysis.compare.verdict import UNSEEN_PAIR, Judgement, Pair, judge, summarise_pair
+from truetick.analysis.compare.gate import UNSEEN_TAIL
+from truetick.analysis.compare.verdict import (
+    FEWEST_RUNS_FOR_SAME,
+    UNSEEN_PAIR,
+    Judgement,
+    Pair,
+    judge,
+    summarise_pair,
+)
 from truetick.analysis.intervals import WIDEST, Interval, mean_and_spread, sequential_half_width
 from truetick.analysis.metrics.figures import (
     OF_SAMPLES,
@@ -101,7 +109,10 @@ class Shift:
         if self.baseline and self.candidate / self.baseline <= 0:
             return self.candidate / self.baseline, None, None
         sign = 1 if self._grows else -1
-        low, high = (math.exp(end) if abs(end) < WIDEST else None for end in sorted((sign * self.low, sign * self.high)))
+        low, high = (
+            math.exp(end) if abs(end) < WIDEST else None
+            for end in sorted((sign * self.low, sign * self.high))
+        )
         return math.exp(sign * self.centre), low, high
 
 
@@ -161,6 +172,8 @@ def _of_samples(blank: Shift, sides: Sides, pairs: Sequence[Pair], alpha: float)
             return None
         more_items, old, new = math.log(new_rate * new / (old_rate * old)), old_rate, new_rate
     centre, low, high = (end - more_items for end in (interval.centre, interval.low, interval.high))
+    if name != LATENCY and (runs := sum(pair.runs for pair in pairs)) < FEWEST_RUNS_FOR_SAME:
+        high += math.log1p(UNSEEN_TAIL / runs)
     readings = [reading - more_items for reading in readings]
     return replace(blank, baseline=old, candidate=new, centre=centre, low=low, high=high, readings=readings)
 
@@ -173,7 +186,9 @@ def _of_percentile(blank: Shift, quantile: float, pairs: Sequence[Pair], alpha: 
     scales = [float(np.median(pair.times[0])) for pair in pairs]
     if min(*scales, *(np.median(pair.times[1]) for pair in pairs)) <= 0:
         return None
-    old, new = ([np.array(p.times[side]) / scale for p, scale in zip(pairs, scales, strict=True)] for side in (0, 1))
+    old, new = (
+        [np.array(p.times[side]) / scale for p, scale in zip(pairs, scales, strict=True)] for side in (0, 1)
+    )
     centre = math.log(level(new) / level(old))
     low, high = ratio_ends(old, new, quantile, alpha)
     unseen = UNSEEN_PAIR * math.log1p(blank.metric.threshold / 2) / len(pairs)
@@ -202,5 +217,4 @@ def _of_values(blank: Shift, sides: Sides, alpha: float) -> Shift | None:
     reach = 0 if is_exact else sequential_half_width(len(readings), spread, unseen, alpha)
     if is_exact and math.isclose(fmean(a for a, _ in values), fmean(b for _, b in values)):
         centre = 0
-    ends = {"centre": centre, "low": centre - reach, "high": centre + reach}
-    return replace(blank, baseline=old.value, candidate=new.value, readings=readings, **ends)
+    return Shift(blank.record, metric, old.value, new.value, centre, centre - reach, centre + reach, readings)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from truetick.analysis.bisect.planner import SearchPlanner, Step
 from truetick.analysis.bisect.segments import Segment
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
+from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import gather
-from truetick.catalog.metrics import LATENCY
 from truetick.measure.gate import Gatekeeper
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
@@ -132,7 +132,9 @@ class BisectRun:
     def _probe(self, step: Step) -> None:
         earlier, told = len(self.search.on(step.span).readings), False
         goals = Goals(self._limits.goals.metric, self._threshold)
-        with self._pairing(step.span, replace(self._limits, explain=False, tolerance="off", goals=goals)) as pairing:
+        with self._pairing(
+            step.span, replace(self._limits, explain=False, tolerance="off", goals=goals)
+        ) as pairing:
 
             def is_known(_: Judgement) -> bool:
                 nonlocal told

@@ -9,9 +9,8 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from truetick.analysis.bisect.segments import SegmentChange
-from truetick.catalog.metrics import LATENCY
-from truetick.results.comparison import Change
 from truetick.analysis.metrics.shifts import worse_by
+from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, Interrupted, TargetError
 from truetick.measure.bisect.run import BisectRun, BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
@@ -26,6 +25,7 @@ from truetick.results.bisection import (
     SearchOutcome,
     Stretch,
 )
+from truetick.results.comparison import Change
 from truetick.results.document import Failure, Finding
 
 log = logging.getLogger(__name__)
@@ -167,7 +167,7 @@ class _Bisector:
                 "see what the merge itself changed."
             )
             message += "".join(
-                f" {culprit.bad[:10]} makes a change of {culprit.ratio - 1:+.0%} in the branch, but the merge "
+                f" {culprit.bad[:10]} measured {culprit.ratio - 1:+.0%} in the branch, but the merge "
                 "does not seem to add it, perhaps because both branches already had it."
                 for culprit in absent
             )
@@ -204,7 +204,9 @@ def _arrived(culprit: Culprit, branch: BisectRun, merge: Culprit) -> bool:
     """Not if the merge changes none of its files, or slows the work far less than the branch does."""
     ends = branch.ends.leading
     least = min(abs(math.log(end or 1)) for end in (ends.low, ends.high))
-    is_diluted = least > 2 * max(abs(worse_by(1, end or merge.ratio, "lower")) for end in (merge.low, merge.high))
+    is_diluted = least > 2 * max(
+        abs(worse_by(1, end or merge.ratio, "lower")) for end in (merge.low, merge.high)
+    )
     return not is_diluted and not set(culprit.files).isdisjoint(merge.files)
 
 

@@ -62,7 +62,9 @@ def metric_advice(pairing: Pairing, name: str, room: float | None = None) -> str
     if not metric.quantile:
         return pairing.spending().advice(pairs)
     # Processes must also agree, which takes more than the runs alone would.
-    needed = max(2 * fewest_runs(metric.quantile, alpha), runs * (pairs / count if shift.interval.bounded else 2))
+    needed = max(
+        2 * fewest_runs(metric.quantile, alpha), runs * (pairs / count if shift.interval.bounded else 2)
+    )
     return (
         f"The {name} needs about {int(float(f'{needed:.2g}')):,} runs of each side, and had {runs:,}. "
         f"{pairing.spending().advice(math.ceil(count * needed / runs))}"

@@ -14,6 +14,7 @@ from truetick.measure.side import SideState
 from truetick.quantities import format_amount, joined
 from truetick.results.comparison import Change, Sides
 from truetick.results.document import Finding
+from truetick.results.metrics import MetricChange
 
 #: A metric that is notable at this lax level is worth confirming.
 _SUSPICION = 0.3
@@ -41,7 +42,9 @@ class MetricWatch:
         """Asked once the question is answered. Only a metric that looks much worse costs any time."""
         latency = self.shift(LATENCY)
         suspects = [name for name, shift in self._shifts(_SUSPICION).items() if shift.is_notable(latency)]
-        unconfirmed = [shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)]
+        unconfirmed = [
+            shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)
+        ]
         self._confirmations += bool(unconfirmed)
         return bool(unconfirmed) and self._confirmations <= _MOST_PAIRS_TO_CONFIRM
 
@@ -57,7 +60,7 @@ class MetricWatch:
                 record.verdict, record.notable = "undecided", False
                 record.outlook = doubt if name == goals.metric else UNSET
             change.metrics.append(record)
-        return changed_findings(change)
+        return _changed_findings([m for m in change.metrics if m.notable and m.name not in goals.names])
 
     def _shifts(self, alpha: float | None = None) -> dict[str, Shift]:
         found = {name: self.shift(name, alpha) for name in metrics_of(self._states[1].subject)}
@@ -67,13 +70,13 @@ class MetricWatch:
         return Sides(*(side.record() for side in self._states))
 
 
-def changed_findings(change: Change) -> list[Finding]:
-    notable = [metric for metric in change.metrics or () if metric.notable]
+def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
     if not notable:
         return []
     moves = [
-        f"{m.label} went from {format_amount(m.baseline, m.shown_unit)} to {format_amount(m.candidate, m.shown_unit)}"
-        for m in notable
+        f"{metric.label} went from {format_amount(metric.baseline, metric.shown_unit)} to "
+        f"{format_amount(metric.candidate, metric.shown_unit)}"
+        for metric in notable
     ]
     name = notable[0].name
     message = (

@@ -61,7 +61,9 @@ class OutputWatch:
         ]
         check = over_all_inputs(checks, baseline.loaded.input_names)
         if check.status != "not-compared":
-            check.accuracy = accuracy_of(zip(baseline.outputs[0], candidate.outputs[0], strict=False)) or UNSET
+            check.accuracy = (
+                accuracy_of(zip(baseline.outputs[0], candidate.outputs[0], strict=False)) or UNSET
+            )
         self._disputed = worst_of(checks) if check.status == "differ" else None
         return check
 

@@ -36,7 +36,9 @@ _MOST_TRACED_ROUNDS = 12
 class PairTimer:
     """`running` has both sides, baseline first, or under the schedule `alone` one of them."""
 
-    def __init__(self, lengths: PairLengths, age: Age, order: random.Random, method: Method, runs_wanted: int = 0) -> None:
+    def __init__(
+        self, lengths: PairLengths, age: Age, order: random.Random, method: Method, runs_wanted: int = 0
+    ) -> None:
         """`runs_wanted` is what a verdict on the slow runs takes of each side."""
         self.method = method
         self._runs_a_pair = runs_wanted / _PAIRS_FOR_A_TAIL

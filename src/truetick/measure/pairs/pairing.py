@@ -196,7 +196,7 @@ class Pairing:
     ) -> None:
         with ExitStack() as stack:
             began = self._now()
-            # None is timed until all have loaded. They do that at once, unless loading is what is asked about.
+            # None is timed until all have loaded. They load at once, unless that is what is asked about.
             running = []
             try:
                 for side in sides:

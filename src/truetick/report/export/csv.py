@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from truetick.catalog.metrics import LATENCY
 from truetick.quantities import format_shape
 from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
@@ -12,7 +13,6 @@ from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
-from truetick.catalog.metrics import LATENCY
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
@@ -89,7 +89,9 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
             named = {"row": "metric"} | _fields(change, "workload baseline candidate")
             yield named | _fields(metric, f"name unit verdict {_ESTIMATE}") | figures
         for budget in change.budgets or ():
-            named = {"row": "budget", "candidate_value": budget.value} | _fields(change, "workload baseline candidate")
+            named = {"row": "budget", "candidate_value": budget.value} | _fields(
+                change, "workload baseline candidate"
+            )
             yield named | _fields(budget, "name unit outcome limit")
         rows = [("operator", operator) for operator in change.operators]
         if change.explanation:
@@ -116,7 +118,11 @@ def _change(change: Change) -> _CsvRow:
 def _workloads(suite: Suite) -> Iterator[_CsvRow]:
     for result in suite.results:
         assert isinstance(result, Measurement)
-        others = {metric.name: metric.value for metric in result.summary.metrics or () if metric.name not in _IN_COLUMNS}
+        others = {
+            metric.name: metric.value
+            for metric in result.summary.metrics or ()
+            if metric.name not in _IN_COLUMNS
+        }
         yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY) | others
     for failure in suite.failures:
         yield {"workload": failure.workload, "reason": failure.message}

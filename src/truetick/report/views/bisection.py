@@ -16,7 +16,12 @@ from truetick.report.views.common.wording import listed, more_in_json, not_measu
 from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
 
-_WORDS = {"found": "with a culprit", "gradual": "gradual", "undecided": "undecided", "none": "with no regression"}
+_WORDS = {
+    "found": "with a culprit",
+    "gradual": "gradual",
+    "undecided": "undecided",
+    "none": "with no regression",
+}
 _MOST_NAMES = 8
 #: An operator is named in the answer if its type has this much of the change.
 _MAJOR = 0.25
@@ -53,8 +58,9 @@ def _chart(result: Bisection, search: Search) -> OverRevisions:
     steps = {step.merge or step.bad: step for step in found if step.workload == search.workload}
     title = search.workload if result.searches[1:] else f"{_label(search).capitalize()} over revisions"
     caption = (
-        f"The change in {_label(search)} from the good revision, for {len(levels):,} of {summary.revisions:,} "
-        "revisions, spaced evenly. The points are rough estimates. Each marked step was measured again."
+        f"The change in {_label(search)} from the good revision, for {len(levels):,} of "
+        f"{summary.revisions:,} revisions, spaced evenly. The points are rough estimates. Each marked step "
+        "was measured again."
     )
     fixes = [step.merge or step.bad for step in summary.fixes]
     return OverRevisions(levels, steps, fixes, search.ends.leading.threshold, title, caption)
@@ -141,8 +147,8 @@ def _answer(result: Bisection, search: Search) -> list[Block]:
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:
         lines.append(
-            f"Undecided: the bad revision is {search.ends.leading.verdict}, but no single step was confirmed. "
-            "Raise --max-time."
+            f"Undecided: the bad revision is {search.ends.leading.verdict}, but no single step was "
+            "confirmed. Raise --max-time."
             if search.ends.leading_verdict == "slower"
             else "Undecided: the good and bad revisions were not shown to differ, so nothing was searched."
         )
@@ -162,8 +168,9 @@ def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
     rest = ", apart from the steps named here" if _steps(result, search) else ""
     bound = f" No single step adds more than {_size(search.largest_step)}." if search.largest_step else ""
     return (
-        f"The {'change' if search.ends.metric else 'slowdown'} is gradual{rest}: {_label(search)} about {_size(slope.ratio)} from "
-        f"{_range(result, slope.good, slope.bad)}.{bound}"
+        f"The {'change' if search.ends.metric else 'slowdown'} is gradual{rest}: "
+        f"{_label(search)} about "
+        f"{_size(slope.ratio)} from {_range(result, slope.good, slope.bad)}.{bound}"
     )
 
 
@@ -175,10 +182,12 @@ def _no_regression(result: Bisection, search: Search) -> str:
     good, bad = _name(result, summary.good), _name(result, summary.bad)
     within = format_percent(search.ends.leading.threshold)
     ways = {"faster": "faster than", "better": "better than", "same": f"within {within} of"}
-    how = ways.get(search.ends.leading.verdict, f"at most {within} {'worse' if search.ends.metric else 'slower'} than")
+    how = ways.get(
+        search.ends.leading.verdict, f"at most {within} {'worse' if search.ends.metric else 'slower'} than"
+    )
+    scan = "Use --scan to look for a regression that was later fixed."
     of = f" in {_label(search)}" if search.ends.metric else ""
-    return f"No regression{of}: {bad} is {how} {good}. "\
-        f"Use --scan to look for a regression that was later fixed."
+    return f"No regression{of}: {bad} is {how} {good}. {scan}"
 
 
 def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
@@ -194,7 +203,9 @@ def _rows(result: Bisection, search: Search) -> list[list[Cell]]:
     elif search.suspects or search.outcome == "undecided":
         rows.append(["undecided", "", ""])
     ends = search.ends
-    overall = _size_cell(ends.leading) if ends.leading_verdict in ("slower", "faster") else ends.leading.verdict
+    overall = (
+        _size_cell(ends.leading) if ends.leading_verdict in ("slower", "faster") else ends.leading.verdict
+    )
     return [[search.workload, overall, *row] for row in rows or [["no regression", "", ""]]]
 
 
@@ -210,7 +221,12 @@ def _change(result: Bisection, step: Culprit) -> Change:
 def _blamed(change: Change) -> str:
     """The types of operator that clearly hold much of the change, with their change of kernel."""
     explanation = change.explanation
-    if change.metric or not explanation or (explanation.total.delta > 0) != (change.ratio > 1) or not explanation.total.delta:
+    if (
+        change.metric
+        or not explanation
+        or (explanation.total.delta > 0) != (change.ratio > 1)
+        or not explanation.total.delta
+    ):
         return ""
     major = [r for r in explanation.types if is_clear(r) and r.delta / explanation.total.delta >= _MAJOR]
     return " and ".join(

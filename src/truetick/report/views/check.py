@@ -12,7 +12,15 @@ from truetick.quantities import Unit, counted, first_few, format_percent
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
-from truetick.report.views.common.change import budget_lines, evidence, gate_cells, gate_figures, gate_lines, tone_of, verdict
+from truetick.report.views.common.change import (
+    budget_lines,
+    evidence,
+    gate_cells,
+    gate_figures,
+    gate_lines,
+    tone_of,
+    verdict,
+)
 from truetick.report.views.common.metrics import amounts
 from truetick.report.views.common.shorthand import GAP, headline, in_document, next_step, notes, on_page
 from truetick.report.views.common.wording import more_in_json
@@ -69,7 +77,11 @@ def _headline(check: Check) -> str:
     if check.against is None:
         return f"{tally}, with no baseline. Add --against REVISION to test for regressions."
     if counts["regressed"]:
-        lead = "FAIL: a regression exceeds its limit or budget" if _breaks_a_budget(check) else "FAIL: a regression exceeds its limit"
+        lead = (
+            "FAIL: a regression exceeds its limit or budget"
+            if _breaks_a_budget(check)
+            else "FAIL: a regression exceeds its limit"
+        )
     elif counts["failed"]:
         lead = "FAIL: not every entry could be measured"
     elif _decided_nothing(check):
@@ -193,8 +205,14 @@ def _judgement(entry: Entry, change: Change | None) -> list[Block]:
     if gate:
         figures = gate_figures(gate)
         lines.append(figures[0].upper() + figures[1:])
-    others = [line for line in gate_lines(change) if not (gate and gate_figures(gate) in line.text)] if change else []
-    if change and not (gate and (gate.ratio == change.leading.ratio or change.leading_verdict == "undecided")):
+    others = (
+        [line for line in gate_lines(change) if not (gate and gate_figures(gate) in line.text)]
+        if change
+        else []
+    )
+    if change and not (
+        gate and (gate.ratio == change.leading.ratio or change.leading_verdict == "undecided")
+    ):
         lines.append(verdict(change).text)
     return [*_reason(entry), *(Paragraph(line, role="lead") for line in lines), *others]
 

@@ -11,7 +11,7 @@ from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, 
 from truetick.report.numbers import Cell, Scale, interval_name
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
-from truetick.report.views.common.change import evidence, gate_lines, headline_cells, tone_of, verdict
+from truetick.report.views.common.change import evidence, gate_lines, headline_cells, verdict
 from truetick.report.views.common.metrics import metric_cells
 from truetick.report.views.common.reach import method_notes
 from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, next_step, notes
@@ -19,7 +19,14 @@ from truetick.report.views.common.wording import defaulted_sizes, not_measured, 
 from truetick.report.views.ranking import ranking
 from truetick.results.comparison import Change, Comparison, Sides
 
-_WORDS = {"slower": "slower", "worse": "worse", "faster": "faster", "better": "better", "same": "the same", "undecided": "undecided"}
+_WORDS = {
+    "slower": "slower",
+    "worse": "worse",
+    "faster": "faster",
+    "better": "better",
+    "same": "the same",
+    "undecided": "undecided",
+}
 _MOST_UNFOLDED = 3
 _NOTICEABLE = 1.05
 
@@ -31,7 +38,11 @@ def view(result: Comparison) -> Report:
     ranking_answers = several and len(ranked) == 1 and not any(change.metric for change in changes)
     blocks: list[Block] = []
     if several and not ranking_answers:
-        blocks += [_summary(result), *([GAP, _overview(changes)] if changes[1:] and (changes[0].metric or not ranked) else []), GAP]
+        blocks += [
+            _summary(result),
+            *([GAP, _overview(changes)] if changes[1:] and (changes[0].metric or not ranked) else []),
+            GAP,
+        ]
     for entrants in ranked:
         blocks += [*ranking(entrants, "headline" if ranking_answers else "body"), GAP]
     if not several:
@@ -61,7 +72,9 @@ def measured_details(change: Change, sides: Sides) -> Iterator[Block]:
 def _changes(result: Comparison, several: bool) -> list[Block]:
     """In a document, each of several is a section after the overview."""
     changes = result.summary.comparisons
-    moved = [number for number, change in enumerate(changes) if change.leading_verdict in ("slower", "faster")]
+    moved = [
+        number for number, change in enumerate(changes) if change.leading_verdict in ("slower", "faster")
+    ]
     unfolded = moved[:_MOST_UNFOLDED] if changes[1:] else [0]
     blocks: list[Block] = []
     sections = []
@@ -98,7 +111,13 @@ def _overview(changes: list[Change]) -> Table:
         )
         for change in changes
     ]
-    headings = ["candidate", "verdict", _label(changes[0]), interval_name(changes[0].confidence), "also worse"]
+    headings = [
+        "candidate",
+        "verdict",
+        _label(changes[0]),
+        interval_name(changes[0].confidence),
+        "also worse",
+    ]
     return with_intervals(Table(headings, rows, "lrrrl", searchable=True).without_empty_columns(), changes)
 
 

@@ -9,7 +9,6 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
-from truetick.results.metrics import MetricValue
 from truetick.report.views.common.change import budget_lines
 from truetick.report.views.common.metrics import figure_interval
 from truetick.report.views.common.reach import growth
@@ -17,7 +16,7 @@ from truetick.report.views.common.shorthand import GAP, headline, next_step, not
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
-
+from truetick.results.metrics import MetricValue
 
 #: They are in the table of times.
 TIMES = ("latency", "mean", "p90", "p99")
@@ -69,7 +68,9 @@ def latency_details(result: Measurement) -> Iterator[Block]:
 def _costs(summary: Latency) -> list[str]:
     """The metrics that are not in the table of times."""
     metrics = {metric.name: metric for metric in summary.all_metrics() if metric.name not in TIMES}
-    memory, model, runtime = (metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory"))
+    memory, model, runtime = (
+        metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory")
+    )
     line = listed(*(f"{m.label} {format_amount(m.value, m.shown_unit)}" for m in metrics.values()))
     lines = [f"{line[0].upper()}{line[1:]}."] if line else []
     return lines + ([_memory(memory, model, runtime)] if memory else [])

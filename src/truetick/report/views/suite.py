@@ -9,7 +9,6 @@ from truetick.report.blocks import Findings, Report, Section, Table
 from truetick.report.numbers import Cell, Number, amount, shared_scales
 from truetick.report.views.check import check_view
 from truetick.report.views.common.bars import lengths
-from truetick.results.metrics import MetricValue
 from truetick.report.views.common.change import budget_lines
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured
@@ -21,6 +20,7 @@ from truetick.report.views.measurement import (
     latency_headline,
 )
 from truetick.results.measurement import Measurement
+from truetick.results.metrics import MetricValue
 from truetick.results.suite import Suite
 
 #: Left to each workload's own section.
@@ -72,7 +72,9 @@ def _has_a_column(metric: MetricValue, result: Measurement) -> bool:
 def _table(results: Sequence[Measurement]) -> Table:
     summaries = [result.summary for result in results]
     scales = shared_scales((summary.level, summary.unit) for summary in summaries)
-    figures = [{m.name: m for m in result.summary.all_metrics() if _has_a_column(m, result)} for result in results]
+    figures = [
+        {m.name: m for m in result.summary.all_metrics() if _has_a_column(m, result)} for result in results
+    ]
     metrics = list(dict.fromkeys(name for figure in figures for name in figure))
     headings = ["workload", "median", "95% interval", "mean", "p99", "samples", *metrics]
     rows, has_intervals = [], any(summary.low is not None for summary in summaries)
@@ -80,7 +82,11 @@ def _table(results: Sequence[Measurement]) -> Table:
         scale = scales[summary.unit].for_row(summary.level, latency_digits(summary))
         level = Number(summary.level, scale.time)
         median, mean = ("", level) if summary.median is None else (level, scale.cell(summary.mean))
-        row: list[Cell] = [result.subject.label, median, scale.bounds(summary.low, summary.high) or "none" * has_intervals]
+        row: list[Cell] = [
+            result.subject.label,
+            median,
+            scale.bounds(summary.low, summary.high) or "none" * has_intervals,
+        ]
         row += [mean, scale.cell(summary.p99), Number(summary.count) if summary.count else ""]
         row += [amount(own[name].value, own[name].shown_unit) if name in own else "" for name in metrics]
         rows.append(row)

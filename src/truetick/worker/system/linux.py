@@ -142,7 +142,9 @@ class Linux(Posix):
     def combined_memory(self, pids: list[int]) -> int | None:
         # Between vfork and exec a child has its parent's very pages, and reports them as its own.
         parents = {pid: parent for pid in pids for parent in self._stat(str(pid))[1:2]}
-        apart = [p for p in parents if self._read(f"proc/{p}/statm") != self._read(f"proc/{parents[p]}/statm")]
+        apart = [
+            p for p in parents if self._read(f"proc/{p}/statm") != self._read(f"proc/{parents[p]}/statm")
+        ]
         statuses = [self._sizes(f"proc/{pid}/status") for pid in apart]
         shares = [self._sizes(f"proc/{pid}/smaps_rollup") for pid in apart] if apart[1:] else []
         # A share of a file's pages depends on unrelated programs, so the largest mapper stands for them all.

@@ -86,7 +86,9 @@ def over_revisions(chart: OverRevisions) -> Drawing:
             label.set(rotation_mode="anchor", **({"color": INK, "weight": "bold"} if place in steps else {}))
 
     legend = [("revision", "measured revision"), band_legend]
-    legend += [("culprit", "made it worse")] if any(levels[place] not in chart.fixes for place in steps) else []
+    legend += (
+        [("culprit", "made it worse")] if any(levels[place] not in chart.fixes for place in steps) else []
+    )
     legend += [("fix", "made it better")] if any(levels[place] in chart.fixes for place in steps) else []
     return Drawing(svg_of(draw, left=68, bottom=18 + 5.5 * max(map(len, names))), legend, chart.caption)
 

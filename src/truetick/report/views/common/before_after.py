@@ -7,15 +7,13 @@ import numpy as np
 
 from truetick.analysis.compare.change import compared_times
 from truetick.analysis.compare.verdict import summarise_pair
-from truetick.analysis.metrics import figure
 from truetick.analysis.samples.latency import two_modes
-from truetick.report.blocks import Block, Table
+from truetick.report.blocks import Block
 from truetick.report.charts import Charts, Distribution, Intervals
-from truetick.report.numbers import Cell, Number, Scale, amount
+from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.views.common.shorthand import notes
 from truetick.results.comparison import Change, Sides
-
 
 
 def before_and_after(change: Change, sides: Sides, label: str) -> Iterator[Block]:

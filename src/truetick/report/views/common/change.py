@@ -4,16 +4,23 @@ from collections.abc import Iterable, Iterator
 
 from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted, first_few, format_percent
-from truetick.report.blocks import Block, Paragraph, Table, Tone
-from truetick.report.numbers import Cell, Number, Scale, amount, change_cells, interval_name, interval_text
-from truetick.results.metrics import FROM_ZERO, Budget
-from truetick.report.views.common.metrics import accuracy_table, budget_sentence, metric_cells, metric_table, metrics_of, notable_sentence
+from truetick.report.blocks import Block, Paragraph, Tone
+from truetick.report.numbers import Cell, Number, Scale, change_cells, interval_text
+from truetick.report.views.common.metrics import (
+    accuracy_table,
+    budget_sentence,
+    metric_cells,
+    metric_table,
+    metrics_of,
+    notable_sentence,
+)
 from truetick.report.views.common.operator_changes import all_operators, main_operators
 from truetick.report.views.common.reach import growth_lines, medians_note
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
+from truetick.results.metrics import FROM_ZERO, Budget
 
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("slower", "regressed", "failed", "found", "gradual"),
@@ -87,7 +94,9 @@ def gate_figures(gate: Gate) -> str:
 
 def gate_lines(change: Change, prefix: str = "") -> list[Paragraph]:
     """One for each limit and each budget."""
-    gates = [(f"{gate.outcome.capitalize()}: {gate_figures(gate)}", gate.outcome) for gate in change.all_gates]
+    gates = [
+        (f"{gate.outcome.capitalize()}: {gate_figures(gate)}", gate.outcome) for gate in change.all_gates
+    ]
     lines = [Paragraph(prefix + text, tone_of(outcome), role="lead") for text, outcome in gates]
     return lines + budget_lines(change.budgets or (), prefix)
 

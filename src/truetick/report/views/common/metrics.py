@@ -50,11 +50,13 @@ def metric_table(change: Change, metrics: Sequence[MetricChange], latency: Seque
         for metric in shown:
             is_headline = metric.name == (LATENCY if change.basis == "typical" else "mean")
             cells = latency if is_headline else metric_cells(metric)
+            if _is_noise(metric) and not (is_headline or _is_asked(metric, change)):
+                cells = "", ""
             rows.append([metric.label, *amounts(metric), *cells, metric.verdict])
         headings = ["metric", "before", "after", "change", interval_name(change.confidence), "verdict"]
         caption = (
-            "A change compares processes that ran side by side, so it can differ from the ratio of the figures "
-            "before and after."
+            "A change compares processes that ran side by side, so it can differ from the ratio of the "
+            "figures before and after."
         )
         return Table(headings, rows, "lrrrrl", title="Before and after", caption=caption)
 
@@ -70,9 +72,18 @@ def amounts(metric: MetricChange) -> tuple[Number, Number]:
     return amount(values[0], metric.shown_unit), amount(values[1], metric.shown_unit)
 
 
+def _is_noise(metric: MetricChange) -> bool:
+    """Its estimate would only alarm."""
+    return metric.verdict == "undecided" and not (metric.low and metric.high and metric.high < 2 * metric.low)
+
+
+def _is_asked(metric: MetricChange, change: Change) -> bool:
+    gated = (gate.metric for gate in change.all_gates)
+    return metric.name in (change.metric, *gated, *(budget.name for budget in change.budgets or ()))
+
+
 def _is_news(metric: MetricChange, change: Change) -> bool:
-    asked = [change.metric, *(gate.metric for gate in change.all_gates), *(b.name for b in change.budgets or ())]
-    if metric.name in asked or metric.notable or metric.name not in METRICS or metric.counts == "items":
+    if _is_asked(metric, change) or metric.notable or metric.name not in METRICS or metric.counts == "items":
         return True
     is_change = metric.verdict in ("worse", "better")
     if metric.name == "cpu":
@@ -80,10 +91,14 @@ def _is_news(metric: MetricChange, change: Change) -> bool:
     if metric.name == "mean":
         return change.basis == "mean"
     if metric.name == "model-memory":
-        return is_change and any(m.name == "memory" and m.verdict == metric.verdict for m in change.metrics or ())
+        return is_change and any(
+            m.name == "memory" and m.verdict == metric.verdict for m in change.metrics or ()
+        )
     described = METRICS[metric.name]
     # A percentile with no interval is mostly chance.
-    is_blank = (described.quantile and not (metric.low or metric.high)) or (described.exact and metric.ratio == 1)
+    is_blank = (described.quantile and not (metric.low or metric.high)) or (
+        described.exact and metric.ratio == 1
+    )
     return not (described.is_detail or is_blank)
 
 
@@ -94,18 +109,25 @@ def accuracy_table(outputs: OutputCheck) -> Iterator[Block]:
         [
             output.name,
             Number(output.max_error, "{:.2g}".format),
-            "" if output.cosine is None else Number(output.cosine, lambda value: f"{math.floor(1e4 * value) / 1e4:.4f}"),
+            ""
+            if output.cosine is None
+            else Number(output.cosine, lambda value: f"{math.floor(1e4 * value) / 1e4:.4f}"),
             "" if output.top1 is None else Number(output.top1, "{:.1%}".format),
         ]
         for output in outputs.accuracy[:_MOST_OUTPUTS]
     ]
     headings = ["output", "largest error", "lowest cosine similarity", "top-1 agreement"]
-    yield from (GAP, Table(headings, rows, "lrrr", title="Accuracy against the baseline").without_empty_columns())
+    yield from (
+        GAP,
+        Table(headings, rows, "lrrr", title="Accuracy against the baseline").without_empty_columns(),
+    )
     yield from more_in_json(outputs.accuracy[_MOST_OUTPUTS:])
 
 
 def figure_interval(figure: MetricValue | Budget, confidence: float = 0.95) -> str:
-    low, high = (None if end is None else format_amount(end, figure.shown_unit) for end in (figure.low, figure.high))
+    low, high = (
+        None if end is None else format_amount(end, figure.shown_unit) for end in (figure.low, figure.high)
+    )
     if figure.low is not None and figure.low == figure.high:
         return "exact"
     ends = f"{low} to {high}" if low and high else f"{low} or more" if low else high and f"{high} or less"
