@@ -10,7 +10,7 @@ from truetick.analysis.compare.verdict import Pair, judge
 from truetick.measure.gate import gate
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
-from truetick.report.views.common.change import gate_sentence
+from truetick.report.views.common.change import gate_figures
 from truetick.targets.simulated import SimulatedDevice, Work
 
 
@@ -40,7 +40,7 @@ def test_it_samples_until_the_interval_clears_the_limit(ratio, outcome):
 def test_a_change_at_the_limit_is_undecided():
     found = gated(Work.taking(5e6 * 1.05), max_time=5).gate
     assert found.outcome == "undecided"
-    assert "could be under the limit, or over it" in gate_sentence(found)
+    assert "could be under the limit, or over it" in gate_figures(found)
 
 
 @pytest.mark.parametrize("typical", [1, 0.93])
@@ -85,7 +85,7 @@ def test_an_outcome_always_agrees_with_its_interval(values, limit, entries):
         assert found.outlook
     else:
         assert found.low > 1 + limit if found.outcome == "regressed" else found.high <= 1 + limit
-    assert "100%" not in gate_sentence(found).partition(";")[2].partition("interval")[0]
+    assert "100%" not in gate_figures(found).partition(";")[2].partition("interval")[0]
 
 
 def write_times(name, level, slow_every=None, count=200):

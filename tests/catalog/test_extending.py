@@ -80,7 +80,7 @@ def run(extended, folder):
 def test_help_lists_them(run):
     words = " ".join(run("compare", "--help").out.split())
     assert "--voltage VOLTS What the supply is set to." in words
-    assert "energy=PERCENT limits that metric." in words
+    assert "cpu, energy, load" in words
     assert "rig:SLOT or qemu:BOARD." in words
 
 
@@ -105,14 +105,16 @@ def test_a_setting_reaches_the_worker_and_both_reach_every_report(run):
     assert "--voltage" in Path("a.html").read_text()
     saved = json.loads(Path("a.json").read_text())
     assert saved["subject"]["settings"] == {"voltage": 4}
-    assert saved["summary"]["metrics"] == [{"name": "energy", "unit": "J", "value": 12}]
+    assert {"name": "energy", "unit": "J", "value": 12, "low": None, "high": None} in saved["summary"][
+        "metrics"
+    ]
     # The file describes itself to a release that has never heard of the metric.
     assert "energy 12.0 J" in run_command("show", "a.json").out
 
 
 def test_a_suite_has_a_column_for_the_metric(run):
     shown = run("bench", "work.py:run", "net.toy", "--runs", 1, "--csv", "a.csv")
-    assert shown.out.splitlines()[2].split()[-2:] == ["memory", "energy"]
+    assert shown.out.splitlines()[2].split()[-3:] == ["memory", "energy", "size"]
     assert [row["energy"] for row in csv.DictReader(Path("a.csv").read_text().splitlines())] == ["3.0"] * 2
 
 
@@ -125,7 +127,7 @@ def test_the_setting_is_varied_and_the_metric_compared_and_gated(run):
     (change,) = json.loads(Path("a.json").read_text())["summary"]["comparisons"]
     assert (change["gate"]["metric"], change["gate"]["ratio"]) == ("energy", pytest.approx(1.5))
     rows = csv.DictReader(Path("a.csv").read_text().splitlines())
-    assert [(row["name"], row["candidate_value"]) for row in rows if row["row"] == "metric"] == [
+    assert [(row["name"], row["candidate_value"]) for row in rows if row["name"] == "energy"] == [
         ("energy", "9.0")
     ]
 
@@ -140,7 +142,7 @@ def test_both_are_keys_in_a_suite(run):
     (result,) = json.loads(checked.out)["results"]
     (change,) = result["summary"]["comparisons"]
     assert (checked.status, change["gate"]["metric"], change["confidence"]) == (1, "energy", 0.975)
-    assert (change["metrics"][0]["baseline"], change["metrics"][0]["candidate"]) == (6, 12)
+    assert [(m["baseline"], m["candidate"]) for m in change["metrics"] if m["name"] == "energy"] == [(6, 12)]
 
 
 def test_the_runtime_runs_its_files_and_the_target_is_launched(run):
@@ -158,7 +160,7 @@ def test_the_runtime_runs_its_files_and_the_target_is_launched(run):
         ("bench work.py:run --on rig:3", "rig:3 runs only toys."),
         ("bench net.toy --runtime torch", "net.toy is a toy, which torch does not run. Use --runtime toy"),
         ("compare work.py:run --vary voltag=1,2", "Did you mean 'voltage'?"),
-        ("compare work.py:run --vary voltage=1,2 --fail-above enrgy=5%", "Choose from: energy, latency."),
+        ("compare work.py:run --vary voltage=1,2 --fail-above enrgy=5%", "Did you mean 'energy'?"),
     ],
 )
 def test_mistakes_with_them_are_refused(run, arguments, message):

@@ -16,7 +16,7 @@ def test_help_has_a_few_examples_then_every_option_once(cli, name):
     assert len(re.findall(r"^    truetick ", opening, re.M)) in (2, 3)
     options = [each for each in commands.get_command(None, name).params if isinstance(each, click.Option)]
     listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", listing, re.M)
-    assert sorted(listed) == sorted(["--help", *(option.opts[-1] for option in options)])
+    assert sorted(listed) == sorted(["--help", *(option.opts[-1] for option in options if not option.hidden)])
 
 
 def test_everyday_options_come_before_the_sections(cli):

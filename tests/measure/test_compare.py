@@ -120,7 +120,11 @@ def test_a_change_in_a_tenth_of_the_runs_is_never_same(ns, factor, periodic):
 def test_a_change_in_the_tail_alone_is_named_and_judged_by_the_mean():
     result = run(Work.taking(MS), Work.taking(MS, slow_runs=0.1, slow_factor=3))
     (change,) = result.summary.comparisons
-    assert (change.verdict, change.basis, codes(result)) == ("slower", "mean", ["tail-changed"])
+    assert (change.verdict, change.basis, codes(result)) == (
+        "slower",
+        "mean",
+        ["metric-changed", "tail-changed"],
+    )
     assert change.low < 1.2 < change.high
 
 

@@ -75,7 +75,7 @@ def test_a_pipe_cuts_and_drops_nothing():
     assert all(f"{row.name}  {row.type}" in text for row in result.summary.operators[:12])
 
 
-def test_a_tree_sums_layers_and_blocks(cli):
+def test_a_tree_sums_layers_and_blocks(cli, folder):
     transformer().save("r.json")
     rows = [line.split() for line in cli("show", "r.json", "--tree").out.splitlines()]
     assert ["layer.1", "4", "4.00", "32.0%"] in rows
@@ -144,7 +144,7 @@ def test_every_operator_that_clearly_slowed_is_named():
 def test_a_page_has_the_outputs_then_both_sides_then_a_next_step_and_the_command():
     command = "truetick compare '<b>a b.onnx' c.onnx"
     words = page_words(replace(sample("comparison", "lrn1"), command=command))
-    parts = ["Outputs were not", "median (p50) latency", "lrn1 (lrn)", "Next step:"]
+    parts = ["Outputs were not", "Before and after", "lrn1 (lrn)", "Next step:"]
     assert sorted(parts, key=words.index) == parts
     assert words.endswith(command)
 

@@ -86,7 +86,8 @@ METRICS = {
     ),
     "memory": Metric(
         "peak memory", "bytes", threshold=0.05, meter="memory:PeakMemory", combine=max,
-        needs_fresh_process=True, not_for="callable", process_field="peak_memory", summary_field="peak_memory",
+        needs_fresh_process=True, not_for="callable", process_field="peak_memory",
+        summary_field="peak_memory",
     ),
     "model-memory": Metric(
         "model's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,

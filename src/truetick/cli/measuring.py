@@ -46,8 +46,8 @@ def bench(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. A TIME is written like 250ms, 30s or 2m.
     """
     result = cast("Measurement | Suite", deliver(truetick.bench, *workloads, **given))
-    summaries = [part.summary for part in getattr(result, "results", [result])]
-    exit_for((budget.outcome for summary in summaries for budget in summary.budgets or ()), strict)
+    parts: list[Any] = [part for part in getattr(result, "results", [result]) if part.kind == "measurement"]
+    exit_for((budget.outcome for part in parts for budget in part.summary.budgets or ()), strict)
 
 
 @options.command("Show where the time goes, by operator.", "--threads --dim --runtime --html -o")

@@ -116,7 +116,7 @@ def change_cells(estimate: Estimated, least_decimals: int = 0) -> tuple[Number, 
         return Number(ratio, format_change), f"{format_change(end, is_bound=True)} or {way}" if end else ""
     # Near -100% the leading nines say nothing, so they are not counted.
     most = max(2, -math.floor(math.log10(ratio))) if ratio < 10 else 0
-    decimals = min(most, max(least_decimals, _decimals_for(50 * (high - low))))
+    decimals = min(most, max(least_decimals, _decimals_for(50 * (high - low) or 0.5)))
 
     def interval(*ends: float) -> str:
         return " to ".join(format_change(end, decimals, is_bound=True) for end in ends)

@@ -92,7 +92,7 @@ class Process(Struct, kw_only=True):
         if own := metric in METRICS and METRICS[metric].process_field:
             setattr(self, own, value)
         else:
-            self.values = (self.values or {}) | {metric: value}
+            self.values = (self.values or {}) | {metric: float(value)}
 
 
 def clock_named(clocks: Iterable[Clock], name: str) -> Clock:

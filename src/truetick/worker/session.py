@@ -67,7 +67,7 @@ class Session:
         self._meters = [
             runtimes.find_class("meters", name)(self._own_process) for name in spec["meters"].values()
         ]
-        recorder.reserved = spec["metrics"]
+        recorder.reserved = spec.get("metrics", [])
         if not self._own_process:
             recorder.kinds.clear()
         recorder.take()

@@ -35,7 +35,7 @@ def test_bench_gives_the_contract_and_show_redraws_it(cli, lrn_cnn):
     assert 0 < summary["min"] <= summary["median"] <= summary["p90"] <= summary["p99"] <= summary["max"]
     assert len(document["subject"]["workload"]["sha256"]) == 64
     assert all(
-        word in first.out for word in ("median", "p99", "Load", "first run", "throughput", "peak memory")
+        word in first.out for word in ("median", "p99", "load", "first run", "Throughput", "Peak memory")
     )
     assert "p99 is little more than the maximum" in first.out
     assert cli("show", "result.json").out == first.out

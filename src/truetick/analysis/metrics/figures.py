@@ -50,9 +50,9 @@ def figure(name: str, side: Side, alpha: float = ALPHA) -> MetricValue | None:
     if found is None:
         return None
     record, (value, low, high) = named(name, side.subject), found
-    record.value = value
-    record.low = None if low is None else min(low, value)
-    record.high = None if high is None else max(high, value)
+    record.value = float(value)
+    record.low = None if low is None else float(min(low, value))
+    record.high = None if high is None else float(max(high, value))
     return record
 
 

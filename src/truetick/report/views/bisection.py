@@ -139,10 +139,9 @@ def _answer(result: Bisection, search: Search) -> list[Block]:
             where = f'{_name(result, step.bad)} "{step.subject}"'
         size, blamed = _step_size(result, step), _blamed(_change(result, step))
         is_culprit = step in result.summary.culprits
+        word = "Found" if is_culprit else "Better" if search.ends.metric else "Faster"
         culprits += [len(lines)] if is_culprit else []
-        lines.append(
-            f"{'Found' if is_culprit else 'Better' if search.ends.metric else 'Faster'}: {listed(where, size, blamed and f'in {blamed}')}"
-        )
+        lines.append(f"{word}: {listed(where, size, blamed and f'in {blamed}')}")
     if search.outcome == "none":
         lines.append(_no_regression(result, search))
     elif search.outcome == "undecided" and search.finished and not search.suspects:

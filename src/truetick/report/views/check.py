@@ -13,7 +13,6 @@ from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, 
 from truetick.report.numbers import Cell, Number, confidence_text, shared_scales
 from truetick.report.views.common.bars import lengths, with_intervals
 from truetick.report.views.common.change import (
-    budget_lines,
     evidence,
     gate_cells,
     gate_figures,
@@ -21,7 +20,7 @@ from truetick.report.views.common.change import (
     tone_of,
     verdict,
 )
-from truetick.report.views.common.metrics import amounts
+from truetick.report.views.common.metrics import amounts, budget_lines
 from truetick.report.views.common.shorthand import GAP, headline, in_document, next_step, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.report.views.comparison import measured_details

@@ -9,8 +9,7 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
-from truetick.report.views.common.change import budget_lines
-from truetick.report.views.common.metrics import figure_interval
+from truetick.report.views.common.metrics import budget_lines, figure_interval
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed

@@ -9,7 +9,7 @@ from truetick.report.blocks import Findings, Report, Section, Table
 from truetick.report.numbers import Cell, Number, amount, shared_scales
 from truetick.report.views.check import check_view
 from truetick.report.views.common.bars import lengths
-from truetick.report.views.common.change import budget_lines
+from truetick.report.views.common.metrics import budget_lines
 from truetick.report.views.common.shorthand import GAP, headline, in_document, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured
 from truetick.report.views.measurement import (

@@ -124,7 +124,7 @@ class WorkerRunner(Runner):
             waited_ns=reply.get("waited_ns"),
             queued_ns=reply.get("queued_ns"),
             idle_ns=reply.get("idle_ns"),
-            totals={name: (total, count) for name, (total, count) in reply["totals"].items() if count},
+            totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
         return self._device.complete(series, reply["device"]) if self._device else series
 

@@ -1,6 +1,6 @@
 """One candidate against its baseline: the verdict, the gate and the evidence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted, first_few, format_percent
@@ -8,7 +8,7 @@ from truetick.report.blocks import Block, Paragraph, Tone
 from truetick.report.numbers import Cell, Number, Scale, change_cells, interval_text
 from truetick.report.views.common.metrics import (
     accuracy_table,
-    budget_sentence,
+    budget_lines,
     metric_cells,
     metric_table,
     metrics_of,
@@ -20,7 +20,7 @@ from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
-from truetick.results.metrics import FROM_ZERO, Budget
+from truetick.results.metrics import FROM_ZERO
 
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("slower", "regressed", "failed", "found", "gradual"),
@@ -99,10 +99,6 @@ def gate_lines(change: Change, prefix: str = "") -> list[Paragraph]:
     ]
     lines = [Paragraph(prefix + text, tone_of(outcome), role="lead") for text, outcome in gates]
     return lines + budget_lines(change.budgets or (), prefix)
-
-
-def budget_lines(budgets: Iterable[Budget], prefix: str = "") -> list[Paragraph]:
-    return [Paragraph(prefix + budget_sentence(each), tone_of(each.outcome), role="lead") for each in budgets]
 
 
 def evidence(change: Change, sides: Sides | None = None, with_operators: bool = True) -> Iterator[Block]:

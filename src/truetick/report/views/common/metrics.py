@@ -1,11 +1,11 @@
 """Metrics in a report: the before-and-after table, accuracy, and budgets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from truetick.catalog.metrics import LATENCY, METRICS
 from truetick.quantities import format_amount, joined
-from truetick.report.blocks import Block, Paragraph, Table
+from truetick.report.blocks import Block, Paragraph, Table, Tone
 from truetick.report.numbers import Cell, Number, Scale, amount, change_cells, interval_name
 from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.report.views.common.wording import more_in_json
@@ -52,11 +52,12 @@ def metric_table(change: Change, metrics: Sequence[MetricChange], latency: Seque
             cells = latency if is_headline else metric_cells(metric)
             if _is_noise(metric) and not (is_headline or _is_asked(metric, change)):
                 cells = "", ""
-            rows.append([metric.label, *amounts(metric), *cells, metric.verdict])
+            verdict = "" if metric.verdict == "undecided" else metric.verdict
+            rows.append([metric.label, *amounts(metric), *cells, verdict])
         headings = ["metric", "before", "after", "change", interval_name(change.confidence), "verdict"]
         caption = (
             "A change compares processes that ran side by side, so it can differ from the ratio of the "
-            "figures before and after."
+            "figures before and after. A metric with no verdict was too noisy to judge."
         )
         return Table(headings, rows, "lrrrrl", title="Before and after", caption=caption)
 
@@ -134,7 +135,12 @@ def figure_interval(figure: MetricValue | Budget, confidence: float = 0.95) -> s
     return f"{interval_name(confidence)} {ends}" if ends else "no interval"
 
 
-def budget_sentence(budget: Budget) -> str:
+def budget_lines(budgets: Iterable[Budget], prefix: str = "") -> list[Paragraph]:
+    tones: dict[str, Tone] = {"passed": "good", "regressed": "bad", "undecided": "doubt"}
+    return [Paragraph(prefix + _budget_sentence(each), tones[each.outcome], role="lead") for each in budgets]
+
+
+def _budget_sentence(budget: Budget) -> str:
     if budget.name == OUTPUTS:
         said = {"passed": "Passed: the outputs agree.", "regressed": "Failed: the outputs differ."}
         return said.get(budget.outcome, f"Undecided: {budget.outlook}")
