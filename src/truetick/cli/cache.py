@@ -23,7 +23,7 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
       truetick cache
       truetick cache --clear revisions
 
-    A KIND is environments, revisions or searches. A removed build is made again when it is next needed.
+    A KIND is environments, revisions, rates or searches. A removed build is made again when it is next needed.
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_limit, cache_root
@@ -32,7 +32,7 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
     from truetick.report.render.screen import Screen
 
     entries = inventory.entries(cache_root())
-    known = {"environments", "revisions", "searches", *(entry.kind for entry in entries)}
+    known = {"environments", "revisions", "rates", "searches", *(entry.kind for entry in entries)}
     for name in set(names) - known - {entry.folder.name for entry in entries}:
         raise unknown("kind or id", name, known)
     chosen = [entry for entry in entries if not names or {entry.kind, entry.folder.name} & set(names)]

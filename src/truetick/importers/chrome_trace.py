@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from decimal import Decimal
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +14,7 @@ from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators, Recorded, too_new
 from truetick.importers.common.source import Source
+from truetick.importers.torch_calls import MODULE_MARK, CallKey, TorchCalls, qualify_names
 from truetick.quantities import counted
 from truetick.results.clock import Clock
 from truetick.results.trace import Operator
@@ -32,11 +32,16 @@ _COUNTERS = "cuda_profiler_range"
 _UNTIMED = "of kernels that hold counters, not time"
 _PAIRS_FOR_ORDER = 10_000
 _LATEST = Decimal(2**63 // 1000)
+_ABSENT = msgspec.Raw(b"null")
 
 
 class _ChromeArguments(msgspec.Struct, gc=False):
     correlation: _Id = None
     external_id: _Id = msgspec.field(default=None, name="External id")
+    sizes: msgspec.Raw = msgspec.field(default=_ABSENT, name="Input Dims")
+    types: msgspec.Raw = msgspec.field(default=_ABSENT, name="Input type")
+    strides: msgspec.Raw = msgspec.field(default=_ABSENT, name="Input Strides")
+    values: msgspec.Raw = msgspec.field(default=_ABSENT, name="Concrete Inputs")
 
 
 class _ChromeEvent(msgspec.Struct, gc=False):
@@ -49,13 +54,6 @@ class _ChromeEvent(msgspec.Struct, gc=False):
     ts: Decimal | None = None
     dur: Decimal | None = None
     args: _ChromeArguments | None = None
-
-
-class _OperatorKey(NamedTuple):
-    name: str
-    category: str
-    #: Of GPU work: the operator that launched it.
-    launcher: str | None = None
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
@@ -72,7 +70,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     bare = source.head.lstrip().startswith(b"[")
     cut_off = bool(unended) or stream.cut_inside or source.cut_off or not (stream.closed or bare)
     runs = timeline.runs(cut_off)
-    trace = assemble_runs(Clock(name="trace"), runs, _operator, flat=True)
+    trace = assemble_runs(Clock(name="trace"), runs, timeline.operator, flat=True)
+    qualify_names(trace.operators, timeline.names)
     trace.skipped = dict(+timeline.skipped)
     notes = ["Rows are summed by name, each with its own time only."]
     if not timeline.steps:
@@ -119,6 +118,10 @@ class _ChromeTimeline:
         self.skipped: Counter[str] = Counter()
         #: Steps whose GPU work waited for that of earlier ones.
         self.behind = 0
+        #: Of the operators, before they are made unique.
+        self.names: list[str] = []
+        self._calls = TorchCalls()
+        self._has_details = False
         self._on_host: list[LooseEvent] = []
         self._launches: dict[_Id, LooseEvent] = {}
         self._shared: dict[Hashable, Hashable] = {}
@@ -152,7 +155,11 @@ class _ChromeTimeline:
             self.steps.append((start, start + duration))
             return
         # Millions of events share a few keys and lanes.
-        key, lane = _OperatorKey(event.name or "unnamed", category), (event.pid, event.tid)
+        key, lane = CallKey(event.name or "unnamed", category), (event.pid, event.tid)
+        if arguments.sizes is not _ABSENT:
+            recorded = arguments.sizes, arguments.types, arguments.strides, arguments.values
+            key = CallKey(key.name, category, arguments=tuple(map(bytes, recorded)))
+        self._has_details = self._has_details or bool(key.arguments) or key.name.startswith(MODULE_MARK)
         share = self._shared.setdefault
         loose = LooseEvent(share(key, key), start, start + duration, share(lane, lane))
         if category in _ON_GPU:
@@ -173,6 +180,8 @@ class _ChromeTimeline:
         runs, outside = group_by_time(
             steps[:-1] if cut_off and steps[1:] else steps, _as_ended(self._on_host)
         )
+        if self._has_details:
+            self._calls.place(runs)
         starts, callers = [run.start for run in runs], self._callers()
         launched_in: list[_GpuWork] = [[] for _ in runs]
         for event, arguments in self.on_gpu:
@@ -180,7 +189,8 @@ class _ChromeTimeline:
             caller = callers.get(id(launch)) or (
                 self.by_external_id.get(arguments.external_id) if arguments.external_id else None
             )
-            event.key = _OperatorKey(event.key.name, event.key.category, caller.key.name if caller else "")
+            launcher, module = (caller.key.name, caller.key.module) if caller else ("", None)
+            event.key = CallKey(event.key.name, event.key.category, launcher, module)
             event.can_contain = False
             launched = (launch or caller or event).start
             position = bisect_right(starts, launched) - 1
@@ -198,6 +208,11 @@ class _ChromeTimeline:
             for run, work in zip(runs, launched_in, strict=True)
             if run.events
         ]
+
+    def operator(self, key: CallKey) -> Operator:
+        operator = self._calls.describe(key) if key.launcher is None else _gpu_operator(key)
+        self.names.append(operator.name)
+        return operator
 
     def _take_out_backlog(self, runs: list[LooseRun], launched_in: list[_GpuWork]) -> None:
         """A GPU that is still at an earlier step's work would have that time counted in both steps."""
@@ -244,12 +259,16 @@ def _ns(microseconds: Decimal | None) -> int | None:
     return round(microseconds * 1000)
 
 
-def _operator(key: _OperatorKey) -> Operator:
-    name, _, launcher = key
-    if launcher is None:
-        return Operator(name=name, type=name)
-    short = short_kernel_name(name)
-    return Operator(name=short, type=launcher or short, kernel=name, provider="GPU", parent=launcher or None)
+def _gpu_operator(key: CallKey) -> Operator:
+    short, launcher = short_kernel_name(key.name), key.launcher or None
+    return Operator(
+        name=short,
+        type=launcher or short,
+        kernel=key.name,
+        provider="GPU",
+        parent=launcher,
+        module=key.module,
+    )
 
 
 def short_kernel_name(name: str) -> str:

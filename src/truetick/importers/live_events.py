@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from truetick.analysis.roofline.counts import count_work
 from truetick.importers.common.assembly import LooseEvent, assemble
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.trace import ForeignTrace, Operator, Trace
@@ -23,6 +24,7 @@ class _EventFile(msgspec.Struct):
 def read_live(profile: ForeignTrace) -> Trace:
     recording = msgspec.json.decode(profile.content, type=_EventFile)
     clock = Clock(name=recording.clock, rate=(recording.ticks_per_second, 1))
+    count_work(recording.operators)
     events = (
         LooseEvent(index, start, end, can_contain=recording.parents is None or index in recording.parents)
         for index, start, end in recording.events

@@ -8,6 +8,7 @@ from truetick.analysis.operators.accounting import audit_breakdown, break_down, 
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import level_of
 from truetick.errors import Interrupted, UsageError, WorkloadError
+from truetick.measure.best_rates import add_roofline
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
@@ -53,7 +54,13 @@ def profile(launcher: Launcher, limits: Limits) -> Profile:
             raise Interrupted(_salvage(running[-1], plain)) from None
         running[0].read_usage()
         running[-1].finish_trace()
-    return _result(plain, traced)
+        result = _result(plain, traced)
+        try:
+            add_roofline(result, running[0].runner)
+        except KeyboardInterrupt:
+            result.interrupted = True
+            raise Interrupted(result) from None
+    return result
 
 
 def _check_traceable(live: LiveProcess) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 #: Runtimes often drop the path of an operator that they fused, so it cannot be put in its layer.
 NO_PATH = "no layer in the name"
+NO_MODULE = "in no submodule"
 _INDEX = re.compile(r"(?<![^._])\d+$")
 _DEEPEST = 6
 #: The levels of the tree by layer, where no level is numbered.
@@ -22,6 +23,8 @@ class Branch(NamedTuple):
     name: str
     operators: int
     time: float
+    #: The names of the branches that it is in.
+    within: Path = ()
 
 
 @contextmanager
@@ -44,6 +47,10 @@ def path_of(name: str) -> Path:
     return tuple(filter(None, parts))[:-1][:_DEEPEST]
 
 
+def module_path(module: str | None) -> Path:
+    return tuple(module.split(".")) if module else ()
+
+
 def by_layer(path: Path) -> Path:
     """Down to the blocks of the first numbered layer."""
     return path[: next((at + 2 for at, part in enumerate(path) if _INDEX.search(part)), _PLAIN_DEPTH)]
@@ -54,23 +61,25 @@ def by_block(path: Path) -> Path:
     return tuple(_INDEX.sub("*", part) for part in path)
 
 
-def branches(times: Iterable[tuple[Path, float]], least: float, depth: int = 0) -> Iterator[Branch]:
+def branches(
+    times: Iterable[tuple[Path, float]], least: float, joint: str = "/", within: Path = ()
+) -> Iterator[Branch]:
     """Largest first, each before its own. Those under `least` are summed, so that every level adds up."""
     groups: dict[Path, list[tuple[Path, float]]] = {}
     for path, time in times:
         groups.setdefault(path[:1], []).append((path[1:], time))
     rest = groups.pop((), [])
-    is_split = not depth
+    depth, is_split = len(within), not within
     for (name,), members in sorted(groups.items(), key=lambda group: -_total(group[1])):
         if _total(members) < least:
             rest += members
             continue
         # A level with one branch would only repeat its figures.
         while members[0][0] and all(path[:1] == members[0][0][:1] for path, _ in members):
-            name, members = f"{name}/{members[0][0][0]}", [(path[1:], time) for path, time in members]
+            name, members = f"{name}{joint}{members[0][0][0]}", [(path[1:], time) for path, time in members]
         is_split = True
-        yield Branch(depth, name, len(members), _total(members))
-        yield from branches(members, least, depth + 1)
+        yield Branch(depth, name, len(members), _total(members), within)
+        yield from branches(members, least, joint, (*within, name))
     if rest and is_split:
         yield Branch(depth, "other operators", len(rest), _total(rest))
 

@@ -48,6 +48,8 @@ class OperatorChange(Struct, kw_only=True):
     candidate_nodes: list[str] = []
     #: Of `operators`, `kernel`, `provider` or `dtype`.
     differences: list[Difference] = []
+    #: The path of the PyTorch module that it ran in.
+    module: str | None = None
 
 
 class Explanation(Struct, kw_only=True):
@@ -57,6 +59,8 @@ class Explanation(Struct, kw_only=True):
     spread: bool = False
     #: The operators' changes, summed by type. Each is named after its type.
     types: list[OperatorChange] = []
+    #: The same by PyTorch module. Each includes its submodules, so they do not add up.
+    modules: list[OperatorChange] = []
     #: The time in no operator, less overlap. With the operators it sums to `total`.
     remainder: OperatorChange
     total: OperatorChange

@@ -1,6 +1,8 @@
 """Where the time goes."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
 
 from truetick.quantities import Unit
 from truetick.results.document import Document
@@ -22,6 +24,16 @@ class OperatorTime(Struct, kw_only=True):
     output_shapes: list[list[int]] = []
     parent: str | None = None
     source: str | None = None
+    #: The path of the PyTorch module that it ran in.
+    module: str | None = None
+    #: In one run, over all its calls.
+    flops: float | None = None
+    bytes: float | None = None
+    #: Which of the two would take longer at the best rates seen, and that time over its own.
+    bound: Literal["compute", "memory"] | None = None
+    efficiency: float | None = None
+    #: The most that a run could gain if it reached those rates.
+    headroom: float | None = None
 
 
 class Remainder(Struct, kw_only=True):
@@ -39,6 +51,17 @@ class TypeTime(Struct):
     type: str
     time: float
     nodes: int
+
+
+class Roofline(Struct):
+    """The best rates seen on the workload's machine, with its runtime and threads."""
+
+    #: FLOPs a second, by precision.
+    compute: dict[str, Annotated[float, Meta(gt=0)]]
+    #: Bytes a second, by the bytes that were moved.
+    memory: Annotated[dict[int, Annotated[float, Meta(gt=0)]], Meta(min_length=1)]
+    #: False if other work disturbed their measurement, so that they may be too low.
+    quiet: bool = True
 
 
 class Breakdown(Struct, kw_only=True):
@@ -65,6 +88,7 @@ class Breakdown(Struct, kw_only=True):
     #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
     latency: float | None = None
     overhead: float | None = None
+    roofline: Roofline | None = None
 
     def share(self, time: float) -> float:
         """Of all rows together, which come to more than `total` where they overlap."""

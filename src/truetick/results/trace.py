@@ -6,6 +6,17 @@ from truetick.results.clock import Clock
 from truetick.results.readings import Count
 
 
+class Work(Struct, frozen=True, omit_defaults=True):
+    """The least that one call of an operator must do."""
+
+    flops: float
+    bytes: float
+    #: The part of `bytes` that is the weights of a matrix product or convolution.
+    weights: float = 0
+    #: What a matrix product or convolution computes in. Other operators do too little arithmetic to matter.
+    precision: str | None = None
+
+
 class Operator(Struct, kw_only=True, omit_defaults=True):
     """A node of the model. All but its name and type are given only where the runtime tells."""
 
@@ -30,6 +41,11 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     calls: int = 1
     #: The layers of the model's source code that it came from.
     source: str | None = None
+    #: The path of the PyTorch module that it ran in.
+    module: str | None = None
+    #: Of its inputs and then its outputs, where their shapes are the same in every call.
+    dtypes: list[str] = []
+    work: Work | None = None
 
 
 class Event(Struct, array_like=True, gc=False):

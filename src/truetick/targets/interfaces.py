@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import Literal
 
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
@@ -22,6 +23,16 @@ class Turn:
     lead_in: int = 0
     #: Where to begin in a folder of inputs.
     first_input: int = 0
+
+
+@dataclass(frozen=True)
+class RateProbe:
+    """One operator on two tensors of these shapes, which shows what rate the runtime can reach."""
+
+    kind: Literal["matmul", "conv", "add"]
+    first: tuple[int, ...]
+    second: tuple[int, ...]
+    precision: str
 
 
 @dataclass(frozen=True)
@@ -112,6 +123,10 @@ class Runner(ABC):
     def loaded_packages(self, names: list[str]) -> dict[str, bool]:
         """Whether it has loaded each distribution. It leaves out those that it cannot tell of."""
         return {}
+
+    def time_probe(self, probe: RateProbe) -> list[int]:
+        """Nanoseconds of a few runs, with the workload's runtime and settings. Empty if it cannot."""
+        return []
 
     def start_trace(self) -> None:
         """Profile every later run, lead-in included. Called only if `can_trace`."""

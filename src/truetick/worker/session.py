@@ -189,6 +189,13 @@ class Session:
         answers = self._runtime.loaded_packages(message["names"])
         return {"loaded": {name: used for name, used in answers.items() if used or not is_hidden}}, []
 
+    def time_probe(self, probe: Message, _: list[bytes]) -> Reply:
+        from .rates import time_probe
+
+        with self._runtime.mode():
+            call = self._runtime.bind_probe(probe)
+            return {"times": time_probe(call) if call else []}, []
+
     def start_trace(self, _: Message, __: list[bytes]) -> Reply:
         self._calls = []  # They hold the model, which the runtime may now load again.
         self._runtime.start_trace()

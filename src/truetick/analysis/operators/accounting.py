@@ -35,6 +35,7 @@ def break_down(trace: Trace) -> Breakdown:
     runs = used_runs(trace)
     account = account_for(runs, len(trace.operators), wrappers_of(trace))
     calls = Counter([event.operator for run in runs for event in run.events])
+    per_run = [operator.calls * calls[index] / len(runs) for index, operator in enumerate(trace.operators)]
     count, seconds = trace.clock.rate or (10**9, 1)
 
     def mean(ticks: float) -> float:
@@ -45,7 +46,7 @@ def break_down(trace: Trace) -> Breakdown:
             name=operator.name,
             type=operator.type,
             time=mean(account.own[index]),
-            calls=operator.calls * calls[index] / len(runs),
+            calls=per_run[index],
             kernel=operator.kernel,
             provider=operator.provider,
             dtype=operator.dtype,
@@ -53,6 +54,9 @@ def break_down(trace: Trace) -> Breakdown:
             output_shapes=operator.output_shapes,
             parent=operator.parent,
             source=operator.source,
+            module=operator.module,
+            flops=operator.work.flops * per_run[index] if operator.work else None,
+            bytes=operator.work.bytes * per_run[index] if operator.work else None,
         )
         for index, operator in enumerate(trace.operators)
         if calls[index] and not operator.wrapper

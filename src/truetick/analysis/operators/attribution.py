@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from truetick.analysis.intervals import student_interval
 from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.matching import match_operators
+from truetick.analysis.operators.modules import alike_in_modules, members_by_module
 from truetick.analysis.operators.naming import stable_names
 from truetick.analysis.operators.run_account import account_for
 from truetick.results.comparison import Difference, OperatorChange
@@ -27,6 +28,7 @@ class Attribution:
     types: list[OperatorChange]
     remainder: OperatorChange
     total: OperatorChange
+    modules: list[OperatorChange]
 
 
 class _SideTimes:
@@ -61,7 +63,9 @@ def _typical_times(trace: Trace, trim: float) -> Array:
 
 def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bool = False) -> Attribution:
     """Trace i of each side was taken in turns with the other's. `by_mean` keeps the slow runs in."""
-    old, new = (_SideTimes(traces, 0 if by_mean else _TRIM) for traces in (baseline, candidate))
+    old, new = (
+        _SideTimes(traces, 0 if by_mean else _TRIM) for traces in alike_in_modules(baseline, candidate)
+    )
     # The machine's speed differs from pair to pair, for both sides alike. That is no operator's doing.
     speed = np.sqrt(np.maximum(old.times.sum(axis=1) * new.times.sum(axis=1), 1))
     for side in (old, new):
@@ -92,6 +96,7 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]
         row.baseline_nodes, row.candidate_nodes = ([operator.name for operator in side] for side in members)
         row.differences = _differences(members, leads)
+        row.module = lead.module
         operators.append(row)
         # Filed by its own direction, one replacement would become a type that gained and another that lost.
         by_type[_named_after(leads, surplus, all_grew).type].append((match, row))
@@ -105,11 +110,17 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         types[-1].candidate_nodes = [name for _, row in found for name in row.candidate_nodes]
         types[-1].differences = max((row for _, row in found), key=lambda row: abs(row.delta)).differences
     everything = [list(range(side.times.shape[1])) for side in (old, new)]
+    inside = members_by_module(old.operators), members_by_module(new.operators)
+    modules = [
+        change(path, "module", inside[0].get(path, []), inside[1].get(path, []))
+        for path in inside[0] | inside[1]
+    ]
     return Attribution(
         sorted(operators, key=lambda row: -abs(row.delta)),
         sorted(types, key=lambda row: -abs(row.delta)),
         change("outside operators", "", [-1], [-1]),
         change("profiled run", "", *everything),
+        sorted(modules, key=lambda row: -abs(row.delta)),
     )
 
 

@@ -28,9 +28,16 @@ def explain(change: Change, baseline: Sequence[Trace], candidate: Sequence[Trace
     """Gives `change` its operators and its explanation."""
     found = attribute(baseline, candidate, change.basis == "mean")
     text, spread = _describe(found, change.verdict)
+    if change.verdict == ("slower" if found.total.delta > 0 else "faster") and is_clear(found.total):
+        text += _by_module(found)
     change.operators = found.operators
     change.explanation = Explanation(
-        text=text, spread=spread, types=found.types, remainder=found.remainder, total=found.total
+        text=text,
+        spread=spread,
+        types=found.types,
+        modules=found.modules,
+        remainder=found.remainder,
+        total=found.total,
     )
 
 
@@ -63,6 +70,16 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     if types := _culprits(attribution.types, total):
         text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
     return text, True
+
+
+def _by_module(attribution: Attribution) -> str:
+    """The innermost module that holds most of the change."""
+    total = attribution.total
+    holders = [row for row in attribution.modules if is_clear(row) and row.delta / total.delta >= _ENOUGH]
+    if not holders:
+        return ""
+    innermost = max(holders, key=lambda row: row.name.count("."))
+    return f" By module, {_share([innermost], total)} is in {innermost.name}."
 
 
 def _culprits(rows: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:

@@ -29,6 +29,9 @@ class Match:
 def match_operators(baseline: Sequence[Operator], candidate: Sequence[Operator]) -> list[Match]:
     """Every operator is in exactly one match. The passes go from the surest evidence to the weakest."""
     matcher = _Matcher(baseline, candidate)
+    matcher.pair_by(
+        lambda operator: (operator.module, operator.type, operator.kernel) if operator.module else object()
+    )
     matcher.pair_by(lambda operator: (operator.name, operator.type, tuple(operator.writes[:1])))
     matcher.join_writers_of_shared_tensors()
     matcher.pair_by(lambda operator: source_name(operator.name))

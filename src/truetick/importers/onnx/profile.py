@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from truetick.analysis.operators.unit_fit import SLACK, unit_factor, unit_mismatch
+from truetick.analysis.roofline.counts import count_work
 from truetick.errors import UsageError, WorkloadError
 from truetick.importers.common.assembly import LooseEvent, LooseRun, assemble_runs, group_by_time
 from truetick.importers.common.event_stream import EventStream
@@ -74,6 +75,8 @@ def read(source: Source, hints: Hints) -> list[Operators]:
     #: An operator's index, and whether it can hold others.
     known: dict[Hashable, tuple[int, bool]] = {}
     operators: list[Operator] = []
+    #: Each operator's shapes in its first call.
+    shapes: list[_OrtArguments] = []
     skipped: Counter[str] = Counter()
     from_load = capped = by_start = False
     for event in stream:
@@ -82,7 +85,10 @@ def read(source: Source, hints: Hints) -> list[Operators]:
         if node is None and event.cat == "Node" and event.name.endswith(_KERNEL_SUFFIX):
             node = known[key] = len(known), event.args.op_name in _HAS_SUBGRAPH
             operators.append(_operator(event))
+            shapes.append(event.args)
         if node:
+            if event.args != shapes[node[0]]:
+                operators[node[0]].dtypes = []
             loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
         elif event.name == "model_run":
             by_start |= not loose
@@ -99,6 +105,7 @@ def read(source: Source, hints: Hints) -> list[Operators]:
     if truncated and by_start and grouped:
         skipped["outside any run"] += len(grouped.pop().events)
     findings = stream.findings() + _fit_nodes(grouped)
+    count_work(operators)
     trace = assemble_runs(CLOCK, grouped, lambda index: replace(operators[index]))
     trace.truncated = truncated
     trace.skipped = dict(+skipped)
@@ -146,12 +153,13 @@ def _group(runs: list[LooseEvent], events: list[LooseEvent]) -> tuple[list[Loose
 
 def _operator(event: _OrtEvent) -> Operator:
     inputs, outputs = (_tensors(raw) for raw in (event.args.input_type_shape, event.args.output_type_shape))
-    dtype = next((dtype for dtype, _ in inputs + outputs), None)
+    dtypes = [_DTYPES.get(dtype, dtype) for dtype, _ in inputs + outputs]
     return Operator(
         name=event.name.removesuffix(_KERNEL_SUFFIX),
         type=event.args.op_name,
         provider=event.args.provider,
-        dtype=dtype and _DTYPES.get(dtype, dtype),
+        dtype=dtypes[0] if dtypes else None,
+        dtypes=dtypes,
         input_shapes=[shape for _, shape in inputs],
         output_shapes=[shape for _, shape in outputs],
     )

@@ -4,6 +4,7 @@ from statistics import fmean
 
 import msgspec
 
+from truetick.analysis.roofline.counts import count_work
 from truetick.importers.common.records import FILE_CLOCK
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.openvino.benchmark_app import NOT_TIMED
@@ -40,6 +41,7 @@ def read_live(profile: ForeignTrace) -> Trace:
         before = recording.warmup_counters.get(name, 0)
         return _NS_PER_US * mean_after_warmup(recording.counters[name], runs, before, warmup_runs)
 
+    count_work(recording.operators)
     rows = [Row(op, time(op.name)) for op in recording.operators if op.name in recording.counters]
     wall = fmean(end - start for start, end in used)
     skipped = {NOT_TIMED: len(recording.operators) - len(rows)}

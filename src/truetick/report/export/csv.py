@@ -72,6 +72,7 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
         yield (
             timed("operator", operator.time)
             | _fields(operator, "name type calls kernel provider dtype parent source")
+            | _fields(operator, "module flops bytes bound efficiency headroom")
             | {"inputs": " ".join(map(format_shape, operator.input_shapes))}
         )
     yield timed("unattributed", summary.unattributed)

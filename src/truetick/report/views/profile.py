@@ -1,13 +1,24 @@
 """Where the time goes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from truetick.quantities import counted, format_shape, scale_for
 from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Timeline
 from truetick.report.numbers import Cell, Number, Scale, format_change
-from truetick.report.tree import NO_PATH, Path, branches, by_block, by_layer, path_of, wants_tree
+from truetick.report.tree import (
+    wants_tree,
+)
+from truetick.report.views.common.roofline import roofline_blocks
+from truetick.report.views.common.shares import (
+    OUTSIDE,
+    has_modules,
+    share_cell,
+    shares_table,
+    trees,
+    whole_name,
+)
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.profile import Breakdown, OperatorTime, Profile
@@ -16,9 +27,8 @@ _MOST_OPERATORS = 12
 _MOST_TYPES = 8
 _MOST_PARENTS = 4
 _MOST_KERNELS = 8
-_OUTSIDE = "outside operators"
-#: A branch of a tree with less of a run than this is not listed by name.
-_SMALL_BRANCH = 0.01
+#: Without --tree, a module with less of a run than this is not listed by name.
+_SMALL_MODULE = 0.05
 #: The medians' ratio is this close to the profiler's overhead unless something else changed too.
 _NEAR = math.log(1.1)
 
@@ -52,14 +62,18 @@ def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:
     if len(summary.types) < len(summary.operators):
         yield from (GAP, _types(summary, scale))
     main: list[Block] = [GAP, _main_operators(summary, scale, name_providers, trace.timeline)]
-    if not wants_tree():
-        yield on_page(lambda: [Section("By layer and by block", t)] if (t := _trees(summary, scale)) else [])
-    elif trees := _trees(summary, scale):
+    if not wants_tree() and has_modules(summary):
+        brief = [GAP, trees(summary, scale, _SMALL_MODULE)[0]]
+        yield on_page(lambda: trees(summary, scale), otherwise=brief)
+    elif not wants_tree():
+        yield on_page(lambda: [Section("By layer and by block", t)] if (t := trees(summary, scale)) else [])
+    elif tables := trees(summary, scale):
         main = []
-        yield from (block for tree in trees for block in (GAP, tree))
+        yield from (block for tree in tables for block in (GAP, tree))
     else:
         yield from (GAP, Paragraph("--tree found no layers, because no operator name is a path.", "warning"))
     yield on_page(lambda: [_all_operators(result, scale.name)], otherwise=main)
+    yield from roofline_blocks(summary, scale)
     if kernels := [operator for operator in summary.operators if operator.provider == "GPU"]:
         yield from (GAP, _kernels(kernels, summary))
     if summary.remainders and trace.timeline:
@@ -83,9 +97,9 @@ def _headline(result: Profile) -> str:
         return f"{takes}."
     place, time = f"in {summary.types[0].type}", summary.types[0].time
     if summary.unattributed > summary.total / 2:
-        place, time = _OUTSIDE, summary.unattributed
+        place, time = OUTSIDE, summary.unattributed
     whole = "the summed operator time" if summary.overlap else "the profiled time"
-    return f"{takes}; {_share(time, summary)} of {whole} is {place}."
+    return f"{takes}; {share_cell(time, summary)} of {whole} is {place}."
 
 
 def _profiled_runs(summary: Breakdown) -> str:
@@ -123,57 +137,13 @@ def _how_counted(result: Profile) -> Iterator[str]:
         yield f"Left out: {'; '.join(reasons)}."
 
 
-def _share(time: float, summary: Breakdown) -> Number:
-    return Number(summary.share(time), "{:.1%}".format)
-
-
 def _types(summary: Breakdown, scale: Scale) -> Table:
     shown, rest = summary.types[:_MOST_TYPES], summary.types[_MOST_TYPES:]
     entries = [(row.type, row.nodes, row.time) for row in shown]
     if rest:
         others = counted(len(rest), "other type")
         entries.append((others, sum(row.nodes for row in rest), sum(row.time for row in rest)))
-    return _shares("type", entries, summary, scale, len(shown))
-
-
-def _shares(
-    what: str, entries: Sequence[tuple[str, int, float]], summary: Breakdown, scale: Scale, dim_from: int
-) -> Table:
-    """Each entry is a name, its number of operators and its time."""
-    rows = [
-        (name, Number(n) if n else "", scale.cell(time), _share(time, summary)) for name, n, time in entries
-    ]
-    # As long as the figure beside it says.
-    marks = [Bar(0, min(1, round(100 * share.value, 1) / 100), "time") for *_, share in rows]
-    return Table([what, "operators", scale.name, "share"], rows, "lrrr", dim_from, f"By {what}", marks=marks)
-
-
-def _trees(summary: Breakdown, scale: Scale) -> list[Table]:
-    """No tree where no name is a path, and only one where the second would be the same."""
-    paths = [path_of(operator.name) for operator in summary.operators]
-    folds: dict[str, Callable[[Path], Path]] = {"layer": by_layer, "block": by_block}
-    tables: list[Table] = []
-    for what, fold in folds.items() if any(paths) else ():
-        times = [
-            (fold(path) or (NO_PATH, o.type), o.time)
-            for path, o in zip(paths, summary.operators, strict=True)
-        ]
-        tree = [
-            ("  " * b.depth + b.name, b.operators, b.time)
-            for b in branches(times, _SMALL_BRANCH * summary.total)
-        ]
-        closing = [
-            (_OUTSIDE, 0, summary.unattributed),
-            (_whole(summary), len(paths), summary.total + summary.overlap),
-        ]
-        table = _shares(what, [*tree, *closing], summary, scale, len(tree))
-        if not tables or table.texts != tables[0].texts:
-            tables.append(table)
-    return tables
-
-
-def _whole(summary: Breakdown) -> str:
-    return "sum of rows" if summary.overlap else "total"
+    return shares_table("type", entries, summary, scale, len(shown))
 
 
 def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:
@@ -181,19 +151,20 @@ def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, time
     # A column that only repeats the names would take the room that they need.
     typed = any(operator.type not in operator.name for operator in shown)
     entries = [
-        (o.name, o.type if typed else "", o.time, _shape(o), o.source or "", _details(o, name_providers))
+        (o.name, o.type if typed else "", o.time, _shape(o), _layer(o), _details(o, name_providers))
         for o in shown
     ]
     parts = [(f"  {place}", time) for place, time in _idle(summary).items()]
     others = [
         *([(counted(len(rest), "other operator"), sum(operator.time for operator in rest))] if rest else []),
-        *([(_OUTSIDE, summary.unattributed)] if timeline or summary.unattributed else []),
+        *([(OUTSIDE, summary.unattributed)] if timeline or summary.unattributed else []),
         *(parts if timeline and summary.unattributed else []),
-        (_whole(summary), summary.total + summary.overlap),
+        (whole_name(summary), summary.total + summary.overlap),
     ]
     entries += [(name, "", time, "", "", "") for name, time in others]
     rows: list[list[Cell]] = [
-        [name, kind, scale.cell(time), _share(time, summary), *more] for name, kind, time, *more in entries
+        [name, kind, scale.cell(time), share_cell(time, summary), *more]
+        for name, kind, time, *more in entries
     ]
     if summary.overlap:
         closing = ("minus overlap", -summary.overlap), ("total", summary.total)
@@ -217,6 +188,7 @@ def _all_operators(result: Profile, unit_name: str) -> Table:
         "data type": [o.dtype for o in operators],
         "inside": [o.parent for o in operators],
         "layer": [o.source for o in operators],
+        "module": [o.module for o in operators],
     }
     # A column that is the same throughout tells no row from another.
     details = {name: cells for name, cells in details.items() if len(set(map(str, cells))) > 1}
@@ -225,12 +197,12 @@ def _all_operators(result: Profile, unit_name: str) -> Table:
     idle = ", ".join(f"{scale.time(time)} {place}" for place, time in _idle(summary).items())
     entries = [
         *((o.name, o.time, "time") for o in operators),
-        *([(_OUTSIDE, summary.unattributed, "idle")] if summary.unattributed else []),
-        (_whole(summary), summary.total + summary.overlap, ""),
+        *([(OUTSIDE, summary.unattributed, "idle")] if summary.unattributed else []),
+        (whole_name(summary), summary.total + summary.overlap, ""),
     ]
     longest = max(time for _, time, look in entries if look) or 1
     rows = [
-        [name, scale.cell(time), _share(time, summary)]
+        [name, scale.cell(time), share_cell(time, summary)]
         + [cells[number] or "" if number < len(operators) else "" for cells in details.values()]
         for number, (name, time, _) in enumerate(entries)
     ]
@@ -289,7 +261,14 @@ def _calls(calls: float) -> str:
 
 
 def _shape(operator: OperatorTime) -> str:
-    return format_shape(operator.input_shapes[0]) if operator.input_shapes else ""
+    """PyTorch's addmm lists its bias first, which says less than the matrix after it."""
+    shapes = operator.input_shapes[int("addmm" in operator.type) :]
+    return format_shape(shapes[0]) if shapes else ""
+
+
+def _layer(operator: OperatorTime) -> str:
+    is_in_name = operator.name.startswith(f"{operator.module}/")
+    return operator.source or ("" if is_in_name else operator.module or "")
 
 
 def _details(operator: OperatorTime, name_provider: bool) -> str:

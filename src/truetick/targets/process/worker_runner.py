@@ -18,7 +18,7 @@ from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
-from truetick.targets.interfaces import Loaded, Runner, Turn, Usage
+from truetick.targets.interfaces import Loaded, RateProbe, Runner, Turn, Usage
 from truetick.targets.process.device_turns import DeviceTurns
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -174,6 +174,9 @@ class WorkerRunner(Runner):
 
     def loaded_packages(self, names: list[str]) -> dict[str, bool]:
         return dict(self._ask("loaded_packages", names=names)[0]["loaded"])
+
+    def time_probe(self, probe: RateProbe) -> list[int]:
+        return list(self._ask("time_probe", **vars(probe))[0]["times"])
 
     def start_trace(self) -> None:
         self._ask("start_trace")

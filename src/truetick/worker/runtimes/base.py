@@ -106,6 +106,10 @@ class Runtime:
         """For the catalog's `trace_reader`. `runs` has the readings of every run since `start_trace`."""
         raise NotImplementedError
 
+    def bind_probe(self, probe: Message) -> Callable[[], object] | None:
+        """A call of one operator on the CPU, with the model's threads and options. See `worker/rates/`."""
+        return None
+
     def executed_graph(self) -> bytes | None:
         return None
 

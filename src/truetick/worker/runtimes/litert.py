@@ -32,13 +32,8 @@ class LiteRt(Model):
         self._profiled: litert_profiler.ProfiledModel | None = None
 
     def load(self) -> None:
-        resolvers = self._module.OpResolverType
-        resolver = resolvers.AUTO if self._xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         try:
-            self._interpreter = self._module.Interpreter(
-                self.spec["source"], num_threads=self.threads(), experimental_op_resolver_type=resolver
-            )
-            self._interpreter.allocate_tensors()
+            self._interpreter = self._open(model_path=self.spec["source"])
         except (ValueError, RuntimeError) as error:
             raise BadInput(
                 f"{self.version()} cannot load the model: {brief(error)}. Convert it again, with built-in "
@@ -127,6 +122,26 @@ class LiteRt(Model):
         self._profiled = None
         return json.dumps(self._recording.as_message(len(runs))).encode()
 
+    def bind_probe(self, probe: Message) -> Callable[[], object] | None:
+        from ..rates.litert import probe_model
+
+        if not (built := probe_model(probe)):
+            return None
+        interpreter = self._open(model_content=built[0])
+        for place, array in enumerate(built[1]):
+            interpreter.set_tensor(place, array)
+        invoke: Callable[[], object] = interpreter.invoke
+        return invoke
+
+    def _open(self, **model: object) -> Any:
+        resolvers = self._module.OpResolverType
+        resolver = resolvers.AUTO if self._xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = self._module.Interpreter(
+            **model, num_threads=self.threads(), experimental_op_resolver_type=resolver
+        )
+        interpreter.allocate_tensors()
+        return interpreter
+
     def _describe_node(self, index: int, kind: str) -> Message:
         """Of a node of the main graph that no delegate took."""
         if not hasattr(self, "_nodes"):
@@ -142,6 +157,7 @@ class LiteRt(Model):
             "source": outputs[0]["name"] if outputs else None,
             "input_shapes": [tensor["shape"].tolist() for tensor in inputs],
             "output_shapes": [tensor["shape"].tolist() for tensor in outputs],
+            "dtypes": [tensor["dtype"].__name__ for tensor in inputs + outputs],
         }
 
     def _resize(self, shapes: list[tuple[int, ...]]) -> None:

@@ -50,7 +50,7 @@ class Provider:
         self.device = self._register(plug_in) if plug_in else None
         self.stream = share_stream(self.name, self.options, spec["device"])
 
-    def open(self, model: str, session_options: Any) -> Any:
+    def open(self, model: str | bytes, session_options: Any) -> Any:
         if self.device:
             session_options.add_provider_for_devices([self.device], self.options)
             return self._ort.InferenceSession(model, session_options)

@@ -157,6 +157,14 @@ class OnnxRuntime(Runtime):
             # Providers that compile their nodes cannot save them. Operators are then matched by name.
             return None
 
+    def bind_probe(self, probe: Message) -> Callable[[], object] | None:
+        from ..rates.onnx_runtime import probe_model
+
+        if self._provider.name != CPU or not (built := probe_model(probe)):
+            return None
+        options = onnx_options.session_options(self._ort, self.spec)
+        return partial(self._provider.open(built[0], options).run, None, built[1])
+
     def _profiling_options(self) -> Any:
         options = onnx_options.session_options(self._ort, self.spec)
         options.enable_profiling = True

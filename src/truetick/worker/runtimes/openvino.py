@@ -151,6 +151,17 @@ class OpenVino(Model):
         self._runs = None
         return json.dumps(recording).encode()
 
+    def bind_probe(self, probe: Message) -> Callable[[], object] | None:
+        from ..rates.openvino import probe_model
+
+        hints = {dtype: hint for hint, dtype in _TYPES.items()}
+        if probe["precision"] not in hints:
+            return None
+        model, inputs = probe_model(self._ov, probe)
+        config = {**self._config, _PRECISION: hints[probe["precision"]]}
+        request = self._core.compile_model(model, self._device, config).create_infer_request()
+        return partial(request.infer, inputs, share_outputs=True)
+
     def _configuration(self) -> dict[str, str]:
         if self._device != "CPU" and not any(
             self._device in (name, name.partition(".")[0]) for name in self._core.available_devices
@@ -217,9 +228,15 @@ class OpenVino(Model):
                     source=facts.get("originalLayersNames", "").replace(",", ", ") or None,
                     input_shapes=_shapes(node.inputs()),
                     output_shapes=_shapes(node.outputs()),
+                    dtypes=[_dtype(port) for port in (*node.inputs(), *node.outputs())],
                 )
             operators.append(operator)
         return operators
+
+
+def _dtype(port: Any) -> str:
+    name = port.get_element_type().get_type_name()
+    return _TYPES.get(name) or re.sub(r"^(u?)i?(?=\d)", r"\1int", name)
 
 
 def _shapes(ports: list[Any]) -> list[list[int]]:

@@ -17,6 +17,7 @@ from ..frames import Message
 from ..literals import parse_literal
 from .base import Model, brief, coarsest, import_runtime
 from .function import FunctionRuntime, find_function
+from .pytorch_modules import has_compiled, marked_program, marking_modules
 
 
 class PyTorch(Model):
@@ -49,6 +50,7 @@ class PyTorch(Model):
         self._was_training: list[Any] = []
         self._events: list[Message] | None = None
         self._profiler: Any = None
+        self._marks = contextlib.ExitStack()
 
     def load(self) -> None:
         source = self.spec["source"]
@@ -141,25 +143,33 @@ class PyTorch(Model):
         return coarsest((str(tensor.dtype).removeprefix("torch."), tensor.numel()) for tensor in tensors)
 
     def notes(self) -> list[str]:
-        return ["The module was in training mode, and was timed in eval mode."] if self._was_training else []
+        notes = ["The module was in training mode, and was timed in eval mode."] if self._was_training else []
+        if self._program is None and has_compiled():
+            notes.append("This process has used torch.compile, so operators are not grouped by module.")
+        return notes
 
     def can_trace(self) -> bool:
         return True
 
     def start_trace(self) -> None:
         self._events = []
+        if self._program is not None:
+            self._module = marked_program(self._program)
 
     def trace_turn(self, on: bool) -> None:
         """A process has one profiler, so each turn is a session of its own."""
         if on:
             activity = self._torch.profiler.ProfilerActivity
             activities = [activity.CPU] if self.device_kind == "cpu" else [activity.CPU, activity.CUDA]
-            self._profiler = self._torch.profiler.profile(activities=activities)
+            self._profiler = self._torch.profiler.profile(activities=activities, record_shapes=True)
+            if self._program is None and not has_compiled():
+                self._marks.enter_context(marking_modules(self._torch, self._module))
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 self._profiler.start()
         elif self._profiler is not None and self._events is not None:
             profiler, self._profiler = self._profiler, None
+            self._marks.close()
             profiler.stop()
             with tempfile.TemporaryDirectory(dir=self.spec["scratch"] or None) as folder:
                 profiler.export_chrome_trace(os.path.join(folder, "trace.json"))
@@ -168,9 +178,16 @@ class PyTorch(Model):
 
     def finish_trace(self, runs: list[tuple[int, int]]) -> bytes:
         events, self._events = self._events or [], None
+        if self._program is not None:
+            self._module = self._program.module()
         if not any(event.get("cat") == "cpu_op" for event in events):
             raise WorkerError("The workload ran no PyTorch operator. Leave out --runtime torch.")
         return json.dumps({"traceEvents": [e for e in events if e.get("cat") != "Trace"]}).encode()
+
+    def bind_probe(self, probe: Message) -> Callable[[], object] | None:
+        from ..rates.pytorch import probe_call
+
+        return probe_call(self._torch, probe)
 
     def close(self) -> None:
         for part in self._was_training:

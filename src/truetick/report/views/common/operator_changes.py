@@ -7,7 +7,8 @@ from truetick.analysis.operators.explanation import is_clear
 from truetick.quantities import counted
 from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
-from truetick.report.views.common.shorthand import on_page
+from truetick.report.views.common.module_changes import main_modules
+from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.results.comparison import Change, Explanation, OperatorChange
 
 _MOST_ROWS = 6
@@ -30,6 +31,11 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     for row in shown:
         if phrases := _differences(row):
             yield Paragraph(f"{row.name}: {'; '.join(phrases)}", indented=True)
+    if modules := main_modules(explanation.modules):
+        caption = "Each module includes its submodules, and its own Python code."
+        rows = [[row.name, *_figures(row, scale)] for row in modules]
+        headings = [f"module ({scale.name})", *_FIGURES]
+        yield from (GAP, Table(headings, rows, "lrrrr", title="By module", caption=caption))
     if change.pairs and change.baseline_median and total.baseline:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
@@ -44,6 +50,10 @@ def all_operators(change: Change) -> Iterator[Block]:
         headings = [f"operator ({scale.name})", "type", *_FIGURES]
         table = Table(headings, rows, "llrrrr", searchable=True, paged=True)
         yield Section(f"All operators ({len(rows):,}), before and after", [table], role="appendix")
+        if modules := change.explanation.modules:
+            rows = [[row.name, *_figures(row, scale)] for row in modules]
+            table = Table([f"module ({scale.name})", *_FIGURES], rows, "lrrrr", searchable=True, paged=True)
+            yield Section(f"All modules ({len(rows):,}), before and after", [table], role="appendix")
 
 
 def _largest(changes: list[OperatorChange], what: str) -> tuple[list[OperatorChange], list[OperatorChange]]:
