@@ -23,7 +23,7 @@ def cache(names: tuple[str, ...], clear: bool) -> None:
       truetick cache
       truetick cache --clear revisions
 
-    A KIND is environments, revisions, rates or searches. A removed build is made again when it is next needed.
+    A KIND is environments, revisions, rates or searches. What is removed is made again when needed.
     """
     from truetick.builds import inventory
     from truetick.builds.cache import cache_limit, cache_root

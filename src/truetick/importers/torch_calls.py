@@ -56,10 +56,12 @@ class TorchCalls:
     """Makes one operator of all the calls with the same name in the same module."""
 
     def __init__(self) -> None:
-        #: For each run, the work of each call.
+        #: For each run that has shapes, the work of each call.
         self._works: defaultdict[CallKey, defaultdict[int, list[Work | None]]] = defaultdict(
             lambda: defaultdict(list)
         )
+        #: How many times a run called it.
+        self._counts: defaultdict[CallKey, set[int]] = defaultdict(set)
         self._arguments: defaultdict[CallKey, set[tuple[bytes, ...]]] = defaultdict(set)
 
     def place(self, runs: Sequence[LooseRun]) -> None:
@@ -67,17 +69,21 @@ class TorchCalls:
         shared: dict[Hashable, CallKey] = {}
         for number, run in enumerate(runs):
             calls = list(_nested(run.events))
-            _count(calls)
             for call in calls:
-                key = call.event.key = shared.setdefault(call.key[:4], CallKey(*call.key[:4]))
-                self._works[key][number].append(call.work)
-                self._arguments[key].add(call.key.arguments)
+                call.event.key = shared.setdefault(call.key[:4], CallKey(*call.key[:4]))
+            for key, count in Counter(call.event.key for call in calls).items():
+                self._counts[key].add(count)
+            if any(call.key.arguments for call in calls):
+                _count(calls)
+                for call in calls:
+                    self._works[call.event.key][number].append(call.work)
+                    self._arguments[call.event.key].add(call.key.arguments)
 
     def describe(self, key: CallKey) -> Operator:
         if key.name.startswith(MODULE_MARK):
-            return Operator(name=key.module or key.name, type="module", module=key.module, wrapper=True)
+            return Operator(name=key.module or key.name, type="Python code", module=key.module, wrapper=True)
         operator = Operator(name=key.name, type=key.name, module=key.module)
-        if key not in self._works:
+        if key not in self._works or len(self._counts[key]) > 1:
             return operator
         operator.work = _mean_work(list(self._works[key].values()))
         if len(recorded := self._arguments[key]) == 1:

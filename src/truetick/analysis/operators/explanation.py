@@ -55,6 +55,8 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
         return f"{_share([attribution.remainder], total).capitalize()} is outside the operators.", False
     if nodes := _culprits(operators, total):
         nodes += [row for row in operators if row not in nodes and _also_moved(row, total)]
+        named_types = list(dict.fromkeys(row.type for row in nodes))[: _MOST_CULPRITS + 1]
+        nodes = [row for row in nodes if row.type in named_types]
         verb = "accounts" if len(nodes) == 1 else "account"
         return f"{_names(nodes)} {verb} for {_share(nodes, total)}.", False
     if not is_clear(total):
@@ -105,7 +107,9 @@ def _share(rows: Sequence[OperatorChange], total: OperatorChange) -> str:
 def _names(rows: Sequence[OperatorChange]) -> str:
     by_type: dict[str, list[str]] = {}
     for row in rows:
-        by_type.setdefault(row.type, []).append(row.name)
+        by_type.setdefault(row.type, []).append(
+            row.name.removesuffix(f"/{row.type}") if row.module else row.name
+        )
     return joined(
         [
             kind if names == [kind] else f"{kind} ({first_few(names, _MOST_NAMES)})"

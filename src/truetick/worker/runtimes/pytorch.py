@@ -50,6 +50,8 @@ class PyTorch(Model):
         self._was_training: list[Any] = []
         self._events: list[Message] | None = None
         self._profiler: Any = None
+        #: The sets of inputs that have been bound for tracing.
+        self._traced_inputs = 0
         self._marks = contextlib.ExitStack()
 
     def load(self) -> None:
@@ -94,6 +96,7 @@ class PyTorch(Model):
         on_host = {name: self._torch.from_numpy(array) for name, array in inputs.items()}
         tensors = {name: tensor.to(self._device) for name, tensor in on_host.items()}
         infer = self._applied(tensors)
+        self._traced_inputs += 1
 
         def with_copies() -> object:
             for name, tensor in tensors.items():
@@ -152,7 +155,7 @@ class PyTorch(Model):
         return True
 
     def start_trace(self) -> None:
-        self._events = []
+        self._events, self._traced_inputs = [], 0
         if self._program is not None:
             self._module = marked_program(self._program)
 
@@ -161,7 +164,9 @@ class PyTorch(Model):
         if on:
             activity = self._torch.profiler.ProfilerActivity
             activities = [activity.CPU] if self.device_kind == "cpu" else [activity.CPU, activity.CUDA]
-            self._profiler = self._torch.profiler.profile(activities=activities, record_shapes=True)
+            # Recording shapes slows operators. The first turn is warm-up, and shows all those of one input.
+            shapes = not self._events or self._traced_inputs > 1
+            self._profiler = self._torch.profiler.profile(activities=activities, record_shapes=shapes)
             if self._program is None and not has_compiled():
                 self._marks.enter_context(marking_modules(self._torch, self._module))
             with warnings.catch_warnings():

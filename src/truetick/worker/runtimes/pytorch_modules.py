@@ -79,6 +79,6 @@ def _paths(torch: Any, workload: Any) -> dict[Any, str]:
 
 
 def has_compiled() -> bool:
-    """torch.compile would take the hooks for part of the model, and compile it again with other kernels."""
+    """torch.compile could take the hooks for part of the model, and compile it again with other kernels."""
     dynamo = sys.modules.get("torch._dynamo.utils")
     return bool(dynamo and dynamo.counters.get("stats", {}).get("unique_graphs"))

@@ -24,7 +24,9 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     what, changes = ("type", explanation.types) if by_type else ("operator", change.operators)
     shown, others = _largest(changes, what)
     scale, steps = _scale(change, explanation, shown), [*shown, *others, explanation.remainder]
-    rows = [[r.name, _operator_count(r) if by_type else r.type, *_figures(r, scale)] for r in [*steps, total]]
+    rows = [
+        [r.name, _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
+    ]
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
     table = Table(headings, rows, "llrrrr", len(shown), optional=["type"])
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
@@ -123,7 +125,12 @@ def _waterfall(
 
 
 def _typed(row: OperatorChange) -> str:
-    return f"{row.name} ({row.type})" if row.type not in ("", row.name) else row.name
+    return f"{row.name} ({row.type})" if _kind(row) not in ("", row.name) else row.name
+
+
+def _kind(row: OperatorChange) -> str:
+    """Its type, unless its name is its module and its type."""
+    return "" if row.name == f"{row.module}/{row.type}" else row.type
 
 
 def _share(row: OperatorChange, total: OperatorChange) -> Cell:
