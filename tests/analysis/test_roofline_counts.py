@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import truetick
 from truetick.analysis.roofline.counts import _RULES, Operand, work_of
-from truetick.results.trace import Work
+from truetick.results.trace import OperatorWork
 
 
 def f32(*shape):
@@ -19,8 +19,8 @@ def i8(*shape):
     return Operand(list(shape), "int8")
 
 
-DENSE = Work(2 * 2 * 3 * 5, 4 * (6 + 15 + 10), 4 * 15, "float32")
-CONV = Work(2 * 8 * 36 * 27, 4 * (192 + 216 + 288), 4 * 216, "float32")
+DENSE = OperatorWork(2 * 2 * 3 * 5, 4 * (6 + 15 + 10), 4 * 15, "float32")
+CONV = OperatorWork(2 * 8 * 36 * 27, 4 * (192 + 216 + 288), 4 * 216, "float32")
 
 
 @pytest.mark.parametrize(
@@ -30,18 +30,38 @@ CONV = Work(2 * 8 * 36 * 27, 4 * (192 + 216 + 288), 4 * 216, "float32")
         ("MatMul", [f32(2, 3)], f32(2, 5), DENSE),  # The runtime has packed the weights.
         ("Gemm", [f32(3, 2), f32(5, 3)], f32(2, 5), DENSE),
         ("FullyConnected", [f32(1, 2, 3), f32(5, 3)], f32(1, 2, 5), DENSE),
-        ("Gemm", [f32(2, 3), f32(5)], f32(2, 5), Work(60, DENSE.bytes + 20, 60, "float32")),
-        ("MatMul", [f32(7, 2, 3), f32(7, 3, 5)], f32(7, 2, 5), Work(420, 7 * DENSE.bytes, 0, "float32")),
-        ("MatMul", [f32(2, 3), f32(3)], f32(2), Work(12, 44, 0, "float32")),
-        ("DynamicQuantizeMatMul", [f32(2, 3), f32(5)], f32(2, 5), Work(60, 24 + 20 + 40 + 15, 15, "int8")),
+        ("Gemm", [f32(2, 3), f32(5)], f32(2, 5), OperatorWork(60, DENSE.bytes + 20, 60, "float32")),
+        (
+            "MatMul",
+            [f32(7, 2, 3), f32(7, 3, 5)],
+            f32(7, 2, 5),
+            OperatorWork(420, 7 * DENSE.bytes, 0, "float32"),
+        ),
+        ("MatMul", [f32(2, 3), f32(3)], f32(2), OperatorWork(12, 44, 0, "float32")),
+        (
+            "DynamicQuantizeMatMul",
+            [f32(2, 3), f32(5)],
+            f32(2, 5),
+            OperatorWork(60, 24 + 20 + 40 + 15, 15, "int8"),
+        ),
         ("Conv", [f32(1, 3, 8, 8), f32(8, 3, 3, 3)], f32(1, 8, 6, 6), CONV),
         ("Convolution", [f32(1, 3, 8, 8), f32(8, 3, 3, 3)], f32(1, 8, 6, 6), CONV),
         ("CONV_2D", [f32(1, 8, 8, 3), f32(8, 3, 3, 3)], f32(1, 6, 6, 8), CONV),
-        ("Conv", [i8(1, 4, 3, 3), i8(4, 1, 3, 3)], i8(1, 4, 1, 1), Work(72, 76, 36, "int8")),
-        ("DEPTHWISE_CONV_2D", [i8(1, 3, 3, 4), i8(1, 3, 3, 4)], i8(1, 1, 1, 4), Work(72, 76, 36, "int8")),
-        ("ConvTranspose", [i8(1, 2, 4, 4), i8(2, 3, 2, 2)], i8(1, 3, 8, 8), Work(768, 248, 24, "int8")),
-        ("Add", [f32(), f32(4, 5)], f32(4, 5), Work(20, 164)),
-        ("Gather", [f32(30000, 8), Operand([2], "int64")], f32(2, 8), Work(0, 128)),
+        ("Conv", [i8(1, 4, 3, 3), i8(4, 1, 3, 3)], i8(1, 4, 1, 1), OperatorWork(72, 76, 36, "int8")),
+        (
+            "DEPTHWISE_CONV_2D",
+            [i8(1, 3, 3, 4), i8(1, 3, 3, 4)],
+            i8(1, 1, 1, 4),
+            OperatorWork(72, 76, 36, "int8"),
+        ),
+        (
+            "ConvTranspose",
+            [i8(1, 2, 4, 4), i8(2, 3, 2, 2)],
+            i8(1, 3, 8, 8),
+            OperatorWork(768, 248, 24, "int8"),
+        ),
+        ("Add", [f32(), f32(4, 5)], f32(4, 5), OperatorWork(20, 164)),
+        ("Gather", [f32(30000, 8), Operand([2], "int64")], f32(2, 8), OperatorWork(0, 128)),
         ("Conv", [f32(1, 3, 8, 8), f32(8)], f32(1, 8, 6, 6), None),  # Its weights are packed, so unknown.
         ("MatMul", [f32(2, 3)], f32(7, 5), None),
         ("Add", [f32(-1, 5), f32(5)], f32(-1, 5), None),

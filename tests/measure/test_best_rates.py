@@ -4,6 +4,9 @@ import math
 import time
 from pathlib import Path
 
+import exports
+import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +19,7 @@ from truetick.errors import WorkloadError
 from truetick.measure.best_rates import add_roofline
 from truetick.results.document import Finding
 from truetick.results.profile import Roofline
-from truetick.results.trace import Operator, Work
+from truetick.results.trace import Operator, OperatorWork
 
 MS = 10**6
 
@@ -44,8 +47,8 @@ class Machine:
 def made(*operators):
     """Each is a name, its work and its time."""
     operators = operators or (
-        ("Conv", Work(400 * MS, MS, precision="float32"), 5 * MS),
-        ("LRN", Work(MS, MS), 2 * MS),
+        ("Conv", OperatorWork(400 * MS, MS, precision="float32"), 5 * MS),
+        ("LRN", OperatorWork(MS, MS), 2 * MS),
         ("Mystery", None, MS),
     )
     events, now = [], 0
@@ -73,7 +76,7 @@ def test_the_ranking_is_by_time_to_win_and_survives_saving(cache, cli):
     assert figures(result) == RIGHT
     result.save("result.json")
     text = " ".join(cli("show", "result.json", "--html", "page.html", "--csv", "rows.csv").out.split())
-    assert "LRN 2.000 memory 0.5 GB/s 5.0% 1.900 Conv 5.000 compute 80 GFLOP/s 80% 1.000" in text
+    assert "LRN 1.900 2.000 memory 0.5 GB/s 5.0% Conv 1.000 5.000 compute 80 GFLOP/s 80%" in text
     assert "100 GFLOP/s in float32 and 10 GB/s" in text
     assert "Not rated: 12% of the time, in Mystery." in text
     assert "FLOPs and bytes, by operator" in Path("page.html").read_text()
@@ -140,7 +143,7 @@ def test_a_gpus_launch_times_are_not_rated(cache):
 
 
 def test_weights_that_only_fit_a_cache_one_by_one_are_held_to_main_memory():
-    layer = Work(2**20, 2**21, 2**21, "float32")
+    layer = OperatorWork(2**20, 2**21, 2**21, "float32")
     for layers, efficiency in ((1, 0.1), (64, 1)):
         result = made(*((f"fc{n}", layer, 2**21 // 10) for n in range(layers)))
         roofline = Roofline({"float32": 1e11}, {2**19: 1e11, 2**27: 1e10})
@@ -153,7 +156,9 @@ AMOUNTS = st.integers(1, 10**9)
 
 @given(st.lists(st.tuples(AMOUNTS, AMOUNTS, AMOUNTS), min_size=1, max_size=4), st.floats(0.5, 3))
 def test_efficiency_and_headroom_stay_in_range(operators, overhead):
-    result = made(*((f"op{n}", Work(f, b, b // 2, "int8"), t) for n, (f, b, t) in enumerate(operators)))
+    result = made(
+        *((f"op{n}", OperatorWork(f, b, b // 2, "int8"), t) for n, (f, b, t) in enumerate(operators))
+    )
     result.summary.overhead = overhead
     rows = counted_rows(result.summary, result.trace)
     rate_operators(result.summary, rows, Roofline({"int8": 1e11}, {2**19: 1e11, 2**22: 1e10}))
@@ -180,3 +185,19 @@ def test_each_runtime_counts_the_same_work_and_runs_its_probes(cache, runtime):
     assert not any(o.flops or o.bound for o in operators if "cumsum" in o.type.lower())
     (file,) = cache.glob("rates/*/rates.json")
     assert '"float32"' in file.read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino", "litert"])
+def test_inputs_of_several_sizes_give_no_counts(cache, runtime):
+    settings = require(runtime)
+    if runtime == "litert":
+        exports.write_litert(model := "cnn.tflite", batch=-1)
+        settings["option"] = {"xnnpack": "off"}
+    else:
+        onnx.save(exports.onnx_model(batch="n"), model := "cnn.onnx")
+    Path("inputs").mkdir()
+    for batch in (1, 3):
+        np.save(f"inputs/{batch}.npy", np.ones((batch, *exports.SHAPE[1:]), np.float32))
+    result = truetick.profile(model, **settings, threads=1, runs=4, input={"x": "inputs"})
+    assert [o.flops for o in result.summary.operators if "conv" in o.type.lower()] == [None, None]

@@ -13,7 +13,7 @@ import msgspec
 from truetick.analysis.operators.run_account import parents_first
 from truetick.analysis.roofline.aten import AtenTensor, aten_work
 from truetick.importers.common.assembly import LooseEvent, LooseRun
-from truetick.results.trace import Operator, Work
+from truetick.results.trace import Operator, OperatorWork
 
 #: The worker's marks around each module's call.
 MODULE_MARK = "truetick.module:"
@@ -49,7 +49,7 @@ class _TorchCall:
     event: LooseEvent
     key: CallKey
     children: list["_TorchCall"] = field(default_factory=list)
-    work: Work | None = None
+    work: OperatorWork | None = None
 
 
 class TorchCalls:
@@ -57,7 +57,7 @@ class TorchCalls:
 
     def __init__(self) -> None:
         #: For each run that has shapes, the work of each call.
-        self._works: defaultdict[CallKey, defaultdict[int, list[Work | None]]] = defaultdict(
+        self._works: defaultdict[CallKey, defaultdict[int, list[OperatorWork | None]]] = defaultdict(
             lambda: defaultdict(list)
         )
         #: How many times a run called it.
@@ -141,7 +141,7 @@ def _count(calls: Sequence[_TorchCall]) -> None:
         inside[id(call)] = flops, size
 
 
-def _mean_work(runs: list[list[Work | None]]) -> Work | None:
+def _mean_work(runs: list[list[OperatorWork | None]]) -> OperatorWork | None:
     """None unless every call was counted, in one precision, and all runs did the same."""
     works = [work for work in runs[0] if work]
     if len(works) < len(runs[0]) or any(run != runs[0] for run in runs):
@@ -150,15 +150,15 @@ def _mean_work(runs: list[list[Work | None]]) -> Work | None:
         return None
     sums = map(sum, zip(*((work.flops, work.bytes, work.weights) for work in works), strict=True))
     flops, size, weights = sums
-    return _scaled(Work(flops, size, weights, works[0].precision), 1 / len(works))
+    return _scaled(OperatorWork(flops, size, weights, works[0].precision), 1 / len(works))
 
 
-def _scaled(work: Work, factor: float) -> Work:
-    return Work(work.flops * factor, work.bytes * factor, work.weights * factor, work.precision)
+def _scaled(work: OperatorWork, factor: float) -> OperatorWork:
+    return OperatorWork(work.flops * factor, work.bytes * factor, work.weights * factor, work.precision)
 
 
 @functools.lru_cache(4096)
-def _work(name: str, recorded: tuple[bytes, ...]) -> Work | None:
+def _work(name: str, recorded: tuple[bytes, ...]) -> OperatorWork | None:
     return aten_work(name, _decoded(recorded)) if recorded else None
 
 

@@ -6,7 +6,7 @@ from truetick.results.clock import Clock
 from truetick.results.readings import Count
 
 
-class Work(Struct, frozen=True, omit_defaults=True):
+class OperatorWork(Struct, frozen=True, omit_defaults=True):
     """The least that one call of an operator must do."""
 
     flops: float
@@ -45,7 +45,7 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     module: str | None = None
     #: Of its inputs and then its outputs, where their shapes are the same in every call.
     dtypes: list[str] = []
-    work: Work | None = None
+    work: OperatorWork | None = None
 
 
 class Event(Struct, array_like=True, gc=False):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from truetick.results.trace import Operator, Work
+from truetick.results.trace import Operator, OperatorWork
 
 _ELEMENT_BYTES = {
     **dict.fromkeys(("bool", "int8", "uint8"), 1),
@@ -42,10 +42,10 @@ class Operand(NamedTuple):
 
 
 Operands = Sequence[Operand]
-_Rule = Callable[[Operands, Operands], Work | None]
+_Rule = Callable[[Operands, Operands], OperatorWork | None]
 
 
-def work_of(operator_type: str, inputs: Operands, outputs: Operands) -> Work | None:
+def work_of(operator_type: str, inputs: Operands, outputs: Operands) -> OperatorWork | None:
     """Of one call."""
     rule = _RULES.get(operator_type)
     if not (rule and inputs and outputs and all(tensor.is_countable for tensor in (*inputs, *outputs))):
@@ -69,12 +69,14 @@ def moved(*tensors: Operand) -> int:
     return sum(tensor.bytes for tensor in tensors)
 
 
-def _product(inputs: Operands, outputs: Operands, second: int = 1, integer: bool = False) -> Work | None:
+def _product(
+    inputs: Operands, outputs: Operands, second: int = 1, integer: bool = False
+) -> OperatorWork | None:
     """2·M·N·K. ONNX Runtime leaves out the weights that it has packed, but the other shapes imply them."""
     left, result = inputs[0], outputs[0]
     right = inputs[second] if second < len(inputs) else None
     if right and len(right.shape) == 1 and left.shape[-1:] == right.shape and left.shape[:-1] == result.shape:
-        return Work(2 * left.size, moved(*inputs, *outputs), precision=left.precision)
+        return OperatorWork(2 * left.size, moved(*inputs, *outputs), precision=left.precision)
     if not (left.shape and result.shape):
         return None
     if len(left.shape) == 1 or left.shape[-2:-1] == result.shape[-2:-1]:
@@ -91,20 +93,20 @@ def _product(inputs: Operands, outputs: Operands, second: int = 1, integer: bool
     else:
         weights = Operand((depth, width), "int8" if integer else left.dtype).bytes
         total += weights
-    return Work(2 * result.size * depth, total, weights, "int8" if integer else left.precision)
+    return OperatorWork(2 * result.size * depth, total, weights, "int8" if integer else left.precision)
 
 
-def _fully_connected(inputs: Operands, outputs: Operands) -> Work | None:
+def _fully_connected(inputs: Operands, outputs: Operands) -> OperatorWork | None:
     """The weights are N by K, whatever the input's rank."""
     if len(inputs) < 2 or len(inputs[1].shape) != 2 or inputs[1].shape[:1] != outputs[0].shape[-1:]:
         return None
     flops = 2 * outputs[0].size * inputs[1].shape[1]
-    return Work(flops, moved(*inputs, *outputs), inputs[1].bytes, inputs[0].precision)
+    return OperatorWork(flops, moved(*inputs, *outputs), inputs[1].bytes, inputs[0].precision)
 
 
 def _convolution(
     inputs: Operands, outputs: Operands, second: int = 1, axis: int | None = None, transposed: bool = False
-) -> Work | None:
+) -> OperatorWork | None:
     """Each output element takes one channel's weights, or if `transposed` each input element does.
 
     `axis` is that of the channels. Without it they are the first size of the weights.
@@ -117,17 +119,17 @@ def _convolution(
     if channels not in image.shape or weights.size % channels:
         return None
     flops = 2 * image.size * weights.size // channels
-    return Work(flops, moved(*inputs, *outputs), weights.bytes, inputs[0].precision)
+    return OperatorWork(flops, moved(*inputs, *outputs), weights.bytes, inputs[0].precision)
 
 
-def _per_element(flops: int, inputs: Operands, outputs: Operands) -> Work:
+def _per_element(flops: int, inputs: Operands, outputs: Operands) -> OperatorWork:
     """Of the larger of its first input and output, which covers broadcasts and reductions."""
-    return Work(flops * max(inputs[0].size, outputs[0].size), moved(*inputs, *outputs))
+    return OperatorWork(flops * max(inputs[0].size, outputs[0].size), moved(*inputs, *outputs))
 
 
-def _selection(_: Operands, outputs: Operands) -> Work:
+def _selection(_: Operands, outputs: Operands) -> OperatorWork:
     """It reads only what it writes, however large the table."""
-    return Work(0, 2 * moved(*outputs))
+    return OperatorWork(0, 2 * moved(*outputs))
 
 
 #: FLOPs for each element. A call of a function, such as exp, counts as one.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from truetick.quantities import first_few
 from truetick.results.document import Finding
 from truetick.results.profile import Breakdown, OperatorTime, Roofline
-from truetick.results.trace import Trace, Work
+from truetick.results.trace import OperatorWork, Trace
 
 #: The amounts of data at which bandwidth is measured. It falls as they outgrow each cache.
 WORKING_SETS = (2**19, 2**22, 2**25, 2**27)
@@ -21,7 +21,7 @@ _NS_PER_SECOND = 10**9
 class CountedRow(NamedTuple):
     row: OperatorTime
     #: Of one call.
-    work: Work
+    work: OperatorWork
 
     def rate(self, amount: float) -> float:
         return amount * self.row.calls * _NS_PER_SECOND / self.row.time

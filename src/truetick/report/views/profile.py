@@ -180,20 +180,19 @@ def _all_operators(result: Profile, unit_name: str) -> Table:
     main = summary.total if scale_for(summary.total, summary.unit)[0] == unit_name else operators[0].time
     scale = Scale(main, summary.unit, digits=4 + (operators[0].time < main / 30))
     details: dict[str, Sequence[Cell | None]] = {
-        "type": ["" if o.name.startswith(o.type) else o.type for o in operators],
+        "type": ["" if _own_name(o).startswith(o.type) else o.type for o in operators],
         "calls": [Number(o.calls, _calls) for o in operators],
         "input": [_shape(o) for o in operators],
         "kernel": [None if o.kernel in (o.name, f"ai.onnx.{o.type}") else o.kernel for o in operators],
         "provider": [o.provider for o in operators],
         "data type": [o.dtype for o in operators],
         "inside": [o.parent for o in operators],
-        "layer": [o.source for o in operators],
-        "module": [o.module for o in operators],
+        "layer": [_layer(o) or None for o in operators],
     }
     # A column that is the same throughout tells no row from another.
     details = {name: cells for name, cells in details.items() if len(set(map(str, cells))) > 1}
     if "type" in details:
-        details["type"] = ["" if o.type == o.name else o.type for o in operators]
+        details["type"] = ["" if o.type == _own_name(o) else o.type for o in operators]
     idle = ", ".join(f"{scale.time(time)} {place}" for place, time in _idle(summary).items())
     entries = [
         *((o.name, o.time, "time") for o in operators),
@@ -266,9 +265,13 @@ def _shape(operator: OperatorTime) -> str:
     return format_shape(shapes[0]) if shapes else ""
 
 
+def _own_name(operator: OperatorTime) -> str:
+    return operator.name.removeprefix(f"{operator.module}/")
+
+
 def _layer(operator: OperatorTime) -> str:
-    is_in_name = operator.name.startswith(f"{operator.module}/")
-    return operator.source or ("" if is_in_name else operator.module or "")
+    """Unless its name says so."""
+    return operator.source or (_own_name(operator) == operator.name and operator.module) or ""
 
 
 def _details(operator: OperatorTime, name_provider: bool) -> str:

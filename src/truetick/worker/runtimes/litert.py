@@ -58,6 +58,7 @@ class LiteRt(Model):
         shapes = [array.shape for array in arrays]
         self._resize(shapes)
         if self._profiled:
+            self._traced_shapes.add(tuple(shapes))
             outputs = self._interpreter.get_output_details()
             return self._profiled.bind(self._inputs, arrays, outputs)
         interpreter, places = self._interpreter, [tensor["index"] for tensor in self._outputs]
@@ -110,6 +111,7 @@ class LiteRt(Model):
         self._profiled = litert_profiler.ProfiledModel(
             self._folder, self.spec["source"], self.threads(), self._xnnpack
         )
+        self._traced_shapes: set[object] = set()
         self._recording = EventRecording(self._describe_node)
 
     def trace_turn(self, on: bool) -> None:
@@ -157,7 +159,9 @@ class LiteRt(Model):
             "source": outputs[0]["name"] if outputs else None,
             "input_shapes": [tensor["shape"].tolist() for tensor in inputs],
             "output_shapes": [tensor["shape"].tolist() for tensor in outputs],
-            "dtypes": [tensor["dtype"].__name__ for tensor in inputs + outputs],
+            "dtypes": [
+                tensor["dtype"].__name__ for tensor in inputs + outputs if len(self._traced_shapes) == 1
+            ],
         }
 
     def _resize(self, shapes: list[tuple[int, ...]]) -> None:

@@ -45,6 +45,7 @@ class OpenVino(Model):
         self._config = self._configuration()
         #: While it is traced: the runs so far, and the counters after the first turn, which is warm-up.
         self._runs: int | None = None
+        self._traced_inputs = 0
         self._warmup: tuple[int, dict[str, int]] | None = None
 
     def load(self) -> None:
@@ -83,6 +84,7 @@ class OpenVino(Model):
         # An input that the model never reads may have been dropped.
         tensors = {ports[name]: self._ov.Tensor(array) for name, array in inputs.items() if name in ports}
         call = partial(self._request.infer, tensors, share_outputs=True)
+        self._traced_inputs += 1
 
         def counted() -> object:
             self._runs = (self._runs or 0) + 1
@@ -133,7 +135,7 @@ class OpenVino(Model):
 
     def start_trace(self) -> None:
         self._compile({**self._config, "PERF_COUNT": "YES"})
-        self._runs, self._warmup = 0, None
+        self._runs, self._warmup, self._traced_inputs = 0, None, 0
 
     def trace_turn(self, on: bool) -> None:
         if not on and self._runs and self._warmup is None:
@@ -218,6 +220,8 @@ class OpenVino(Model):
 
     def _operators(self) -> list[Message]:
         nodes = {node.get_friendly_name(): node for node in self._compiled.get_runtime_model().get_ops()}
+        # A dynamic model reports the shapes of its last run, which need not be those of the others.
+        is_steady = self._traced_inputs == 1 or not self._model.is_dynamic()
         operators = []
         for row in self._request.get_profiling_info():
             operator = {"name": row.node_name, "type": row.node_type, "kernel": row.exec_type}
@@ -228,7 +232,7 @@ class OpenVino(Model):
                     source=facts.get("originalLayersNames", "").replace(",", ", ") or None,
                     input_shapes=_shapes(node.inputs()),
                     output_shapes=_shapes(node.outputs()),
-                    dtypes=[_dtype(port) for port in (*node.inputs(), *node.outputs())],
+                    dtypes=[_dtype(port) for port in (*node.inputs(), *node.outputs()) if is_steady],
                 )
             operators.append(operator)
         return operators

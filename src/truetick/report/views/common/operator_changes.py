@@ -25,10 +25,10 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     shown, others = _largest(changes, what)
     scale, steps = _scale(change, explanation, shown), [*shown, *others, explanation.remainder]
     rows = [
-        [r.name, _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
+        [_name(r), _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
     ]
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
-    table = Table(headings, rows, "llrrrr", len(shown), optional=["type"])
+    table = Table(headings, rows, "llrrrr", len(shown), optional=["type"]).without_empty_columns()
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
     for row in shown:
         if phrases := _differences(row):
@@ -125,12 +125,17 @@ def _waterfall(
 
 
 def _typed(row: OperatorChange) -> str:
-    return f"{row.name} ({row.type})" if _kind(row) not in ("", row.name) else row.name
+    return f"{row.name} ({row.type})" if _kind(row) not in ("", row.name) else _name(row)
+
+
+def _name(row: OperatorChange) -> str:
+    """A module's own code is not to be taken for the whole module."""
+    return f"{row.name} ({row.type})" if row.name == row.module else row.name
 
 
 def _kind(row: OperatorChange) -> str:
-    """Its type, unless its name is its module and its type."""
-    return "" if row.name == f"{row.module}/{row.type}" else row.type
+    """Its type, unless its name has that after its module."""
+    return "" if row.name in (row.module, f"{row.module}/{row.type}") else row.type
 
 
 def _share(row: OperatorChange, total: OperatorChange) -> Cell:

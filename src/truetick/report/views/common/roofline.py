@@ -33,12 +33,12 @@ def _ranking(summary: Breakdown, roofline: Roofline, scale: Scale) -> Iterator[B
     shown = ranked[:1] + [g for g in ranked[1:_MOST_ROWS] if summary.share(_headroom(g)) >= _NEGLIGIBLE]
     if not shown:
         return
-    rows = [[g[0].type, scale.cell(_time(g)), *_rating(g), scale.cell(_headroom(g))] for g in shown]
+    rows = [[g[0].type, scale.cell(_headroom(g)), scale.cell(_time(g)), *_rating(g)] for g in shown]
     marks = [Bar(0, _headroom(group) / (_headroom(shown[0]) or 1), "time") for group in shown]
-    headings = ["type", scale.name, *_RATING, f"{scale.name} to win"]
+    headings = ["type", f"{scale.name} to win", f"{scale.name} now", *_RATING]
     title = "Where the most time could be won"
     yield GAP
-    yield Table(headings, rows, "lrlrrr", title=title, marks=marks, optional=["rate"])
+    yield Table(headings, rows, "lrrlrr", title=title, marks=marks, optional=["rate"])
     yield Paragraph(_answer(shown[0], summary, scale), indented=True)
     yield from notes([" ".join(_basis(summary, roofline))])
 
