@@ -47,7 +47,7 @@ def test_operators_know_their_module_and_modules_are_no_work():
     assert {(row.name, row.module, row.time) for row in summary.operators} == {
         ("aten::tanh", None, 10_000),
         *(
-            (f"layer.{n}.{part}/{operator}", f"layer.{n}.{part}", 100_000)
+            (operator, f"layer.{n}.{part}", 100_000)
             for n in (0, 1)
             for part, operator in (("attention", "aten::bmm"), ("output", "aten::addmm"))
         ),

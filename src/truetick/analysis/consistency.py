@@ -102,9 +102,9 @@ def _in_profile(result: Profile) -> Iterator[str]:
         return
     found = break_down(result.trace)
     yield from _differing("the total time", stated.total, found.total, unit)
-    times = {row.name: row.time for row in found.operators}
+    times = {row.label: row.time for row in found.operators}
     for row in stated.operators:
-        yield from _differing(f"the time of {row.name}", row.time, times.get(row.name), unit)
+        yield from _differing(f"the time of {row.label}", row.time, times.get(row.label), unit)
 
 
 def _in_verdict(change: Change) -> Iterator[str]:

@@ -51,6 +51,13 @@ class OperatorChange(Struct, kw_only=True):
     #: The path of the PyTorch module that it ran in.
     module: str | None = None
 
+    @property
+    def label(self) -> str:
+        """What reports call it. A row with its module's name is that module's own code."""
+        if not self.module:
+            return self.name
+        return f"{self.module}/{self.type if self.name == self.module else self.name}"
+
 
 class Explanation(Struct, kw_only=True):
     #: The answer to "why", in a sentence.

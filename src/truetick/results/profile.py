@@ -35,6 +35,11 @@ class OperatorTime(Struct, kw_only=True):
     #: The most that a run could gain if it reached those rates.
     headroom: float | None = None
 
+    @property
+    def label(self) -> str:
+        """What reports call it."""
+        return f"{self.module}/{self.name}" if self.module else self.name
+
 
 class Remainder(Struct, kw_only=True):
     """The part of an operator or delegate call that none of its children covers."""

@@ -47,6 +47,11 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     dtypes: list[str] = []
     work: OperatorWork | None = None
 
+    @property
+    def own_name(self) -> str:
+        """Without the module's path, which `name` has only to be unique."""
+        return self.name.removeprefix(f"{self.module}/") if self.module else self.name
+
 
 class Event(Struct, array_like=True, gc=False):
     """One execution of `Trace.operators[operator]`. Events nest only within a lane: a thread or stream."""

@@ -171,7 +171,7 @@ def _outlook(old: UnpairedSide, new: UnpairedSide, bounded: bool, within: bool, 
 
 def _largest_differences(change: Change) -> str:
     rows = [
-        f"{row.name} {'+' if row.delta > 0 else ''}{format_time(row.delta, change.unit)}"
+        f"{row.label} {'+' if row.delta > 0 else ''}{format_time(row.delta, change.unit)}"
         for row in change.operators[:3]
         if row.delta
     ]

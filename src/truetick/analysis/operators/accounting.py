@@ -43,7 +43,7 @@ def break_down(trace: Trace) -> Breakdown:
 
     operators = [
         OperatorTime(
-            name=operator.name,
+            name=operator.own_name,
             type=operator.type,
             time=mean(account.own[index]),
             calls=per_run[index],

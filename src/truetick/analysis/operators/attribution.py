@@ -92,7 +92,7 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         grew = new.times[:, match.candidate].sum() > old.times[:, match.baseline].sum()
         surplus = len(match.baseline) - len(match.candidate)
         lead = _named_after(leads, surplus, grew)
-        row = change(lead.name, lead.type, match.baseline, match.candidate)
+        row = change(lead.own_name, lead.type, match.baseline, match.candidate)
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]
         row.baseline_nodes, row.candidate_nodes = ([operator.name for operator in side] for side in members)
         row.differences = _differences(members, leads)

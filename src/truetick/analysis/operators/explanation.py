@@ -107,9 +107,7 @@ def _share(rows: Sequence[OperatorChange], total: OperatorChange) -> str:
 def _names(rows: Sequence[OperatorChange]) -> str:
     by_type: dict[str, list[str]] = {}
     for row in rows:
-        by_type.setdefault(row.type, []).append(
-            row.name.removesuffix(f"/{row.type}") if row.module else row.name
-        )
+        by_type.setdefault(row.type, []).append(row.module or row.name)
     return joined(
         [
             kind if names == [kind] else f"{kind} ({first_few(names, _MOST_NAMES)})"
@@ -131,7 +129,7 @@ def kernel_findings(change: Change) -> list[Finding]:
     more = counted(len(changed) - 1, "other operator")
     others = f" The kernel, provider or data type of {more} changed too." if changed[1:] else ""
     message = (
-        f"{row.name} ({row.type}) changed its {what}, which probably explains its new time."
+        f"{row.label} ({row.type}) changed its {what}, which probably explains its new time."
         f"{others} "
         "Check which setting or release made the runtime choose differently."
     )

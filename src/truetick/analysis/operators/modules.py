@@ -38,8 +38,7 @@ def _without_modules(trace: Trace) -> Trace:
         if not operator.wrapper:
             places[index] = indices.setdefault((operator.type, operator.kernel), len(indices))
             if places[index] == len(operators):
-                name = operator.name.removeprefix(f"{operator.module}/")
-                operators.append(replace(operator, name=name, module=None, work=None))
+                operators.append(replace(operator, name=operator.own_name, module=None, work=None))
     runs = [
         replace(
             run, events=[replace(e, operator=places[e.operator]) for e in run.events if e.operator in places]

@@ -32,8 +32,12 @@ class CountedRow(NamedTuple):
 
 
 def counted_rows(summary: Breakdown, trace: Trace) -> list[CountedRow]:
-    works = {operator.name: operator.work for operator in trace.operators}
-    return [CountedRow(row, work) for row in summary.operators if (work := works[row.name]) and row.time > 0]
+    works = {(operator.module, operator.own_name): operator.work for operator in trace.operators}
+    return [
+        CountedRow(row, work)
+        for row in summary.operators
+        if (work := works[row.module, row.name]) and row.time > 0
+    ]
 
 
 def needed_rates(rows: Sequence[CountedRow]) -> tuple[set[str], list[int]]:
@@ -115,7 +119,7 @@ def _doubts(doubtful: Sequence[OperatorTime], summary: Breakdown) -> list[Findin
     if summary.share(sum(row.time for row in doubtful)) < _NOTABLE_SHARE:
         return []
     message = (
-        f"No efficiency is given for {first_few([row.name for row in doubtful], 3)}, which ran over "
+        f"No efficiency is given for {first_few([row.label for row in doubtful], 3)}, which ran over "
         f"{_CREDIBLE:g}x as fast as the best rates measured here. Either the machine was busy during that "
         "measurement, or the kernel does less work than was counted, as Winograd's and sparse kernels do. "
         "Profile again on a quiet machine, which measures the rates again."

@@ -93,7 +93,7 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
         for row, part in rows:
             yield (
                 _fields(change, "workload baseline candidate unit")
-                | _fields(part, "name type delta")
+                | _fields(part, "name type delta module")
                 | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
                 | {"delta_low": part.low, "delta_high": part.high}
             )

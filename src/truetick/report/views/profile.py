@@ -151,7 +151,7 @@ def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, time
     # A column that only repeats the names would take the room that they need.
     typed = any(operator.type not in operator.name for operator in shown)
     entries = [
-        (o.name, o.type if typed else "", o.time, _shape(o), _layer(o), _details(o, name_providers))
+        (o.label, o.type if typed else "", o.time, _shape(o), o.source or "", _details(o, name_providers))
         for o in shown
     ]
     parts = [(f"  {place}", time) for place, time in _idle(summary).items()]
@@ -180,22 +180,22 @@ def _all_operators(result: Profile, unit_name: str) -> Table:
     main = summary.total if scale_for(summary.total, summary.unit)[0] == unit_name else operators[0].time
     scale = Scale(main, summary.unit, digits=4 + (operators[0].time < main / 30))
     details: dict[str, Sequence[Cell | None]] = {
-        "type": ["" if _own_name(o).startswith(o.type) else o.type for o in operators],
+        "type": ["" if o.name.startswith(o.type) else o.type for o in operators],
         "calls": [Number(o.calls, _calls) for o in operators],
         "input": [_shape(o) for o in operators],
         "kernel": [None if o.kernel in (o.name, f"ai.onnx.{o.type}") else o.kernel for o in operators],
         "provider": [o.provider for o in operators],
         "data type": [o.dtype for o in operators],
         "inside": [o.parent for o in operators],
-        "layer": [_layer(o) or None for o in operators],
+        "layer": [o.source for o in operators],
     }
     # A column that is the same throughout tells no row from another.
     details = {name: cells for name, cells in details.items() if len(set(map(str, cells))) > 1}
     if "type" in details:
-        details["type"] = ["" if o.type == _own_name(o) else o.type for o in operators]
+        details["type"] = ["" if o.type == o.name else o.type for o in operators]
     idle = ", ".join(f"{scale.time(time)} {place}" for place, time in _idle(summary).items())
     entries = [
-        *((o.name, o.time, "time") for o in operators),
+        *((o.label, o.time, "time") for o in operators),
         *([(OUTSIDE, summary.unattributed, "idle")] if summary.unattributed else []),
         (whole_name(summary), summary.total + summary.overlap, ""),
     ]
@@ -224,7 +224,7 @@ def _kernels(kernels: list[OperatorTime], summary: Breakdown) -> Table:
     scale = Scale(busy, summary.unit, digits=4)
     shown, rest = kernels[:_MOST_KERNELS], kernels[_MOST_KERNELS:]
     entries = [
-        *((kernel.name, kernel.parent or "", [kernel]) for kernel in shown),
+        *((kernel.label, kernel.parent or "", [kernel]) for kernel in shown),
         *([(counted(len(rest), "other"), "", rest)] if rest else []),
         ("all on the GPU", "", kernels),
     ]
@@ -263,15 +263,6 @@ def _shape(operator: OperatorTime) -> str:
     """PyTorch's addmm lists its bias first, which says less than the matrix after it."""
     shapes = operator.input_shapes[int("addmm" in operator.type) :]
     return format_shape(shapes[0]) if shapes else ""
-
-
-def _own_name(operator: OperatorTime) -> str:
-    return operator.name.removeprefix(f"{operator.module}/")
-
-
-def _layer(operator: OperatorTime) -> str:
-    """Unless its name says so."""
-    return operator.source or (_own_name(operator) == operator.name and operator.module) or ""
 
 
 def _details(operator: OperatorTime, name_provider: bool) -> str:

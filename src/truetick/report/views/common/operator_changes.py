@@ -25,14 +25,14 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     shown, others = _largest(changes, what)
     scale, steps = _scale(change, explanation, shown), [*shown, *others, explanation.remainder]
     rows = [
-        [_name(r), _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
+        [r.label, _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
     ]
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
     table = Table(headings, rows, "llrrrr", len(shown), optional=["type"]).without_empty_columns()
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
     for row in shown:
         if phrases := _differences(row):
-            yield Paragraph(f"{row.name}: {'; '.join(phrases)}", indented=True)
+            yield Paragraph(f"{row.label}: {'; '.join(phrases)}", indented=True)
     if modules := main_modules(explanation.modules):
         caption = "Each module includes its submodules, and its own Python code."
         rows = [[row.name, *_figures(row, scale)] for row in modules]
@@ -48,7 +48,7 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
 def all_operators(change: Change) -> Iterator[Block]:
     if change.explanation and change.operators:
         scale = _scale(change, change.explanation, change.operators)
-        rows = [[row.name, row.type, *_figures(row, scale)] for row in change.operators]
+        rows = [[row.label, row.type, *_figures(row, scale)] for row in change.operators]
         headings = [f"operator ({scale.name})", "type", *_FIGURES]
         table = Table(headings, rows, "llrrrr", searchable=True, paged=True)
         yield Section(f"All operators ({len(rows):,}), before and after", [table], role="appendix")
@@ -125,17 +125,12 @@ def _waterfall(
 
 
 def _typed(row: OperatorChange) -> str:
-    return f"{row.name} ({row.type})" if _kind(row) not in ("", row.name) else _name(row)
-
-
-def _name(row: OperatorChange) -> str:
-    """A module's own code is not to be taken for the whole module."""
-    return f"{row.name} ({row.type})" if row.name == row.module else row.name
+    return f"{row.label} ({row.type})" if _kind(row) not in ("", row.name) else row.label
 
 
 def _kind(row: OperatorChange) -> str:
-    """Its type, unless its name has that after its module."""
-    return "" if row.name in (row.module, f"{row.module}/{row.type}") else row.type
+    """Its type, unless its label has that after its module."""
+    return "" if row.label == f"{row.module}/{row.type}" else row.type
 
 
 def _share(row: OperatorChange, total: OperatorChange) -> Cell:

@@ -75,7 +75,7 @@ def _basis(summary: Breakdown, roofline: Roofline) -> Iterator[str]:
 def _all_counts(operators: list[OperatorTime], scale: Scale) -> Table:
     rows = [
         [
-            o.name,
+            o.label,
             "" if o.type in o.name else o.type,
             scale.cell(o.time),
             Number(o.flops or 0, partial(_amount, "")),
