@@ -28,9 +28,16 @@ def explain(change: Change, baseline: Sequence[Trace], candidate: Sequence[Trace
     """Gives `change` its operators and its explanation."""
     found = attribute(baseline, candidate, change.basis == "mean")
     text, spread = _describe(found, change.verdict)
+    if change.verdict == ("slower" if found.total.delta > 0 else "faster") and is_clear(found.total):
+        text += _by_module(found)
     change.operators = found.operators
     change.explanation = Explanation(
-        text=text, spread=spread, types=found.types, remainder=found.remainder, total=found.total
+        text=text,
+        spread=spread,
+        types=found.types,
+        modules=found.modules,
+        remainder=found.remainder,
+        total=found.total,
     )
 
 
@@ -48,6 +55,8 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
         return f"{_share([attribution.remainder], total).capitalize()} is outside the operators.", False
     if nodes := _culprits(operators, total):
         nodes += [row for row in operators if row not in nodes and _also_moved(row, total)]
+        named_types = list(dict.fromkeys(row.type for row in nodes))[: _MOST_CULPRITS + 1]
+        nodes = [row for row in nodes if row.type in named_types]
         verb = "accounts" if len(nodes) == 1 else "account"
         return f"{_names(nodes)} {verb} for {_share(nodes, total)}.", False
     if not is_clear(total):
@@ -63,6 +72,16 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     if types := _culprits(attribution.types, total):
         text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
     return text, True
+
+
+def _by_module(attribution: Attribution) -> str:
+    """The innermost module that holds most of the change."""
+    total = attribution.total
+    holders = [row for row in attribution.modules if is_clear(row) and row.delta / total.delta >= _ENOUGH]
+    if not holders:
+        return ""
+    innermost = max(holders, key=lambda row: row.name.count("."))
+    return f" By module, {_share([innermost], total)} is in {innermost.name}."
 
 
 def _culprits(rows: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:
@@ -88,7 +107,7 @@ def _share(rows: Sequence[OperatorChange], total: OperatorChange) -> str:
 def _names(rows: Sequence[OperatorChange]) -> str:
     by_type: dict[str, list[str]] = {}
     for row in rows:
-        by_type.setdefault(row.type, []).append(row.name)
+        by_type.setdefault(row.type, []).append(row.module or row.name)
     return joined(
         [
             kind if names == [kind] else f"{kind} ({first_few(names, _MOST_NAMES)})"
@@ -110,7 +129,7 @@ def kernel_findings(change: Change) -> list[Finding]:
     more = counted(len(changed) - 1, "other operator")
     others = f" The kernel, provider or data type of {more} changed too." if changed[1:] else ""
     message = (
-        f"{row.name} ({row.type}) changed its {what}, which probably explains its new time."
+        f"{row.label} ({row.type}) changed its {what}, which probably explains its new time."
         f"{others} "
         "Check which setting or release made the runtime choose differently."
     )

@@ -74,6 +74,7 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
         yield (
             timed("operator", operator.time)
             | _fields(operator, "name type calls kernel provider dtype parent source")
+            | _fields(operator, "module flops bytes bound efficiency headroom")
             | {"inputs": " ".join(map(format_shape, operator.input_shapes))}
         )
     yield timed("unattributed", summary.unattributed)
@@ -99,7 +100,7 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
         for row, part in rows:
             yield (
                 _fields(change, "workload baseline candidate unit")
-                | _fields(part, "name type delta")
+                | _fields(part, "name type delta module")
                 | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
                 | {"delta_low": part.low, "delta_high": part.high}
             )
