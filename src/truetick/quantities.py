@@ -35,6 +35,16 @@ def parse_share(value: object, flag: str) -> float:
     return number
 
 
+def parse_rate(value: object, flag: str) -> float:
+    """Events a second, from such as 200/s or 30/min. A bare number is a second's."""
+    match = _QUANTITY.fullmatch(str(value))
+    unit = match and re.fullmatch(r"(?:[a-z]*/(s|min|m|h))?", match[2])
+    rate = float(match[1]) / _SECONDS_IN[unit[1] or ""] if match and unit else 0
+    if not 1e-3 <= rate <= 1e9:
+        raise UsageError(f"{flag} takes a rate such as 200/s or 30/min, not {value!r}.")
+    return rate
+
+
 def parse_bytes(value: object, flag: str) -> int:
     """A size such as 500MB or 20GiB. It needs its unit: whoever types 20 does not mean bytes."""
     match = _QUANTITY.fullmatch(str(value))
@@ -77,6 +87,11 @@ def format_amount(value: float, unit: str) -> str:
     if unit in ("ns", "ticks"):
         return format_time(value, "ns" if unit == "ns" else "ticks")
     return format_bytes(int(value)) if unit == "bytes" else f"{significant(value)} {unit}".rstrip()
+
+
+def format_rate(rate: float) -> str:
+    text = significant(rate)
+    return f"{text.rstrip('0').rstrip('.') if '.' in text else text}/s"
 
 
 def format_shape(shape: list[int] | tuple[int, ...]) -> str:

@@ -12,7 +12,7 @@ from truetick.plan.batch import merge_measurements, run_all
 from truetick.plan.choices import flatten
 from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.jobs import bench_job
-from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout, refuse_soak_under_load
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import plain_requests, sources_of
 from truetick.plan.verb import verb
@@ -47,6 +47,7 @@ def bench(
     limits = parse_limits(max_time, min_time, runs, threshold, goals=goals, soak=soak)
     requests = plain_requests(sources_of(workloads, cmd), flatten(settings))
     refuse_unmeasurable(goals, requests)
+    refuse_soak_under_load(limits, requests)
     limits = replace(limits, alpha=alpha_for(goals.chances * len(requests)))
     jobs = [job_for(request, parse_timeout(timeout, limits, workloads)) for request in requests]
     combine = merge_measurements if jobs[1:] else lambda results, _: results[0]

@@ -12,7 +12,7 @@ from truetick.plan.batch import merge_comparisons, run_all
 from truetick.plan.choices import flatten
 from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.jobs import compare_jobs
-from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.plan.limits import parse_limits, parse_timeout, refuse_soak_under_load
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import comparison_groups, sources_of
 from truetick.plan.verb import verb
@@ -65,6 +65,7 @@ def compare(
     groups = comparison_groups(sources, common, vary, side)
     patience = parse_timeout(timeout, limits, workloads)
     refuse_unmeasurable(goals, (request for group in groups for request in group))
+    refuse_soak_under_load(limits, (request for group in groups for request in group))
     limits = replace(limits, alpha=alpha_for(goals.chances * sum(len(group) - 1 for group in groups)))
     tasks = []
     for group in groups:

@@ -72,6 +72,8 @@ METRICS = {
         "throughput", "1/s", "higher", notable=None, timed=True, runs=400, is_detail=True,
         summary_field="throughput",
     ),
+    "wait": Metric("mean wait", "ns", threshold=0.1, notable=None, timed=True, is_detail=True, needs="rate"),
+    "service": Metric("mean service time", "ns", notable=None, timed=True, needs="rate"),
     "cpu": Metric(
         "CPU time", "ns", threshold=0.05, notable=(0.25, 0.1 * _MS), timed=True, is_detail=True,
         not_for="firmware", not_with="device before_each pause cold times_from",

@@ -5,8 +5,12 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from truetick.errors import UsageError
+from truetick.quantities import parse_rate
 
 Parser = Callable[[Any, str], Any]
+#: The value of `--rate` that asks for the highest within the budgets.
+HIGHEST_RATE = "max"
+MOST_CLIENTS = 1000
 
 
 def text(value: object, flag: str) -> str:
@@ -21,6 +25,16 @@ def whole_number(value: object, flag: str, least: int = 1) -> int:
 
 def size(value: object, flag: str) -> int:
     return whole_number(value, flag, least=0)
+
+
+def client_count(value: object, flag: str) -> int:
+    if (count := whole_number(value, flag)) > MOST_CLIENTS:
+        raise UsageError(f"{flag} takes at most {MOST_CLIENTS:,}, not {count:,}. For more traffic, use --rate.")
+    return count
+
+
+def arrival_rate(value: object, flag: str) -> float | str:
+    return HIGHEST_RATE if value == HIGHEST_RATE else parse_rate(value, flag)
 
 
 def function_name(value: object, flag: str) -> str:

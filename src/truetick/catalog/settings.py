@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 from truetick.catalog import defaults, parsers
 from truetick.catalog.metrics import LATENCY, METRICS
 from truetick.catalog.targets import TARGET_SYNTAX
-from truetick.quantities import counted, format_time, parse_seconds
+from truetick.quantities import counted, format_rate, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
-Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics"] | None
+Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics", "traffic"] | None
+_NOT_UNDER_LOAD = "device before_each pause cold times_from"
 ROW_KINDS = ("runs", "operators", "benchmarks")
 
 
@@ -36,6 +37,8 @@ class Setting(NamedTuple):
     takes_list: bool = False
     #: Reports, which are for sending, leave out its values.
     secret: bool = False
+    #: The settings that it cannot be combined with.
+    not_with: str = ""
     #: Its field's name, in which `with` is `with_`.
     attribute: str = ""
 
@@ -126,6 +129,19 @@ class SettingFields:
         [], "workload", "LIST", "Pin the workload to these CPU cores, as in 0,2 or 4-7.",
         parse=parsers.core_list, not_for="callable",
         describe=lambda cpus: f"cores {','.join(map(str, cpus))}", takes_list=True,
+    )
+    clients: int | None = setting(
+        None, "traffic", "N",
+        "Keep N requests in flight. With --rate, serve up to N at once: by default 1, or for a coroutine "
+        f"{parsers.MOST_CLIENTS:,}.",
+        parse=parsers.client_count, not_with=_NOT_UNDER_LOAD, describe=lambda count: counted(count, "client"),
+    )
+    rate: float | str | None = setting(
+        None, "traffic", "200/s|max",
+        "Send requests at random at this rate, whatever the backlog, and include their wait in the latency. "
+        "In bench, max finds the highest rate that keeps --budget.",
+        parse=parsers.arrival_rate, not_with=_NOT_UNDER_LOAD,
+        describe=lambda rate: f"arrivals at {format_rate(rate)}",
     )
     flash: str | None = setting(
         None, "board", "'CMD {image}'", "The command that flashes firmware, for --on serial:PORT.",

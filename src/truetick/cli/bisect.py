@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @strict_option
 @options.metrics
 @options.settings
+@options.traffic
 @options.limits("each comparison", defaults.MAX_SECONDS)
 @options.soak
 @options.self_timed

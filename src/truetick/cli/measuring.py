@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help=f"Stop once the median is known to within PERCENT. Default: {defaults.THRESHOLD:.0%}.",
 )
+@options.traffic
 @options.metrics
 @strict_option
 @click.option("--fail-above", multiple=True, hidden=True)  # To say what to use instead.
@@ -41,6 +42,7 @@ def bench(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     Examples:
       truetick bench model.onnx --threads 1 --dim batch_size=8
       truetick bench pipeline.py:run --arg size=512 -o result.json
+      truetick bench model.onnx --rate max --budget p99=20ms
       truetick bench --cmd './infer image.png'
 
     A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. A TIME is written like 250ms, 30s or 2m.
@@ -93,6 +95,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.judging
 @options.metrics
 @options.settings
+@options.traffic
 @options.limits("each workload", defaults.MAX_SECONDS)
 @options.soak
 @options.building

@@ -18,6 +18,7 @@ _SECTIONS: dict[Group, str] = {
     "metrics": "Metrics",
     "runtime": "Runtime and device",
     "workload": "Inputs and run conditions",
+    "traffic": "Load",
     "place": "Environment and target",
     "board": "Environment and target",
     "revision": "Building git revisions",
@@ -99,6 +100,7 @@ metrics = stacked(
     ),
 )
 settings = _groups("runtime", "workload", "place", "board")
+traffic = _groups("traffic")
 recording = _groups("units")
 self_timed = _groups("self-timed")
 building = stacked(

@@ -11,6 +11,7 @@ from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding, wandering_findings
+from truetick.analysis.samples.traffic import is_overloaded, stretches_of, traffic_findings
 from truetick.catalog import defaults
 from truetick.catalog.metrics import LATENCY
 from truetick.errors import Interrupted, WorkloadError
@@ -19,6 +20,7 @@ from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Li
 from truetick.measure.long_run import Age, run_long
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
+from truetick.measure.traffic.stretches import serve_alone
 from truetick.measure.warmup import DeadClock
 from truetick.quantities import counted
 from truetick.results.gate import worst_outcome
@@ -37,8 +39,9 @@ _FEWEST_RUNS_IN_A_PROCESS = 3
 _MOST_SAMPLES_IN_A_PROCESS = 10_000
 
 
-def bench(launcher: Launcher, limits: Limits) -> Measurement:
-    run = _Bench(launcher, limits)
+def bench(launcher: Launcher, limits: Limits, rate: float | None = None) -> Measurement:
+    """`rate` stands for `--rate max`."""
+    run = _Bench(launcher, limits, rate)
     try:
         run.measure()
         if limits.soak:
@@ -57,8 +60,8 @@ def bench(launcher: Launcher, limits: Limits) -> Measurement:
 
 
 class _Bench:
-    def __init__(self, launcher: Launcher, limits: Limits) -> None:
-        self.side = SideState(launcher)
+    def __init__(self, launcher: Launcher, limits: Limits, rate: float | None) -> None:
+        self.side = SideState(launcher, rate)
         self._limits = limits
         self._now = launcher.now
         self._began = launcher.now()
@@ -101,6 +104,7 @@ class _Bench:
         summary.budgets = [self._explained(budget) for budget in self._budgets()] or UNSET
         findings = [
             *budget_findings(summary.budgets or []),
+            *traffic_findings(subject, processes),
             *side.findings,
             *audit_machine(subject, processes),
         ]
@@ -112,7 +116,7 @@ class _Bench:
         if drift := side.drift():
             celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
             findings.append(drift_finding(drift, summary.unit, celsius))
-        else:
+        elif not side.demand:
             findings += wandering_findings(processes, subject.clocks, side.loaded.input_sets)
         if self._soaked:
             loop, summary.long_run = self._soaked
@@ -128,7 +132,7 @@ class _Bench:
     def _explained(self, budget: Budget) -> Budget:
         quantile = metrics_of(self.side.subject)[budget.name].quantile
         needed = fewest_runs(quantile, self._limits.alpha) if quantile else 0
-        if budget.outcome == "undecided":
+        if budget.outcome == "undecided" and not budget.outlook:
             budget.outlook = (
                 f"The {budget.name} needs at least {needed:,} runs, and had {self._samples:,}."
                 if self._samples < needed
@@ -143,12 +147,20 @@ class _Bench:
         with self.side.launch(self._random.getrandbits(32)) as live:
             live.wait()
             live.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
-            self._time(live, runs)
+            (self._serve if self.side.demand else self._time)(live, runs)
             live.read_usage()
         if len(self.side.processes) == 1:
             require_metrics(self._goals.names, self.side.record())
         done = counted(len(self.side.processes), "process")
         report_status(f"{self.side.subject.label}: {done}, {counted(self._samples, 'sample')}")
+
+    def _serve(self, live: LiveProcess, runs: int | None) -> None:
+        limits, demand = self._limits, self.side.demand
+        assert demand
+        for_a_tail = min(2 * self._goals.runs / demand.pace, LONGEST_DEFAULT_SECONDS / 2)
+        most = (limits.max_time or max(DEFAULT_SECONDS, 2 * limits.min_time, for_a_tail)) / (_PROCESSES + 2)
+        serve_alone(live, most, self._process_seconds, runs, self._random.getrandbits(32))
+        self._samples += len(live.record.turns[-1].ends) - live.record.turns[-1].lead_in
 
     def _time(self, live: LiveProcess, runs: int | None) -> None:
         pace, input_sets = self.side.pace, self.side.loaded.input_sets
@@ -187,7 +199,10 @@ class _Bench:
         if self._elapsed() < limits.min_time:
             return False
         # Where the slow runs are asked about, a default budget has room for twice the runs that they take.
-        usual = max(DEFAULT_SECONDS, 2 * self._goals.runs * side.pace.cost)
+        cost = 1 / side.demand.pace if side.demand else side.pace.cost
+        usual = max(DEFAULT_SECONDS, 2 * self._goals.runs * cost)
+        if side.demand and len(timed) >= _FEWEST_PROCESSES and is_overloaded(stretches_of(timed)):
+            return True
         if len(timed) < _PROCESSES:
             return len(timed) >= _FEWEST_PROCESSES and next_ends > (limits.max_time or usual)
         if self._goals.budgets:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 
 from truetick.analysis.metrics.figures import figure, figures, has_single_runs, metrics_of
 from truetick.analysis.metrics.limits import hold_to_budget
+from truetick.analysis.samples.traffic import is_overloaded, stretches_of, traffic_doubt
 from truetick.catalog.metrics import LATENCY, METRICS, Metric
 from truetick.errors import UsageError
 from truetick.results.comparison import Side
 from truetick.results.metrics import Budget
+
+_GROW_WITH_A_BACKLOG = (LATENCY, "mean", "p90", "p99", "wait", "ttft")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,14 @@ class Goals:
     def held_to_budgets(self, side: Side, alpha: float) -> list[Budget]:
         found = ((figure(name, side, alpha), bound) for name, bound in self.budgets.items())
         metrics = metrics_of(side.subject)
-        return [hold_to_budget(each, metrics[each.name], bound, alpha) for each, bound in found if each]
+        budgets = [hold_to_budget(each, metrics[each.name], bound, alpha) for each, bound in found if each]
+        if doubt := traffic_doubt(side.processes):
+            for budget in (each for each in budgets if each.name in _GROW_WITH_A_BACKLOG):
+                if is_overloaded(stretches_of(side.processes)):
+                    budget.outcome, budget.high, budget.outlook = "regressed", None, doubt
+                elif budget.outcome != "regressed":
+                    budget.outcome, budget.high, budget.outlook = "undecided", None, doubt
+        return budgets
 
     @property
     def _known(self) -> list[Metric]:

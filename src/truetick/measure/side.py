@@ -6,12 +6,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from statistics import fmean
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from truetick.analysis.compare.logs import Log
 from truetick.analysis.metrics.figures import is_constant
 from truetick.analysis.samples.steadiness import Drift, find_drift
+from truetick.catalog.parsers import HIGHEST_RATE, MOST_CLIENTS
+from truetick.errors import UsageError
 from truetick.importers.live import import_trace
+from truetick.measure.traffic.demand import Demand
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
 from truetick.results.comparison import Side
 from truetick.results.document import Finding
@@ -19,11 +22,12 @@ from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
-from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
+from truetick.targets.interfaces import Launcher, Loaded, Runner, Stretch, Turn
 
 #: Waking up costs a run longer than this nothing worth a whole untimed run.
 NO_LEAD_IN_SECONDS = 0.02
 _LEAD_IN_SECONDS = 0.001
+_FIRST_STRETCH_SECONDS, _MOST_FIRST_STRETCHES = 0.1, 6
 
 
 class SideState:
@@ -31,8 +35,12 @@ class SideState:
     pace: Pace
     loaded: Loaded
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, rate: float | None = None) -> None:
+        """`rate` stands for `--rate max`. An infinite one leaves no pause between requests."""
         self.launcher = launcher
+        self._rate = rate
+        #: The load that it is timed under.
+        self.demand: Demand | None = None
         self.processes: list[Process] = []
         self.traces: list[Trace] = []
         #: Its next process gives its outputs on every input, which takes `output_seconds` beyond the first.
@@ -73,6 +81,18 @@ class SideState:
         scores = [score for process in self.processes if (score := process.get("score")) is not None]
         return self.wants_outputs or (bool(self.launcher.on_host.score) and not is_constant(scores))
 
+    def settle_demand(self) -> None:
+        """Once its first process has been described and warmed up."""
+        settings, rate = self.subject.settings, self._rate or self.subject.settings.rate
+        if isinstance(rate, str):
+            raise UsageError(f"--rate {HIGHEST_RATE} works only in bench. Give a rate such as 200/s.")
+        if not (rate or settings.clients):
+            return
+        clients = settings.clients or (MOST_CLIENTS if self.loaded.is_async else 1)
+        rate = None if rate == math.inf else rate
+        self.subject.settings = structs.replace(settings, rate=rate)
+        self.demand = Demand(rate, clients, min(rate or math.inf, 1 / self.pace.cost))
+
     def lead_in(self) -> int:
         pace = self.pace
         return (
@@ -82,6 +102,8 @@ class SideState:
         )
 
     def drift(self) -> Drift | None:
+        if self.demand:
+            return None  # A queue's latency wanders by itself.
         return find_drift(self.processes, self.subject.clocks, self.loaded.input_sets)
 
     def record(self) -> Side:
@@ -126,8 +148,31 @@ class LiveProcess:
             side.subject = runner.describe()
             side.subject.items = side.launcher.on_host.items or UNSET
             side.pace = learn_pace(runner, side.loaded, first_run, process.warmup, side.launcher, deadline)
+            side.settle_demand()
         else:
             repeat_warmup(runner, side.pace, process.warmup)
+        if side.demand:
+            self._warm_up_clients(side.demand, is_first)
+
+    def _warm_up_clients(self, demand: Demand, is_first: bool) -> None:
+        """Gives each client a first run. In the first process it also learns what the side gets through."""
+        if demand.clients > 1 and not self.side.loaded.is_async:
+            all_at_once = Stretch(demand.clients, demand.clients, demand.clients)
+            seconds = all_at_once.total * self.side.pace.cost
+            self.record.warmup.append(self.runner.serve(replace(all_at_once, seconds=seconds)))
+        for seed in range(_MOST_FIRST_STRETCHES if is_first else 0):
+            requests = demand.requests_in(_FIRST_STRETCH_SECONDS)
+            if requests / demand.pace > 10 * _FIRST_STRETCH_SECONDS and demand.rate:
+                return  # Arrivals this rare, or work this slow, leave no time for a trial.
+            self.record.warmup.append(self.runner.serve(demand.stretch(requests, seed)))
+            demand.learn(self.record.warmup[-1])
+            if demand.requests_in(_FIRST_STRETCH_SECONDS) < 1.2 * requests:
+                return
+
+    def serve(self, stretch: Stretch) -> None:
+        assert self.side.demand
+        self.record.turns.append(self.runner.serve(stretch))
+        self.side.demand.learn(self.record.turns[-1])
 
     def take(self, turn: Turn) -> None:
         if self._tracing:

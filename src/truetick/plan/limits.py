@@ -11,6 +11,7 @@ from truetick.errors import UsageError
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.quantities import parse_seconds, parse_share
+from truetick.workloads.request import Request
 
 
 def parse_limits(
@@ -63,6 +64,14 @@ def parse_timeout(timeout: Any, limits: Limits, workloads: Iterable[object] = ()
             )
         return positive_seconds(timeout, "--timeout")
     return defaults.timeout_for(limits.max_time)
+
+
+def refuse_soak_under_load(limits: Limits, requests: Iterable[Request]) -> None:
+    if limits.soak and any(request.settings.clients or request.settings.rate for request in requests):
+        raise UsageError(
+            "--soak runs a plain loop, so it cannot be combined with --clients or --rate. Measure the two "
+            "apart, or keep up the load for longer with bench --min-time."
+        )
 
 
 def positive_seconds(value: Any, flag: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from truetick.quantities import Unit
 from truetick.report.blocks import Block
@@ -55,11 +56,31 @@ class OverRevisions:
     caption: str
 
 
+class Mark(NamedTuple):
+    x: float
+    y: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    #: What each axis shows.
+    x: str
+    y: str
+    #: One or two, by their names.
+    series: Mapping[str, Sequence[Mark]]
+    joined: bool = False
+    #: A line across it, with its name.
+    limit: tuple[str, float] | None = None
+    caption: str = ""
+
+
 @dataclass(frozen=True)
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | Plot]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """How long a workload takes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.catalog.metrics import METRICS
 from truetick.quantities import Unit
 from truetick.results.device import DeviceTimes
 from truetick.results.document import Document
+from truetick.results.gate import GateOutcome
 from truetick.results.method import LongRun
 from truetick.results.metrics import Budget, MetricValue
 from truetick.results.readings import Process
@@ -23,6 +24,63 @@ else:
 class Mode(Struct):
     median: float
     share: float
+
+
+class Spread(Struct, kw_only=True):
+    """Of one part of the requests' latency, in ns."""
+
+    mean: float
+    min: float
+    median: float
+    p90: float
+    p99: float
+    max: float
+
+
+class RatePoint(Struct, kw_only=True):
+    """A rate that the search for the highest one tried."""
+
+    rate: float
+    reached: float
+    overloaded: bool
+    #: The worst of the budgets'.
+    outcome: GateOutcome
+    requests: int
+    median: float
+    p99: float
+    budgets: list[Budget]
+
+
+class Capacity(Struct, kw_only=True):
+    """The highest rate that keeps the budgets, in requests a second."""
+
+    #: None where no rate seemed to.
+    rate: float | None
+    #: The highest that was shown to keep them, and the lowest that was shown to break one.
+    low: float | None
+    high: float | None
+    #: What it serves with no pause between requests.
+    saturated: float
+    #: Lowest rate first.
+    points: Annotated[list[RatePoint], Meta(min_length=1)]
+
+
+class Traffic(Struct, kw_only=True):
+    """The load that a workload was under. Rates are requests a second."""
+
+    rate: float | None
+    clients: int
+    reached: float
+    overloaded: bool
+    #: With a rate, the share of the clients' time that the arrivals ask for.
+    utilisation: float | None
+    #: A request's latency is the sum of these two.
+    wait: Spread
+    service: Spread
+    #: How late requests were sent. With a rate, it is part of the wait.
+    lateness: Spread
+    #: With --rate max.
+    capacity: Capacity | None = None
 
 
 class Latency(Struct, kw_only=True):
@@ -42,7 +100,7 @@ class Latency(Struct, kw_only=True):
     #: None where a file gives only a summary.
     p90: float | None
     p99: float | None
-    #: Runs per second, back to back.
+    #: Runs per second: back to back, or as reached under load.
     throughput: float | None = None
     #: Runs in each sample.
     batch: int = 1
@@ -58,6 +116,8 @@ class Latency(Struct, kw_only=True):
     device: DeviceTimes | None = None
     metrics: list[MetricValue] | UnsetType = UNSET
     budgets: list[Budget] | UnsetType = UNSET
+    #: With --clients or --rate.
+    traffic: Traffic | UnsetType = UNSET
     #: With --soak.
     long_run: LongRun | UnsetType = UNSET
 

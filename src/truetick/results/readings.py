@@ -21,6 +21,21 @@ class Correction(Struct, frozen=True):
     reason: str
 
 
+class Served(Struct, kw_only=True):
+    """How a stretch under load went. Its series starts each reading at the request's arrival."""
+
+    #: Arrivals a second. With None, each client sent a request as soon as its last had ended.
+    rate: Annotated[float, Meta(gt=0)] | None
+    clients: Positive
+    #: For each request, the ns until it was served, and those among them by which it was sent late.
+    waits: list[int]
+    late: list[int]
+    #: The time in which as many requests ended as are counted.
+    span_ns: int
+    #: The time for which the workload had a core or waited for one, over all threads.
+    wanted_ns: int = 0
+
+
 class Series(Struct, kw_only=True, omit_defaults=True):
     """The readings of one uninterrupted turn."""
 
@@ -44,11 +59,15 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     corrections: list[Correction] = []
     #: With --device.
     device: DeviceReadings | None = None
+    #: With --clients or --rate.
+    served: Served | None = None
 
     def __post_init__(self) -> None:
         count = len(self.ends)
         if len(self.starts) != count or (self.wraps is not None and len(self.wraps) != count):
             raise ValueError("a series has lists of unequal length")
+        if self.served and not self.lead_in < count == len(self.served.waits) == len(self.served.late):
+            raise ValueError("a stretch has no requests, or lists of unequal length")
         if any(correction.index >= count for correction in self.corrections):
             raise ValueError("a correction names a reading that is not there")
 

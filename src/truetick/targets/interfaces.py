@@ -10,7 +10,7 @@ from typing import Literal
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.metrics import RecordedMetric
-from truetick.results.readings import MachineCounters, Series
+from truetick.results.readings import MachineCounters, Series, Served
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Outputs
@@ -25,6 +25,47 @@ class Turn:
     lead_in: int = 0
     #: Where to begin in a folder of inputs.
     first_input: int = 0
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Requests from an empty queue to an empty queue. Those of the lead-in and the lead-out do not count."""
+
+    requests: int
+    #: The most that are served at once.
+    clients: int
+    lead_in: int = 1
+    lead_out: int = 0
+    first_input: int = 0
+    #: With these, requests arrive at set ns from the start. Otherwise each does when a client is free.
+    rate: float | None = None
+    arrivals: list[int] | None = None
+    #: About how long it will take, which a timeout must allow for.
+    seconds: float = 0
+
+    @property
+    def total(self) -> int:
+        return self.lead_in + self.requests + self.lead_out
+
+    def series(
+        self, clock: str, arrived: list[int], begun: list[int], ended: list[int], late: list[int], wanted_ns: int = 0
+    ) -> Series:
+        """From the readings of all its requests, in ns."""
+        first, last, ends = self.lead_in, self.lead_in + self.requests, sorted(ended)
+        waits = [start - arrival for arrival, start in zip(arrived[:last], begun, strict=False)]
+        served = Served(
+            rate=self.rate,
+            clients=self.clients,
+            waits=waits,
+            late=late[:last],
+            span_ns=ends[last - 1] - ends[first - 1],
+            wanted_ns=wanted_ns * last // self.total,
+        )
+        parts = {"wait": sum(waits[first:]), "service": sum(ended[first:last]) - sum(begun[first:last])}
+        totals = {name: (float(total), self.requests) for name, total in parts.items() if self.rate}
+        return Series(
+            clock=clock, starts=arrived[:last], ends=ended[:last], lead_in=first, totals=totals, served=served
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +89,8 @@ class Loaded:
     input_names: tuple[str, ...] = ()
     #: False where every run or turn is a new process.
     can_age: bool = True
+    #: Its requests are tasks on an event loop, so any number can be in flight.
+    is_async: bool = False
 
     @property
     def input_sets(self) -> int:
@@ -117,6 +160,10 @@ class Runner(ABC):
 
     def begin(self, turn: Turn) -> None:  # noqa: B027
         """Start on `turn` without waiting. The next call is `time`, with the same turn."""
+
+    def serve(self, stretch: Stretch) -> Series:
+        """Called only on a target that takes --clients and --rate."""
+        raise NotImplementedError
 
     def outputs(self, input_set: int = 0) -> Outputs:
         """Those of the first run, or of an untimed run that is made now on another set of inputs."""

@@ -1,5 +1,6 @@
 """A device with seeded noise and virtual time, where the truth is known and nothing waits."""
 
+import heapq
 import math
 import random
 from dataclasses import dataclass, field
@@ -8,10 +9,10 @@ from typing import Literal
 from truetick.errors import WorkloadError
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.readings import Series
-from truetick.results.subject import Subject, Workload
+from truetick.results.subject import Settings, Subject, Workload
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.results.values import Outputs
-from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn, Usage
+from truetick.targets.interfaces import Launcher, Loaded, Runner, Stretch, Turn, Usage
 
 _ROUND_TRIP_SECONDS = 1e-4
 _TIME_SLICE_NS = 4_000_000
@@ -77,6 +78,11 @@ class Work:
     #: How many times as long it computes while the other side shares its caches.
     crowding: float = 1.0
     startup_seconds: float = 0.15
+    #: Run times are exponentially distributed, as queueing theory likes them.
+    memoryless: bool = False
+    #: Such as the load that it is under.
+    settings: Settings = field(default_factory=Settings)
+    precision: str | None = None
     outputs: Outputs = field(default_factory=Outputs)
     #: By name, in place of `outputs` where there are several inputs.
     outputs_by_input: dict[str, Outputs] = field(default_factory=dict)
@@ -232,9 +238,24 @@ class _SimulatedRunner(Runner):
             idle_ns=sum(sleeps[turn.lead_in :]) if device.has_cores else None,
         )
 
+    def serve(self, stretch: Stretch) -> Series:
+        """A first-come, first-served queue whose clients do not slow each other. It needs a clock in ns."""
+        device = self._device
+        origin = device.ticks()
+        free, begun, ended = [origin] * stretch.clients, [], []
+        for offset in stretch.arrivals or [0] * stretch.total:
+            begun.append(max(free[0], origin + offset))
+            device.advance(max(0, begun[-1] / NS_PER_SECOND - device.seconds))
+            ended.append(begun[-1] + round(self._next_run()))
+            heapq.heapreplace(free, ended[-1])
+        device.advance(max(0, max(free) / NS_PER_SECOND - device.seconds))
+        arrived = [origin + offset for offset in stretch.arrivals] if stretch.arrivals else begun
+        return stretch.series(device.clock.name, arrived, begun, ended, [0] * stretch.total)
+
     def describe(self) -> Subject:
         workload = Workload(kind=self._work.kind, name="simulated")
         subject = Subject(workload=workload, label=self._label, clocks=[self._device.clock])
+        subject.settings, subject.precision = self._work.settings, self._work.precision
         subject.environment.machine.cpus = [0, 1] if self._device.has_cores else []
         return subject
 
@@ -277,6 +298,8 @@ class _SimulatedRunner(Runner):
         work = self._work
         self._runs_done += 1
         ns = self._duration * self._bias * self._device.slowness()
+        if work.memoryless:
+            ns *= self._device.random.expovariate(1)
         if self._runs_done <= work.cold_runs:
             ns *= work.cold_factor
         if self._runs_done > work.young_runs:

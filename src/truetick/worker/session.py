@@ -20,6 +20,7 @@ from .system import system
 
 if TYPE_CHECKING:
     from .device.runs import DeviceRuns
+    from .traffic import Clients
 
 
 class Session:
@@ -40,6 +41,7 @@ class Session:
         self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
         self._device: DeviceRuns | None = None
+        self._clients: Clients | None = None
 
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
         verb = message["verb"]
@@ -94,6 +96,7 @@ class Session:
             "clock_step": clock_step(),
             # Runs that are queued back to back overlap, which is throughput and not latency.
             "can_batch": not (self._preparations or self._device),
+            "is_async": self._runtime.event_loop() is not None,
         }, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -174,6 +177,14 @@ class Session:
             exact=not self._preparations,
         )
 
+    def serve(self, stretch: Message, _: list[bytes]) -> Reply:
+        from .traffic import Clients
+
+        if not self._clients or self._clients.count != stretch["clients"]:
+            self._clients = Clients(self._runtime, self._input_sets, stretch["clients"])
+        recorder.take()
+        return {**self._clients.serve(stretch), "totals": recorder.take()}, []
+
     def outputs(self, message: Message, _: list[bytes]) -> Reply:
         """Those of the first run, or of a run that is made now on another input."""
         if not message.get("input"):
@@ -216,7 +227,7 @@ class Session:
             return {"times": time_probe(call) if call else []}, []
 
     def start_trace(self, _: Message, __: list[bytes]) -> Reply:
-        self._calls = []  # They hold the model, which the runtime may now load again.
+        self._calls, self._clients = [], None  # They hold the model, which the runtime may now load again.
         self._runtime.start_trace()
         self._traced_runs = []
         return {}, []

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from truetick.catalog.runtimes import FORMATS, RUNTIMES
-from truetick.catalog.settings import given
+from truetick.catalog.settings import SETTINGS, given
 from truetick.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
@@ -148,7 +148,10 @@ def _existing_file(name: str, directory: Path | None) -> Path:
 
 
 def _refuse_idle_settings(workload: Workload, settings: Settings) -> None:
-    for setting, _ in given(settings):
+    chosen = [setting for setting, _ in given(settings)]
+    for setting in chosen:
+        for other in (SETTINGS[name] for name in setting.not_with.split() if SETTINGS[name] in chosen):
+            raise UsageError(f"{setting.flag} cannot be combined with {other.flag}. Remove one of them.")
         if workload.kind in setting.not_for.split():
             advice = (
                 "A callable runs in the caller's process. Give it as 'file.py:function' to run it in a "

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from truetick.analysis.intervals import ALPHA, FEWEST_PAIRS, mean_and_spread, sequential_half_width
 from truetick.analysis.metrics.percentiles import percentile_ends
 from truetick.analysis.samples.latency import interval_over_processes, median_interval
+from truetick.analysis.samples.traffic import reached_rate, stretches_of
 from truetick.catalog.metrics import LATENCY, METRICS, Metric
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.comparison import Side
@@ -18,7 +19,12 @@ from truetick.results.readings import Process, pooled_samples, samples
 from truetick.results.subject import Subject
 
 #: Those that are statistics of the samples themselves, with the percentiles.
-OF_SAMPLES = (LATENCY, "mean", "throughput")
+_OF_SAMPLES = (LATENCY, "mean", "throughput")
+
+
+def comes_from_samples(name: str, side: Side) -> bool:
+    """Under load, requests overlap or leave gaps, so their latency says nothing of the throughput."""
+    return name in _OF_SAMPLES and not (name == "throughput" and stretches_of(side.processes))
 
 
 def metrics_of(subject: Subject) -> dict[str, Metric]:
@@ -45,7 +51,7 @@ def figure(name: str, side: Side, alpha: float = ALPHA) -> MetricValue | None:
     metric = metrics_of(side.subject).get(name)
     if metric is None or not side.subject.clocks:
         return None
-    is_of_samples = name in OF_SAMPLES or metric.quantile
+    is_of_samples = comes_from_samples(name, side) or metric.quantile
     found = _of_samples(name, metric, side, alpha) if is_of_samples else _of_values(name, metric, side, alpha)
     if found is None:
         return None
@@ -142,6 +148,9 @@ def _of_values(name: str, metric: Metric, side: Side, alpha: float) -> _Figure |
 def _value(name: str, process: Process, subject: Subject) -> float | None:
     if name == "first-run":
         return next(iter(samples(process.first_run, subject.clocks)), None) if process.first_run else None
+    if name == "throughput":
+        stretches = stretches_of([process])
+        return (subject.items or 1) * reached_rate(stretches) if stretches else None
     totals = [turn.totals[name] for turn in process.turns if name in turn.totals]
     if totals:
         return math.fsum(total for total, _ in totals) / sum(count for _, count in totals)

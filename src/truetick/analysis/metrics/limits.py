@@ -90,5 +90,7 @@ def budget_findings(budgets: Sequence[Budget]) -> list[Finding]:
             f"The {budget.label} is {value}, which breaks its budget of {limit}. Improve the workload, or "
             "change the budget."
         )
+        if budget.outlook:
+            message = f"The {budget.label} breaks its budget of {limit}. {budget.outlook}"
         findings.append(Finding("over-budget", "error", message))
     return findings

@@ -21,7 +21,7 @@ from truetick.analysis.compare.verdict import (
 )
 from truetick.analysis.intervals import WIDEST, Interval, mean_and_spread, sequential_half_width
 from truetick.analysis.metrics.figures import (
-    OF_SAMPLES,
+    comes_from_samples,
     figure,
     has_single_runs,
     is_constant,
@@ -138,7 +138,9 @@ def shift_of(
     if metric.quantile:
         are_single = has_single_runs(sides.baseline) and has_single_runs(sides.candidate)
         return _of_percentile(blank, metric.quantile, pairs, alpha) if are_single else None
-    return _of_samples(blank, sides, pairs, alpha) if name in OF_SAMPLES else _of_values(blank, sides, alpha)
+    if comes_from_samples(name, sides.candidate):
+        return _of_samples(blank, sides, pairs, alpha)
+    return _of_values(blank, sides, alpha)
 
 
 def saved_changes(change: Change, sides: Sides) -> list[MetricChange]:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import UNSET
 
 from truetick.analysis.intervals import ALPHA, Interval, mean_and_spread, sequential_half_width
 from truetick.analysis.samples.device import summarise_device
+from truetick.analysis.samples.traffic import summarise_traffic
 from truetick.results.clock import NS_PER_SECOND, Clock
 from truetick.results.measurement import Latency, Mode
 from truetick.results.readings import Process, clock_named, pooled_samples, timed_samples
@@ -32,6 +34,8 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
     # Device time alone leaves out the launching, which back-to-back runs would pay.
     held = turns[0].device and turns[0].device.held
     loads = [p.load_ns for p in processes if p.load_ns is not None and not p.forked]
+    traffic = summarise_traffic(processes)
+    back_to_back = NS_PER_SECOND / mean if unit == "ns" and mean > 0 and not held else None
     return Latency(
         unit=unit,
         count=values.size,
@@ -43,7 +47,7 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
         high=max(middle, math.exp(interval.high)) if interval.bounded else None,
         p90=p90,
         p99=p99,
-        throughput=NS_PER_SECOND / mean if unit == "ns" and mean > 0 and not held else None,
+        throughput=traffic.reached if traffic else back_to_back,
         batch=max(turn.batch for turn in turns),
         processes=max(1, sum(1 for process in processes if process.first_run and process.turns)),
         first_run=float(np.median(first_runs)) if first_runs else None,
@@ -51,6 +55,7 @@ def summarise_latency(processes: Sequence[Process], clocks: list[Clock]) -> Late
         peak_memory=max(filter(None, (process.peak_memory for process in processes)), default=None),
         modes=two_modes(values),
         device=summarise_device(turns),
+        traffic=traffic or UNSET,
     )
 
 

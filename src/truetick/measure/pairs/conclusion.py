@@ -11,6 +11,7 @@ from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.steadiness import drift_finding
+from truetick.analysis.samples.traffic import traffic_findings
 from truetick.measure.pairs.pairing import Pairing
 from truetick.quantities import format_percent
 from truetick.results.comparison import Change, Comparison, ComparisonSummary
@@ -105,7 +106,7 @@ def _side_findings(pairing: Pairing, change: Change) -> list[Finding]:
     by_code: dict[str, Finding] = {}
     audits = [audit_machine(side.subject, side.processes) for side in pairing.states]
     for side, audit in zip(pairing.states, audits, strict=True):
-        findings |= side.findings
+        findings |= dict.fromkeys(traffic_findings(side.subject, side.processes)) | side.findings
         by_code |= {finding.code: finding for finding in audit}
         # A drift of the machine is shared by both sides, and cancels.
         drift = side.drift()

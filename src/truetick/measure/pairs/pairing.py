@@ -18,6 +18,7 @@ from truetick.analysis.compare.verdict import (
     spread_of,
     summarise_pair,
 )
+from truetick.analysis.samples.traffic import traffic_doubt
 from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, TargetError, UsageError, WorkloadError
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
@@ -29,6 +30,7 @@ from truetick.measure.pairs.package_watch import PackageWatch
 from truetick.measure.pairs.pair_timer import USUAL_PAIRS, PairTimer
 from truetick.measure.pairs.self_check import SharingCheck, suits_running_together, why_unsafe
 from truetick.measure.side import LiveProcess, SideState
+from truetick.measure.traffic.stretches import take_stretches
 from truetick.measure.turns import match_batches, round_seconds, share_a_core
 from truetick.measure.warmup import DeadClock
 from truetick.results.comparison import Sides
@@ -109,8 +111,17 @@ class Pairing:
 
     @property
     def lacks_long_run(self) -> bool:
-        can_age = any(side.loaded.can_age for side in self.states) or bool(self.limits.soak)
-        return can_age and not self.ageing.is_done and not self.packages.doubt()
+        can_age = self._can_age or bool(self.limits.soak)
+        return can_age and not self.is_under_load and not self.ageing.is_done and not self.packages.doubt()
+
+    @property
+    def is_under_load(self) -> bool:
+        return any(side.demand for side in self.states)
+
+    @property
+    def _can_age(self) -> bool:
+        """A long run is a plain loop, which says nothing of latency under load."""
+        return any(side.loaded.can_age for side in self.states) and not self.is_under_load
 
     @property
     def doubts_any_verdict(self) -> bool:
@@ -128,8 +139,8 @@ class Pairing:
 
     def doubt(self) -> str | None:
         """Why `same`, `faster` or a pass cannot be said, whatever the interval."""
-        can_age = any(side.loaded.can_age for side in self.states)
-        return self.packages.doubt() or (self.ageing.doubt() if can_age else None)
+        doubt = self.packages.doubt() or traffic_doubt(self.states[1].processes)
+        return doubt or (self.ageing.doubt() if self._can_age else None)
 
     def spending(self) -> Spending:
         limits, rounds = self.limits, FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
@@ -176,7 +187,7 @@ class Pairing:
     def _try_pair(self, deadline: float, runs: int | None, long_run: bool) -> bool:
         start, seed = self._now(), self._random.getrandbits(32)
         sides = self._random.sample(self.states, 2)
-        self._once = 0
+        self._once, self._seed = 0, seed
         self._timer.begin_pair()
         try:
             if self.method.schedule == "alone":
@@ -238,6 +249,8 @@ class Pairing:
         self._once += once
         self._lengths.startups.append(self._now() - began - once)
         self._refuse_daemons(running)
+        if self.is_under_load:
+            return
         if self.method.aged:
             self.aged |= zip((live.side for live in running), self._timer.age(running), strict=True)
         if self._may_pin and len(running) == 2:
@@ -254,6 +267,9 @@ class Pairing:
     def _measure(
         self, running: Sequence[LiveProcess], deadline: float, runs: int | None, long_run: bool
     ) -> None:
+        if self.is_under_load:
+            self._measure_under_load(running, deadline, runs)
+            return
         if self.limits.glance:
             self._timer.glance(running)
             return
@@ -277,6 +293,21 @@ class Pairing:
             self.packages.ask(live, again=long_run)
         self._traceable = self._traceable and all(live.runner.can_trace for live in running)
         if self._traceable:
+            self._trace(running, deadline)
+
+    def _measure_under_load(self, running: Sequence[LiveProcess], deadline: float, runs: int | None) -> None:
+        limits, began = self.limits, self._now()
+        seconds = (limits.max_time or DEFAULT_SECONDS) / (USUAL_PAIRS + 2)
+        seconds = min(seconds, deadline + self._once - began)
+        take_stretches(running, seconds / 2, runs, self._seed, self._random)
+        self._lengths.timed.append(self._now() - began)
+        for live in running:
+            live.read_usage()
+            self.packages.ask(live, again=False)
+        # Operators are profiled one run at a time, which cannot explain what a different load did.
+        loads = {(side.demand.rate, side.demand.clients) for side in self.states if side.demand}
+        self._traceable &= len(loads) == 1 and all(live.runner.can_trace for live in running)
+        if self._traceable and not limits.glance:
             self._trace(running, deadline)
 
     def _trace(self, running: Sequence[LiveProcess], deadline: float) -> None:

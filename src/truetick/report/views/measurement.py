@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time, joined
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
@@ -12,13 +13,14 @@ from truetick.report.readings import COUNTED, readings_of
 from truetick.report.views.common.metrics import budget_lines, figure_interval
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
+from truetick.report.views.common.traffic import capacity_blocks, part_rows, traffic_headline, traffic_note, under_load
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.metrics import MetricValue
 
 #: They are in the table of times.
-TIMES = ("latency", "mean", "p90", "p99")
+TIMES = ("latency", "mean", "p90", "p99", "wait", "service")
 
 
 def view(result: Measurement) -> Report:
@@ -30,24 +32,32 @@ def view(result: Measurement) -> Report:
 
 def latency_headline(result: Measurement) -> Paragraph:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    if answer := traffic_headline(result):
+        return answer
     for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
         sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"
         return headline(sentence, aside=f"({figure_interval(metric)}).")
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
+    where += under_load(summary.traffic) if summary.traffic else ""
     sentence = f"{subject.label} takes {scale.time(summary.level)}{where}"
     return headline(sentence, aside=f"({summary.basis}; {sure}).")
 
 
 def latency_details(result: Measurement) -> Iterator[Block]:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
-    yield from budget_lines(summary.budgets or ())
+    traffic = summary.traffic
+    if traffic:
+        yield from capacity_blocks(traffic)
+    budgets = budget_lines(summary.budgets or ())
+    yield from (replace(line, role="body") for line in budgets) if traffic and traffic.capacity else budgets
     yield from notes([context_line(subject)])
     yield on_page(lambda: run_charts(result, summary.level, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
-    yield from (GAP, Table(["", *names], [row], "l" + "r" * len(names)), GAP)
+    rows = [row, *(part_rows(traffic, names, scale) if traffic else ())]
+    yield from (GAP, Table(["", *names], rows, "l" + "r" * len(names)), GAP)
     histogram = Distribution([("samples", samples_of(result))], summary.unit, scale=scale)
     yield on_page(list, otherwise=[Charts([histogram])])
     yield from map(Paragraph, [*_device_lines(result), *_costs(summary)])
@@ -59,6 +69,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         yield Paragraph(f"The runs fall into two groups: {modes}.")
+    yield from notes([traffic_note(traffic)] if traffic else [])
     yield from notes([_coverage(result), _percentile_note(summary), *batching_notes(result)])
     yield from notes([*subject.notes, *input_lines(subject)])
     yield on_page(lambda: _device_charts(result))

@@ -19,7 +19,7 @@ from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
-from truetick.targets.interfaces import Loaded, RateProbe, Runner, Turn, Usage
+from truetick.targets.interfaces import Loaded, RateProbe, Runner, Stretch, Turn, Usage
 from truetick.targets.process.device_turns import DeviceTurns
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -92,7 +92,9 @@ class WorkerRunner(Runner):
         self._ask("feed", blobs, sets=headers)
         self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
         can_age = self._job.workload.kind != "command"
-        return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age)
+        return Loaded(
+            self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age, loaded["is_async"]
+        )
 
     def first_run(self, keep_outputs: bool) -> Series:
         self._channel.send({"verb": "first_run", "keep_outputs": keep_outputs})
@@ -127,6 +129,16 @@ class WorkerRunner(Runner):
             totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
         return self._device.complete(series, reply["device"]) if self._device else series
+
+    def serve(self, stretch: Stretch) -> Series:
+        self._channel.send({"verb": "serve", **vars(stretch), "requests": stretch.total})
+        reply, _ = self._receive(extra_seconds=stretch.seconds)
+        wanted = reply["cpu_ns"] + reply["core_wait_ns"]
+        series = stretch.series(_CLOCK, reply["arrived"], reply["begun"], reply["ended"], reply["late"], wanted)
+        totals = {**reply["totals"], "cpu": (reply["cpu_ns"], stretch.total)}
+        series.totals |= {name: (float(total), count) for name, (total, count) in totals.items() if count}
+        self.single_threaded = self.can_overlap = False
+        return series
 
     def describe(self) -> Subject:
         reply, _ = self._ask("describe")

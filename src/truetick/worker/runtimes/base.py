@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,8 @@ class Runtime:
     runs_in_process = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
+    #: Its bound calls can be made from several threads at once.
+    is_thread_safe = False
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
@@ -36,6 +39,22 @@ class Runtime:
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         """A call that does one whole inference on `inputs`, and on a CPU returns when its result is ready."""
+        raise NotImplementedError
+
+    def for_another_client(self) -> Runtime:
+        """One whose calls can run while this one's do. If need be, the model is loaded again."""
+        if self.is_thread_safe:
+            return self
+        twin = copy.copy(self)
+        twin.load()
+        return twin
+
+    def event_loop(self) -> Any:
+        """After `load`: the loop that its work runs on, where that is a coroutine."""
+        return None
+
+    def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        """As `bind`, but the call's result is to be awaited on `event_loop`."""
         raise NotImplementedError
 
     def mode(self) -> AbstractContextManager[object]:

@@ -25,6 +25,8 @@ _modules: dict[str, types.ModuleType] = {}
 class FunctionRuntime(Runtime):
     """`spec["source"]` is `file.py:function`, or in the caller's own process the callable itself."""
 
+    is_thread_safe = True
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         self.has_load_time = not callable(spec["source"])
@@ -44,17 +46,27 @@ class FunctionRuntime(Runtime):
                 raise BadInput(text)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
-        self._keywords = {**self._arguments, **inputs}
-        call = partial(self._function, **self._keywords) if self._keywords else self._function
-        # Merely calling these does none of their work.
-        flags = spans.code_flags(self._function)
-        if flags & (spans.COROUTINE | spans.ASYNC_GENERATOR):
+        # Merely calling a coroutine or a generator does none of its work.
+        if loop := self.event_loop():
+            whole = self.bind_coroutine(inputs)
+            return lambda: loop.run_until_complete(whole())
+        call = self._applied(inputs)
+        return (lambda: list(call())) if spans.code_flags(self._function) & spans.GENERATOR else call
+
+    def event_loop(self) -> Any:
+        if not self._event_loop and spans.code_flags(self._function) & (spans.COROUTINE | spans.ASYNC_GENERATOR):
             import asyncio
 
-            self._event_loop = self._event_loop or asyncio.new_event_loop()
-            whole = call if flags & spans.COROUTINE else lambda: _collect(call())
-            return lambda: self._event_loop.run_until_complete(whole())
-        return (lambda: list(call())) if flags & spans.GENERATOR else call
+            self._event_loop = asyncio.new_event_loop()
+        return self._event_loop
+
+    def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        call = self._applied(inputs)
+        return call if spans.code_flags(self._function) & spans.COROUTINE else lambda: _collect(call())
+
+    def _applied(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        self._keywords = {**self._arguments, **inputs}
+        return partial(self._function, **self._keywords) if self._keywords else self._function
 
     def device_stream(self) -> object | None:
         return getattr(self._function, "device_stream", None)

@@ -21,6 +21,8 @@ _ERRORS_ONLY = 3
 
 
 class OnnxRuntime(Runtime):
+    is_thread_safe = True
+
     @staticmethod
     def preload() -> Any:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import re
@@ -92,6 +93,11 @@ class OpenVino(Model):
 
         return call if self._runs is None else counted
 
+    def for_another_client(self) -> OpenVino:
+        twin = copy.copy(self)
+        twin._request = self._compiled.create_infer_request()
+        return twin
+
     def outputs(self, returned: Any) -> object:
         return {
             port.get_any_name() if port.get_names() else f"output{index}": value
@@ -123,6 +129,12 @@ class OpenVino(Model):
             notes.append(
                 "Profiling works only on OpenVINO's CPU device. For another device, open benchmark_app's "
                 "performance counters with `truetick show`."
+            )
+        streams = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        if (self.spec.get("clients") or 1) > streams:
+            notes.append(
+                f"OpenVINO runs {streams} of the requests at a time, and the service time includes the wait "
+                "for that. To run more, add --option NUM_STREAMS=N."
             )
         if self._model.is_dynamic():
             notes.append(

@@ -24,6 +24,7 @@ class PyTorch(Model):
     name = "PyTorch"
     devices = ("cpu", "cuda", "rocm")
     can_keep_on_device = True
+    is_thread_safe = True
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)

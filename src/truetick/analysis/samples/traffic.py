@@ -1,0 +1,184 @@
+"""What became of requests under load: their wait, the rate that was reached, and what limited it."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from truetick.quantities import counted, format_rate, format_time
+from truetick.results.clock import NS_PER_SECOND
+from truetick.results.document import Finding
+from truetick.results.measurement import Spread, Traffic
+from truetick.results.readings import Process, Series, Served
+from truetick.results.subject import Subject
+from truetick.results.values import Array
+
+#: A backlog grows if latency rises by this share of the time that passes, and by this many service times.
+_GROWTH, _GROWTH_IN_SERVICES = 0.02, 10
+#: A stretch of fewer settling times than this meets too short a queue.
+_FEWEST_SETTLING_TIMES = 3
+#: Of the latency, the share that lateness may take.
+_LATE_SHARE = 0.2
+#: Requests block each other if they take this many times as long as alone, on about one core.
+_BLOCKED, _ONE_CORE = 1.4, (0.75, 1.25)
+
+
+def stretches_of(processes: Sequence[Process]) -> list[Series]:
+    return [turn for process in processes for turn in process.turns if turn.served]
+
+
+def _served(stretch: Series) -> Served:
+    assert stretch.served
+    return stretch.served
+
+
+def _waits(stretch: Series) -> Array:
+    return np.array(_served(stretch).waits[stretch.lead_in :], float)
+
+
+def _services(stretch: Series) -> Array:
+    return np.asarray(np.subtract(stretch.ends, stretch.starts)[stretch.lead_in :] - _waits(stretch))
+
+
+def utilisation(stretches: Sequence[Series]) -> float:
+    """The share of the clients' time that the arrivals ask for. It is 0 without a rate."""
+    served, service = _served(stretches[0]), np.concatenate([_services(each) for each in stretches]).mean()
+    return float((served.rate or 0) * service / NS_PER_SECOND / served.clients)
+
+
+def settling_requests(utilisation: float) -> float:
+    """After about this many, a queue that began empty has its usual length. Its relaxation time."""
+    return 2 * utilisation / (1 - utilisation) ** 2 if utilisation < 1 else math.inf
+
+
+def is_overloaded(stretches: Sequence[Series]) -> bool:
+    if not _served(stretches[0]).rate:
+        return False
+    # A blocked event loop has a backlog although its clients are free.
+    return utilisation(stretches) >= 1 or all(map(_backlog_grows, stretches))
+
+
+def is_settled(stretches: Sequence[Series]) -> bool:
+    requests = median(len(stretch.ends) for stretch in stretches)
+    return requests >= _FEWEST_SETTLING_TIMES * settling_requests(utilisation(stretches))
+
+
+def _backlog_grows(stretch: Series) -> bool:
+    """The least latency of a part is the backlog that it never got rid of."""
+    latencies, part = np.subtract(stretch.ends, stretch.starts), max(1, len(stretch.ends) // 3)
+    rise = latencies[-part:].min() - latencies[:part].min()
+    span = stretch.starts[-1] - stretch.starts[0]
+    return bool(rise > max(_GROWTH * span, _GROWTH_IN_SERVICES * np.median(_services(stretch))))
+
+
+def completion_rate(stretches: Sequence[Series]) -> float:
+    requests = sum(len(stretch.ends) - stretch.lead_in for stretch in stretches)
+    return requests * NS_PER_SECOND / max(1, sum(_served(stretch).span_ns for stretch in stretches))
+
+
+def reached_rate(stretches: Sequence[Series]) -> float:
+    """A rate that is held is reached, however many requests chance sent."""
+    rate = _served(stretches[0]).rate
+    if rate and not is_overloaded(stretches):
+        return rate
+    return min(rate or math.inf, completion_rate(stretches))
+
+
+def summarise_traffic(processes: Sequence[Process]) -> Traffic | None:
+    if not (stretches := stretches_of(processes)):
+        return None
+    first = _served(stretches[0])
+    return Traffic(
+        rate=first.rate,
+        clients=first.clients,
+        reached=reached_rate(stretches),
+        overloaded=is_overloaded(stretches),
+        utilisation=utilisation(stretches) if first.rate else None,
+        wait=_spread([_waits(stretch) for stretch in stretches]),
+        service=_spread([_services(stretch) for stretch in stretches]),
+        lateness=_spread([np.array(_served(each).late[each.lead_in :]) for each in stretches]),
+    )
+
+
+def _spread(parts: Sequence[Array]) -> Spread:
+    values = np.concatenate(parts)
+    least, middle, p90, p99, most = map(float, np.percentile(values, [0, 50, 90, 99, 100]))
+    return Spread(mean=float(values.mean()), min=least, median=middle, p90=p90, p99=p99, max=most)
+
+
+def traffic_doubt(processes: Sequence[Process]) -> str | None:
+    """Why the latencies may be lower than those that lasting traffic would meet."""
+    if not (stretches := stretches_of(processes)):
+        return None
+    if is_overloaded(stretches):
+        return "The rate cannot be held, so the latency has no bound. Lower --rate."
+    if not is_settled(stretches):
+        return "The queue had no time to reach its full length. Raise --max-time, or lower --rate."
+    return None
+
+
+def traffic_findings(subject: Subject, processes: Sequence[Process]) -> list[Finding]:
+    traffic, stretches, findings = summarise_traffic(processes), stretches_of(processes), []
+    if traffic is None:
+        return []
+    if traffic.rate and traffic.overloaded:
+        message = (
+            f"{subject.label} cannot hold {format_rate(traffic.rate)}: it reached "
+            f"{format_rate(traffic.reached)}, serving up to {counted(traffic.clients, 'request')} at once. "
+            "Its backlog grows for as long as the traffic lasts, so its latencies have no bound. Lower "
+            "--rate, or serve more at once with --clients."
+        )
+        findings.append(Finding("overloaded", "warning", message))
+    elif not is_settled(stretches):
+        message = (
+            f"{subject.label} is busy for {traffic.utilisation:.0%} of the time, and its queue had no time "
+            "to reach its full length. Lasting traffic will meet higher latencies. Raise --max-time, or "
+            "lower --rate."
+        )
+        findings.append(Finding("near-capacity", "warning", message))
+    limit = _lock_limit(subject, processes, traffic) or _generator_limit(subject, traffic)
+    return findings + ([limit] if limit else [])
+
+
+def _generator_limit(subject: Subject, traffic: Traffic) -> Finding | None:
+    late, service = traffic.lateness, traffic.service.mean
+    # Where every request waits, lateness adds to the time for which each holds a client.
+    is_saturated = traffic.overloaded or not traffic.rate
+    if late.mean < _LATE_SHARE * (service if is_saturated else service + traffic.wait.mean):
+        return None
+    effect = "The rate that was reached is lower" if is_saturated else "The latencies are higher"
+    message = (
+        f"Requests were sent {format_time(late.mean)} late on average (p99 {format_time(late.p99)}), and "
+        f"{subject.label} serves one in {format_time(service)}. {effect} for that reason, which lies with "
+        "the load generator: it waited for a timer, a core or Python's global lock. Use a quieter machine, "
+        "fewer --clients, or more work in each request."
+    )
+    return Finding("generator-limit", "warning", message)
+
+
+def _lock_limit(subject: Subject, processes: Sequence[Process], traffic: Traffic) -> Finding | None:
+    """Requests that overlap slow each other down, although only one at a time wants a core."""
+    plain = [turn for process in processes for turn in process.warmup if turn.ends and not turn.served]
+    if traffic.clients == 1 or not plain or len(subject.environment.machine.cpus) < 2:
+        return None
+    alone = min(float(np.mean(np.subtract(turn.ends, turn.starts))) / turn.batch for turn in plain)
+    stretches = stretches_of(processes)
+    cores = sum(_served(each).wanted_ns for each in stretches) / max(1, sum(map(_busy_ns, stretches)))
+    if traffic.service.mean < _BLOCKED * alone or not _ONE_CORE[0] < cores < _ONE_CORE[1]:
+        return None
+    message = (
+        f"A request to {subject.label} takes {format_time(alone)} alone, but "
+        f"{format_time(traffic.service.mean)} among others, and together they use only one core. They are "
+        "waiting for Python's global lock (the GIL), for one event loop or for a lock in the workload or its "
+        "runtime, so this is not the machine's limit. To use more cores, serve from several processes."
+    )
+    return Finding("lock-limit", "warning", message)
+
+
+def _busy_ns(stretch: Series) -> int:
+    """The time in which any request was being served."""
+    begun = np.add(stretch.starts, _served(stretch).waits)
+    order = np.argsort(begun)
+    begun, covered = begun[order], np.maximum.accumulate(np.array(stretch.ends)[order])
+    return int(covered[-1] - begun[0] - np.maximum(0, begun[1:] - covered[:-1]).sum())

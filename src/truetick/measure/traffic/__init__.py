@@ -1,0 +1,1 @@
+"""Timing under load: stretches of requests, and the search for the highest rate."""
