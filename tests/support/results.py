@@ -114,7 +114,7 @@ def check(name="lrn1", passed=2):
 
 
 @dataclass
-class _History:
+class LinearHistory:
     name: str
     line: list = field(default_factory=lambda: [Revision(f"c{n:02}", f"c{n:02}") for n in range(40)])
     package = None
@@ -136,7 +136,7 @@ def bisection(
         return device.launcher(network(name, slowdown(int(revision.id[1:]))), revision.label)
 
     searched = [BisectWorkload(workload, launcher_at) for workload in workloads]
-    return bisect(searched, _History(name), Limits(seed=4), scan, SavedSearch())
+    return bisect(searched, LinearHistory(name), Limits(seed=4), scan, SavedSearch())
 
 
 def checkup(name="lrn1"):

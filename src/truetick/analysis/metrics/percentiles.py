@@ -27,11 +27,11 @@ class _Ranking:
         self.sizes = np.array([len(times) for times in processes])
         self.count = int(self.sizes.sum())
         # Equal times, as from an emulator, must not all fall to one process.
-        shuffled = np.random.default_rng(0).permutation(self.count)
-        times = np.concatenate(processes)[shuffled]
-        order = np.argsort(-times)
+        places = np.concatenate([np.arange(size) / size for size in self.sizes])
+        times = np.concatenate(processes)
+        order = np.lexsort((places, -times))
         self.times = times[order]
-        self._owners = np.repeat(np.arange(len(processes)), self.sizes)[shuffled][order]
+        self._owners = np.repeat(np.arange(len(processes)), self.sizes)[order]
 
     def by_process(self, slowest: Array) -> Array:
         """For each number of slowest runs, a row of how many of them each process has."""
