@@ -67,9 +67,9 @@ def run_trial(cell, folder, seed):
     case = WORKLOADS[workload](folder, percent)
     with bursty_load(seed) if machine == "loaded" else contextlib.nullcontext():
         start = time.monotonic()
-        verdict, interval = TOOLS[tool](case, percent, folder)
+        verdict, interval, *metrics = TOOLS[tool](case, percent, folder)
         seconds = time.monotonic() - start
-    outcome = {"verdict": verdict, "interval": interval, "seconds": seconds}
+    outcome = {"verdict": verdict, "interval": interval, "seconds": seconds, "metrics": dict(*metrics)}
     return dict(zip(CELL, cell, strict=True)) | outcome
 
 

@@ -62,3 +62,12 @@ def print_summary(trials):
         if key in groups and len(groups[(*key[:3], "truetick")]) > 2
     ]
     print_table(["workload", "change", "machine", "tool", "found", "median s"], rows)
+
+    identical = [trial["metrics"] for trial in trials if trial["metrics"] and not trial["percent"]]
+    rows = []
+    for name in dict.fromkeys(name for metrics in identical for name in metrics):
+        verdicts = [metrics[name][0] for metrics in identical if name in metrics]
+        alarms = _count(verdict in ("worse", "better") for verdict in verdicts)
+        rows.append([name, alarms, verdicts.count("same"), verdicts.count("undecided")])
+    print_table(["on identical sides", "false alarms", "same", "undecided"], rows)
+    print("metric-changed:", _count(any(notable for _, notable in metrics.values()) for metrics in identical))

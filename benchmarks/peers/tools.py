@@ -1,4 +1,4 @@
-"""Each tool, run as its users run it. Each returns a verdict, and an interval for the ratio if it has one."""
+"""Each tool, run as its users run it. Each returns a verdict, any interval, and any other metrics."""
 
 import json
 import os
@@ -35,7 +35,8 @@ def truetick(case, percent, folder):
         sys.executable, "-m", "truetick", "compare", *case.arguments, *flags, "--json", folder=folder
     )
     (change,) = json.loads(result)["summary"]["comparisons"]
-    return change["verdict"], change["low"] and (change["low"], change["high"])
+    metrics = {metric["name"]: (metric["verdict"], metric["notable"]) for metric in change["metrics"]}
+    return change["verdict"], change["low"] and (change["low"], change["high"]), metrics
 
 
 def pyperf(case, percent, folder):

@@ -101,3 +101,8 @@ METRICS = {
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
 # fmt: on
+
+
+def metric_named(name: str) -> Metric:
+    """One that is not in the table is a workload's own."""
+    return METRICS.get(name) or Metric(name, "")

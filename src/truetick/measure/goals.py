@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from truetick.analysis.metrics.figures import figure, figures, has_single_runs, metrics_of
 from truetick.analysis.metrics.limits import hold_to_budget
-from truetick.catalog.metrics import LATENCY, METRICS, Metric
+from truetick.catalog.metrics import LATENCY, METRICS, Metric, metric_named
 from truetick.errors import UsageError
 from truetick.results.comparison import Side
 from truetick.results.metrics import Budget
@@ -52,7 +52,7 @@ class Goals:
         """Under a limit, no change that is past it may count as too small to matter."""
         if name == self.metric and self.threshold:
             return self.threshold
-        usual = METRICS.get(name, Metric(name, "")).threshold
+        usual = metric_named(name).threshold
         return min(usual, self.fail_above.get(name) or usual)
 
     def held_to_budgets(self, side: Side, alpha: float) -> list[Budget]:

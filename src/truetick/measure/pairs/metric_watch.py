@@ -7,11 +7,11 @@ from msgspec import UNSET
 from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.metrics.figures import metrics_of
 from truetick.analysis.metrics.shifts import Shift, as_judged, shift_of
-from truetick.catalog.metrics import LATENCY
+from truetick.catalog.metrics import LATENCY, metric_named
 from truetick.measure.goals import require_metrics
 from truetick.measure.limits import Limits
 from truetick.measure.side import SideState
-from truetick.quantities import format_amount, joined
+from truetick.quantities import format_amount, format_percent, joined
 from truetick.results.comparison import Change, Sides
 from truetick.results.document import Finding
 from truetick.results.metrics import MetricChange
@@ -79,8 +79,9 @@ def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
         for metric in notable
     ]
     name = notable[0].name
+    limit = 2 * metric_named(name).threshold
     message = (
-        f"The {joined(moves)}. To fail on such a change, add --fail-above {name}=10%. To find its cause, run "
-        f"`truetick bisect --metric {name}`."
+        f"The {joined(moves)}. To fail on such a change, add --fail-above {name}={format_percent(limit)}. To "
+        f"find its cause, run `truetick bisect --metric {name}`."
     )
     return [Finding("metric-changed", "warning", message)]

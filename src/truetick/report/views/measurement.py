@@ -126,7 +126,8 @@ def _device_lines(result: Measurement) -> list[str]:
 
 def _percentile_note(summary: Latency) -> str:
     for p99 in (m for m in summary.metrics or () if m.name == "p99" and m.high):
-        return f"The p99 has a {figure_interval(p99)}."
+        is_budgeted = any(budget.name == "p99" for budget in summary.budgets or ())
+        return "" if is_budgeted else f"p99: {figure_interval(p99)}."
     if summary.p99 is None or not 0 < summary.count < 100:
         return ""
     unsupported = "p99 is" if summary.count >= 10 else "p90 and p99 are"
