@@ -12,6 +12,7 @@ SHORTEST_TIMEOUT = 20.0
 THRESHOLD = 0.02
 #: For an entry of a suite.
 FAIL_ABOVE = 0.05
+PROMPT_TOKENS, NEW_TOKENS = 512, 128
 CACHE_LIMIT = "20GB"
 SUITE_FILE = "truetick.toml"
 

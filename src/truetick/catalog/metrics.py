@@ -44,6 +44,8 @@ class Metric(NamedTuple):
     #: The setting that it needs, and the settings that rule it out.
     needs: str = ""
     not_with: str = ""
+    #: Only a workload that generates tokens has it.
+    of_tokens: bool = False
     #: What a rate counts.
     counts: str = "runs"
     #: The first metrics have fields of their own, in a `Process` and in a measurement's summary.
@@ -51,12 +53,26 @@ class Metric(NamedTuple):
     summary_field: str | None = None
 
 
+def _mean_rate(rates: Sequence[float]) -> float:
+    return len(rates) / sum(1 / rate for rate in rates)
+
+
 _MB, _MS = 1e6, 1e6
-_NO_WORKER = "command callable firmware"
+_NO_WORKER = "command callable firmware server"
 
 # fmt: off
 METRICS = {
     LATENCY: Metric("latency", None, notable=(0.05, 0), timed=True, summary_field="median"),
+    "prefill": Metric(
+        "prefill speed", "1/s", "higher", notable=(0.05, 0), combine=_mean_rate, timed=True, of_tokens=True,
+        counts="tokens",
+    ),
+    "decode": Metric(
+        "decode speed", "1/s", "higher", notable=(0.05, 0), combine=_mean_rate, timed=True, of_tokens=True,
+        counts="tokens",
+    ),
+    "ttft": Metric("time to first token", "ns", notable=None, timed=True, of_tokens=True),
+    "tpot": Metric("time per output token", "ns", notable=None, timed=True, of_tokens=True),
     "mean": Metric(
         "mean latency", None, notable=None, timed=True, runs=400, is_detail=True, summary_field="mean"
     ),
@@ -74,7 +90,7 @@ METRICS = {
     ),
     "cpu": Metric(
         "CPU time", "ns", threshold=0.05, notable=(0.25, 0.1 * _MS), timed=True, is_detail=True,
-        not_for="firmware", not_with="device before_each pause cold times_from",
+        not_for="firmware server", not_with="device before_each pause cold times_from",
     ),
     "load": Metric(
         "load", "ns", threshold=0.1, notable=(0.25, 50 * _MS), needs_fresh_process=True, not_for=_NO_WORKER,
@@ -86,7 +102,7 @@ METRICS = {
     ),
     "memory": Metric(
         "peak memory", "bytes", threshold=0.05, meter="memory:PeakMemory", combine=max,
-        needs_fresh_process=True, not_for="callable", process_field="peak_memory",
+        needs_fresh_process=True, not_for="callable server", process_field="peak_memory",
         summary_field="peak_memory",
     ),
     "model-memory": Metric(
@@ -97,7 +113,7 @@ METRICS = {
         "runtime's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
         is_detail=True, not_for=f"function {_NO_WORKER}",
     ),
-    "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable"),
+    "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable server"),
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
 # fmt: on

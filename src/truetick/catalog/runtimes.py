@@ -101,6 +101,21 @@ RUNTIMES = {
         trace_reader="truetick.importers.live:read_torch",
     ),
 }
+_EVENTS = "truetick.importers.live_events:read_live"
+#: What runs language models. `workloads/language.py` chooses among them.
+ENGINES = {
+    "llama.cpp": RuntimeSpec("language.llama_cpp:LlamaCpp", trace_reader=_EVENTS),
+    "transformers": RuntimeSpec("language.hugging_face:Transformers", "transformers", trace_reader=_EVENTS),
+    "onnxruntime-genai": RuntimeSpec(
+        "language.onnx_genai:OnnxGenAi",
+        "onnxruntime-genai",
+        trace_reader="truetick.importers.onnx.profile:read_live",
+    ),
+    "server": RuntimeSpec("language.server:OpenAiServer"),
+    "stream": RuntimeSpec("language.stream:TokenStream"),
+}
+#: Packages that come from conda-forge without the prefix `conda:`, and the builds to take.
+CONDA_BUILDS = {"llama.cpp": "cpu*"}
 #: With what runs the workloads that are no model, which `--runtime` does not name.
 ADAPTERS = RUNTIMES | {
     "function": RuntimeSpec(
@@ -108,6 +123,7 @@ ADAPTERS = RUNTIMES | {
     ),
     "command": RuntimeSpec(adapter="command:CommandRuntime"),
 }
+ADAPTERS |= ENGINES
 FORMATS = {suffix: form for spec in RUNTIMES.values() for form in spec.formats for suffix in form.suffixes}
 
 

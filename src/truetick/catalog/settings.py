@@ -13,7 +13,10 @@ from truetick.catalog.targets import TARGET_SYNTAX
 from truetick.quantities import counted, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
-Group = Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics"] | None
+Group = (
+    Literal["runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics", "language"]
+    | None
+)
 ROW_KINDS = ("runs", "operators", "benchmarks")
 
 
@@ -180,6 +183,26 @@ class SettingFields:
         None, "metrics", "N",
         "Give throughput in items, with N in each run. N may be the name of a --dim or an --arg.",
         stage="host",
+    )
+    prompt_tokens: int | None = setting(
+        None, "language", "N", f"The length of the prompt, in tokens. Default: {defaults.PROMPT_TOKENS}.",
+        parse=parsers.whole_number,
+    )
+    new_tokens: int | None = setting(
+        None, "language", "N", f"The tokens to generate for each request. Default: {defaults.NEW_TOKENS}.",
+        parse=parsers.whole_number,
+    )
+    depth: int = setting(
+        0, "language", "N", "Put N tokens in the context before the prompt, without timing them.",
+        parse=parsers.size, describe=lambda tokens: f"depth {tokens:,}",
+    )
+    prompts: str | None = setting(
+        None, "language", "FILE", "Use your own prompts: one on each line of a text or .jsonl file.",
+        stage="host", worktree="data",
+    )
+    model: str | None = setting(None, "language", "NAME", "The model to ask a server for.")
+    stream: bool = setting(
+        False, "language", help="Treat each item that the function yields as a token.", parse=parsers.switch
     )
     # fmt: on
 

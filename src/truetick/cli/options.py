@@ -18,6 +18,7 @@ _SECTIONS: dict[Group, str] = {
     "metrics": "Metrics",
     "runtime": "Runtime and device",
     "workload": "Inputs and run conditions",
+    "language": "Language models",
     "place": "Environment and target",
     "board": "Environment and target",
     "revision": "Building git revisions",
@@ -98,7 +99,7 @@ metrics = stacked(
         "memory=500MB.",
     ),
 )
-settings = _groups("runtime", "workload", "place", "board")
+settings = _groups("runtime", "workload", "language", "place", "board")
 recording = _groups("units")
 self_timed = _groups("self-timed")
 building = stacked(

@@ -5,6 +5,7 @@ import math
 from msgspec import UNSET
 
 from truetick.analysis.compare.ageing import leak_findings, slowdown_findings
+from truetick.analysis.generation.replies import audit_replies
 from truetick.analysis.metrics.figures import figure, figures, metrics_of
 from truetick.analysis.metrics.limits import budget_findings
 from truetick.analysis.metrics.percentiles import fewest_runs
@@ -102,6 +103,7 @@ class _Bench:
         findings = [
             *budget_findings(summary.budgets or []),
             *side.findings,
+            *audit_replies(side.record()),
             *audit_machine(subject, processes),
         ]
         if summary.count < side.loaded.input_sets:
@@ -169,6 +171,8 @@ class _Bench:
                 min(max(_TURN_SECONDS, pace.round_trip), self._process_seconds)
                 * self._random.uniform(0.8, 1.2)
             )
+            # A request that fails takes its turn with it, so each has a turn of its own.
+            count = 1 if self.side.subject.generation else count
             count = count if runs is None else min(count, runs - done)
             lead_in = self.side.lead_in()
             live.take(Turn(count, pace.batch, lead_in, (self._samples - lead_in) % input_sets))

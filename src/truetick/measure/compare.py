@@ -13,6 +13,7 @@ from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
 from truetick.results.comparison import Comparison
+from truetick.results.generation import TIME_OF
 from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.
@@ -28,7 +29,17 @@ Question = Callable[[Judgement], bool]
 
 def compare(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparison:
     pairing = Pairing(baseline, candidate, limits)
-    return conduct(pairing, lambda judgement: judgement.settled or _is_plain_enough(judgement, pairing))
+
+    def is_known(judgement: Judgement) -> bool:
+        judgements = [judgement]
+        if pairing.generates and limits.goals.metric == LATENCY:
+            shifts = filter(
+                None, (pairing.metrics.shift(a) or pairing.metrics.shift(b) for a, b in TIME_OF.items())
+            )
+            judgements = [shift.as_judgement() for shift in shifts] or judgements
+        return all(each.settled or _is_plain_enough(each, pairing) for each in judgements)
+
+    return conduct(pairing, is_known)
 
 
 def conduct(
@@ -120,6 +131,8 @@ def wants_long_run(judgement: Judgement, pairing: Pairing) -> bool:
     limits = pairing.limits
     # Code may have a JIT or a cache that pays off late. A suite that is short of time cannot wait for that.
     may_gain = limits.time_option != "--total-time" and any(side.runs_code for side in pairing.states)
+    # One phase of a language model may be cleared, though the whole request is slower.
+    may_gain = may_gain or pairing.generates
     # Slow runs that come by the clock are more frequent in turns, so a verdict on the mean needs one too.
     return (
         judgement.verdict in ("same", "faster") or judgement.basis == "mean" or bool(limits.soak) or may_gain

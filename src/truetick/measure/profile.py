@@ -68,9 +68,12 @@ def _check_traceable(live: LiveProcess) -> None:
         workload = live.side.subject.workload
         advice = {
             "command": "truetick cannot see inside a command. Use `truetick bench` to time it.",
+            "server": "truetick cannot see inside a server. Profile the model's own file instead.",
             "firmware": "Put truetick_begin and truetick_end around each operator in the firmware.",
             "model": "This runtime or target has no profiler. Use `truetick bench` for the latency.",
         }.get(workload.kind, 'Mark the parts of the function with `with truetick.span("name"):`.')
+        if live.side.subject.generation and workload.kind != "server":
+            advice = "Use `truetick bench` for its two phases."
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")

@@ -43,6 +43,8 @@ class SideState:
         self.findings: dict[Finding, None] = {}
         self.clock_speed = 1.0
         self._kept: Runner | None = None
+        #: Its model is so slow to load that one process serves every pair.
+        self.stays_loaded = False
 
     @contextmanager
     def launch(self, seed: int) -> Iterator["LiveProcess"]:
@@ -61,6 +63,9 @@ class SideState:
     def close(self) -> None:
         if self._kept:
             self._kept.close()
+
+    def stay_loaded(self, runner: Runner) -> None:
+        self._kept, self.stays_loaded = runner, True
 
     @property
     def runs_code(self) -> bool:
@@ -151,7 +156,9 @@ class LiveProcess:
         usage = self.runner.usage()
         self.record.machine = usage.machine
         size = self.side.subject.footprint.get("flash") or self.side.launcher.on_host.size
-        for metric, value in (({"size": size} if size else {}) | usage.values).items():
+        # One process's memory, read again, is no new evidence.
+        values = {} if self.side.stays_loaded and not self._fresh else usage.values
+        for metric, value in (({"size": size} if size else {}) | values).items():
             self.record.set(metric, value)
         self.side.subject.recorded = (self.side.subject.recorded or {}) | usage.recorded or UNSET
         self.side.log.add(usage.log)

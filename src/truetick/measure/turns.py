@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from truetick.analysis.generation.replies import with_token_totals
 from truetick.measure.side import LiveProcess
 from truetick.measure.warmup import Pace
 from truetick.targets.interfaces import Turn
@@ -95,6 +96,11 @@ def take_turns(
             )
         for index in order.sample(range(len(running)), len(running)):
             running[index].take(turns[index])
+        latest = [live.record.turns for live in running if live.record.turns and not traced]
+        # As with the latency, waits for a core come off both sides or neither.
+        if len(latest) > 1 and all(own[-1].waited_ns is not None for own in latest):
+            for own in latest:
+                own[-1] = with_token_totals(own[-1], without_waits=True)
         rounds += 1
         runs_done += turns[0].runs
 
@@ -125,6 +131,7 @@ def _leave_out_the_wait(live: LiveProcess) -> None:
         subject.clocks = [*subject.clocks, replace(subject.clocks[0], name=_OWN_CLOCK)]
     end = turns[-1].ends[0] - (turns[-1].waited_ns or 0)
     turns[-1] = replace(turns[-1], clock=_OWN_CLOCK, ends=[end], waited_ns=None)
+    turns[-1] = with_token_totals(turns[-1], without_waits=True)
 
 
 def run_in_a_loop(live: LiveProcess, runs: int, first_input: int = 0) -> None:

@@ -11,6 +11,7 @@ import msgspec
 from packaging.requirements import Requirement
 
 from truetick.builds.cache import BuildFailed, folder_for, locked
+from truetick.builds.conda import CondaReleases, is_conda
 from truetick.builds.python.releases import Releases
 from truetick.builds.revisions.commits import Commits
 from truetick.builds.revisions.git import Repository, ask_git
@@ -45,6 +46,8 @@ def history_for(
         # A mistake in a workload is reported before the index is asked.
         for request in requests:
             job_for(request, timeout)
+        if is_conda(package):
+            return CondaReleases(package, good, bad)
         # On another target, --python names an interpreter that is not here.
         return Releases(package, good, bad, settings.python if target_for(settings.on) is LOCAL else None)
     if settings.repo is None and ask_git(Path(), "rev-parse", "--git-dir") is None:
@@ -96,12 +99,12 @@ def _request_at(revision: Revision, request: Request, common: Choices, package: 
     pinned = make_request(
         request.source, common | package_choice(f"{package}=={revision.id}"), revision.label
     )
-    return replace(pinned, origin=Origin(release=Requirement(package).name))
+    return pinned if is_conda(package) else replace(pinned, origin=Origin(release=Requirement(package).name))
 
 
 def _identity(request: Request) -> object:
     """Changes when a file that it names does, so that evidence on another workload is not resumed."""
-    names = [*named_files(request), *request.settings.input.values()]
+    names = [*named_files(request), *request.settings.input.values(), request.settings.prompts or ""]
     paths = [*names, *(os.path.join(request.settings.repo or ".", name) for name in names)]
     stamps = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, filter(os.path.isfile, paths))]
     settings = msgspec.structs.replace(request.settings, build_timeout=None)

@@ -44,7 +44,7 @@ def canonical_key(key: str) -> str:
 
 def package_choice(requirement: object) -> Choices:
     """Keyed by the package, so that a side's version replaces the common one."""
-    name = re.match(r"[A-Za-z0-9][\w.-]*(?=\s*($|[=<>!~\[@;]))", str(requirement))
+    name = re.match(r"(conda:)?[A-Za-z0-9][\w.-]*(?=\s*($|[=<>!~\[@;]))", str(requirement))
     return {f"with.{canonicalize_name(name[0]) if name else requirement}": str(requirement)}
 
 

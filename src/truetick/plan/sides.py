@@ -27,7 +27,7 @@ from truetick.workloads.request import Artifact, Command, InstalledFirmware, Req
 _Variant = tuple[str, Choices]
 # Commas inside brackets belong to the value, as in arg.size=(1,2),(3,4).
 _VALUE = re.compile(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+")
-_PACKAGE = re.compile(r"([A-Za-z0-9][\w.\[\]-]*)==(.*)", re.DOTALL)
+_PACKAGE = re.compile(r"((?:conda:)?[A-Za-z0-9][\w.\[\]-]*)==(.*)", re.DOTALL)
 
 
 def sources_of(workloads: Sequence[Any], cmd: Any, artifact: Any = None) -> list[WorkloadSource]:

@@ -7,6 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
 from truetick.results.gate import Gate, GateOutcome, worst_outcome
+from truetick.results.generation import Phase
 from truetick.results.method import LongRun, Method
 from truetick.results.metrics import Budget, MetricChange, MetricVerdict
 from truetick.results.readings import Process
@@ -56,6 +57,8 @@ class OperatorChange(Struct, kw_only=True):
     differences: list[Difference] = []
     #: The path of the PyTorch module that it ran in.
     module: str | None = None
+    #: In a language model.
+    phase: Phase | None = None
 
     @property
     def label(self) -> str:
@@ -77,6 +80,19 @@ class Explanation(Struct, kw_only=True):
     #: The time in no operator, less overlap. With the operators it sums to `total`.
     remainder: OperatorChange
     total: OperatorChange
+
+
+class PhaseChange(Struct, kw_only=True):
+    """A language model's prefill or decode. It has operators only if it changed, and was profiled."""
+
+    phase: Phase
+    #: The name of the metric that has its verdict.
+    metric: str
+    #: The types of operator that clearly hold most of its change.
+    culprits: list[str] = []
+    types: list[OperatorChange] = []
+    remainder: OperatorChange | None = None
+    total: OperatorChange | None = None
 
 
 class OutputAccuracy(Struct, kw_only=True):
@@ -101,6 +117,8 @@ class OutputCheck(Struct, kw_only=True):
     inputs: int | UnsetType = UNSET
     differing: int | UnsetType = UNSET
     worst: str | UnsetType = UNSET
+    #: For language models: the first token that differs, counted from 1.
+    parts_at: int | UnsetType = UNSET
     #: Of the outputs that are arrays of numbers on both sides, the least accurate first.
     accuracy: list[OutputAccuracy] | UnsetType = UNSET
 
@@ -155,6 +173,8 @@ class Change(Struct, kw_only=True):
     metrics: list[MetricChange] | UnsetType = UNSET
     #: The one that the headline goes by, if not the latency. `verdict` and `ratio` are always the latency's.
     metric: str | UnsetType = UNSET
+    #: For language models.
+    phases: list[PhaseChange] | UnsetType = UNSET
     method: Method | UnsetType = UNSET
     #: The baseline's and the candidate's. Empty where none was made.
     long_runs: list[LongRun] | UnsetType = UNSET

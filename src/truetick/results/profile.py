@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from truetick.quantities import Unit
 from truetick.results.document import Document
+from truetick.results.generation import Phase
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -26,6 +27,8 @@ class OperatorTime(Struct, kw_only=True):
     source: str | None = None
     #: The path of the PyTorch module that it ran in.
     module: str | None = None
+    #: In a language model.
+    phase: Phase | None = None
     #: In one run, over all its calls.
     flops: float | None = None
     bytes: float | None = None

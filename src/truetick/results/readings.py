@@ -9,6 +9,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.errors import UsageError
 from truetick.results.clock import NS_PER_SECOND, Clock, Positive
 from truetick.results.device import DeviceReadings
+from truetick.results.generation import TimedReply
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -41,6 +42,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     idle_ns: int | None = None
     #: By metric, the sum of the values that its runs gave, and their number.
     totals: dict[str, tuple[float, Positive]] = {}
+    #: For a language model, one for each sample.
+    replies: list[TimedReply] = []
     corrections: list[Correction] = []
     #: With --device.
     device: DeviceReadings | None = None

@@ -7,11 +7,12 @@ from msgspec import UNSET, Struct, UnsetType, defstruct, field
 from truetick.catalog.settings import SETTINGS, SettingFields
 from truetick.results.clock import Clock
 from truetick.results.device import Device
+from truetick.results.generation import GenerationSetup
 from truetick.results.metrics import RecordedMetric
 
 
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    kind: Literal["model", "function", "command", "callable", "firmware", "file"]
+    kind: Literal["model", "function", "command", "callable", "firmware", "file", "server"]
     #: As the user wrote it.
     name: str
     #: Of the model with its external weights, or of the Python file.
@@ -91,5 +92,7 @@ class Subject(Struct, kw_only=True):
     notes: list[str] = []
     #: In each run, with --items.
     items: float | UnsetType = UNSET
+    #: For a language model.
+    generation: GenerationSetup | UnsetType = UNSET
     #: The workload's own metrics.
     recorded: dict[str, RecordedMetric] | UnsetType = UNSET

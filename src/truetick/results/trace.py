@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from truetick.results.clock import Clock
+from truetick.results.generation import Phase
 from truetick.results.readings import Count
 
 
@@ -43,6 +44,8 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     source: str | None = None
     #: The path of the PyTorch module that it ran in.
     module: str | None = None
+    #: In a language model.
+    phase: Phase | None = None
     #: Of its inputs and then its outputs, where their shapes are the same in every call.
     dtypes: list[str] = []
     work: OperatorWork | None = None

@@ -93,7 +93,7 @@ class Session:
             "signature": self._runtime.signature(),
             "clock_step": clock_step(),
             # Runs that are queued back to back overlap, which is throughput and not latency.
-            "can_batch": not (self._preparations or self._device),
+            "can_batch": self._runtime.can_batch and not (self._preparations or self._device),
         }, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -157,6 +157,7 @@ class Session:
         if self._traced_runs is not None:
             runs = self._device.traced_runs if self._device else zip(reply["starts"], reply["ends"])
             self._traced_runs.extend(runs)
+        self._runtime.amend(reply, turn["runs"])
         reply["totals"] = recorder.take()
         if (cpu_ns := reply.pop("cpu_ns", None)) is not None:
             reply["totals"]["cpu"] = cpu_ns, turn["runs"] * turn["batch"]
@@ -234,6 +235,7 @@ class Session:
             "runtime": self._runtime.version(),
             "threads": self._runtime.threads(),
             "precision": self._runtime.precision(),
+            "generation": self._runtime.generation(),
             "notes": notes,
             "fallback": fallback,
             "environment": {

@@ -46,6 +46,8 @@ class Job:
     size: int | None = None
     items: float | None = None
     scorer: Scorer | None = None
+    #: For a language model: the texts of its prompts, and the lengths.
+    generation: dict[str, Any] | None = None
 
     def score(self, input_set: int, outputs: Outputs) -> float:
         """Once a runner has loaded, and so has settled the inputs."""
@@ -58,8 +60,15 @@ class Job:
         return self.runtime == "tvm" and str(self.source).lower().endswith(".onnx")
 
     @property
+    def helper_packages(self) -> list[str]:
+        """What its runtime needs, and does not install."""
+        return ["onnx"] if self.needs_compiling else ["torch"] if self.runtime == "transformers" else []
+
+    @property
     def build_seconds(self) -> float:
         """What a load or a first run may take beyond `timeout`, as TensorRT builds its engine in those."""
+        if self.generation:
+            return 1800  # It may have to be downloaded.
         return 1800 if "tensorrt" in self.settings.option.get("provider", "").lower() else 0
 
     @property

@@ -7,12 +7,22 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from truetick.catalog.runtimes import FORMATS, RUNTIMES
+from truetick.catalog.runtimes import ENGINES, FORMATS, RUNTIMES
 from truetick.catalog.settings import given
 from truetick.errors import UsageError
 from truetick.results.subject import Settings, Workload
 from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
+from truetick.workloads.language import (
+    HUB,
+    PromptSource,
+    check_address,
+    engine_for,
+    engine_named,
+    is_server,
+    model_files,
+    refuse_misplaced_settings,
+)
 from truetick.workloads.model_formats import ModelFacts, inspect_model, runtime_for
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, WorkloadSource, name_of
@@ -24,7 +34,9 @@ _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 def is_runnable(name: str) -> bool:
     """By its name alone: a model, firmware or a function, rather than a file of times or a profile."""
     suffixes = (".py", *_FIRMWARE_SUFFIXES, *FORMATS)
-    return name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
+    return (
+        bool(engine_named(name)) or name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
+    )
 
 
 def kind_of(source: WorkloadSource) -> str:
@@ -34,6 +46,8 @@ def kind_of(source: WorkloadSource) -> str:
         return "callable"
     if isinstance(source, Command) or (isinstance(source, Artifact) and not is_runnable(name)):
         return "command"
+    if is_server(name):
+        return "server"
     if isinstance(source, InstalledFirmware) or name.lower().endswith(_FIRMWARE_SUFFIXES):
         return "firmware"
     return "function" if name.endswith(".py") or name.rpartition(":")[0].endswith(".py") else "model"
@@ -41,7 +55,9 @@ def kind_of(source: WorkloadSource) -> str:
 
 def resolve(request: Request, timeout: float) -> Job:
     source, settings, name = request.source, request.settings, name_of(request.source)
-    facts, package, files = ModelFacts(), None, []
+    facts, package, files = ModelFacts(), None, list[Path]()
+    engine = engine_for(request)
+    refuse_misplaced_settings(request, engine, kind_of(source))
     if isinstance(source, Artifact):
         raise UsageError(f"--artifact {name} needs revisions to build. Add --vary git=A,B.")
     if isinstance(source, Command):
@@ -60,6 +76,9 @@ def resolve(request: Request, timeout: float) -> Job:
         path = _existing_file(source, request.directory)
         workload = Workload(kind="firmware", name=name, sha256=_digest([path]))
         runtime, source = "firmware", str(path)
+    elif engine:
+        workload, source, files = _language_model(source, request.directory)
+        runtime, package = engine, ENGINES[engine].package
     else:
         path = _existing_file(source, request.directory)
         runtime = runtime_for(path, settings.runtime)
@@ -77,14 +96,15 @@ def resolve(request: Request, timeout: float) -> Job:
     if request.before_each and workload.kind != "callable":
         raise UsageError(f"{name} runs in its own process. Give before_each as 'file.py:function'.")
     hook = request.before_each
-    inputs = InputSource(settings, request.arrays, facts.index_bounds)
+    prompts = PromptSource(settings, engine) if engine else None
+    inputs = prompts or InputSource(settings, request.arrays, facts.index_bounds)
     if facts.signature is not None and RUNTIMES[runtime].needs_shapes:
         inputs.feed(facts.signature)
     return Job(
         workload=workload,
         settings=settings,
         label=request.label,
-        runtime=runtime,
+        runtime=engine or runtime,
         source=source,
         inputs=inputs,
         timeout=timeout,
@@ -97,9 +117,22 @@ def resolve(request: Request, timeout: float) -> Job:
         directory=request.directory,
         origin=request.origin,
         size=sum(file.stat().st_size for file in files) or None,
+        generation=prompts.generation if prompts else None,
         items=_items(settings),
         scorer=Scorer(request.score or settings.score) if settings.score else None,
     )
+
+
+def _language_model(name: str, directory: Path | None) -> tuple[Workload, str, list[Path]]:
+    """With its source and its files. It has no digest, as reading gigabytes would take longer than a pair."""
+    if is_server(name):
+        check_address(name)
+        return Workload(kind="server", name=name), name, []
+    if name.startswith(HUB):
+        return Workload(kind="model", name=name), name.removeprefix(HUB), []
+    path = Path(os.path.abspath(Path(directory or ".", os.path.expanduser(name))))
+    files = model_files(path if path.is_dir() else _existing_file(name, directory))
+    return Workload(kind="model", name=name), str(path), files
 
 
 def _items(settings: Settings) -> float | None:

@@ -97,7 +97,7 @@ def environment_differences(baseline: Subject, candidate: Subject) -> list[Diffe
 
 
 def _output_findings(outputs: OutputCheck, baseline: Subject, candidate: Subject) -> list[Finding]:
-    if outputs.status != "differ":
+    if outputs.status != "differ" or outputs.parts_at:
         return []
     if baseline.settings.arg != candidate.settings.arg:
         advice = "The sides have different arguments. If that explains it, add --tolerance off."

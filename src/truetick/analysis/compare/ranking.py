@@ -46,7 +46,11 @@ def rankings(result: Comparison) -> list[list[RankedRuntime]]:
     pairs = zip(result.summary.comparisons, result.sides, strict=False)
     by_baseline = groupby(pairs, lambda pair: (pair[1].baseline.subject.workload, pair[0].baseline))
     groups = [list(group) for _, group in by_baseline]
-    return [_rank(group) for group in groups if any(crosses_runtimes(sides) for _, sides in group)]
+    return [
+        _rank(group)
+        for group in groups
+        if any(crosses_runtimes(sides) for _, sides in group) and not group[0][0].phases
+    ]
 
 
 def _rank(group: Sequence[tuple[Change, Sides]]) -> list[RankedRuntime]:

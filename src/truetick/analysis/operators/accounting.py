@@ -55,6 +55,7 @@ def break_down(trace: Trace) -> Breakdown:
             parent=operator.parent,
             source=operator.source,
             module=operator.module,
+            phase=operator.phase,
             flops=operator.work.flops * per_run[index] if operator.work else None,
             bytes=operator.work.bytes * per_run[index] if operator.work else None,
         )

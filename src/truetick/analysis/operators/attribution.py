@@ -96,7 +96,7 @@ def attribute(baseline: Sequence[Trace], candidate: Sequence[Trace], by_mean: bo
         members = [old.operators[i] for i in match.baseline], [new.operators[i] for i in match.candidate]
         row.baseline_nodes, row.candidate_nodes = ([operator.name for operator in side] for side in members)
         row.differences = _differences(members, leads)
-        row.module = lead.module
+        row.module, row.phase = lead.module, lead.phase
         operators.append(row)
         # Filed by its own direction, one replacement would become a type that gained and another that lost.
         by_type[_named_after(leads, surplus, all_grew).type].append((match, row))

@@ -51,9 +51,9 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
         return "No operator can be named, because the profiled runs do not show the change.", False
     if total.low is None:
         return "With only one profile of each side, any operator's change may be noise.", False
-    if _culprits([attribution.remainder], total):
+    if culprits_among([attribution.remainder], total):
         return f"{_share([attribution.remainder], total).capitalize()} is outside the operators.", False
-    if nodes := _culprits(operators, total):
+    if nodes := culprits_among(operators, total):
         nodes += [row for row in operators if row not in nodes and _also_moved(row, total)]
         named_types = list(dict.fromkeys(row.type for row in nodes))[: _MOST_CULPRITS + 1]
         nodes = [row for row in nodes if row.type in named_types]
@@ -69,7 +69,7 @@ def _describe(attribution: Attribution, verdict: Verdict) -> tuple[str, bool]:
     if largest >= _ENOUGH or len(moved) < 2:
         return "No operator can be named, because operator times vary too much between processes.", False
     text = f"The change is spread over {counted(len(moved), 'operator')}; the largest share is {largest:.0%}."
-    if types := _culprits(attribution.types, total):
+    if types := culprits_among(attribution.types, total):
         text += f" By type, {_share(types, total)} is in {joined([row.type for row in types])}."
     return text, True
 
@@ -84,7 +84,7 @@ def _by_module(attribution: Attribution) -> str:
     return f" By module, {_share([innermost], total)} is in {innermost.name}."
 
 
-def _culprits(rows: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:
+def culprits_among(rows: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:
     major = [row for row in rows if is_clear(row) and row.delta / total.delta >= _MINOR]
     named = major[:_MOST_CULPRITS]
     # The first three of five equal operators are no more to blame than the other two.

@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
 from packaging.utils import canonicalize_name
 
+from truetick.builds.conda import is_conda
 from truetick.errors import UsageError
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
@@ -30,6 +31,10 @@ class Requirement:
 
 
 def parse_requirement(text: str) -> Requirement:
+    if is_conda(text):
+        raise UsageError(
+            f"--with {text} is a conda package, which needs --on local. Install it there yourself."
+        )
     if text.endswith((".whl", ".tar.gz")) or text.startswith((".", "/", "~")):
         path = Path(text).expanduser().absolute()
         if path.exists():

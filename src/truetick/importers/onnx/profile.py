@@ -16,6 +16,7 @@ from truetick.importers.common.event_stream import EventStream
 from truetick.importers.common.hints import Hints
 from truetick.importers.common.records import Operators
 from truetick.importers.common.source import Source
+from truetick.importers.onnx.generation import CACHED_ATTENTION, as_requests
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.trace import ForeignTrace, Operator, Trace
@@ -77,6 +78,8 @@ def read(source: Source, hints: Hints) -> list[Operators]:
     operators: list[Operator] = []
     #: Each operator's shapes in its first call.
     shapes: list[_OrtArguments] = []
+    reshaped: dict[int, Operator] = {}
+    tokens: dict[int, int] = {}
     skipped: Counter[str] = Counter()
     from_load = capped = by_start = False
     for event in stream:
@@ -89,6 +92,11 @@ def read(source: Source, hints: Hints) -> list[Operators]:
         if node:
             if event.args != shapes[node[0]]:
                 operators[node[0]].dtypes = []
+                if node[0] not in reshaped:
+                    reshaped[node[0]] = _operator(event)
+            if event.args.op_name == CACHED_ATTENTION:
+                query = next((shape for _, shape in _tensors(event.args.input_type_shape)), [])
+                tokens[event.ts] = query[1] if len(query) == 3 else 0
             loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
         elif event.name == "model_run":
             by_start |= not loose
@@ -106,7 +114,8 @@ def read(source: Source, hints: Hints) -> list[Operators]:
         skipped["outside any run"] += len(grouped.pop().events)
     findings = stream.findings() + _fit_nodes(grouped)
     count_work(operators)
-    trace = assemble_runs(CLOCK, grouped, lambda index: replace(operators[index]))
+    trace = as_requests(CLOCK, grouped, tokens, operators, reshaped) if tokens else None
+    trace = trace or assemble_runs(CLOCK, grouped, lambda index: replace(operators[index]))
     trace.truncated = truncated
     trace.skipped = dict(+skipped)
     return [Operators(tool="ONNX Runtime profile", trace=trace, from_load=from_load, findings=findings)]

@@ -8,6 +8,9 @@ from truetick.analysis.compare.change import describe_change
 from truetick.analysis.compare.logs import one_sided_messages
 from truetick.analysis.compare.outlook import outlook, pairs_until
 from truetick.analysis.compare.ranking import crosses_runtimes
+from truetick.analysis.generation.likeness import setup_differences, setup_findings
+from truetick.analysis.generation.phases import phase_changes
+from truetick.analysis.generation.replies import audit_replies
 from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.steadiness import drift_finding
@@ -37,6 +40,11 @@ def conclude(pairing: Pairing) -> Comparison:
             f"The change could be zero, or over {format_percent(headline.threshold)}. "
             f"{metric_advice(pairing, headline.name)}"
         )
+    if pairing.generates:
+        change.phases = phase_changes(change, sides, are_alike=not crosses_runtimes(sides))
+        _explain_open_phases(change, pairing)
+        findings += setup_findings(setup_differences(sides))
+    findings += [*audit_replies(sides.baseline), *audit_replies(sides.candidate)]
     findings += [*pairing.packages.findings(), *_method_findings(pairing)]
     findings += pairing.ageing.findings([baseline.subject, candidate.subject])
     findings += _side_findings(pairing, change)
@@ -80,6 +88,16 @@ def _withhold_or_explain(change: Change, pairing: Pairing) -> None:
         change.outlook = f"{reason} {pairing.spending().advice(pairs)}"
 
 
+def _explain_open_phases(change: Change, pairing: Pairing) -> None:
+    names = [phase.metric for phase in change.phases or ()]
+    for metric in change.metrics or ():
+        if metric.name in names and metric.verdict == "undecided" and not metric.outlook:
+            metric.outlook = explained_doubt(pairing) or (
+                f"The change in {metric.label} could be zero, or over {format_percent(metric.threshold)}. "
+                f"{metric_advice(pairing, metric.name)}"
+            )
+
+
 def _method_findings(pairing: Pairing) -> list[Finding]:
     findings = []
     if pairing.reasons:
@@ -95,6 +113,13 @@ def _method_findings(pairing: Pairing) -> list[Finding]:
         message = (
             "The sides could not be restarted, so the interval leaves out the luck of a single process, "
             "which can be a few percent. To measure smaller changes, give the workload as 'file.py:function'."
+        )
+        findings.append(Finding("shared-process", "info", message))
+    if any(side.stays_loaded for side in pairing.states):
+        message = (
+            "Loading takes so long that each side was loaded once. The interval covers differences between "
+            "requests, but not the luck of a single process, which can be a few percent. Repeat the command "
+            "to confirm a change of that size."
         )
         findings.append(Finding("shared-process", "info", message))
     return findings

@@ -14,6 +14,7 @@ from truetick.measure.side import SideState
 from truetick.quantities import format_amount, joined
 from truetick.results.comparison import Change, Sides
 from truetick.results.document import Finding
+from truetick.results.generation import PHASE_OF
 from truetick.results.metrics import MetricChange
 
 #: A metric that is notable at this lax level is worth confirming.
@@ -60,7 +61,9 @@ class MetricWatch:
                 record.verdict, record.notable = "undecided", False
                 record.outlook = doubt if name == goals.metric else UNSET
             change.metrics.append(record)
-        return _changed_findings([m for m in change.metrics if m.notable and m.name not in goals.names])
+        # Unless another metric leads, the headline is about both of a language model's phases.
+        said = [*goals.names, *(PHASE_OF if goals.metric == LATENCY else ())]
+        return _changed_findings([m for m in change.metrics if m.notable and m.name not in said])
 
     def _shifts(self, alpha: float | None = None) -> dict[str, Shift]:
         found = {name: self.shift(name, alpha) for name in metrics_of(self._states[1].subject)}

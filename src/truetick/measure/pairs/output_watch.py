@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from truetick.analysis.compare.accuracy import accuracy_of
 from truetick.analysis.compare.outputs import compare_outputs, not_compared, over_all_inputs, worst_of
+from truetick.analysis.generation.likeness import compare_texts
 from truetick.measure.side import SideState
 from truetick.results.comparison import OutputCheck
 
@@ -47,6 +48,8 @@ class OutputWatch:
 
     def _compare(self) -> OutputCheck:
         baseline, candidate = self._sides
+        if baseline.subject.generation and candidate.subject.generation:
+            return compare_texts(baseline.outputs[0], candidate.outputs[0])
         inputs = [
             (side.loaded.input_sets, sorted((i.shape, i.sha256 or i.origin) for i in side.subject.inputs))
             for side in self._sides

@@ -25,6 +25,7 @@ from truetick.results.method import LongRun, Method
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
 USUAL_PAIRS = 5
 _PAIRS_FOR_A_TAIL = 8
+_REQUESTS_A_PAIR = 2
 #: In shorter turns, much of the time and many of the slow runs would go to the lead-in.
 _RUNS_A_TURN_FOR_A_TAIL = 6
 _GLANCE_SECONDS = 0.05
@@ -58,6 +59,9 @@ class PairTimer:
         available = seconds_left / max(1, USUAL_PAIRS - len(lengths.pairs)) - lengths.startups[-1]
         rounds = 3 if lengths.clearly_different() else FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
         round_cost = round_seconds(paces)
+        if running[0].side.subject.generation and round_cost >= SLOW_RUN_SECONDS:
+            # A request is already the sum of many steps, so the time is better spent on more pairs.
+            rounds = min(rounds, _REQUESTS_A_PAIR)
         rounds = max(1, int(min(rounds, available / round_cost)))
         planned = min(max(lengths.planned(), self._runs_a_pair * sum(pace.cost for pace in paces)), available)
         runs_a_turn = self._runs_a_turn if max(pace.cost for pace in paces) < NO_LEAD_IN_SECONDS else 1

@@ -38,6 +38,8 @@ from truetick.targets.interfaces import Launcher
 
 #: Clocks that are wrong alike leave a ratio right. Their speeds are known to about this share.
 _CLOCK_TOLERANCE = 0.03
+#: A language model that takes longer to load is loaded only once.
+_SLOW_LOAD_NS = 10e9
 
 
 class _Retake(Exception):
@@ -90,6 +92,11 @@ class Pairing:
     @property
     def method(self) -> Method:
         return self._timer.method
+
+    @property
+    def generates(self) -> bool:
+        """Both sides are language models. Known once they have run."""
+        return all(side.subject.generation for side in self.states)
 
     @property
     def charged_seconds(self) -> float:
@@ -238,6 +245,12 @@ class Pairing:
         self._once += once
         self._lengths.startups.append(self._now() - began - once)
         self._refuse_daemons(running)
+        is_slow = any((live.record.load_ns or 0) > _SLOW_LOAD_NS for live in running)
+        if is_slow and len(running) == 2 and self.generates and not self.limits.goals.needs_fresh_processes:
+            self._once += loading
+            self._lengths.startups[-1] = min(self._lengths.startups[-1], _SLOW_LOAD_NS / 1e9)
+            for live in running:
+                live.side.stay_loaded(live.runner)
         if self.method.aged:
             self.aged |= zip((live.side for live in running), self._timer.age(running), strict=True)
         if self._may_pin and len(running) == 2:

@@ -10,6 +10,7 @@ from truetick.report.charts import Charts, OverRevisions
 from truetick.report.numbers import Cell, Estimated, Number, change_cells, format_change
 from truetick.report.parts import levels_of
 from truetick.report.views.common.change import evidence, gate_lines, tone_of, verdict
+from truetick.report.views.common.generation import blamed_in_phases
 from truetick.report.views.common.metrics import amounts, metric_cells
 from truetick.report.views.common.shorthand import GAP, headline, in_terminal, next_step, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
@@ -219,6 +220,8 @@ def _change(result: Bisection, step: Culprit) -> Change:
 
 def _blamed(change: Change) -> str:
     """The types of operator that clearly hold much of the change, with their change of kernel."""
+    if change.phases:
+        return blamed_in_phases(change)
     explanation = change.explanation
     if (
         change.metric

@@ -12,12 +12,13 @@ from truetick.report.numbers import Cell, Scale, interval_name
 from truetick.report.parts import samples_of
 from truetick.report.views.common.bars import with_intervals
 from truetick.report.views.common.change import evidence, gate_lines, headline_cells, verdict
+from truetick.report.views.common.generation import phase_metrics, setup_line, speeds_table
 from truetick.report.views.common.metrics import metric_cells
 from truetick.report.views.common.reach import method_notes
 from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, next_step, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
-from truetick.results.comparison import Change, Comparison, Sides
+from truetick.results.comparison import VERDICT_OF, Change, Comparison, Sides
 
 _WORDS = {
     "slower": "slower",
@@ -37,7 +38,9 @@ def view(result: Comparison) -> Report:
     # Where all the changes make one ranking, that has the answer.
     ranking_answers = several and len(ranked) == 1 and not any(change.metric for change in changes)
     blocks: list[Block] = []
-    if several and not ranking_answers:
+    if changes[1:] and all(change.phases and not change.metric for change in changes):
+        blocks += [_phases_summary(changes), GAP, speeds_table(changes), GAP]
+    elif several and not ranking_answers:
         blocks += [
             _summary(result),
             *([GAP, _overview(changes)] if changes[1:] and (changes[0].metric or not ranked) else []),
@@ -64,7 +67,10 @@ def change_details(change: Change, sides: Sides) -> Iterator[Block]:
 def measured_details(change: Change, sides: Sides) -> Iterator[Block]:
     yield from evidence(change, sides, with_operators=not crosses_runtimes(sides))
     subjects = sides.baseline.subject, sides.candidate.subject
-    own = [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
+    setups = [
+        f"{s.subject.label}: {setup_line(s)}." for s in (sides.baseline, sides.candidate) if change.phases
+    ]
+    own = setups + [note for subject in subjects for note in (*defaulted_sizes(subject), *subject.notes)]
     if closing := notes(dict.fromkeys([*_waiting_notes(change, sides), *method_notes(change), *own])):
         yield from (GAP, *closing)
 
@@ -127,6 +133,14 @@ def _leading_cells(change: Change) -> tuple[Cell, Cell]:
 
 def _label(change: Change) -> str:
     return change.headline.label if change.headline else "latency"
+
+
+def _phases_summary(changes: list[Change]) -> Paragraph:
+    verdicts: dict[str, list[str]] = {}
+    for phase, metric in (each for change in changes for each in phase_metrics(change)):
+        verdicts.setdefault(phase.phase, []).append(VERDICT_OF[metric.verdict])
+    tallies = " ".join(f"{phase.capitalize()}: {tally(own, _WORDS, 0)}." for phase, own in verdicts.items())
+    return headline(f"{counted(len(changes), 'comparison')}. {tallies}")
 
 
 def _summary(result: Comparison) -> Paragraph:

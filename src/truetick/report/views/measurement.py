@@ -9,11 +9,13 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
+from truetick.report.views.common.generation import phases_headline, token_details
 from truetick.report.views.common.metrics import budget_lines, figure_interval
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
+from truetick.results.generation import PHASE_OF
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.metrics import MetricValue
 
@@ -33,6 +35,8 @@ def latency_headline(result: Measurement) -> Paragraph:
     for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
         sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"
         return headline(sentence, aside=f"({figure_interval(metric)}).")
+    if phases := phases_headline(result):
+        return phases
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
@@ -44,6 +48,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
     yield from budget_lines(summary.budgets or ())
     yield from notes([context_line(subject)])
+    yield from token_details(result) if subject.generation else ()
     yield on_page(lambda: run_charts(result, summary.level, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
@@ -66,7 +71,9 @@ def latency_details(result: Measurement) -> Iterator[Block]:
 
 def _costs(summary: Latency) -> list[str]:
     """The metrics that are not in the table of times."""
-    metrics = {metric.name: metric for metric in summary.all_metrics() if metric.name not in TIMES}
+    metrics = {
+        metric.name: metric for metric in summary.all_metrics() if metric.name not in (*TIMES, *PHASE_OF)
+    }
     memory, model, runtime = (
         metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory")
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from truetick.analysis.generation.phases import phase_breakdowns
 from truetick.quantities import counted, format_shape, scale_for
 from truetick.report.blocks import Bar, Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.charts import Timeline
@@ -14,6 +15,7 @@ from truetick.report.views.common.roofline import roofline_blocks
 from truetick.report.views.common.shares import (
     OUTSIDE,
     has_modules,
+    layers_table,
     share_cell,
     shares_table,
     trees,
@@ -21,6 +23,7 @@ from truetick.report.views.common.shares import (
 )
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
+from truetick.results.generation import Phase
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 
 _MOST_OPERATORS = 12
@@ -36,11 +39,12 @@ _NEAR = math.log(1.1)
 def view(result: Profile) -> Report:
     summary, subject = result.summary, result.subject
     providers = {operator.provider for operator in summary.operators}
+    phases = phase_breakdowns(result.trace)
     blocks = [
-        headline(_headline(result)),
+        headline(_phases_headline(result, phases) if phases else _headline(result)),
         *notes([listed(context_line(subject), *(providers if len(providers) == 1 else ()))]),
         *notes([_profiled_runs(summary)]),
-        *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
+        *(_breakdown(result, phases, len(providers) > 1) if summary.operators and summary.total else ()),
         GAP,
         *map(Paragraph, _about_runs(result)),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
@@ -53,13 +57,15 @@ def view(result: Profile) -> Report:
     return Report(blocks, result.findings)
 
 
-def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:
+def _breakdown(result: Profile, phases: dict[Phase, Breakdown], name_providers: bool) -> Iterator[Block]:
     summary, trace = result.summary, result.trace
     largest = summary.operators[0].time
     # In a run that is nearly all idle, the total's unit would round every operator to zero.
     scale = Scale(largest if 0 < largest < summary.total / 500 else summary.total, summary.unit, digits=4)
     yield Timeline(trace, [row.type for row in summary.types], summary.unit)
-    if len(summary.types) < len(summary.operators):
+    for phase, own in phases.items():
+        yield from _phase_tables(phase, own)
+    if len(summary.types) < len(summary.operators) and not phases:
         yield from (GAP, _types(summary, scale))
     main: list[Block] = [GAP, _main_operators(summary, scale, name_providers, trace.timeline)]
     if not wants_tree() and has_modules(summary):
@@ -78,6 +84,22 @@ def _breakdown(result: Profile, name_providers: bool) -> Iterator[Block]:
         yield from (GAP, _kernels(kernels, summary))
     if summary.remainders and trace.timeline:
         yield from (GAP, *_remainders(summary, scale))
+
+
+def _phases_headline(result: Profile, phases: dict[Phase, Breakdown]) -> str:
+    clauses = [
+        f"{phase} takes {_time(own.total, own)}, {share_cell(own.types[0].time, own)} of it in "
+        f"{own.types[0].type}"
+        for phase, own in phases.items()
+    ]
+    return f"{result.subject.label}, in a profiled request: {'; '.join(clauses)}."
+
+
+def _phase_tables(phase: Phase, own: Breakdown) -> Iterator[Block]:
+    scale = Scale(own.total, own.unit, digits=4)
+    yield from (GAP, _types(own, scale, f"type in {phase}"))
+    if layers := layers_table(f"layer in {phase}", own, scale):
+        yield from (GAP, layers)
 
 
 def _time(time: float, summary: Breakdown) -> str:
@@ -137,13 +159,13 @@ def _how_counted(result: Profile) -> Iterator[str]:
         yield f"Left out: {'; '.join(reasons)}."
 
 
-def _types(summary: Breakdown, scale: Scale) -> Table:
+def _types(summary: Breakdown, scale: Scale, what: str = "type") -> Table:
     shown, rest = summary.types[:_MOST_TYPES], summary.types[_MOST_TYPES:]
     entries = [(row.type, row.nodes, row.time) for row in shown]
     if rest:
         others = counted(len(rest), "other type")
         entries.append((others, sum(row.nodes for row in rest), sum(row.time for row in rest)))
-    return shares_table("type", entries, summary, scale, len(shown))
+    return shares_table(what, entries, summary, scale, len(shown))
 
 
 def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:

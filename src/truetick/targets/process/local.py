@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from truetick import worker
+from truetick.builds.conda import conda_prefix, is_conda
 from truetick.builds.python.environments import interpreter_for
 from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.catalog.runtimes import ADAPTERS
@@ -20,6 +21,8 @@ from truetick.worker.system import system
 from truetick.workloads.job import Job
 
 _BOOT = str(Path(worker.__file__).with_name("boot.py"))
+#: Two larger language models, with their contexts, would push each other out of memory.
+_MOST_OF_MEMORY = 0.4
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -47,16 +50,25 @@ class LocalLauncher(Launcher):
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":
             raise UsageError(f"--on {job.settings.on} is not a target. Write --on local, or leave it out.")
-        helpers = ["onnx"] if job.needs_compiling else []
-        self._python = interpreter_for(job.settings.python, job.settings.with_, job.runtime_package, helpers)
-        self._env = dict(os.environ)
+        python, self._env = job.settings.python, dict(os.environ)
+        from_conda = list(filter(is_conda, job.settings.with_))
+        packages = [text for text in job.settings.with_ if text not in from_conda]
+        if from_conda:
+            prefix = conda_prefix(from_conda)
+            self._env["PATH"] = os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])
+            # Its Python packages can be imported only by its own interpreter.
+            if job.runtime != "llama.cpp" and os.path.exists(own := system.python_in(str(prefix))):
+                python = python or own
+        self._python = interpreter_for(python, packages, job.runtime_package, job.helper_packages)
         if job.directory:
             self._env["PWD"] = str(job.directory)
-        if job.workload.kind == "command" and (job.settings.with_ or job.settings.python):
+        if job.workload.kind == "command" and (packages or job.settings.python):
             # So that `python` in the command is the one that was asked for.
-            self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path()])
+            self._env["PATH"] = os.pathsep.join([os.path.dirname(self._python), *os.get_exec_path(self._env)])
         self._env |= worker_variables(job)
         self._job = compiled(job, self._python, self._env)
+        if job.generation and job.size and (free := system.available_memory()):
+            self.can_coexist = job.size < _MOST_OF_MEMORY * free
         self._opened = False
         self._parent: ParentProcess | None = None
 

@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from truetick.analysis.generation.replies import with_token_totals
 from truetick.catalog.metrics import METRICS, TIMERS
 from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
 from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.generation import GenerationSetup, TimedReply
 from truetick.results.metrics import OUTPUTS, RecordedMetric
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
@@ -68,7 +70,12 @@ class WorkerRunner(Runner):
                 "adapter": ADAPTERS[job.runtime].adapter,
                 "metric": job.settings.metric,
                 "metrics": [*METRICS, *TIMERS, OUTPUTS],
-                "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
+                "meters": {
+                    name: metric.meter
+                    for name, metric in METRICS.items()
+                    if metric.meter and job.workload.kind != "server"
+                },
+                "generation": job.generation,
                 "source": job.source,
                 "sha256": job.workload.sha256,
                 "arg": job.arguments,
@@ -91,7 +98,7 @@ class WorkerRunner(Runner):
         blobs = [array.tobytes() for inputs in self._feed.sets for array in inputs.values()]
         self._ask("feed", blobs, sets=headers)
         self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
-        can_age = self._job.workload.kind != "command"
+        can_age = self._job.workload.kind not in ("command", "server")
         return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age)
 
     def first_run(self, keep_outputs: bool) -> Series:
@@ -126,6 +133,9 @@ class WorkerRunner(Runner):
             idle_ns=reply.get("idle_ns"),
             totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
+        if replies := reply.get("replies"):
+            series.replies = msgspec.convert(replies, list[TimedReply])
+            series = with_token_totals(series)
         return self._device.complete(series, reply["device"]) if self._device else series
 
     def describe(self) -> Subject:
@@ -146,6 +156,7 @@ class WorkerRunner(Runner):
             clocks=self._clocks,
             threads=1 if self._job.is_serial else reply["threads"],
             precision=reply["precision"] or self._job.precision,
+            generation=msgspec.convert(reply["generation"], GenerationSetup | None) or msgspec.UNSET,
             notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
         )
 

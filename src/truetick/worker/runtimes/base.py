@@ -20,6 +20,8 @@ class Runtime:
 
     has_load_time = True
     runs_in_process = True
+    #: Several runs may share two readings of the clock.
+    can_batch = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
 
@@ -72,6 +74,13 @@ class Runtime:
     def precision(self) -> str | None:
         """The coarsest type among those of its weights and the one that it computes in, if it can tell."""
         return None
+
+    def generation(self) -> Message | None:
+        """How a language model is set up."""
+        return None
+
+    def amend(self, turn: Message, runs: int) -> None:
+        """Add what only the runtime knows to the reply for a turn, whose last `runs` runs count."""
 
     def notes(self) -> list[str]:
         return []

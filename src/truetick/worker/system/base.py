@@ -166,6 +166,10 @@ class System:
 
     # Memory
 
+    def available_memory(self) -> int | None:
+        """Bytes that new processes can take without swapping."""
+        return None
+
     def resident_memory(self, pids: list[int]) -> int | None:
         return None
 

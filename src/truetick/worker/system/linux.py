@@ -135,6 +135,10 @@ class Linux(Posix):
         written = self._field("proc/self/io", "wchar")
         return int(written) if written else None
 
+    def available_memory(self) -> int | None:
+        with open("/proc/meminfo") as file:
+            return next((1024 * int(line.split()[1]) for line in file if line.startswith("MemAvail")), None)
+
     def resident_memory(self, pids: list[int]) -> int | None:
         pages = [int(size) for pid in pids for size in self._read(f"proc/{pid}/statm").split()[1:2]]
         return sum(pages) * resource.getpagesize() if pages else None

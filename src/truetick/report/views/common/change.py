@@ -6,6 +6,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Paragraph, Tone
 from truetick.report.numbers import Cell, Number, Scale, change_cells, interval_text
+from truetick.report.views.common.generation import phase_evidence, phase_metrics, phases_verdict
 from truetick.report.views.common.metrics import (
     accuracy_table,
     budget_lines,
@@ -44,6 +45,8 @@ def headline_cells(change: Change) -> tuple[Number, Cell]:
 def verdict(change: Change, named: bool = True) -> Paragraph:
     old, new = change.baseline, change.candidate
     name = f"{change.workload}: " if named and change.title != new else ""
+    if change.phases and not change.metric:
+        return phases_verdict(change, name)
     leading, tone = change.leading, tone_of(change.leading_verdict)
     size, interval = metric_cells(change.headline) if change.headline else headline_cells(change)
     sure = f"({'exact' if interval == 'exact' else interval_text(interval, change.confidence)})."
@@ -106,19 +109,22 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
     yield from notable_sentence(change)
     metrics = metrics_of(change, sides)
     # A difference in outputs has a finding, which says the same and more.
-    if change.outputs and change.outputs.status != "differ":
+    if change.outputs and (change.outputs.status != "differ" or change.outputs.parts_at):
         yield Paragraph(change.outputs.text, role="lead" if sides else "body")
     elif change.outputs and sides:
         yield on_page(lambda: [Paragraph("The outputs of the two sides differ.", "warning", role="lead")])
     yield from notes([_medians(change, with_times=not metrics), medians_note(change)])
     yield from map(Paragraph, growth_lines(change))
-    if outlook := change.headline.outlook if change.headline else change.outlook:
+    if change.phases and not change.metric:
+        yield from map(Paragraph, dict.fromkeys(m.outlook for _, m in phase_metrics(change) if m.outlook))
+    elif outlook := change.headline.outlook if change.headline else change.outlook:
         yield Paragraph(outlook)
     if metrics:
         yield from metric_table(change, metrics, headline_cells(change))
     if change.outputs:
         yield from accuracy_table(change.outputs)
-    explanation = change.explanation if change.verdict in ("slower", "faster") else None
+    yield from phase_evidence(change)
+    explanation = change.explanation if change.verdict in ("slower", "faster") and not change.phases else None
     if explanation:
         yield from (GAP, Paragraph(explanation.text))
     if sides:

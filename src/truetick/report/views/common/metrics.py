@@ -28,7 +28,8 @@ def metric_cells(metric: MetricChange) -> tuple[Cell, Cell]:
 
 
 def notable_sentence(change: Change) -> list[Paragraph]:
-    labels = [metric.label for metric in change.metrics or () if metric.notable]
+    said = [phase.metric for phase in change.phases or () if not change.metric]
+    labels = [metric.label for metric in change.metrics or () if metric.notable and metric.name not in said]
     link = "Also," if change.leading_verdict == "slower" else "But"
     return [Paragraph(f"{link} {joined(labels)} got worse.", "bad", role="lead")] if labels else []
 

@@ -9,7 +9,7 @@ from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.module_changes import main_modules
 from truetick.report.views.common.shorthand import GAP, on_page
-from truetick.results.comparison import Change, Explanation, OperatorChange
+from truetick.results.comparison import Change, Explanation, OperatorChange, PhaseChange
 
 _MOST_ROWS = 6
 #: Rows with less than this share of the largest change are folded.
@@ -43,6 +43,16 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
             text = f"Without the profiler, a run changes by {scale.number(actual, True)} {scale.name}."
             yield Paragraph(text, "faint", indented=True)
+
+
+def phase_operators(change: Change, phase: PhaseChange) -> Table | None:
+    if not (phase.total and phase.remainder):
+        return None
+    shown, others = _largest(phase.types, "type")
+    scale = Scale(max(phase.total.baseline, phase.total.candidate), change.unit, digits=4)
+    rows = [[row.label, *_figures(row, scale)] for row in (*shown, *others, phase.remainder, phase.total)]
+    headings = [f"{phase.phase} ({scale.name} a request)", *_FIGURES]
+    return Table(headings, rows, "lrrrr", len(shown), f"The change in {phase.phase}, by type")
 
 
 def all_operators(change: Change) -> Iterator[Block]:

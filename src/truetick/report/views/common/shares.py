@@ -1,7 +1,9 @@
 """Tables of a profile's time in shares: by type, and as trees of layers or modules."""
 
+import re
 from collections.abc import Callable, Sequence
 
+from truetick.quantities import counted
 from truetick.report.blocks import Bar, Table
 from truetick.report.numbers import Number, Scale
 from truetick.report.tree import NO_MODULE, NO_PATH, Path, branches, by_block, by_layer, module_path, path_of
@@ -10,6 +12,7 @@ from truetick.results.profile import Breakdown
 OUTSIDE = "outside operators"
 #: A branch of a tree with less of a run than this is not listed by name.
 _SMALL_BRANCH = 0.01
+_MOST_LAYERS = 3
 
 
 def share_cell(time: float, summary: Breakdown) -> Number:
@@ -35,6 +38,20 @@ def shares_table(
     # As long as the figure beside it says.
     marks = [Bar(0, min(1, round(100 * share.value, 1) / 100), "time") for *_, share in rows]
     return Table([what, "operators", scale.name, "share"], rows, "lrrr", dim_from, f"By {what}", marks=marks)
+
+
+def layers_table(what: str, summary: Breakdown, scale: Scale) -> Table | None:
+    """A language model's layers, which are many and alike, so only the slowest are named."""
+    layers: dict[str, list[float]] = {}
+    for operator in summary.operators:
+        number = re.search(r"\blayers?\.(\d+)", operator.source or operator.name)
+        layers.setdefault(f"layer {number[1]}" if number else "outside the layers", []).append(operator.time)
+    entries = sorted(((name, len(own), sum(own)) for name, own in layers.items()), key=lambda row: -row[2])
+    shown, rest = entries[:_MOST_LAYERS], entries[_MOST_LAYERS:]
+    others = [(counted(len(rest), "other"), sum(row[1] for row in rest), sum(row[2] for row in rest))]
+    return (
+        shares_table(what, shown + others * bool(rest), summary, scale, len(shown)) if entries[1:] else None
+    )
 
 
 def trees(summary: Breakdown, scale: Scale, least: float = _SMALL_BRANCH) -> list[Table]:

@@ -1,0 +1,1 @@
+"""Engines that generate text. Each is a small adapter over the one loop in `base.py`."""
