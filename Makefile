@@ -15,7 +15,7 @@ test: .venv/.dev
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
 
-# What the tests of the other runtimes need: about 2 GB. Without it they skip.
+# What the tests of the other runtimes need: about 3 GB. Without it they skip.
 runtimes: .venv/.runtimes
 
 # Also the tests that install packages or build for long.
@@ -40,9 +40,11 @@ $(BIN)/python:
 	@touch $@
 
 # Without its dependencies ExecuTorch needs no torch, so it gets an environment of its own.
+# Without micromamba, the tests of llama.cpp skip.
 .venv/.runtimes: .venv/.dev
 	$(PIP) --editable '.[dev-runtimes]' torch==2.13.0
 	$(PYTHON) -m venv --without-pip .venv/executorch
 	$(BIN)/python -m pip --python .venv/executorch/bin/python install --quiet --no-deps \
 		executorch==1.6.0 'nvidia-cuda-runtime==13.*' numpy
+	-micromamba create --quiet --yes --prefix $(CURDIR)/.venv/llama --override-channels -c conda-forge 'llama.cpp=8224=cpu*'
 	@touch $@

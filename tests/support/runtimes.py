@@ -42,3 +42,11 @@ def write_cnn(runtime, folder):
 
 def flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", value)]
+
+
+def require_llama_cpp():
+    """The folder that it is installed in."""
+    prefix = Path(sys.prefix, "llama")
+    if not (prefix / "bin" / "llama-bench").exists() or importlib.util.find_spec("gguf") is None:
+        pytest.skip("needs llama.cpp and gguf: install micromamba, then make runtimes")
+    return prefix.resolve()

@@ -41,9 +41,9 @@ def as_requests(
     def describe(key: tuple[Phase, int]) -> Operator:
         phase, index = key
         operator = reshaped.get(index, operators[index]) if phase == "decode" else operators[index]
-        # With a prompt in several parts, the first other shapes may be a later part's.
+        # Where the first prompt came in several parts, neither set of shapes is sure to be the phase's.
         shapes: dict[str, list[list[int]]] = (
-            {} if phase == "prefill" or lengths[1] == 1 else {"input_shapes": [], "output_shapes": []}
+            {} if lengths[1] == 1 else {"input_shapes": [], "output_shapes": []}
         )
         name = f"{phase}/{operator.name.lstrip('/')}"
         return replace(operator, name=name, phase=phase, dtypes=[], work=None, **shapes)

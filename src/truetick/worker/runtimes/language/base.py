@@ -104,25 +104,23 @@ class LanguageModel(Model):
         clock, waited = time.perf_counter_ns, self._waited_ns
         stamps: list[int] = []
         tokens: list[object] = []
-        waits = [waited()]
+        waits: list[Any] = [waited()]
 
         def emit(token: object) -> None:
             stamps.append(clock())
-            if not tokens:
-                waits.append(waited())
+            waits.append(waited())
             tokens.append(token)
 
         start = clock()
         counts = self.generate(prompt, emit)
-        waits.append(waited())
-        known = [wait for wait in waits if wait is not None and self.computes_here]
+        has_waits = stamps and self.computes_here and waits[0] is not None
         self._replies.append(
             {
                 "arrivals": [stamp - start for stamp in stamps],
                 "prompt_tokens": counts.prompt,
                 "new_tokens": len(stamps) if counts.new is None else counts.new,
                 "cached_tokens": counts.cached,
-                "waits": [known[1] - known[0], known[2] - known[1]] if len(known) == 3 else None,
+                "waits": [waits[1] - waits[0], waits[-1] - waits[1]] if has_waits else None,
             }
         )
         if self.events:

@@ -133,7 +133,7 @@ def load_library(path: Path) -> Any:
         raise _not_understood(f"there is no include/llama.h in {path.parent} or just above it")
     header = LlamaHeader(file.read_text(errors="replace"))
     try:
-        library = ctypes.CDLL(str(path))
+        library = ctypes.CDLL(os.path.realpath(path))
         for name in _CALLS:
             call = getattr(library, f"llama_{name}")
             call.restype, *arguments = header.signature(name)

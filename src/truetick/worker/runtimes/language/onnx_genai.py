@@ -79,7 +79,8 @@ class OnnxGenAi(LanguageModel):
         return None, "MatMulNBits" if os.path.isfile(graph) and file_holds(graph, b"MatMulNBits") else None
 
     def can_trace(self) -> bool:
-        return True
+        """In its profile, only the length of a step tells one phase from the other."""
+        return min(self.new_tokens, *map(len, self.prompts)) > 1 and self.depth != 1
 
     def start_trace(self) -> None:
         self._open(enable_profiling=self._profile)
