@@ -69,7 +69,11 @@ def test_a_wait_comes_off_the_phase_that_it_fell_in():
     assert reply_metrics(waited)["ttft"] == 150 * MS
 
 
-@given(st.lists(st.lists(st.tuples(*[st.integers(1000, 10**10)] * 2), min_size=1, max_size=3), min_size=1, max_size=4))
+@given(
+    st.lists(
+        st.lists(st.tuples(*[st.integers(1000, 10**10)] * 2), min_size=1, max_size=3), min_size=1, max_size=4
+    )
+)
 def test_a_speed_agrees_with_its_time(processes):
     measured = side(*(turn(*(reply(*times) for times in own)) for own in processes))
     value = {name: figure(name, measured).value for name in ("ttft", "prefill", "tpot", "decode")}

@@ -26,7 +26,7 @@ from truetick.errors import UsageError, WorkloadError
 from truetick.plan.choices import split_function
 from truetick.results.subject import Settings
 from truetick.workloads.job import Job
-from truetick.workloads.language import HUB, is_server
+from truetick.workloads.language import is_elsewhere
 from truetick.workloads.model_formats import inspect_model
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import (
@@ -209,8 +209,7 @@ class WorktreeRequest:
                 if is_model_file or not os.access(path, os.X_OK)
                 else self._command(shlex.quote(str(path)))
             )
-        is_elsewhere = is_server(str(source)) or str(source).startswith(HUB)
-        return source if is_elsewhere else self._moved(str(source))
+        return source if is_elsewhere(str(source)) else self._moved(str(source))
 
     def _command(self, line: str) -> Command:
         name = "LD_LIBRARY_PATH"

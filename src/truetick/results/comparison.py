@@ -175,6 +175,8 @@ class Change(Struct, kw_only=True):
     metric: str | UnsetType = UNSET
     #: For language models.
     phases: list[PhaseChange] | UnsetType = UNSET
+    #: One process of a side, such as a server, served every pair.
+    shared_process: bool | UnsetType = UNSET
     method: Method | UnsetType = UNSET
     #: The baseline's and the candidate's. Empty where none was made.
     long_runs: list[LongRun] | UnsetType = UNSET

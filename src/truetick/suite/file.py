@@ -20,6 +20,7 @@ from truetick.measure.goals import Goals
 from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
 from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.workloads.language import is_elsewhere
 from truetick.workloads.request import Artifact, Command, WorkloadSource
 
 SourceKind = Literal["workload", "cmd", "artifact"]
@@ -163,7 +164,7 @@ def _matches(pattern: str, check_files: bool, built: bool) -> list[str]:
     path = os.path.expanduser(file)
     if "\0" in path:
         raise UsageError(f"workload {pattern!r} is not a valid file name. Remove the null character.")
-    if os.path.exists(path) or "{worktree}" in file:
+    if os.path.exists(path) or "{worktree}" in file or is_elsewhere(file):
         return [pattern]
     if not re.search(r"[*?[]", file):
         if check_files and not built:

@@ -30,6 +30,11 @@ def is_server(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
 
+def is_elsewhere(name: str) -> bool:
+    """It names no file here."""
+    return is_server(name) or name.startswith(HUB)
+
+
 def engine_named(name: str, directory: Path | None = None) -> str | None:
     """The engine for a workload of that name, if it is a language model."""
     if is_server(name):

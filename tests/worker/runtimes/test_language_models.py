@@ -94,6 +94,7 @@ def test_two_models_that_are_slow_to_load_are_loaded_once(llama, monkeypatch):
     assert [phase.metric for phase in change.phases] == ["prefill", "decode"]
     assert change.outputs.parts_at == 1
     assert "outputs-differ" not in findings
+    assert change.shared_process
     assert "loaded once" in findings["shared-process"]
     assert not any(process.load_ns for process in result.sides[0].baseline.processes[1:])
 
@@ -127,6 +128,21 @@ t.LlamaForCausalLM(t.LlamaConfig(**sizes)).bfloat16().save_pretrained("tiny")
     calls = {o.phase: o.calls for o in result.summary.operators if o.type == "LlamaAttention"}
     assert calls == {"prefill": 1, "decode": 3}
     assert result.subject.generation.dtype == "bfloat16"
+
+
+@pytest.mark.slow
+def test_each_revision_runs_on_its_own_build(llama):
+    git = ["git", "-C", "engine", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run(["git", "init", "-q", "engine"], check=True)
+    for name in "ab":
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", name], check=True)
+    prefix = llama["option"]["library"]
+    build = f"mkdir build && ln -s {prefix}/lib build/bin && ln -s {prefix}/include include"
+    settings = llama | {"option": {"library": "{worktree}"}, "repo": "engine", "build": build}
+    result = truetick.compare("tiny.gguf", vary="git=HEAD~,HEAD", runs=1, explain=False, **settings)
+    sides = result.sides[0]
+    assert sides.baseline.subject.settings.option != sides.candidate.subject.settings.option
+    assert result.summary.comparisons[0].outputs.status == "agree"
 
 
 def test_each_item_of_a_generator_is_a_token(folder):

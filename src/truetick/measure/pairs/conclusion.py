@@ -2,6 +2,7 @@
 
 import math
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from truetick.analysis.compare.change import describe_change
@@ -31,6 +32,8 @@ def conclude(pairing: Pairing) -> Comparison:
         sides, pairing.pairs, limits.threshold, pairing.seconds, pairing.outputs.result(), logs, limits.alpha
     )
     change.method = pairing.method
+    is_shared = baseline.stays_loaded or candidate.stays_loaded or "server" in (old.kind, new.kind)
+    change.shared_process = is_shared or UNSET
     aged = [pairing.aged[side] for side in pairing.states if side in pairing.aged]
     change.long_runs = pairing.ageing.long_runs or (aged if aged[1:] else [])
     _withhold_or_explain(change, pairing)

@@ -49,6 +49,8 @@ class OutputWatch:
     def _compare(self) -> OutputCheck:
         baseline, candidate = self._sides
         if baseline.subject.generation and candidate.subject.generation:
+            if baseline.subject.settings.depth != candidate.subject.settings.depth:
+                return not_compared("the sides start from different depths")
             return compare_texts(baseline.outputs[0], candidate.outputs[0])
         inputs = [
             (side.loaded.input_sets, sorted((i.shape, i.sha256 or i.origin) for i in side.subject.inputs))

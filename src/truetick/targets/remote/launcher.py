@@ -106,7 +106,9 @@ class _Mirror:
             moved["origin"]["exempt"] = [*moved["origin"]["exempt"], f"{self._store}/trees"]
         moved["before_each"] = load["before_each"] and self.root + load["before_each"]
         is_command = self._job.workload.kind == "command"
-        moved["source"] = self._moved_line(load["source"]) if is_command else self.root + load["source"]
+        # A server's address, or a model's name on the hub, is the same there.
+        root = self.root if os.path.isabs(load["source"]) else ""
+        moved["source"] = self._moved_line(load["source"]) if is_command else root + load["source"]
         return load | moved
 
     def _moved_line(self, line: str) -> str:

@@ -155,9 +155,8 @@ def _medians(change: Change, with_times: bool) -> str:
         scale = Scale(old, change.unit)
         parts.append(f"Median latency: {scale.alone(old)} -> {scale.alone(new)}.")
     if change.pairs:
-        parts.append(
-            f"Measured in {counted(change.pairs, 'pair')} of fresh processes, in {change.seconds:.1f} s."
-        )
+        of = "blocks of requests" if change.shared_process else "fresh processes"
+        parts.append(f"Measured in {counted(change.pairs, 'pair')} of {of}, in {change.seconds:.1f} s.")
     return " ".join(parts)
 
 

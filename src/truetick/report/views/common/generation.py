@@ -103,11 +103,12 @@ def phase_evidence(change: Change) -> Iterator[Block]:
 def speeds_table(changes: Sequence[Change]) -> Table:
     """A row for each side, so that --vary depth gives speed against depth."""
     metrics = {metric.name: metric for change in changes for _, metric in phase_metrics(change)}
+    is_one_workload = len({change.workload for change in changes}) == 1
     rows: list[list[Cell]] = []
     for number, change in enumerate(changes):
         own = {metric.name: metric for _, metric in phase_metrics(change)}
         before: list[Cell] = [change.baseline]
-        after: list[Cell] = [change.title]
+        after: list[Cell] = [change.candidate if is_one_workload else change.title]
         for found in map(own.get, metrics):
             before += [amount(found.baseline, found.shown_unit) if found else "", "", ""]
             after += (
@@ -115,7 +116,7 @@ def speeds_table(changes: Sequence[Change]) -> Table:
                 if found
                 else ["", "", ""]
             )
-        is_new = number == 0 or change.baseline != changes[number - 1].baseline
+        is_new = number == 0 or change.candidate == changes[0].candidate
         rows += [before, after] if is_new else [after]
     headings = ["side", *(name for metric in metrics.values() for name in (metric.label, "change", ""))]
     return Table(headings, rows, "l" + "rrl" * len(metrics), title="Prefill and decode")

@@ -42,7 +42,7 @@ def method_notes(change: Change) -> Iterator[str]:
             "To look for ageing (a slowdown that grows as a process runs), one process of each side did "
             f"{_extent(change.long_runs)} without a break."
         )
-    if change.verdict != "undecided" and change.pairs:
+    if change.verdict != "undecided" and change.pairs and not change.shared_process:
         # With that share of slow processes, every pair misses them one time in twenty.
         share = 1 - 0.05 ** (1 / change.pairs)
         yield (
