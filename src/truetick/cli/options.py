@@ -18,6 +18,7 @@ _SECTIONS: dict[Group, str] = {
     "metrics": "Metrics",
     "runtime": "Runtime and device",
     "workload": "Inputs and run conditions",
+    "language": "Language models",
     "traffic": "Load",
     "place": "Environment and target",
     "board": "Environment and target",
@@ -99,7 +100,7 @@ metrics = stacked(
         "memory=500MB.",
     ),
 )
-settings = _groups("runtime", "workload", "place", "board")
+settings = _groups("runtime", "workload", "language", "place", "board")
 traffic = _groups("traffic")
 recording = _groups("units")
 self_timed = _groups("self-timed")
