@@ -29,7 +29,9 @@ def size(value: object, flag: str) -> int:
 
 def client_count(value: object, flag: str) -> int:
     if (count := whole_number(value, flag)) > MOST_CLIENTS:
-        raise UsageError(f"{flag} takes at most {MOST_CLIENTS:,}, not {count:,}. For more traffic, use --rate.")
+        raise UsageError(
+            f"{flag} takes at most {MOST_CLIENTS:,}, not {count:,}. For more traffic, use --rate."
+        )
     return count
 
 

@@ -13,9 +13,21 @@ from truetick.catalog.targets import TARGET_SYNTAX
 from truetick.quantities import counted, format_rate, format_time, parse_seconds
 
 #: A command takes whole groups. None has no flag.
-Group = Literal[
-    "runtime", "workload", "place", "board", "revision", "self-timed", "units", "metrics", "language", "traffic"
-] | None
+Group = (
+    Literal[
+        "runtime",
+        "workload",
+        "place",
+        "board",
+        "revision",
+        "self-timed",
+        "units",
+        "metrics",
+        "language",
+        "traffic",
+    ]
+    | None
+)
 _NOT_UNDER_LOAD = "device before_each pause cold times_from"
 ROW_KINDS = ("runs", "operators", "benchmarks")
 
@@ -134,7 +146,7 @@ class SettingFields:
     )
     clients: int | None = setting(
         None, "traffic", "N",
-        "Keep N requests in flight. With --rate, serve up to N at once: by default 1, or for a coroutine "
+        "Keep N requests in flight. With --rate, serve up to N at once: by default 1, or for a coroutine or a server "
         f"{parsers.MOST_CLIENTS:,}.",
         parse=parsers.client_count, not_with=_NOT_UNDER_LOAD, describe=lambda count: counted(count, "client"),
     )

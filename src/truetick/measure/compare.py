@@ -32,7 +32,7 @@ def compare(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparis
 
     def is_known(judgement: Judgement) -> bool:
         judgements = [judgement]
-        if pairing.generates and limits.goals.metric == LATENCY:
+        if pairing.goes_by_phase and limits.goals.metric == LATENCY:
             shifts = filter(
                 None, (pairing.metrics.shift(a) or pairing.metrics.shift(b) for a, b in TIME_OF.items())
             )

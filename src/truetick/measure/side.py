@@ -93,7 +93,7 @@ class SideState:
             raise UsageError(f"--rate {HIGHEST_RATE} works only in bench. Give a rate such as 200/s.")
         if not (rate or settings.clients):
             return
-        clients = settings.clients or (MOST_CLIENTS if self.loaded.is_async else 1)
+        clients = settings.clients or (MOST_CLIENTS if self.loaded.queues_requests else 1)
         rate = None if rate == math.inf else rate
         self.subject.settings = structs.replace(settings, rate=rate)
         self.demand = Demand(rate, clients, min(rate or math.inf, 1 / self.pace.cost))
@@ -161,7 +161,7 @@ class LiveProcess:
 
     def _warm_up_clients(self, demand: Demand, is_first: bool) -> None:
         """Gives each client a first run. In the first process it also learns what the side gets through."""
-        if demand.clients > 1 and not self.side.loaded.is_async:
+        if demand.clients > 1 and not self.side.loaded.queues_requests:
             all_at_once = Stretch(demand.clients, demand.clients, demand.clients)
             seconds = all_at_once.total * self.side.pace.cost
             self.record.warmup.append(self.runner.serve(replace(all_at_once, seconds=seconds)))

@@ -23,6 +23,8 @@ class TimedReply(Struct, kw_only=True, omit_defaults=True):
     cached_tokens: int | None = None
     #: Nanoseconds that it waited for a core before its first token, and after it.
     waits: tuple[int, int] | None = None
+    #: With --rate, nanoseconds from its arrival to its start.
+    queued_ns: int = 0
 
 
 class GenerationSetup(Struct, kw_only=True):

@@ -48,7 +48,13 @@ class Stretch:
         return self.lead_in + self.requests + self.lead_out
 
     def series(
-        self, clock: str, arrived: list[int], begun: list[int], ended: list[int], late: list[int], wanted_ns: int = 0
+        self,
+        clock: str,
+        arrived: list[int],
+        begun: list[int],
+        ended: list[int],
+        late: list[int],
+        wanted_ns: int = 0,
     ) -> Series:
         """From the readings of all its requests, in ns."""
         first, last, ends = self.lead_in, self.lead_in + self.requests, sorted(ended)
@@ -89,8 +95,8 @@ class Loaded:
     input_names: tuple[str, ...] = ()
     #: False where every run or turn is a new process.
     can_age: bool = True
-    #: Its requests are tasks on an event loop, so any number can be in flight.
-    is_async: bool = False
+    #: It is a server, or its requests are tasks on an event loop, so any number can be in flight.
+    queues_requests: bool = False
 
     @property
     def input_sets(self) -> int:

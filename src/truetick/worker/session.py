@@ -96,7 +96,7 @@ class Session:
             "clock_step": clock_step(),
             # Runs that are queued back to back overlap, which is throughput and not latency.
             "can_batch": self._runtime.can_batch and not (self._preparations or self._device),
-            "is_async": self._runtime.event_loop() is not None,
+            "queues_requests": self._runtime.queues_requests or self._runtime.event_loop() is not None,
         }, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -184,7 +184,9 @@ class Session:
         if not self._clients or self._clients.count != stretch["clients"]:
             self._clients = Clients(self._runtime, self._input_sets, stretch["clients"])
         recorder.take()
-        return {**self._clients.serve(stretch), "totals": recorder.take()}, []
+        reply = self._clients.serve(stretch)
+        self._runtime.amend(reply, 0)
+        return {**reply, "totals": recorder.take()}, []
 
     def outputs(self, message: Message, _: list[bytes]) -> Reply:
         """Those of the first run, or of a run that is made now on another input."""

@@ -24,7 +24,7 @@ def reply_metrics(reply: TimedReply, without_waits: bool = False) -> dict[str, f
         return {}
     before, after = reply.waits if without_waits and reply.waits else (0, 0)
     first, rest = reply.arrivals[0] - before, reply.arrivals[-1] - reply.arrivals[0] - after
-    values: dict[str, float] = {"ttft": first} if first > 0 else {}
+    values: dict[str, float] = {"ttft": reply.queued_ns + first} if first > 0 else {}
     computed = (reply.prompt_tokens or 0) - (reply.cached_tokens or 0)
     if first > 0 and computed > 0:
         values["prefill"] = computed * NS_PER_SECOND / first
@@ -44,7 +44,8 @@ def with_token_totals(turn: Series, without_waits: bool = False) -> Series:
         values = reply_metrics(reply, without_waits)
         for name, value in values.items():
             # A speed counts once for each nanosecond that it held, so that it agrees with the mean time.
-            weight = max(1, round(values[TIME_OF[name]])) if name in TIME_OF else 1
+            held = values[TIME_OF[name]] - reply.queued_ns * (name == "prefill") if name in TIME_OF else 1
+            weight = max(1, round(held))
             total, count = totals.get(name, (0.0, 0))
             totals[name] = total + value * weight, count + weight
     return replace(turn, totals=totals)
@@ -66,8 +67,8 @@ def mean_lengths(replies: Sequence[TimedReply]) -> tuple[int | None, int | None]
 
 
 def busy_cores(side: Side) -> float | None:
-    """How many cores it really kept busy."""
-    turns = [turn for process in side.processes for turn in process.turns if "cpu" in turn.totals]
+    """How many cores it really kept busy. None under load, where requests overlap and wait."""
+    turns = [t for process in side.processes for t in process.turns if "cpu" in t.totals and not t.served]
     time = sum(sum(own_times(turn, side.subject.clocks)) for turn in turns)
     return sum(turn.totals["cpu"][0] for turn in turns) / time if time > 0 else None
 

@@ -6,6 +6,7 @@ from statistics import median
 
 import numpy as np
 
+from truetick.catalog.parsers import MOST_CLIENTS
 from truetick.quantities import counted, format_rate, format_time
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.document import Finding
@@ -47,29 +48,51 @@ def utilisation(stretches: Sequence[Series]) -> float:
     return float((served.rate or 0) * service / NS_PER_SECOND / served.clients)
 
 
-def settling_requests(utilisation: float) -> float:
+def _has_own_queue(stretches: Sequence[Series]) -> bool:
+    """Requests wait inside the workload, as in a server or on an event loop, and not for a client."""
+    return _served(stretches[0]).clients == MOST_CLIENTS
+
+
+def _alone_and_usual(stretches: Sequence[Series]) -> tuple[float, float]:
+    """The median time inside the workload of the requests that found it empty, and that of all."""
+    alone, every = [], []
+    for stretch in stretches:
+        entered = np.add(stretch.starts, 0 if _has_own_queue(stretches) else _served(stretch).waits)
+        every.append(np.array(stretch.ends) - entered)
+        alone.append(every[-1][np.r_[True, entered[1:] >= np.maximum.accumulate(stretch.ends)[:-1]]])
+    return max(1, float(np.median(np.concatenate(alone)))), float(np.median(np.concatenate(every)))
+
+
+def settling_requests(stretches: Sequence[Series]) -> float:
     """After about this many, a queue that began empty has its usual length. Its relaxation time."""
-    return 2 * utilisation / (1 - utilisation) ** 2 if utilisation < 1 else math.inf
+    if not _served(stretches[0]).rate:
+        return 0
+    # A queue inside the workload shows only as longer requests. This is the M/D/1 queue with that wait.
+    alone, usual = _alone_and_usual(stretches)
+    wait = max(0, usual / alone - 1)
+    busy = max(utilisation(stretches), 2 * wait / (2 * wait + 1))
+    return 2 * busy / (1 - busy) ** 2 if busy < 1 else math.inf
 
 
 def is_overloaded(stretches: Sequence[Series]) -> bool:
     if not _served(stretches[0]).rate:
         return False
-    # A blocked event loop has a backlog although its clients are free.
-    return utilisation(stretches) >= 1 or all(map(_backlog_grows, stretches))
+    # A server or a blocked event loop has a backlog although its clients are free.
+    alone, _ = _alone_and_usual(stretches)
+    return utilisation(stretches) >= 1 or all(_backlog_grows(stretch, alone) for stretch in stretches)
 
 
 def is_settled(stretches: Sequence[Series]) -> bool:
     requests = median(len(stretch.ends) for stretch in stretches)
-    return requests >= _FEWEST_SETTLING_TIMES * settling_requests(utilisation(stretches))
+    return requests >= _FEWEST_SETTLING_TIMES * settling_requests(stretches)
 
 
-def _backlog_grows(stretch: Series) -> bool:
+def _backlog_grows(stretch: Series, service: float) -> bool:
     """The least latency of a part is the backlog that it never got rid of."""
     latencies, part = np.subtract(stretch.ends, stretch.starts), max(1, len(stretch.ends) // 3)
     rise = latencies[-part:].min() - latencies[:part].min()
     span = stretch.starts[-1] - stretch.starts[0]
-    return bool(rise > max(_GROWTH * span, _GROWTH_IN_SERVICES * np.median(_services(stretch))))
+    return bool(rise > max(_GROWTH * span, _GROWTH_IN_SERVICES * service))
 
 
 def completion_rate(stretches: Sequence[Series]) -> float:
@@ -80,7 +103,7 @@ def completion_rate(stretches: Sequence[Series]) -> float:
 def reached_rate(stretches: Sequence[Series]) -> float:
     """A rate that is held is reached, however many requests chance sent."""
     rate = _served(stretches[0]).rate
-    if rate and not is_overloaded(stretches):
+    if rate and is_settled(stretches) and not is_overloaded(stretches):
         return rate
     return min(rate or math.inf, completion_rate(stretches))
 
@@ -94,7 +117,7 @@ def summarise_traffic(processes: Sequence[Process]) -> Traffic | None:
         clients=first.clients,
         reached=reached_rate(stretches),
         overloaded=is_overloaded(stretches),
-        utilisation=utilisation(stretches) if first.rate else None,
+        utilisation=utilisation(stretches) if first.rate and not _has_own_queue(stretches) else None,
         wait=_spread([_waits(stretch) for stretch in stretches]),
         service=_spread([_services(stretch) for stretch in stretches]),
         lateness=_spread([np.array(_served(each).late[each.lead_in :]) for each in stretches]),
@@ -123,18 +146,17 @@ def traffic_findings(subject: Subject, processes: Sequence[Process]) -> list[Fin
     if traffic is None:
         return []
     if traffic.rate and traffic.overloaded:
+        more = f", or serve more than {counted(traffic.clients, 'request')} at once with --clients"
         message = (
             f"{subject.label} cannot hold {format_rate(traffic.rate)}: it reached "
-            f"{format_rate(traffic.reached)}, serving up to {counted(traffic.clients, 'request')} at once. "
-            "Its backlog grows for as long as the traffic lasts, so its latencies have no bound. Lower "
-            "--rate, or serve more at once with --clients."
+            f"{format_rate(traffic.reached)}. Its backlog grows for as long as the traffic lasts, so its "
+            f"latencies have no bound. Lower --rate{'' if _has_own_queue(stretches) else more}."
         )
         findings.append(Finding("overloaded", "warning", message))
     elif not is_settled(stretches):
         message = (
-            f"{subject.label} is busy for {traffic.utilisation:.0%} of the time, and its queue had no time "
-            "to reach its full length. Lasting traffic will meet higher latencies. Raise --max-time, or "
-            "lower --rate."
+            f"{subject.label} is near its capacity or past it, and its queue had no time to reach its full "
+            "length. Lasting traffic will meet higher latencies. Raise --max-time, or lower --rate."
         )
         findings.append(Finding("near-capacity", "warning", message))
     limit = _lock_limit(subject, processes, traffic) or _generator_limit(subject, traffic)

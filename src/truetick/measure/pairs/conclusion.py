@@ -44,9 +44,10 @@ def conclude(pairing: Pairing) -> Comparison:
             f"The change could be zero, or over {format_percent(headline.threshold)}. "
             f"{metric_advice(pairing, headline.name)}"
         )
-    if pairing.generates:
+    if pairing.goes_by_phase:
         change.phases = phase_changes(change, sides, are_alike=not crosses_runtimes(sides))
         _explain_open_phases(change, pairing)
+    if pairing.generates:
         findings += setup_findings(setup_differences(sides))
     findings += [*audit_replies(sides.baseline), *audit_replies(sides.candidate)]
     findings += [*pairing.packages.findings(), *_method_findings(pairing)]

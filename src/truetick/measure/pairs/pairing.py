@@ -101,6 +101,11 @@ class Pairing:
         return all(side.subject.generation for side in self.states)
 
     @property
+    def goes_by_phase(self) -> bool:
+        """Under load, the speeds of the phases would hide the wait."""
+        return self.generates and not self.is_under_load
+
+    @property
     def charged_seconds(self) -> float:
         """What counts against the budget: not the outputs of further inputs, nor the first --soak."""
         return self.seconds - self._soaked - sum(side.output_seconds for side in self.states)

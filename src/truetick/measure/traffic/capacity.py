@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from truetick.analysis.samples.traffic import traffic_doubt
 from truetick.catalog import defaults
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.bench import bench
@@ -29,7 +30,9 @@ def find_capacity(launcher: Launcher, limits: Limits) -> Measurement:
     """The measurement at the highest rate that kept the budgets, or else at the lowest that was tried."""
     began, tried = launcher.now(), list[Measurement]()
     report_status("finding the rate at saturation")
-    brief = Limits(max_time=(limits.max_time or defaults.SEARCH_SECONDS) / 20, seed=limits.seed, goals=Goals())
+    brief = Limits(
+        max_time=(limits.max_time or defaults.SEARCH_SECONDS) / 20, seed=limits.seed, goals=Goals()
+    )
     saturated = _point(bench(launcher, brief, math.inf)).reached
     usual = _USUAL_RATES * _REQUESTS_FOR_A_RATE / saturated
     seconds = limits.max_time or min(max(defaults.SEARCH_SECONDS, usual), defaults.LONGEST_SECONDS)
@@ -81,11 +84,17 @@ def _ends(points: Sequence[RatePoint]) -> tuple[float | None, float | None]:
 def _point(result: Measurement) -> RatePoint:
     summary, traffic = result.summary, result.summary.traffic
     assert traffic
+    outcome = worst_outcome(summary.budgets or []) or "undecided"
+    # A rate that is not held is too high, even for a budget that a backlog leaves alone.
+    if traffic.overloaded:
+        outcome = "regressed"
+    elif outcome == "passed" and traffic_doubt(result.processes):
+        outcome = "undecided"
     return RatePoint(
         rate=traffic.rate or traffic.reached,
         reached=traffic.reached,
         overloaded=traffic.overloaded,
-        outcome=worst_outcome(summary.budgets or []) or "undecided",
+        outcome=outcome,
         requests=summary.count,
         median=summary.median,
         p99=summary.p99 or summary.max,

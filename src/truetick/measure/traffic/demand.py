@@ -44,7 +44,9 @@ class Demand:
         if not self.rate:
             # The first requests all start at once, and the last would have the machine to themselves.
             seconds = (requests + 2 * self.clients) / self.pace
-            return Stretch(requests, self.clients, self.clients, self.clients - 1, first_input, seconds=seconds)
+            return Stretch(
+                requests, self.clients, self.clients, self.clients - 1, first_input, seconds=seconds
+            )
         in_flight = math.ceil(self.clients * min(1, self._utilisation()))
         lead_in = max(1, min(in_flight + round(self._settling()), requests // 3))
         lead_out = min(in_flight - 1, requests // 3) if in_flight else 0
@@ -59,5 +61,5 @@ class Demand:
 
     def _settling(self) -> float:
         """An overloaded queue never settles, so nothing is gained by waiting for it."""
-        requests = settling_requests(self._utilisation())
+        requests = settling_requests(self._recent) if self._recent else 0
         return requests if math.isfinite(requests) else 0

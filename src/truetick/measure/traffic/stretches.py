@@ -15,7 +15,9 @@ _FEWEST_IN_A_STRETCH = 50
 _MOST_ROUNDS = 8
 
 
-def serve_alone(live: LiveProcess, most_seconds: float, least_seconds: float, runs: int | None, seed: int) -> None:
+def serve_alone(
+    live: LiveProcess, most_seconds: float, least_seconds: float, runs: int | None, seed: int
+) -> None:
     """One unbroken stretch."""
     demand = _demand(live)
     wanted = max(least_seconds, _REQUESTS_IN_A_PROCESS / demand.pace, demand.seconds_to_settle())

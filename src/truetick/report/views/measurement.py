@@ -14,7 +14,13 @@ from truetick.report.views.common.generation import phases_headline, token_detai
 from truetick.report.views.common.metrics import budget_lines, figure_interval
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
-from truetick.report.views.common.traffic import capacity_blocks, part_rows, traffic_headline, traffic_note, under_load
+from truetick.report.views.common.traffic import (
+    capacity_blocks,
+    part_rows,
+    traffic_headline,
+    traffic_note,
+    under_load,
+)
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.generation import PHASE_OF
@@ -39,7 +45,7 @@ def latency_headline(result: Measurement) -> Paragraph:
     for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
         sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"
         return headline(sentence, aside=f"({figure_interval(metric)}).")
-    if phases := phases_headline(result):
+    if phases := phases_headline(result, under_load(summary.traffic) if summary.traffic else ""):
         return phases
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"

@@ -100,7 +100,12 @@ class WorkerRunner(Runner):
         self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
         can_age = self._job.workload.kind not in ("command", "server")
         return Loaded(
-            self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age, loaded["is_async"]
+            self._clocks,
+            loaded["load_ns"],
+            loaded["can_batch"],
+            self._feed.names,
+            can_age,
+            loaded["queues_requests"],
         )
 
     def first_run(self, keep_outputs: bool) -> Series:
@@ -143,12 +148,17 @@ class WorkerRunner(Runner):
     def serve(self, stretch: Stretch) -> Series:
         self._channel.send({"verb": "serve", **vars(stretch), "requests": stretch.total})
         reply, _ = self._receive(extra_seconds=stretch.seconds)
-        wanted = reply["cpu_ns"] + reply["core_wait_ns"]
-        series = stretch.series(_CLOCK, reply["arrived"], reply["begun"], reply["ended"], reply["late"], wanted)
-        totals = {**reply["totals"], "cpu": (reply["cpu_ns"], stretch.total)}
+        wanted = (reply["cpu_ns"] or 0) + reply["core_wait_ns"]
+        series = stretch.series(
+            _CLOCK, reply["arrived"], reply["begun"], reply["ended"], reply["late"], wanted
+        )
+        totals = reply["totals"] | ({"cpu": (reply["cpu_ns"], stretch.total)} if reply["cpu_ns"] else {})
         series.totals |= {name: (float(total), count) for name, (total, count) in totals.items() if count}
         self.single_threaded = self.can_overlap = False
-        return series
+        for number, timing in list(enumerate(reply["timings"]))[stretch.lead_in : len(series.ends)]:
+            timing["queued_ns"] = reply["begun"][number] - reply["arrived"][number]
+            series.replies.append(msgspec.convert(timing, TimedReply))
+        return with_token_totals(series)
 
     def describe(self) -> Subject:
         reply, _ = self._ask("describe")

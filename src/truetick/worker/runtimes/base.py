@@ -27,6 +27,8 @@ class Runtime:
     can_keep_on_device = False
     #: Its bound calls can be made from several threads at once.
     is_thread_safe = False
+    #: It keeps a queue of its own, so requests need not wait for a client.
+    queues_requests = False
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
@@ -100,6 +102,10 @@ class Runtime:
 
     def amend(self, turn: Message, runs: int) -> None:
         """Add what only the runtime knows to the reply for a turn, whose last `runs` runs count."""
+
+    def timing_in(self, returned: Any) -> Message | None:
+        """When the tokens came, from what a bound call returned."""
+        return None
 
     def notes(self) -> list[str]:
         return []

@@ -54,7 +54,9 @@ class FunctionRuntime(Runtime):
         return (lambda: list(call())) if spans.code_flags(self._function) & spans.GENERATOR else call
 
     def event_loop(self) -> Any:
-        if not self._event_loop and spans.code_flags(self._function) & (spans.COROUTINE | spans.ASYNC_GENERATOR):
+        if not self._event_loop and spans.code_flags(self._function) & (
+            spans.COROUTINE | spans.ASYNC_GENERATOR
+        ):
             import asyncio
 
             self._event_loop = asyncio.new_event_loop()

@@ -26,12 +26,12 @@ class Clients:
 
     def serve(self, stretch: Message) -> Message:
         """Returns once every request has ended."""
-        ledger = Ledger(stretch["requests"], stretch["arrivals"], stretch["first_input"])
+        ledger = Ledger(stretch, self._runtimes[0].timing_in)
         loop, cpu = self._runtimes[0].event_loop(), time.process_time_ns()
         if loop:
             serve_on_loop(ledger, loop, self._calls[0], self.count)
         else:
-            serve_in_threads(ledger, self._runtimes, self._calls)
+            serve_in_threads(ledger, self._runtimes[: ledger.requests], self._calls)
         if ledger.errors:
             raise ledger.errors[0]
         cpu = time.process_time_ns() - cpu + sum(each.reap().cpu_ns for each in self._runtimes)

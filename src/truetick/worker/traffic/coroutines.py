@@ -25,8 +25,7 @@ def serve_on_loop(ledger: Ledger, loop: Any, calls: Sequence[Callable[[], Any]],
             while waiting and not ledger.errors:
                 number = waiting.popleft()
                 ledger.begun[number] = clock()
-                await calls[(ledger.first_input + number) % len(calls)]()
-                ledger.ended[number] = clock()
+                ledger.end(number, await calls[(ledger.first_input + number) % len(calls)]())
                 unfinished -= 1
         except BaseException as error:
             ledger.errors.append(error)

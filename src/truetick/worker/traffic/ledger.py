@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 from ..frames import Message
 
 
 class Ledger:
-    def __init__(self, requests: int, arrivals: list[int] | None, first_input: int) -> None:
-        """`arrivals` are nanoseconds from the start. With None, a request arrives when a client is free."""
-        self.requests, self.first_input = requests, first_input
+    def __init__(self, stretch: Message, timing_in: Callable[[Any], Message | None]) -> None:
+        """Its `arrivals` are ns from the start. With None, a request arrives when a client is free."""
+        requests, arrivals = stretch["requests"], stretch["arrivals"]
+        self.requests, self.first_input = requests, stretch["first_input"]
+        self._timing_in = timing_in
+        self._timings: list[Message | None] = [None] * requests
         self.is_open = arrivals is not None
         self.arrived = arrivals or [0] * requests
         self.begun, self.ended, self.late = [0] * requests, [0] * requests, [0] * requests
@@ -31,11 +36,16 @@ class Ledger:
             time.sleep(min(ahead / 1e9, 0.2))  # In parts, so that another client's error is seen.
         return due
 
+    def end(self, number: int, returned: object) -> None:
+        self.ended[number] = time.perf_counter_ns()
+        self._timings[number] = self._timing_in(returned)
+
     def readings(self) -> Message:
         return {
             "arrived": [self.origin + offset for offset in self.arrived] if self.is_open else self.begun,
             "begun": self.begun,
             "ended": self.ended,
             "late": self.late,
+            "timings": list(filter(None, self._timings)),
             "core_wait_ns": sum(self.core_waits),
         }

@@ -57,8 +57,6 @@ def _take_requests(ledger: Ledger, calls: Calls) -> None:
         due = ledger.sleep_until_due(number) if ledger.is_open else free
         if ledger.errors:
             return
-        begun = clock()
-        call()
-        ended = clock()
-        ledger.begun[number], ledger.ended[number] = begun, ended
-        ledger.late[number], free = begun - max(due, free), ended
+        ledger.begun[number] = begun = clock()
+        ledger.end(number, call())
+        ledger.late[number], free = begun - max(due, free), ledger.ended[number]

@@ -28,7 +28,9 @@ def plot(chart: Plot) -> Drawing:
             is_left = (axes.transData + axes.transAxes.inverted()).transform((mark.x, mark.y))[0] < 0.5
             shift, side = (8, "left") if is_left else (-8, "right")
             text = printable(mark.label)
-            axes.annotate(text, (mark.x, mark.y), (shift, 0), textcoords="offset points", ha=side, va="center")
+            axes.annotate(
+                text, (mark.x, mark.y), (shift, 0), textcoords="offset points", ha=side, va="center"
+            )
         x, y = (name + ", log scale" * log for name, log in zip((chart.x, chart.y), logarithmic, strict=True))
         axes.set(xlabel=printable(x), ylabel=printable(y))
 

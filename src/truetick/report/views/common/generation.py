@@ -21,13 +21,13 @@ from truetick.results.metrics import MetricChange
 _GAP_COLUMNS = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
 
-def phases_headline(result: Measurement) -> Paragraph | None:
+def phases_headline(result: Measurement, load: str) -> Paragraph | None:
     found = {m.name: format_amount(m.value, m.shown_unit) for m in result.summary.metrics or ()}
     if "ttft" not in found:
         return None
     prefill = f" (prefill {found['prefill']})" if "prefill" in found else ""
     decode = f", then one every {found['tpot']} (decode {found['decode']})" if "tpot" in found else ""
-    return headline(f"{result.subject.label}: first token in {found['ttft']}{prefill}{decode}.")
+    return headline(f"{result.subject.label}{load}: first token in {found['ttft']}{prefill}{decode}.")
 
 
 def token_details(result: Measurement) -> Iterator[Block]:

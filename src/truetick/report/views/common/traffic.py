@@ -27,7 +27,9 @@ def traffic_headline(result: Measurement) -> Paragraph | None:
 
 def under_load(traffic: Traffic) -> str:
     """Follows a figure in a sentence."""
-    return f" at {format_rate(traffic.rate)}" if traffic.rate else f" with {counted(traffic.clients, 'client')}"
+    return (
+        f" at {format_rate(traffic.rate)}" if traffic.rate else f" with {counted(traffic.clients, 'client')}"
+    )
 
 
 def _capacity_headline(label: str, capacity: Capacity) -> Paragraph:
@@ -60,7 +62,11 @@ def traffic_note(traffic: Traffic) -> str:
             f"Each of {counted(traffic.clients, 'client')} sent a request as soon as its last one ended. A "
             "stall holds those requests back, so use --rate to see the tail that independent users meet."
         )
-    busy = "" if traffic.overloaded else f", at {traffic.utilisation or 0:.0%} utilisation"
+    busy = (
+        f", at {traffic.utilisation:.0%} utilisation"
+        if traffic.utilisation and not traffic.overloaded
+        else ""
+    )
     return (
         f"Requests arrived at random (Poisson), and up to {traffic.clients:,} at once were served{busy}. "
         "Latency counts from the scheduled arrival. 99% of the requests were sent within "

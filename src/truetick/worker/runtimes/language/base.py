@@ -101,6 +101,11 @@ class LanguageModel(Model):
 
     def request(self, prompt: Any) -> Message:
         """It keeps no state but its reply, so several threads may call it where the engine allows that."""
+        emit, finish = self.begin_request(prompt)
+        return finish(self.generate(prompt, emit))
+
+    def begin_request(self, prompt: Any) -> tuple[Emit, Callable[[TokenCounts], Message]]:
+        """What to call with each token, and what to call at the end for the request's result."""
         clock, waited = time.perf_counter_ns, self._waited_ns
         stamps: list[int] = []
         tokens: list[object] = []
@@ -111,25 +116,30 @@ class LanguageModel(Model):
             waits.append(waited())
             tokens.append(token)
 
-        start = clock()
-        counts = self.generate(prompt, emit)
-        has_waits = stamps and self.computes_here and waits[0] is not None
-        self._replies.append(
-            {
+        def finish(counts: TokenCounts) -> Message:
+            has_waits = stamps and self.computes_here and waits[0] is not None
+            timing = {
                 "arrivals": [stamp - start for stamp in stamps],
                 "prompt_tokens": counts.prompt,
                 "new_tokens": len(stamps) if counts.new is None else counts.new,
                 "cached_tokens": counts.cached,
                 "waits": [waits[1] - waits[0], waits[-1] - waits[1]] if has_waits else None,
             }
-        )
-        if self.events:
-            self._traced_first_tokens += stamps[:1]
-        return {"prompt": prompt, "tokens": tokens}
+            self._replies.append(timing)
+            if self.events:
+                self._traced_first_tokens += stamps[:1]
+            return {"prompt": prompt, "tokens": tokens, "timing": timing}
+
+        start = clock()
+        return emit, finish
+
+    def timing_in(self, returned: Message) -> Message:
+        # The waits for a core are those of the first client's thread alone.
+        return {**returned["timing"], "waits": None}
 
     def amend(self, turn: Message, runs: int) -> None:
-        replies, self._replies = self._replies, []
-        turn["replies"] = replies[len(replies) - runs :] if runs else []
+        turn["replies"] = self._replies[-runs:] if runs else []
+        self._replies.clear()  # In place, since every client shares it.
         if not self.computes_here:
             # This process only waits, so nothing is taken off, and the sides must not share the device.
             turn.update(waited_ns=None, queued_ns=None, single_threaded=False, can_overlap=False)
@@ -137,7 +147,7 @@ class LanguageModel(Model):
     def outputs(self, returned: Any) -> object:
         if not all(isinstance(token, (str, bytes, int)) for token in returned["tokens"]):
             return None
-        return {name: json.dumps(list(map(str, items or ()))) for name, items in returned.items()}
+        return {name: json.dumps(list(map(str, returned[name] or ()))) for name in ("prompt", "tokens")}
 
     def explain(self, error: Exception) -> None:
         """The usual advice is about tensors."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import time
 from collections import Counter
@@ -74,6 +75,11 @@ class Transformers(LanguageModel):
         if self._cache is None:
             self.fill_depth()
         return super().bind(inputs)
+
+    def for_another_client(self) -> Transformers:
+        twin = copy.copy(self)
+        twin._cache = None
+        return twin
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer(text)["input_ids"])

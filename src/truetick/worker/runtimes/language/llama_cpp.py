@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import os
 import re
@@ -96,6 +97,12 @@ class LlamaCpp(LanguageModel):
             self.fill_depth()
             self._is_filled = True
         return super().bind(inputs)
+
+    def for_another_client(self) -> LlamaCpp:
+        twin = copy.copy(self)
+        twin._context = None
+        twin._open_context()
+        return twin
 
     def tokenize(self, text: str) -> list[int]:
         encoded = text.encode()

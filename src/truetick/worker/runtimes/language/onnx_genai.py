@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import glob
 import json
 import os
@@ -46,6 +47,11 @@ class OnnxGenAi(LanguageModel):
         if self._filled is None:
             self.fill_depth()
         return super().bind(inputs)
+
+    def for_another_client(self) -> OnnxGenAi:
+        twin = copy.copy(self)
+        twin._filled = None
+        return twin
 
     def tokenize(self, text: str) -> list[int]:
         return list(map(int, self._tokenizer.encode(text)))

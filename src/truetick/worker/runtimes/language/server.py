@@ -33,6 +33,7 @@ class OpenAiServer(LanguageModel):
     name = "A server"
     options = tuple(_CHOICES)
     computes_here = has_load_time = False
+    is_thread_safe = queues_requests = True
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)

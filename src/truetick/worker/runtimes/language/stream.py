@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
+import copy
+from collections.abc import AsyncIterator, Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from ... import spans
 from ...errors import BadInput
 from ...frames import Message
 from ...literals import parse_literal
@@ -28,13 +30,37 @@ class TokenStream(LanguageModel):
         self._function = source if callable(source) else find_function(source)
         self.prompts = [[text] for text in self.texts] or [[]]
 
-    def generate(self, prompt: list[str], emit: Emit) -> TokenCounts:
-        items = self._function(**self._arguments, **({"prompt": prompt[0]} if prompt else {}))
-        if isinstance(items, AsyncIterator):
-            import asyncio
+    def for_another_client(self) -> TokenStream:
+        twin = copy.copy(self)
+        twin._event_loop = None
+        return twin
 
-            self._event_loop = self._event_loop or asyncio.new_event_loop()
-            self._event_loop.run_until_complete(self._drain(items, emit))
+    def event_loop(self) -> Any:
+        return self._own_loop() if spans.code_flags(self._function) & spans.ASYNC_GENERATOR else None
+
+    def _own_loop(self) -> Any:
+        import asyncio
+
+        self._event_loop = self._event_loop or asyncio.new_event_loop()
+        return self._event_loop
+
+    def _items(self, prompt: list[str]) -> Any:
+        return self._function(**self._arguments, **({"prompt": prompt[0]} if prompt else {}))
+
+    def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        prompt = self.prompts[int(inputs.get("prompt", 0))]
+
+        async def request() -> Message:
+            emit, finish = self.begin_request(prompt)
+            await self._drain(self._items(prompt), emit)
+            return finish(TokenCounts(self.spec["prompt_tokens"]))
+
+        return request
+
+    def generate(self, prompt: list[str], emit: Emit) -> TokenCounts:
+        items = self._items(prompt)
+        if isinstance(items, AsyncIterator):
+            self._own_loop().run_until_complete(self._drain(items, emit))
         elif isinstance(items, Iterator):
             for item in islice(items, self.new_tokens or None):
                 emit(item)
