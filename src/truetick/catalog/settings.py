@@ -146,8 +146,8 @@ class SettingFields:
     )
     clients: int | None = setting(
         None, "traffic", "N",
-        "Keep N requests in flight. With --rate, serve up to N at once: by default 1, or for a coroutine or a server "
-        f"{parsers.MOST_CLIENTS:,}.",
+        "Keep N requests in flight. With --rate, serve up to N at once: by default 1, or for a coroutine "
+        f"or a server {parsers.MOST_CLIENTS:,}.",
         parse=parsers.client_count, not_with=_NOT_UNDER_LOAD, describe=lambda count: counted(count, "client"),
     )
     rate: float | str | None = setting(

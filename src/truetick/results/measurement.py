@@ -72,7 +72,7 @@ class Traffic(Struct, kw_only=True):
     clients: int
     reached: float
     overloaded: bool
-    #: With a rate, the share of the clients' time that the arrivals ask for. None for a server or a coroutine.
+    #: The share of the clients' time that a rate asks for. None for a server or a coroutine.
     utilisation: float | None
     #: A request's latency is the sum of these two.
     wait: Spread

@@ -1,8 +1,9 @@
 """What became of requests under load: their wait, the rate that was reached, and what limited it."""
 
+import heapq
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
@@ -21,8 +22,10 @@ _GROWTH, _GROWTH_IN_SERVICES = 0.02, 10
 _FEWEST_SETTLING_TIMES = 3
 #: Of the latency, the share that lateness may take.
 _LATE_SHARE = 0.2
-#: Requests block each other if they take this many times as long as alone, on about one core.
-_BLOCKED, _ONE_CORE = 1.4, (0.75, 1.25)
+#: Requests block each other if they sleep for this share of their time alone, on about one core.
+_BLOCKED, _ONE_CORE = 0.4, (0.75, 1.25)
+#: Of the service time, the share that the wait for an event loop may take.
+_LOOP_SHARE = 0.5
 
 
 def stretches_of(processes: Sequence[Process]) -> list[Series]:
@@ -111,17 +114,30 @@ def reached_rate(stretches: Sequence[Series]) -> float:
 def summarise_traffic(processes: Sequence[Process]) -> Traffic | None:
     if not (stretches := stretches_of(processes)):
         return None
-    first = _served(stretches[0])
+    first, overloaded = _served(stretches[0]), is_overloaded(stretches)
+    is_passed_on = bool(first.rate and not overloaded and not _has_own_queue(stretches))
     return Traffic(
         rate=first.rate,
         clients=first.clients,
         reached=reached_rate(stretches),
-        overloaded=is_overloaded(stretches),
+        overloaded=overloaded,
         utilisation=utilisation(stretches) if first.rate and not _has_own_queue(stretches) else None,
         wait=_spread([_waits(stretch) for stretch in stretches]),
         service=_spread([_services(stretch) for stretch in stretches]),
-        lateness=_spread([np.array(_served(each).late[each.lead_in :]) for each in stretches]),
+        lateness=_spread([_lateness(each, is_passed_on)[each.lead_in :] for each in stretches]),
     )
+
+
+def _lateness(stretch: Series, is_passed_on: bool) -> Array:
+    """A late request also holds up those behind it, so each is set against a queue that is never late."""
+    served = _served(stretch)
+    if not is_passed_on:
+        return np.array(served.late)
+    free, late = [stretch.starts[0]] * served.clients, []
+    for arrival, wait, end in zip(stretch.starts, served.waits, stretch.ends, strict=True):
+        late.append(max(0, arrival + wait - max(arrival, free[0])))
+        heapq.heapreplace(free, end - late[-1])
+    return np.array(late)
 
 
 def _spread(parts: Sequence[Array]) -> Spread:
@@ -159,7 +175,11 @@ def traffic_findings(subject: Subject, processes: Sequence[Process]) -> list[Fin
             "length. Lasting traffic will meet higher latencies. Raise --max-time, or lower --rate."
         )
         findings.append(Finding("near-capacity", "warning", message))
-    limit = _lock_limit(subject, processes, traffic) or _generator_limit(subject, traffic)
+    limit = (
+        _lock_limit(subject, processes, traffic)
+        or _loop_limit(subject, stretches, traffic)
+        or _generator_limit(subject, traffic)
+    )
     return findings + ([limit] if limit else [])
 
 
@@ -179,15 +199,33 @@ def _generator_limit(subject: Subject, traffic: Traffic) -> Finding | None:
     return Finding("generator-limit", "warning", message)
 
 
+def _loop_limit(subject: Subject, stretches: Sequence[Series], traffic: Traffic) -> Finding | None:
+    """Requests wait although a client is free, which only those of a coroutine can."""
+    wait = traffic.wait.mean - (traffic.lateness.mean if traffic.rate else 0)
+    if (traffic.rate and not _has_own_queue(stretches)) or wait < _LOOP_SHARE * traffic.service.mean:
+        return None
+    message = (
+        f"Requests waited {format_time(wait)} on average for the event loop of {subject.label}, which serves "
+        f"one in {format_time(traffic.service.mean)}. The loop runs one thing at a time, so this is not the "
+        "machine's limit. Move work that blocks to a thread, or serve from several processes."
+    )
+    return Finding("lock-limit", "warning", message)
+
+
 def _lock_limit(subject: Subject, processes: Sequence[Process], traffic: Traffic) -> Finding | None:
-    """Requests that overlap slow each other down, although only one at a time wants a core."""
+    """Requests that overlap sleep for longer than they do alone, while just one core works."""
     plain = [turn for process in processes for turn in process.warmup if turn.ends and not turn.served]
-    if traffic.clients == 1 or not plain or len(subject.environment.machine.cpus) < 2:
+    stretches = [stretch for stretch in stretches_of(processes) if "cpu" in stretch.totals]
+    if traffic.clients == 1 or not (plain and stretches) or len(subject.environment.machine.cpus) < 2:
         return None
     alone = min(float(np.mean(np.subtract(turn.ends, turn.starts))) / turn.batch for turn in plain)
-    stretches = stretches_of(processes)
-    cores = sum(_served(each).wanted_ns for each in stretches) / max(1, sum(map(_busy_ns, stretches)))
-    if traffic.service.mean < _BLOCKED * alone or not _ONE_CORE[0] < cores < _ONE_CORE[1]:
+    # Each of these is for one request. A wait for a core counts as wanting one, so a busy machine is no lock.
+    requests = sum(len(stretch.ends) for stretch in stretches)
+    cpu = fmean(total / count for total, count in (stretch.totals["cpu"] for stretch in stretches))
+    wanted = sum(_served(stretch).wanted_ns for stretch in stretches) / requests
+    busy = sum(map(_busy_ns, stretches)) / requests
+    extra_sleep = traffic.service.mean - wanted - max(0, alone - cpu)
+    if extra_sleep < _BLOCKED * alone or wanted < _ONE_CORE[0] * busy or cpu > _ONE_CORE[1] * busy:
         return None
     message = (
         f"A request to {subject.label} takes {format_time(alone)} alone, but "

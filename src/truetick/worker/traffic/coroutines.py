@@ -14,6 +14,8 @@ from .ledger import Ledger
 
 
 def serve_on_loop(ledger: Ledger, loop: Any, calls: Sequence[Callable[[], Any]], clients: int) -> None:
+    import asyncio
+
     clock, done = time.perf_counter_ns, loop.create_future()
     waiting: deque[int] = deque()
     tasks: set[Any] = set()
@@ -24,6 +26,10 @@ def serve_on_loop(ledger: Ledger, loop: Any, calls: Sequence[Callable[[], Any]],
         try:
             while waiting and not ledger.errors:
                 number = waiting.popleft()
+                if not ledger.is_open:
+                    # Work that never awaits would keep the loop to one client, and hide the others' wait.
+                    ledger.arrived[number] = clock()
+                    await asyncio.sleep(0)
                 ledger.begun[number] = clock()
                 ledger.end(number, await calls[(ledger.first_input + number) % len(calls)]())
                 unfinished -= 1

@@ -18,7 +18,8 @@ class Ledger:
         self._timing_in = timing_in
         self._timings: list[Message | None] = [None] * requests
         self.is_open = arrivals is not None
-        self.arrived = arrivals or [0] * requests
+        #: With no set times, a client fills these in.
+        self.arrived: list[int] = arrivals or [0] * requests
         self.begun, self.ended, self.late = [0] * requests, [0] * requests, [0] * requests
         #: Taking the next number is atomic, so clients need no lock.
         self.numbers = count()
@@ -27,7 +28,7 @@ class Ledger:
         self.errors: list[BaseException] = []
 
     def start(self) -> None:
-        self.origin = time.perf_counter_ns()
+        self.origin = time.perf_counter_ns() if self.is_open else 0
 
     def sleep_until_due(self, number: int) -> int:
         """Returns the reading of the clock at which it was due."""
@@ -42,7 +43,7 @@ class Ledger:
 
     def readings(self) -> Message:
         return {
-            "arrived": [self.origin + offset for offset in self.arrived] if self.is_open else self.begun,
+            "arrived": [self.origin + offset for offset in self.arrived],
             "begun": self.begun,
             "ended": self.ended,
             "late": self.late,

@@ -59,4 +59,6 @@ def _take_requests(ledger: Ledger, calls: Calls) -> None:
             return
         ledger.begun[number] = begun = clock()
         ledger.end(number, call())
+        if not ledger.is_open:
+            ledger.arrived[number] = begun
         ledger.late[number], free = begun - max(due, free), ledger.ended[number]

@@ -51,8 +51,8 @@ def _bound(budget: Budget) -> str:
 
 
 def part_rows(traffic: Traffic, names: list[str], scale: Scale) -> list[list[Cell]]:
-    """Rows for the table of times. Without a rate, no request waits to be served."""
-    parts = {"  wait": traffic.wait, "  service": traffic.service} if traffic.rate else {}
+    """Rows for the table of times. Without a rate, only a coroutine's requests wait."""
+    parts = {"  wait": traffic.wait, "  service": traffic.service} if traffic.rate or traffic.wait.max else {}
     return [[label, *(scale.cell(getattr(part, name)) for name in names)] for label, part in parts.items()]
 
 
@@ -67,8 +67,9 @@ def traffic_note(traffic: Traffic) -> str:
         if traffic.utilisation and not traffic.overloaded
         else ""
     )
+    served = "one at a time" if traffic.clients == 1 else f"up to {traffic.clients:,} at once"
     return (
-        f"Requests arrived at random (Poisson), and up to {traffic.clients:,} at once were served{busy}. "
+        f"Requests arrived at random (Poisson), and were served {served}{busy}. "
         "Latency counts from the scheduled arrival. 99% of the requests were sent within "
         f"{format_time(traffic.lateness.p99)} of their time."
     )
