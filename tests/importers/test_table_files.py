@@ -135,7 +135,7 @@ def test_literts_warm_up_is_not_taken_for_the_benchmark():
 def test_the_closing_line_that_literts_android_app_logs_gives_a_mean():
     result = read("E/tflite  (4242): " + files.LITERT_SUMMARY.rpartition("INFO: ")[2])
     assert result.summary.total == 4.2e6
-    assert "Loading took 3.10 ms and the first run 9.00 ms" in result.subject.notes[1]
+    assert [(m.name, m.value) for m in result.summary.metrics][:2] == [("load", 3.1e6), ("first-run", 9e6)]
 
 
 @pytest.mark.parametrize("tag", ["model", "Inference"])

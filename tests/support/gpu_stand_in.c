@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { OK, BAD_VALUE, NO_MEMORY, NOT_STARTED, NO_DEVICE = 100, BAD_DEVICE, BAD_CONTEXT = 201,
        BAD_HANDLE = 400, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
@@ -283,4 +284,22 @@ int nvmlDeviceGetTemperature(void *gpu, int sensor, unsigned *out) {
 }
 int nvmlDeviceGetCurrentClocksThrottleReasons(void *gpu, unsigned long long *out) {
     return *out = setting("STAND_IN_THROTTLE", 1), gpu != contexts;
+}
+
+typedef struct { unsigned pid; unsigned long long used; unsigned gpu_instance, compute_instance; } ProcessInfo;
+static volatile unsigned long long held_bytes;
+volatile int memory_polls;
+
+void hold_megabytes(int count) { held_bytes = count < 0 ? ~0ull : count * 1000000ull; }
+int nvmlDeviceGetCount_v2(unsigned *out) { return *out = DEVICES, OK; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **out) {
+    return index < DEVICES ? (*out = contexts + index, OK) : 2;
+}
+/* Another program is on every GPU. This one is on the last, once it holds something. */
+int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, ProcessInfo *out) {
+    if (*count < 2) return *count = 2, 7;
+    out[0] = (ProcessInfo){.pid = 1, .used = 9000000000ull};
+    out[1] = (ProcessInfo){.pid = (unsigned)getpid(), .used = held_bytes};
+    memory_polls++;
+    return *count = gpu == contexts + DEVICES - 1 && out[1].used ? 2 : 1, OK;
 }

@@ -44,6 +44,9 @@ class Config(c.Structure):
         ("tensors", c.POINTER(Tensor)),
         ("tensor_count", c.c_uint32),
         ("runtime", c.c_char_p),
+        ("stack_start", c.c_void_p),
+        ("stack_end", c.c_void_p),
+        ("arena_size", c.c_uint32),
     )
 
 

@@ -97,6 +97,10 @@ METRICS = {
         "runtime's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
         is_detail=True, not_for=f"function {_NO_WORKER}",
     ),
+    "device-memory": Metric(
+        "device memory", "bytes", threshold=0.05, meter="device_memory:DeviceMemory", combine=max,
+        needs_fresh_process=True, not_for=_NO_WORKER, needs="device",
+    ),
     "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable"),
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }

@@ -10,6 +10,7 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import ungrouped_floats
 from truetick.importers.common.records import Recorded, Statistics, Times, damaged, too_new
 from truetick.importers.common.source import Source
+from truetick.importers.common.stated import stated
 from truetick.importers.common.tables import find_table, whole_rows
 from truetick.quantities import counted
 
@@ -21,6 +22,9 @@ class _HyperfineCommand(msgspec.Struct):
     command: str
     times: list[float]
     exit_codes: list[int | None] = []
+    #: Means of a run.
+    user: float | None = None
+    system: float | None = None
 
 
 class _Export(msgspec.Struct):
@@ -38,6 +42,8 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
         values = [Decimal(repr(seconds)).scaleb(9) for seconds in command.times]
         failed = sum(code != 0 for code in command.exit_codes)
         times = Times(tool="hyperfine", label=command.command, values=values)
+        if command.user is not None and command.system is not None:
+            times.metrics = [stated("cpu", command.user + command.system, "s")]
         if failed:
             message = (
                 f"The command failed in {counted(failed, 'run')} of {len(values):,}, whose times are "

@@ -13,6 +13,7 @@ from truetick.catalog.metrics import LATENCY
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints
 from truetick.importers.detect import level_stated, read_file, require_measured, run_times
+from truetick.measure.file_metrics import add_metrics
 from truetick.measure.limits import Limits
 from truetick.quantities import first_few, format_time
 from truetick.results.comparison import Change, Comparison, ComparisonSummary, Side, Sides
@@ -44,9 +45,9 @@ class _File(NamedTuple):
 def compare_files(paths: list[str], limits: Limits, hints: Hints) -> Comparison:
     """Each file against the first."""
     goals, threshold, fail_above = limits.goals, limits.threshold, limits.goals.fail_above
-    if goals.names != [LATENCY] or goals.budgets or goals.outputs_must_agree:
+    if goals.outputs_must_agree:
         raise UsageError(
-            "Files are compared by their latency alone. To gate anything else, give the workloads."
+            "Files hold no outputs to compare. Give the workloads, or remove --fail-if-outputs-differ."
         )
     baseline, *candidates = (
         _results_in(path, name, hints) for path, name in zip(paths, _short_names(paths), strict=True)
@@ -55,6 +56,7 @@ def compare_files(paths: list[str], limits: Limits, hints: Hints) -> Comparison:
     pairs = [pair for candidate in candidates for pair in _counterparts(baseline, candidate, result)]
     for benchmark, old, new in pairs:
         change, sides, findings = _compare(old, new, threshold, fail_above.get(LATENCY))
+        findings += add_metrics(change, old, new, goals)
         change.workload = benchmark or change.workload
         result.summary.comparisons.append(change)
         result.sides.append(sides)
@@ -62,7 +64,7 @@ def compare_files(paths: list[str], limits: Limits, hints: Hints) -> Comparison:
         if len(result.sides) == 1:
             result.findings.insert(0, unpaired)
         result.findings += [replace(f, about=change.title) if pairs[1:] else f for f in own]
-    if fail_above and result.failures:
+    if goals.is_gate and result.failures:
         # A benchmark that crashed or was dropped must not pass a gate.
         lost = first_few([failure.workload for failure in result.failures], 5)
         error = UsageError(f"The gate cannot cover {lost}. Record the same benchmarks on each side.")

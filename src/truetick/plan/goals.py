@@ -76,6 +76,8 @@ def _why_not(name: str, request: Request) -> str:
     target, chosen = target_for(on), [setting.name for setting, _ in given(request.settings)]
     if target.metrics and name not in target.metrics.split():
         return f"cannot be measured on {on}"
+    if name in ("load", "cpu") and _reads_a_report(request):
+        return ""
     if kind in metric.not_for.split() and not isinstance(request.source, Artifact):
         return f"cannot be measured for the {kind} {name_of(request.source)}"
     if metric.needs and metric.needs not in chosen:
@@ -84,9 +86,16 @@ def _why_not(name: str, request: Request) -> str:
     return f"cannot be measured with {obstacles[0]}" if obstacles else ""
 
 
+def _reads_a_report(request: Request) -> bool:
+    """The command's own output may state metrics, which only its first run can show."""
+    return request.settings.times_from is not None and request.settings.match is None
+
+
 def _may_record(request: Request, name: str) -> bool:
     """Its code, with the modules beside it that it imports, mentions `truetick.record`."""
     is_typo = bool(get_close_matches(name, METRICS, cutoff=0.8))
+    if _reads_a_report(request):
+        return not is_typo or name[-1].isdigit()  # Such as p99.9.
     if callable(request.source):
         return not is_typo
     source = name_of(request.source) if kind_of(request.source) == "function" else None

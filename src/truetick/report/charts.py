@@ -56,10 +56,19 @@ class OverRevisions:
 
 
 @dataclass(frozen=True)
+class Curve:
+    #: The measured figure at each value of a setting, in their order.
+    points: Mapping[float, float]
+    setting: str
+    label: str
+    title: str
+
+
+@dataclass(frozen=True)
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | Curve]
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,30 @@ class Explanation(Struct, kw_only=True):
     total: OperatorChange
 
 
+class Allocation(Struct, frozen=True):
+    """Bytes on each side."""
+
+    name: str
+    type: str
+    baseline: int
+    candidate: int
+
+    @property
+    def delta(self) -> int:
+        return self.candidate - self.baseline
+
+
+class MemoryExplanation(Struct, kw_only=True):
+    """What the runtime's allocator held in the first run."""
+
+    #: The most at once. It is named after the candidate's operator at that moment.
+    peak: Allocation
+    #: Before the first operator, which is mostly weights.
+    at_start: Allocation
+    #: Those whose allocations differ, largest change first. Buffers are freed, so they do not add up.
+    operators: list[Allocation]
+
+
 class OutputAccuracy(Struct, kw_only=True):
     """One output of the candidate against the baseline's, over all inputs."""
 
@@ -141,6 +165,8 @@ class Change(Struct, kw_only=True):
     baseline_median: float | None = None
     candidate_median: float | None = None
     explanation: Explanation | None = None
+    #: Where the runtime reports memory by operator.
+    memory: MemoryExplanation | UnsetType = UNSET
     outputs: OutputCheck | None = None
     #: In the interpreter and its packages.
     differences: list[Difference] = []

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.quantities import Unit
 from truetick.results.document import Document
+from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -94,6 +95,8 @@ class Breakdown(Struct, kw_only=True):
     latency: float | None = None
     overhead: float | None = None
     roofline: Roofline | None = None
+    #: What another tool's file states beside its times.
+    metrics: list[MetricValue] | UnsetType = UNSET
 
     def share(self, time: float) -> float:
         """Of all rows together, which come to more than `total` where they overlap."""

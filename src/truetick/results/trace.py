@@ -17,6 +17,15 @@ class OperatorWork(Struct, frozen=True, omit_defaults=True):
     precision: str | None = None
 
 
+class OperatorMemory(Struct, frozen=True):
+    """Bytes in the runtime's allocator, at an operator's first call."""
+
+    #: What it took and had not given back when it ended: mostly its outputs, unless they reuse a buffer.
+    allocated: int
+    #: All that was in use just then.
+    in_use: int
+
+
 class Operator(Struct, kw_only=True, omit_defaults=True):
     """A node of the model. All but its name and type are given only where the runtime tells."""
 
@@ -46,6 +55,7 @@ class Operator(Struct, kw_only=True, omit_defaults=True):
     #: Of its inputs and then its outputs, where their shapes are the same in every call.
     dtypes: list[str] = []
     work: OperatorWork | None = None
+    memory: OperatorMemory | None = None
 
     @property
     def own_name(self) -> str:

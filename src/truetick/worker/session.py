@@ -230,6 +230,7 @@ class Session:
     def describe(self, _: Message, __: list[bytes]) -> Reply:
         fallback = self._runtime.check_placement(self._input_sets[0])
         notes = [*self._runtime.notes(), *(self._device.notes() if self._device else ())]
+        notes += [note for meter in self._meters for note in meter.notes()]
         return {
             "runtime": self._runtime.version(),
             "threads": self._runtime.threads(),

@@ -9,6 +9,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.samples.audit import audit_samples
+from truetick.catalog.metrics import METRICS
 from truetick.errors import UsageError
 from truetick.importers.common.hints import Hints, parse_hints, pick_one
 from truetick.importers.common.records import coarse_times
@@ -16,6 +17,7 @@ from truetick.importers.times.matched import compiled, matched_times
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.measurement import Measurement
+from truetick.results.metrics import MetricValue
 from truetick.results.profile import Profile
 from truetick.results.readings import Correction
 from truetick.results.subject import Settings
@@ -40,6 +42,7 @@ class ReportedRun:
     findings: list[Finding] = field(default_factory=list)
     #: Where the command wrote a profile.
     trace: Trace | None = None
+    metrics: list[MetricValue] = field(default_factory=list)
 
 
 def check_reporting(request: Request) -> None:
@@ -66,6 +69,12 @@ def check_reporting(request: Request) -> None:
 
 def _hints_of(settings: Settings) -> Hints:
     return parse_hints(settings.unit, settings.tick_rate, pick=settings.pick, rows=settings.rows)
+
+
+def _passed_on(metric: MetricValue) -> MetricValue:
+    """truetick works some out from the samples, so the tool's own figure needs another name."""
+    is_ours = metric.name in METRICS and METRICS[metric.name].runs
+    return replace(metric, name=f"reported-{metric.name}") if is_ours else metric
 
 
 class ReportReader:
@@ -112,6 +121,7 @@ class ReportReader:
         report = self._audited([Decimal(round(time)) for time in times])
         report.findings += coarse_times("As whole nanoseconds, the command's", 1, median(times))
         report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
+        report.metrics = [_passed_on(metric) for metric in result.summary.metrics or ()]
         if isinstance(result, Profile) and result.trace.operators:
             report.trace = replace(result.trace, runs=[run for run in result.trace.runs if not run.warmup])
         return report

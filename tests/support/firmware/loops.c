@@ -29,6 +29,9 @@
 #ifndef LOOPS
 #define LOOPS 4000
 #endif
+#ifndef STACK_GAP
+#define STACK_GAP 0
+#endif
 #ifndef CAPACITY
 #define CAPACITY 32
 #endif
@@ -130,6 +133,18 @@ static int run(void)
     __asm__ volatile("cpsid i");
     spin(LOOPS);
     __asm__ volatile("cpsie i");
+#elif defined(STACK_BYTES)
+    volatile uint8_t frame[STACK_BYTES];
+    static volatile uint8_t arena[STATIC_BYTES];
+
+#ifdef FILL_FRAME
+    for (unsigned index = 0; index < STACK_BYTES; index++) {
+        frame[index] = 0;
+    }
+#endif
+    frame[0] = arena[0];
+    arena[1] = frame[0];
+    spin(LOOPS);
 #elif defined(FAULTS)
     __asm__ volatile("udf #0");
 #else
@@ -155,6 +170,13 @@ int main(void)
         .tensor_count = 2,
 #endif
         .runtime = "loops",
+#ifdef STACK_ROOM
+        .stack_start = board_stack_end - STACK_ROOM,
+        .stack_end = board_stack_end - STACK_GAP,
+#endif
+#ifdef ARENA_SIZE
+        .arena_size = ARENA_SIZE,
+#endif
     };
 
     config.counter = start_counter();

@@ -12,6 +12,7 @@ from truetick.analysis.intervals import ALPHA
 from truetick.analysis.operators.accounting import used_runs
 from truetick.analysis.operators.explanation import explain, kernel_findings
 from truetick.analysis.operators.families import by_family
+from truetick.analysis.operators.memory import explain_memory
 from truetick.quantities import counted
 from truetick.results.comparison import Change, Difference, LogMessage, OutputCheck, Sides
 from truetick.results.document import Finding
@@ -62,6 +63,7 @@ def describe_change(
         traces = [(by_family(a), by_family(b)) for a, b in traces]
     if traces:
         explain(change, [a for a, _ in traces], [b for _, b in traces])
+        change.memory = explain_memory(change.operators, *traces[0])
     findings = [
         *_output_findings(outputs, old.subject, new.subject),
         *_tail_findings(judgement, threshold),

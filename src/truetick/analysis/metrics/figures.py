@@ -140,7 +140,7 @@ def _of_values(name: str, metric: Metric, side: Side, alpha: float) -> _Figure |
 
 
 def _value(name: str, process: Process, subject: Subject) -> float | None:
-    if name == "first-run":
+    if name == "first-run" and process.get(name) is None:
         return next(iter(samples(process.first_run, subject.clocks)), None) if process.first_run else None
     totals = [turn.totals[name] for turn in process.turns if name in turn.totals]
     if totals:

@@ -5,16 +5,18 @@
 
 /* None of these occurs in UTF-8 text, so frames can share a UART with prints. */
 enum { FRAME_START = 0xC0, FRAME_END = 0xC1, ESCAPE = 0xF5, ESCAPE_FLIP = 0x20 };
-enum { HELLO = 1, TENSOR, WRITE, READ, RUN, EVENTS, REPLY = 0x80, REFUSAL = 0xFF };
+enum { HELLO = 1, TENSOR, WRITE, READ, RUN, EVENTS, STACK, REPLY = 0x80, REFUSAL = 0xFF };
 enum { OTHER_VERSION = 1, NO_SESSION, BAD_REQUEST };
 enum { OPERATOR_END, OPERATOR_BEGIN, RUN_EDGE };
-enum { COUNTS_DOWN = 1, COUNTS_OVERFLOWS = 2, HAS_BEFORE_EACH = 4, HAS_RUN = 8 };
+enum { COUNTS_DOWN = 1, COUNTS_OVERFLOWS = 2, HAS_BEFORE_EACH = 4, HAS_RUN = 8, KNOWS_STACK = 16 };
 enum { OUTSIDE, INSIDE, ESCAPED };
 enum { HEADER_SIZE = 4, CRC_SIZE = 4, MOST_DATA = 64, LONGEST_FRAME = HEADER_SIZE + 8 + MOST_DATA + CRC_SIZE };
 
 #define CRC_START 0xFFFFFFFFu
 /* What the CRC register holds after a frame that is followed by its own CRC. */
 #define CRC_RESIDUE 0xDEBB20E3u
+/* Fills the unused stack. Its bytes differ, so that no memset writes it. */
+#define PAINT 0xA55AC33Cu
 
 static struct {
     struct truetick_event *next;
@@ -23,14 +25,16 @@ static struct {
     const struct truetick_config *config;
     /* Events that were not recorded since the latest RUN began. */
     uint32_t missed;
-    /* How that RUN ended, kept in case its reply is lost. */
+    /* How the latest RUN or STACK ended, kept in case its reply is lost. */
     struct {
         uint32_t missed;
         uint32_t status;
         uint32_t attempt;
+        uint32_t stack_used;
+        uint32_t stack_room;
     } outcome;
     uint32_t crc;
-    /* The header of the latest request, so that a repeated RUN is answered and not run again. */
+    /* The header of the latest request, so that a repeated RUN or STACK is answered and not run again. */
     uint32_t latest;
     uint8_t length;
     uint8_t state;
@@ -109,6 +113,40 @@ static void run(uint32_t readings, uint32_t batch, bool profiled)
     }
     agent.outcome.missed = agent.missed;
     agent.outcome.status = (uint32_t)status;
+    agent.has_run = true;
+}
+
+static uintptr_t own_frame(void)
+{
+    volatile uintptr_t address = (uintptr_t)&address;
+
+    return address;
+}
+
+/* Paints the unused stack, runs once, and finds the lowest word that changed. */
+static void measure_stack(void)
+{
+    const struct truetick_config *config = agent.config;
+    /* Called through this it cannot be inlined, so its frame lies just below all that is in use. */
+    uintptr_t (*volatile below)(void) = own_frame;
+    uintptr_t start = ((uintptr_t)config->stack_start + 3u) & ~(uintptr_t)3u;
+    uintptr_t top = (below() + 4u) & ~(uintptr_t)3u;
+    uintptr_t word;
+
+    agent.outcome.status = agent.outcome.stack_used = agent.outcome.stack_room = 0;
+    /* On another stack than the declared one, painting would overwrite what lies between them. */
+    if (top <= start || top > (uintptr_t)config->stack_end) {
+        return;
+    }
+    prepare();
+    for (word = start; word < top; word += 4) {
+        *(volatile uint32_t *)word = PAINT;
+    }
+    agent.outcome.status = (uint32_t)config->run();
+    for (word = start; word < top && *(volatile uint32_t *)word == PAINT; word += 4) {
+    }
+    agent.outcome.stack_used = (uint32_t)(top - word);
+    agent.outcome.stack_room = (uint32_t)(top - start);
     agent.has_run = true;
 }
 
@@ -198,12 +236,14 @@ static void put_description(void)
     put_word(counter->divider);
     put_word(counter->top);
     put_word((uint32_t)((counter->counts_down ? COUNTS_DOWN : 0) | (counter->overflows ? COUNTS_OVERFLOWS : 0) |
-                        (config->before_each ? HAS_BEFORE_EACH : 0) | (agent.has_run ? HAS_RUN : 0)));
+                        (config->before_each ? HAS_BEFORE_EACH : 0) | (agent.has_run ? HAS_RUN : 0) |
+                        (config->stack_end ? KNOWS_STACK : 0)));
     put_word(config->event_count);
     put_word(config->tensor_count);
     put_word(MOST_DATA);
     put_text(counter->name);
     put_text(config->runtime);
+    put_word(config->arena_size);
 }
 
 static void put_event(const struct truetick_event *event)
@@ -269,6 +309,14 @@ static bool serve(uint32_t size, bool repeated)
         for (index = 0; index < second; index++) {
             put_event(config->events + first + index);
         }
+    } else if (kind == STACK) {
+        if (!repeated) {
+            measure_stack();
+        }
+        start_reply();
+        put_word(agent.outcome.status);
+        put_word(agent.outcome.stack_used);
+        put_word(agent.outcome.stack_room);
     } else {
         return false;
     }

@@ -73,6 +73,14 @@ struct truetick_config {
     uint32_t tensor_count;
     /* Optional: what runs the model, for the report. */
     const char *runtime;
+    /* Optional: the lowest address of the stack that truetick_poll runs on, and the address just past its
+     * highest. It must grow downwards. To find what a run needs, the agent overwrites the unused part, so
+     * leave out any guard region. */
+    void *stack_start;
+    void *stack_end;
+    /* Optional: the bytes of RAM that the model needs beside the stack, such as TFLite Micro's
+     * arena_used_bytes(). Without it, the host takes the image's static RAM. */
+    uint32_t arena_size;
 };
 
 /* `config`, and all that it points to, must stay valid from then on. */

@@ -9,6 +9,8 @@ extern "C" {
 #endif
 
 extern const uint32_t board_core_hz;
+/* The ends of the stack, from the linker script. */
+extern char board_stack_start[], board_stack_end[];
 
 /* The next byte from the UART, or -1. */
 int board_read(void);

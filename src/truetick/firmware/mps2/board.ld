@@ -23,4 +23,6 @@ SECTIONS {
     /* The heap has the rest of the RAM. newlib looks for its start under this name. */
     PROVIDE(end = ALIGN(bss_end, 8));
     heap_limit = ORIGIN(RAM) + LENGTH(RAM);
+    board_stack_start = heap_limit;
+    board_stack_end = stack_top;
 }

@@ -22,6 +22,8 @@ int main(void)
         .tensors = model_tensors,
         .tensor_count = MODEL_TENSOR_COUNT,
         .runtime = MODEL_RUNTIME,
+        .stack_start = board_stack_start,
+        .stack_end = board_stack_end,
     };
 
     config.counter = START_COUNTER(board_core_hz);

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from truetick.importers.common.stated import StatedMetric
+
 
 class Remark(NamedTuple):
     """What to say of a file in which `sign` is found. `{}` stands for each of its groups."""
@@ -29,6 +31,7 @@ class Format(NamedTuple):
     #: Its group is the name of the benchmark whose figures follow.
     name: str | None = None
     remarks: tuple[Remark, ...] = ()
+    metrics: tuple[StatedMetric, ...] = ()
 
 
 def _trtexec_part(line: str, heading: str) -> str:
@@ -56,8 +59,42 @@ TRTEXEC = Format(
             "trtexec found the GPU's times unstable: they vary by {}. Lock the GPU's clock, and run again.",
         ),
     ),
+    metrics=(
+        StatedMetric("throughput", "^Throughput: {} qps", "runs/s"),
+        StatedMetric("build", "^Engine built in {} sec", "s"),
+        StatedMetric("load", "^Engine deserialized in {} sec", "s"),
+    ),
 )
 
+_OPENVINO_LOG = (
+    StatedMetric("load", "^(?:Compile model|Load network) took {} ms", "ms"),
+    StatedMetric("first-run", "^First inference took {} ms", "ms"),
+    StatedMetric("throughput", "^Throughput: +{} FPS", "items/s"),
+)
+_CELL = r'"?[;,\t]"?{}"?[;,\t]*\n'
+_OPENVINO_REPORT = (
+    StatedMetric("load", r'^"?(?:compile model|load network) time \(ms\)' + _CELL, "ms"),
+    StatedMetric("first-run", r'^"?first inference time \(ms\)' + _CELL, "ms"),
+    StatedMetric("throughput", '^"?throughput' + _CELL, "items/s"),
+)
+_PERF_TEST = (
+    StatedMetric("load", "Session creation time cost: ?{} s", "s"),
+    StatedMetric("first-run", "First inference time cost: ?{} ms", "ms"),
+    StatedMetric("throughput", r"Number of inferences per second: ?{} *\n", "runs/s"),
+    StatedMetric("memory", "Peak working set size: ?{} bytes", "bytes"),
+    StatedMetric("p95", "P95 Latency: ?{} s", "s"),
+    StatedMetric("p99.9", "P999 Latency: ?{} s", "s"),
+)
+_LITERT_LOG = (
+    StatedMetric("load", "Model initialization: +{} ms", "ms"),
+    StatedMetric("first-run", r"Warmup \(first\): +{} ms", "ms"),
+    StatedMetric("p95", r"Inference \(p95\): +{} ms", "ms"),
+)
+_LOADGEN = (
+    StatedMetric("throughput", r"^QPS w/o loadgen overhead *: {}\n", "runs/s"),
+    StatedMetric("p95", r"^95\.00 percentile latency \(ns\) *: {}\n", "ns"),
+    StatedMetric("p99.9", r"^99\.90 percentile latency \(ns\) *: {}\n", "ns"),
+)
 _REQUESTS = Remark(
     r"(?:asynchronously, |^\W?number of parallel infer requests\W+)([2-9]|[1-9]\d{1,4})\b",
     "note",
@@ -93,7 +130,15 @@ def _loadgen(sign: str, count: str, latency: str) -> Format:
     """`latency` has `{}` for the name of a statistic."""
     labels = {key: latency.format(label) for key, label in _LOADGEN_STATISTICS.items()}
     needs = "min max mean median"
-    return Format("MLPerf LoadGen", sign, {"count": count} | labels, needs, "ns", remarks=_LOADGEN_REMARKS)
+    return Format(
+        "MLPerf LoadGen",
+        sign,
+        {"count": count} | labels,
+        needs,
+        "ns",
+        remarks=_LOADGEN_REMARKS,
+        metrics=_LOADGEN,
+    )
 
 
 #: The first whose sign is found reads the file.
@@ -104,6 +149,7 @@ FORMATS = (
         r"^Duration:.*\n+Latency: +\d",
         {"count": "^Count", "median": "^Latency"},
         "count median",
+        metrics=_OPENVINO_LOG,
         remarks=(_REQUESTS,),
     ),
     Format(
@@ -112,6 +158,7 @@ FORMATS = (
         {"count": "^Count", "median": "Median", "mean": "Average|AVG", "min": "Min", "max": "Max"}
         | {"p90": r"\b90 percentile", "p99": r"\b99 percentile"},
         "count mean min max",
+        metrics=_OPENVINO_LOG,
         # The figures of each shape of input may follow.
         parts=(("Latency", r"^Count:.*|^Latency:\n+(?:[ \t]*(?:[MA]\w+|\d+ percentile):.*\n*){1,4}"),),
         remarks=(_REQUESTS,),
@@ -127,6 +174,7 @@ FORMATS = (
         | {"mean": r"(?:avg|average) latency(?: \(ms\))?"}
         | {f"p{share}": rf"latency \({share} percentile\) \(ms\)" for share in (90, 99)},
         "count median|mean",
+        metrics=_OPENVINO_REPORT,
         unit="ms",
         parts=(
             (
@@ -143,6 +191,7 @@ FORMATS = (
         | {"mean": r"^\s?Average (?:inference )?time cost(?: total)?"}
         | {key: rf"^\s?{label} Latency(?: is)?" for key, label in _ORT_STATISTICS.items()},
         "mean|median",
+        metrics=_PERF_TEST,
     ),
     Format(
         "LiteRT benchmark",
@@ -150,12 +199,14 @@ FORMATS = (
         {"count": r"Inference \(avg\):[^(\n]{1,40}\("}
         | {key: rf"Inference \({label}\)" for key, label in _LITERT_STATISTICS.items()},
         "count mean min max",
+        metrics=_LITERT_LOG,
     ),
     Format(
         "LiteRT benchmark",
         r'"warmup_avg_ms"\s*:',
         {"count": '"num_runs"'} | {key: f'"{label}_ms"' for key, label in _LITERT_STATISTICS.items()},
         "count mean min max median",
+        metrics=(StatedMetric("load", r'"init_ms"\s*:\s*{}\s*[,}]', "ms"),),
         unit="ms",
     ),
     _loadgen(

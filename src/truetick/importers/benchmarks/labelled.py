@@ -10,6 +10,7 @@ from truetick.importers.common.hints import Hints
 from truetick.importers.common.numerals import UNITS, parse_numbers, whole_number
 from truetick.importers.common.records import Recorded, Statistics, damaged
 from truetick.importers.common.source import Source
+from truetick.importers.common.stated import stated_in
 from truetick.importers.common.text import STRAY
 from truetick.quantities import NS_IN
 
@@ -50,6 +51,9 @@ def summaries_in(text: str, known: Format, name: str) -> list[Statistics]:
             summary.notes, summary.findings = list(about.notes), list(about.findings)
             _fill(summary, figures, known, name)
             found.append(summary)
+    main = [summary for summary in found if not summary.aside]
+    if len(main) == 1:
+        main[0].metrics = stated_in(text, known.metrics)
     return found
 
 

@@ -7,6 +7,7 @@ from truetick.errors import UsageError
 from truetick.quantities import format_time
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.metrics import MetricValue
 from truetick.results.trace import Trace
 
 FILE_CLOCK = Clock(name="file")
@@ -30,6 +31,8 @@ class Recorded:
     findings: list[Finding] = field(default_factory=list)
     #: Its unit came from --unit or --tick-rate.
     hinted: bool = False
+    #: What the tool states beside its times.
+    metrics: list[MetricValue] = field(default_factory=list)
 
     def warn(self, code: str, message: str) -> None:
         self.findings.append(Finding(code, "warning", message))

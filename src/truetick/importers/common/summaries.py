@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import PurePath
 from statistics import median
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from truetick.analysis.operators.accounting import audit_breakdown, break_down
@@ -22,6 +23,7 @@ from truetick.importers.common.records import (
     coarse_times,
 )
 from truetick.importers.common.rows import from_rows
+from truetick.importers.common.stated import kinds_of, stated
 from truetick.quantities import counted, format_time
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.document import Finding
@@ -60,9 +62,20 @@ def summarise(recorded: Recorded, name: str) -> Measurement | Profile:
         assert isinstance(recorded, Operators)
         result = _profile(recorded, subject)
     result.findings += recorded.findings
+    _keep_metrics(recorded, result)
     if result.summary.unit == "ticks" and not any(f.code == "dead-clock" for f in result.findings):
         result.findings.append(_UNKNOWN_RATE)
     return result
+
+
+def _keep_metrics(recorded: Recorded, result: Measurement | Profile) -> None:
+    metrics = list(recorded.metrics)
+    if isinstance(recorded, Statistics):
+        tails = {"p90": recorded.p90, "p99": recorded.p99}
+        metrics[:0] = [stated(name, time, "ns") for name, time in tails.items() if time is not None]
+    if metrics:
+        result.summary.metrics = metrics
+        result.subject.recorded = kinds_of(metrics) or UNSET
 
 
 def _profile(recorded: Operators, subject: Subject) -> Profile:

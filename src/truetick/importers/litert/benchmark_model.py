@@ -8,8 +8,8 @@ from truetick.importers.common.numerals import floats
 from truetick.importers.common.records import Recorded, Statistics, damaged, several
 from truetick.importers.common.rows import Row, from_rows
 from truetick.importers.common.source import Source
+from truetick.importers.common.stated import StatedMetric, stated_in
 from truetick.importers.common.text import STRAY
-from truetick.quantities import format_time
 from truetick.results.trace import Operator
 
 _TOOL = "LiteRT benchmark_model"
@@ -25,10 +25,21 @@ _ROW = re.compile(
     rf"(?P<type>\S.{{0,200}}?)(?:{_GAP}{_VALUE}){{1,2}}{_GAP}(?P<mean>{_VALUE}){_GAP}(?P<share>{_VALUE}|-?nan)%"
     rf"{_GAP}(?:{_VALUE}|-?nan)%{_GAP}{_VALUE}{_GAP}(?P<calls>\d{{1,9}}){_GAP}(?P<name>.+)"
 )
+_METRICS = (
+    StatedMetric("load", "Init: {}, First inference", "us"),
+    StatedMetric("first-run", "First inference: {}, ", "us"),
+    StatedMetric("memory", r"peak memory footprint \(MB\) via periodic monitoring: {}\n", "MiB"),
+    StatedMetric("memory-growth", r"emory footprint[ a-z]{0,40}\(MB\): init=\S{1,20} overall={}\n", "MiB"),
+)
 
 
 def read(source: Source, hints: Hints) -> list[Recorded]:
-    text, name = source.text, source.name
+    found = _read(source.text, source.name)
+    found[0].metrics = stated_in(source.text, _METRICS)
+    return found
+
+
+def _read(text: str, name: str) -> list[Recorded]:
     if max(text.count(_REGULAR), text.count(_CLOSING)) > 1:
         raise several(name, "several runs of benchmark_model")
     if "BENCHMARK RESULTS" in text and re.search(r"\(microseconds\): count=\d+ curr=\d+\s", text):
@@ -40,12 +51,9 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     # The summary of the warm-up comes first, and looks the same.
     whole = _statistics(summaries[-1], name) if summaries[1:] or (_CLOSING in before and summaries) else None
     if tables:
-        found = _profile(tables, whole, name)
-        found.notes += _start_up(before)
-        return [found]
+        return [_profile(tables, whole, name)]
     if whole is None:
         return [_mean_alone(text, name)]
-    whole.notes += _start_up(before)
     whole.notes.append("To see its operators, provide the output of a run with --enable_op_profiling=true.")
     if "Benchmark Initialization" in before or not (_CLOSING in before or "BENCHMARK RESULTS" in before):
         whole.warn("truncated-trace", "The log is cut off after the summary of its runs. Copy all of it.")
@@ -58,16 +66,8 @@ def _mean_alone(text: str, name: str) -> Recorded:
     if not mean:
         raise damaged(name, _WHAT, "it ends before the benchmark did")
     found = from_rows([], 1000 * float(mean[1]), tool=_TOOL)
-    found.notes = ["This is the tool's mean. The file does not say how much the runs vary.", *_start_up(text)]
+    found.notes = ["This is the tool's mean. The file does not say how much the runs vary."]
     return found
-
-
-def _start_up(text: str) -> list[str]:
-    times = re.search(r"Init: (\d{1,15}), First inference: (\d{1,15}),", text)
-    if not times:
-        return []
-    load, first = (format_time(1000 * int(microseconds)) for microseconds in times.groups())
-    return [f"Loading took {load} and the first run {first}. Neither is in these figures."]
 
 
 def _statistics(line: str, name: str) -> Statistics:

@@ -18,7 +18,7 @@ from truetick.importers.common.records import Operators
 from truetick.importers.common.source import Source
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
-from truetick.results.trace import ForeignTrace, Operator, Trace
+from truetick.results.trace import ForeignTrace, Operator, OperatorMemory, Trace
 
 CLOCK = Clock(name="onnxruntime profiler", rate=(1_000_000, 1))
 _KERNEL_SUFFIX = "_kernel_time"
@@ -43,6 +43,8 @@ class _OrtArguments(msgspec.Struct, frozen=True, gc=False):
     node_index: str | int = ""
     input_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
     output_type_shape: msgspec.Raw = msgspec.Raw(b"[]")
+    mem_requested_in_use_delta: msgspec.Raw = msgspec.Raw(b"null")
+    mem_bytes_requested_in_use: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _OrtEvent(msgspec.Struct, gc=False):
@@ -87,7 +89,11 @@ def read(source: Source, hints: Hints) -> list[Operators]:
             operators.append(_operator(event))
             shapes.append(event.args)
         if node:
-            if event.args != shapes[node[0]]:
+            now, first = event.args, shapes[node[0]]
+            if (
+                now.input_type_shape != first.input_type_shape
+                or now.output_type_shape != first.output_type_shape
+            ):
                 operators[node[0]].dtypes = []
             loose.append(LooseEvent(node[0], event.ts, event.ts + event.dur, event.tid, node[1]))
         elif event.name == "model_run":
@@ -162,7 +168,17 @@ def _operator(event: _OrtEvent) -> Operator:
         dtypes=dtypes,
         input_shapes=[shape for _, shape in inputs],
         output_shapes=[shape for _, shape in outputs],
+        memory=_memory(event.args),
     )
+
+
+def _memory(args: _OrtArguments) -> OperatorMemory | None:
+    """Only the first run tells: later ones take one block for all their tensors before they begin."""
+    raws = args.mem_requested_in_use_delta, args.mem_bytes_requested_in_use
+    try:
+        return OperatorMemory(*(msgspec.json.decode(raw, type=int, strict=False) for raw in raws))
+    except (msgspec.DecodeError, UnicodeError):
+        return None
 
 
 def _tensors(raw: msgspec.Raw) -> list[tuple[str, list[int]]]:

@@ -6,6 +6,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from truetick.analysis.compare.ranking import crosses_runtimes, rankings
+from truetick.analysis.compare.scaling import scalings
 from truetick.quantities import counted
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, Table
 from truetick.report.numbers import Cell, Scale, interval_name
@@ -14,6 +15,7 @@ from truetick.report.views.common.bars import with_intervals
 from truetick.report.views.common.change import evidence, gate_lines, headline_cells, verdict
 from truetick.report.views.common.metrics import metric_cells
 from truetick.report.views.common.reach import method_notes
+from truetick.report.views.common.scaling import scaling_blocks
 from truetick.report.views.common.shorthand import GAP, headline, in_document, in_terminal, next_step, notes
 from truetick.report.views.common.wording import defaulted_sizes, not_measured, tally
 from truetick.report.views.ranking import ranking
@@ -45,8 +47,10 @@ def view(result: Comparison) -> Report:
         ]
     for entrants in ranked:
         blocks += [*ranking(entrants, "headline" if ranking_answers else "body"), GAP]
+    for scaling in scalings(result):
+        blocks += [*scaling_blocks(scaling), GAP]
     if not several:
-        # The one verdict is the answer, and its ranking only adds to it.
+        # The one verdict is the answer, and its ranking or scaling only adds to it.
         blocks = [*_changes(result, several), *blocks[-1:], *blocks[:-1]]
     else:
         blocks += _changes(result, several)

@@ -9,7 +9,7 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
-from truetick.report.views.common.metrics import budget_lines, figure_interval
+from truetick.report.views.common.metrics import budget_lines, figure_interval, figure_lines
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
@@ -70,9 +70,7 @@ def _costs(summary: Latency) -> list[str]:
     memory, model, runtime = (
         metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory")
     )
-    line = listed(*(f"{m.label} {format_amount(m.value, m.shown_unit)}" for m in metrics.values()))
-    lines = [f"{line[0].upper()}{line[1:]}."] if line else []
-    return lines + ([_memory(memory, model, runtime)] if memory else [])
+    return figure_lines(metrics.values()) + ([_memory(memory, model, runtime)] if memory else [])
 
 
 def _memory(whole: MetricValue, model: MetricValue | None, runtime: MetricValue | None) -> str:

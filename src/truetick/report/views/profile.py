@@ -10,6 +10,7 @@ from truetick.report.numbers import Cell, Number, Scale, format_change
 from truetick.report.tree import (
     wants_tree,
 )
+from truetick.report.views.common.metrics import figure_lines
 from truetick.report.views.common.roofline import roofline_blocks
 from truetick.report.views.common.shares import (
     OUTSIDE,
@@ -42,7 +43,7 @@ def view(result: Profile) -> Report:
         *notes([_profiled_runs(summary)]),
         *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
         GAP,
-        *map(Paragraph, _about_runs(result)),
+        *map(Paragraph, [*_about_runs(result), *figure_lines(summary.metrics or ())]),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
         *(
             [next_step("change the largest operators, then test the change with truetick compare.")]

@@ -3,6 +3,7 @@
 import math
 import struct
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class _Trait(IntFlag):
     COUNTS_OVERFLOWS = 2
     HAS_BEFORE_EACH = 4
     HAS_RUN = 8
+    KNOWS_STACK = 16
 
 
 class Stamp(NamedTuple):
@@ -66,6 +68,9 @@ class Description:
     tensors: list[BoardTensor]
     #: It has served a RUN since it started.
     has_run: bool = field(compare=False)
+    knows_stack: bool = False
+    #: 0 where the firmware does not say.
+    arena_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,8 @@ class Agent:
             runtime=reply.text(),
             tensors=self._tensors(tensor_count),
             has_run=bool(flags & _Trait.HAS_RUN),
+            knows_stack=bool(flags & _Trait.KNOWS_STACK),
+            arena_size=reply.word() if reply.has_more else 0,
         )
 
     def write(self, tensor: BoardTensor, array: Array) -> None:
@@ -159,28 +166,16 @@ class Agent:
     def run(self, readings: int, batch: int, profiled: bool = False) -> Burst:
         """A batch of 0 times nothing, which shows what a reading costs."""
         runs = readings * batch
-        patience = self._patience + (_RUN_PATIENCE + 3 * runs * self._seconds_a_run if runs else 0)
         attempts: list[tuple[float, float]] = []
 
         def request() -> bytes:
             attempts.append((time.monotonic(), self.link.now()))
             return struct.pack("<4I", readings, batch, profiled, len(attempts) - 1)
 
-        try:
-            reply = _Fields(
-                self.exchange.ask(RequestKind.RUN, request, patience, max(self._timeout, patience))
-            )
-        except NoAnswer as error:
-            raise WorkloadError(
-                f"{error} The firmware may have crashed. If the model is only slow, raise --timeout."
-            ) from None
+        reply = self._ask_to_run(RequestKind.RUN, request, runs)
         witness_ended, ended = self.link.now(), time.monotonic()
         recorded, missed, status, attempt = (reply.word() for _ in range(4))
-        if status:
-            raise WorkloadError(
-                f"the firmware's `run` failed with {status - (status >> 31 << 32)}, so there is no "
-                "measurement. `run` must return 0 after a successful inference."
-            )
+        _require_success(status)
         if attempt >= len(attempts) or recorded < 2:
             raise WorkloadError(
                 "the agent's reply is invalid. Check that the firmware does not overwrite the agent's memory."
@@ -197,6 +192,21 @@ class Agent:
         overflows = [stamp.overflows for stamp in stamps] if self.board.counts_overflows else None
         line = unwrap(clock, [stamp.reading for stamp in stamps], overflows)
         return Burst(stamps, line, missed, clock.to_unit(line.ticks[-1]) / 1e9, witness_ended - witness_began)
+
+    def stack(self) -> tuple[int, int]:
+        """The bytes that one untimed run used, and those that it had room for."""
+        reply = self._ask_to_run(RequestKind.STACK, bytes, 1)
+        _require_success(reply.word())
+        return reply.word(), reply.word()
+
+    def _ask_to_run(self, kind: RequestKind, request: Callable[[], bytes], runs: int) -> "_Fields":
+        patience = self._patience + (_RUN_PATIENCE + 3 * runs * self._seconds_a_run if runs else 0)
+        try:
+            return _Fields(self.exchange.ask(kind, request, patience, max(self._timeout, patience)))
+        except NoAnswer as error:
+            raise WorkloadError(
+                f"{error} The firmware may have crashed. If the model is only slow, raise --timeout."
+            ) from None
 
     def _stamps(self, count: int) -> list[Stamp]:
         stamps: list[Stamp] = []
@@ -254,11 +264,23 @@ class Agent:
             raise WorkloadError(f"{error} {self.link.advice}") from None
 
 
+def _require_success(status: int) -> None:
+    if status:
+        raise WorkloadError(
+            f"the firmware's `run` failed with {status - (status >> 31 << 32)}, so there is no "
+            "measurement. `run` must return 0 after a successful inference."
+        )
+
+
 class _Fields:
     """Reads a reply from its start. What a later agent appends is left unread."""
 
     def __init__(self, payload: bytes) -> None:
         self._rest = payload
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self._rest)
 
     def take(self, count: int) -> bytes:
         if not 0 < count <= len(self._rest):

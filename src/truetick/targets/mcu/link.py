@@ -23,6 +23,7 @@ class RequestKind(IntEnum):
     READ = 4
     RUN = 5
     EVENTS = 6
+    STACK = 7
 
 
 class Link(ABC):

@@ -19,6 +19,7 @@ from truetick.targets.interfaces import Loaded, Runner, Turn, Usage
 from truetick.targets.mcu.agent import Agent, Burst, StampKind
 from truetick.targets.mcu.counter_guard import CounterGuard, CounterRecord
 from truetick.targets.mcu.link import BoardRestarted, Link
+from truetick.targets.mcu.memory import BoardMemory, read_memory
 from truetick.targets.mcu.reference import Reference
 from truetick.targets.mcu.trace import trace_of
 from truetick.workloads.inputs import TensorSpec
@@ -113,7 +114,7 @@ class BoardRunner(Runner):
         return self._series(bursts, turn)
 
     def describe(self) -> Subject:
-        firmware = self._firmware
+        firmware, memory = self._firmware, self._memory()
         own_inputs = [] if self._inputs else ["The firmware provides its own inputs."]
         return Subject(
             workload=self._job.workload,
@@ -124,8 +125,8 @@ class BoardRunner(Runner):
             inputs=self._feed.inputs,
             clocks=[self._clock],
             precision=self._job.precision,
-            footprint=firmware.footprint,
-            notes=[*self._notes, *firmware.counter.notes, *own_inputs],
+            footprint=firmware.footprint | memory.parts,
+            notes=[*self._notes, *firmware.counter.notes, *own_inputs, *memory.notes],
         )
 
     def outputs(self, input_set: int = 0) -> Outputs:
@@ -138,9 +139,10 @@ class BoardRunner(Runner):
             return self._despite_restarts(run_and_read) if input_set else self._outputs
 
     def usage(self) -> Usage:
+        values = self._memory().values
         log, firmware = self._agent.exchange.take_text(), self._firmware
         findings = [*firmware.findings, *self._findings, *firmware.counter.findings.values()]
-        return Usage(log=log, findings=findings, clock_speed=firmware.counter.speed)
+        return Usage(values, log=log, findings=findings, clock_speed=firmware.counter.speed)
 
     def start_trace(self) -> None:
         self._traced = []
@@ -152,6 +154,15 @@ class BoardRunner(Runner):
 
     def close(self) -> None:
         self._link.close()
+
+    def _memory(self) -> BoardMemory:
+        def read() -> BoardMemory:
+            if self._agent.board.knows_stack:
+                self._hold(0)
+            return read_memory(self._agent, self._firmware.footprint.get("ram"))
+
+        with self._named_errors():
+            return self._despite_restarts(read)
 
     def _burst(self, most: int, batch: int, inputs: int) -> tuple[Burst, bool]:
         """As many readings as the board's buffer holds."""

@@ -2,11 +2,15 @@
 
 import json
 from dataclasses import replace
+from statistics import median
 
+from truetick.catalog.metrics import METRICS
 from truetick.errors import UsageError, WorkloadError
+from truetick.importers.common.stated import kinds_of
+from truetick.results.metrics import MetricValue
 from truetick.results.readings import Correction, Series
 from truetick.results.trace import Trace
-from truetick.targets.interfaces import Loaded, Turn
+from truetick.targets.interfaces import Loaded, Turn, Usage
 from truetick.targets.process.worker_runner import Channel, WorkerRunner
 from truetick.workloads.job import Job
 from truetick.workloads.reported_times import CLOCK, ReportedRun, ReportReader
@@ -20,6 +24,7 @@ class SelfTimedRunner(WorkerRunner):
         self._is_first = is_first
         self._reader = ReportReader(job.settings)
         self._profile: Trace | None = None
+        self._stated: list[MetricValue] = []
 
     def wait(self) -> Loaded:
         loaded = super().wait()
@@ -42,6 +47,14 @@ class SelfTimedRunner(WorkerRunner):
             times += report.times
         return Series(clock=CLOCK.name, starts=[0] * len(times), ends=times, corrections=corrections)
 
+    def usage(self) -> Usage:
+        """Adds the median of what the starts stated of each metric, unless truetick has read that itself."""
+        usage, kinds = super().usage(), kinds_of(self._stated)
+        for name in dict.fromkeys(m.name for m in self._stated if m.name in METRICS or m.name in kinds):
+            value = median(metric.value for metric in self._stated if metric.name == name)
+            usage.values.setdefault(name, round(value) if name in METRICS else value)
+        return replace(usage, recorded=usage.recorded | kinds)
+
     def start_trace(self) -> None:
         """The command's profiler is always on."""
 
@@ -57,6 +70,7 @@ class SelfTimedRunner(WorkerRunner):
             report = self._reader.read(bytes.fromhex(json.loads(packed)))
         except UsageError as error:
             raise UsageError(f"{self._job.title}: {error}") from None
+        self._stated += report.metrics
         known = {finding.code for finding in self._findings}
         self._findings += [finding for finding in report.findings if finding.code not in known]
         self._profile, self.can_trace = report.trace, report.trace is not None

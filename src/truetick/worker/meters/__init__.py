@@ -30,6 +30,10 @@ class Meter:
     def first_run(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def notes(self) -> list[str]:
+        """What its figure leaves out, for the report."""
+        return []
+
     def read(self, run: Callable[[], object]) -> dict[str, float | None]:
         """By metric, after the last timed run. None where it cannot be known. `run` makes one more run."""
         raise NotImplementedError

@@ -6,6 +6,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.quantities import counted, first_few, format_percent
 from truetick.report.blocks import Block, Paragraph, Tone
 from truetick.report.numbers import Cell, Number, Scale, change_cells, interval_text
+from truetick.report.views.common.memory import memory_by_operator
 from truetick.report.views.common.metrics import (
     accuracy_table,
     budget_lines,
@@ -116,6 +117,7 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
         yield Paragraph(outlook)
     if metrics:
         yield from metric_table(change, metrics, headline_cells(change))
+    yield from memory_by_operator(change)
     if change.outputs:
         yield from accuracy_table(change.outputs)
     explanation = change.explanation if change.verdict in ("slower", "faster") else None

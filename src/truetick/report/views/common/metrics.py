@@ -8,7 +8,7 @@ from truetick.quantities import format_amount, joined
 from truetick.report.blocks import Block, Paragraph, Table, Tone
 from truetick.report.numbers import Cell, Number, Scale, amount, change_cells, interval_name
 from truetick.report.views.common.shorthand import GAP, on_page
-from truetick.report.views.common.wording import more_in_json
+from truetick.report.views.common.wording import listed, more_in_json
 from truetick.results.comparison import Change, OutputCheck, Sides
 from truetick.results.metrics import OUTPUTS, Budget, MetricChange, MetricValue
 
@@ -50,7 +50,7 @@ def metric_table(change: Change, metrics: Sequence[MetricChange], latency: Seque
         for metric in shown:
             is_headline = metric.name == (LATENCY if change.basis == "typical" else "mean")
             cells = latency if is_headline else metric_cells(metric)
-            if _is_noise(metric) and not (is_headline or _is_asked(metric, change)):
+            if change.pairs and _is_noise(metric) and not (is_headline or _is_asked(metric, change)):
                 cells = "", ""
             verdict = "" if metric.verdict == "undecided" else metric.verdict
             rows.append([metric.label, *amounts(metric), *cells, verdict])
@@ -59,6 +59,11 @@ def metric_table(change: Change, metrics: Sequence[MetricChange], latency: Seque
             "A change compares processes that ran side by side, so it can differ from the ratio of the "
             "figures before and after. A metric with no verdict was too noisy to judge."
         )
+        if not change.pairs:
+            caption = "These are the files' own figures. One that has no interval gets no verdict."
+            return Table(
+                headings, rows, "lrrrrl", title="Before and after", caption=caption
+            ).without_empty_columns()
         return Table(headings, rows, "lrrrrl", title="Before and after", caption=caption)
 
     yield GAP
@@ -86,6 +91,8 @@ def _is_asked(metric: MetricChange, change: Change) -> bool:
 def _is_news(metric: MetricChange, change: Change) -> bool:
     if _is_asked(metric, change) or metric.notable or metric.name not in METRICS or metric.counts == "items":
         return True
+    if not (change.pairs or metric.low or metric.high):
+        return True  # Another tool thought it worth stating.
     is_change = metric.verdict in ("worse", "better")
     if metric.name == "cpu":
         return is_change and abs(math.log(metric.ratio / change.ratio)) > _APART
@@ -123,6 +130,12 @@ def accuracy_table(outputs: OutputCheck) -> Iterator[Block]:
         Table(headings, rows, "lrrr", title="Accuracy against the baseline").without_empty_columns(),
     )
     yield from more_in_json(outputs.accuracy[_MOST_OUTPUTS:])
+
+
+def figure_lines(figures: Iterable[MetricValue]) -> list[str]:
+    """One that lists them all, if there are any."""
+    line = listed(*(f"{each.label} {format_amount(each.value, each.shown_unit)}" for each in figures))
+    return [f"{line[0].upper()}{line[1:]}."] if line else []
 
 
 def figure_interval(figure: MetricValue | Budget, confidence: float = 0.95) -> str:

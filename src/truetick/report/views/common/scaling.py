@@ -1,0 +1,44 @@
+"""How latency and throughput scale with a number that was varied."""
+
+from collections.abc import Iterator
+
+from truetick.analysis.compare.scaling import Scaling
+from truetick.quantities import Unit, scale_for, significant
+from truetick.report.blocks import Block, Paragraph, Table
+from truetick.report.charts import Charts, Curve
+from truetick.report.numbers import Cell, Number, amount, interval_name
+from truetick.report.views.common.change import headline_cells
+from truetick.report.views.common.shorthand import notes, on_page
+
+
+def scaling_blocks(scaling: Scaling) -> Iterator[Block]:
+    name, points = scaling.setting.partition(".")[2] or scaling.setting, scaling.points
+    first = next(point.change for point in points if point.change)
+    rows: list[list[Cell]] = [
+        [
+            Number(point.value, "{:.10g}".format),
+            amount(point.latency, first.unit),
+            *(headline_cells(point.change) if point.change else ("baseline", "")),
+            *(
+                Number(rate, significant) if rate else ""
+                for rate in (point.runs_a_second, point.items_a_second)
+            ),
+        ]
+        for point in points
+    ]
+    headings = [name, "median", "change", interval_name(first.confidence), "runs/s", "items/s"]
+    yield Paragraph(f"How {scaling.workload} scales with {name}:", "strong")
+    yield Table(headings, rows, "rrrrrr").without_empty_columns()
+    yield on_page(lambda: [Charts(list(_curves(scaling, name, first.unit)))])
+    assumed = f"Items a second take {name} for the items in a run. If it is not, give --items."
+    apart = "The rows were measured at different times, so only the changes allow for a drifting machine."
+    yield from notes([assumed if scaling.assumes_items else "", apart if points[2:] else ""])
+
+
+def _curves(scaling: Scaling, name: str, unit: Unit) -> Iterator[Curve]:
+    points = scaling.points
+    shown, size = scale_for(max(point.latency for point in points), unit)
+    yield Curve({p.value: p.latency / size for p in points}, name, f"median ({shown})", f"Latency by {name}")
+    items = {p.value: p.items_a_second for p in points if p.items_a_second}
+    if rates := items or {p.value: p.runs_a_second for p in points if p.runs_a_second}:
+        yield Curve(rates, name, "items a second" if items else "runs a second", f"Throughput by {name}")
