@@ -92,7 +92,11 @@ def test_an_elf_is_measured_with_its_footprint_and_labelled(cli):
     image = loops()
     result = cli("bench", image, "--on", QEMU, "--runs", 1, "--json").json
     text, data, bss = map(int, subprocess.check_output(["arm-none-eabi-size", image]).split()[6:9])
-    assert result["subject"]["footprint"] == {"flash": text + data, "ram": data + bss}
+    assert result["subject"]["footprint"] == {
+        "flash": text + data,
+        "ram": data + bss,
+        "arena": data + bss - 32 * 16,
+    }
     assert [finding["code"] for finding in result["findings"]] == ["emulated"]
     assert 0 <= result["summary"]["median"] - spin_ns(4000) <= MOST_OVERHEAD
 

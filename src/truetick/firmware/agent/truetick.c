@@ -243,7 +243,9 @@ static void put_description(void)
     put_word(MOST_DATA);
     put_text(counter->name);
     put_text(config->runtime);
-    put_word(config->arena_size);
+    if (config->arena_size) {
+        put_word(config->arena_size);
+    }
 }
 
 static void put_event(const struct truetick_event *event)

@@ -47,7 +47,7 @@ class _Repetition(msgspec.Struct):
     figures: dict[str, float] = msgspec.field(default_factory=dict, name="truetick's figures")
 
 
-class _Fields(msgspec.Struct):
+class _AllColumns(msgspec.Struct):
     benchmarks: list[dict[str, object]]
 
 
@@ -64,7 +64,7 @@ def read(source: Source, hints: Hints) -> list[Recorded]:
     output = source.parse_json(_Output, _WHAT)
     if output.context.json_schema_version > 1:
         raise too_new(source.name, f"from a newer {_TOOL}")
-    for row, fields in zip(output.benchmarks, source.parse_json(_Fields, _WHAT).benchmarks, strict=True):
+    for row, fields in zip(output.benchmarks, source.parse_json(_AllColumns, _WHAT).benchmarks, strict=True):
         # It writes every counter with a decimal point, and its own indexes and counts without one.
         row.figures = {key: value for key, value in fields.items() if isinstance(value, float)}
     return _benchmarks(output.benchmarks, source.name)

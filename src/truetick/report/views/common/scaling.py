@@ -32,7 +32,8 @@ def scaling_blocks(scaling: Scaling) -> Iterator[Block]:
     yield on_page(lambda: [Charts(list(_curves(scaling, name, first.unit)))])
     assumed = f"Items a second take {name} for the items in a run. If it is not, give --items."
     apart = "The rows were measured at different times, so only the changes allow for a drifting machine."
-    yield from notes([assumed if scaling.assumes_items else "", apart if points[2:] else ""])
+    rates = "Rates follow the mean run, so slow runs lower them." if points[0].runs_a_second else ""
+    yield from notes([rates, assumed if scaling.assumes_items else "", apart if points[2:] else ""])
 
 
 def _curves(scaling: Scaling, name: str, unit: Unit) -> Iterator[Curve]:
