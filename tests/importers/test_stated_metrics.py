@@ -7,7 +7,9 @@ import pytest
 import truetick
 from support import tool_outputs as tools
 from support.commands import write
+from support.results import measurement
 from truetick.errors import UsageError
+from truetick.results.metrics import MetricValue
 
 PERF_TEST = tools.PERF_TEST + (
     "First inference time cost: 19 ms\nNumber of inferences per second: 130.7\n"
@@ -121,6 +123,22 @@ def test_a_metric_that_is_missing_or_has_no_direction_is_refused(files):
     counted = write("a.json", google(flops=8.0)), write("b.json", google(flops=9.0))
     with pytest.raises(UsageError, match="whether more or less of 'flops' is better"):
         truetick.compare(*counted, fail_above={"flops": "5%"})
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [("5%", "regressed"), ("20%", "undecided"), ("40%", "passed")])
+def test_saved_measurements_are_gated_by_their_own_intervals(folder, limit, outcome):
+    for name, value in (("old", 100e6), ("new", 120e6)):
+        result = measurement()
+        result.summary.metrics = [
+            MetricValue(name="memory", unit="bytes", value=value, low=value - 5e6, high=value + 5e6)
+        ]
+        result.save(f"{name}.json")
+    (change,) = truetick.compare("old.json", "new.json", fail_above={"memory": limit}).summary.comparisons
+    assert (change.outcome, change.gate.low, change.gate.high) == (
+        outcome,
+        pytest.approx(115 / 105),
+        pytest.approx(125 / 95),
+    )
 
 
 def test_a_command_that_times_itself_passes_them_on(files):
