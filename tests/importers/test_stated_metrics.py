@@ -43,6 +43,7 @@ def metrics_in(text):
         (tools.TRTEXEC_LOG, TAILS | {"throughput": 133}),
         (tools.BENCHMARK_APP, {"load": 210.4e6, "first-run": 19.2e6, "throughput": 131.15}),
         (tools.BENCHMARK_REPORT, {"load": 210.4e6, "throughput": 131.15}),
+        (tools.BENCHMARK_REPORT.replace(";210.40", "; 2.104E+02"), {"load": 210.4e6, "throughput": 131.15}),
         (tools.BENCHMARK_REPORT[:-3], {"load": 210.4e6}),
         (tools.BENCHMARK_REPORT.replace(".", ","), {}),
         (

@@ -71,7 +71,7 @@ _OPENVINO_LOG = (
     StatedMetric("first-run", "^First inference took {} ms", "ms"),
     StatedMetric("throughput", "^Throughput: +{} FPS", "items/s"),
 )
-_CELL = r'"?[;,\t]"?{}"?[;,\t]*\n'
+_CELL = r'"?[;,\t] *"?{}"?[;,\t ]*\n'
 _OPENVINO_REPORT = (
     StatedMetric("load", r'^"?(?:compile model|load network) time \(ms\)' + _CELL, "ms"),
     StatedMetric("first-run", r'^"?first inference time \(ms\)' + _CELL, "ms"),

@@ -10,7 +10,7 @@ from truetick.catalog.metrics import METRICS
 from truetick.quantities import NS_IN
 from truetick.results.metrics import MetricValue, RecordedMetric
 
-_NUMBER = r"(\d{1,18}(?:\.\d{1,18})?(?:e[-+]?\d{1,2})?)"
+_NUMBER = r"(\d{1,18}(?:\.\d{1,18})?(?:[eE][-+]?\d{1,2})?)"
 #: By the tool's unit: ours, how many of it that is, and what a rate counts.
 _UNITS = {name: ("ns", size, "") for name, size in NS_IN.items()} | {
     "bytes": ("bytes", 1, ""),
