@@ -146,7 +146,7 @@ def _of_values(name: str, metric: Metric, side: Side, alpha: float) -> _Figure |
 
 
 def _value(name: str, process: Process, subject: Subject) -> float | None:
-    if name == "first-run":
+    if name == "first-run" and process.get(name) is None:
         return next(iter(samples(process.first_run, subject.clocks)), None) if process.first_run else None
     if name == "throughput":
         stretches = stretches_of([process])
