@@ -70,7 +70,13 @@ def theory_rows(trials):
         results = (bench(SimulatedDevice(each.seed, STILL).launcher(work), each) for each in limits)
         found = [next(m for m in result.summary.metrics if m.name == metric) for result in results]
         covered = sum((m.low or 0) <= truth * MS <= (m.high or math.inf) for m in found)
-        yield name, metric, f"{truth:.2f}", f"{fmean(m.value for m in found) / MS:.2f}", f"{covered} of {trials}"
+        yield (
+            name,
+            metric,
+            f"{truth:.2f}",
+            f"{fmean(m.value for m in found) / MS:.2f}",
+            f"{covered} of {trials}",
+        )
 
 
 def decision_rows(trials):
@@ -82,7 +88,10 @@ def decision_rows(trials):
         found.append(result.summary.traffic.capacity)
     covered = sum((each.low or 0) <= truth <= (each.high or math.inf) for each in found)
     rates = median(each.rate or 0 for each in found)
-    yield f"M/M/1 keeps a p99 of 20 ms up to {truth:.0f}/s", f"{rates:.0f}/s; in the interval {covered} of {trials}"
+    yield (
+        f"M/M/1 keeps a p99 of 20 ms up to {truth:.0f}/s",
+        f"{rates:.0f}/s; in the interval {covered} of {trials}",
+    )
     for factor in (1, 1.1):
         verdicts = []
         for seed in range(trials):
@@ -115,7 +124,9 @@ def by_loadgen(function, folder, seed):
     loadgen.DestroyQSL(library)
     loadgen.DestroySUT(system)
     summary = (folder / "mlperf_log_summary.txt").read_text()
-    return {name: float(re.search(rf"{label} \(ns\)\s*: (\d+)", summary)[1]) for name, label in FIGURES.items()}
+    return {
+        name: float(re.search(rf"{label} \(ns\)\s*: (\d+)", summary)[1]) for name, label in FIGURES.items()
+    }
 
 
 def loadgen_rows(script, repeats):
@@ -147,14 +158,18 @@ def main():
     parser.add_argument("--trials", type=int, default=20, help="Of each simulated case.")
     parser.add_argument("--repeats", type=int, default=5, help="LoadGen's runs of 3 s on each workload.")
     given = parser.parse_args()
-    print_table(["queue", "figure", "theory (ms)", "truetick (ms)", "in the interval"], theory_rows(given.trials))
+    print_table(
+        ["queue", "figure", "theory (ms)", "truetick (ms)", "in the interval"], theory_rows(given.trials)
+    )
     print_table(["truth", "truetick"], decision_rows(given.trials))
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "work.py")
         script.write_text(WORK)
         headings = [f"work at {RATE}/s", "figure", "truetick (ms)", "LoadGen (ms)", "intervals overlap"]
         print_table(headings, loadgen_rows(script, given.repeats))
-        print_table(["work at 5,000/s", "reached", "median lateness (us)", "p99 (us)"], punctuality_rows(script))
+        print_table(
+            ["work at 5,000/s", "reached", "median lateness (us)", "p99 (us)"], punctuality_rows(script)
+        )
 
 
 if __name__ == "__main__":

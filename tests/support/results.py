@@ -17,6 +17,7 @@ from truetick.measure.gate import gate
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
+from truetick.measure.traffic.capacity import find_capacity
 from truetick.results.bisection import Revision
 from truetick.results.clock import Clock
 from truetick.results.comparison import Comparison, ComparisonSummary
@@ -24,10 +25,10 @@ from truetick.results.device import DeviceReadings
 from truetick.results.document import Failure, Finding
 from truetick.results.profile import Profile
 from truetick.results.readings import Correction
-from truetick.results.subject import Subject, Workload
+from truetick.results.subject import Settings, Subject, Workload
 from truetick.results.suite import Check, Entry, Suite, SuiteSummary
 from truetick.results.trace import Event, Operator, Trace, TracedRun
-from truetick.targets.simulated import SimulatedDevice, Work
+from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 MS = 1e6
 #: It tries to be markup, a formula, a link, a mention and an escape sequence.
@@ -51,6 +52,13 @@ def measurement(name="lrn1", size=4 * MS):
     turn.corrections.append(Correction(len(turn.ends) - 1, None, f"{name} wrapped"))
     result.findings.append(Finding("impossible-sample", "warning", f"A reading of {name} was set aside."))
     return result
+
+
+@cache
+def capacity(name="lrn1"):
+    work = Work.taking(MS, memoryless=True, settings=Settings(rate="max"))
+    limits = Limits(seed=1, max_time=30, goals=Goals(budgets={"p99": "20ms"}))
+    return find_capacity(SimulatedDevice(1, Noise(drift=0)).launcher(work, name), limits)
 
 
 def on_a_device(name="lrn1"):
@@ -164,6 +172,7 @@ KINDS = {
     "measurement": measurement,
     "device": on_a_device,
     "profile": profiled,
+    "capacity": capacity,
     "comparison": comparison,
     "comparisons": comparisons,
     "ranking": ranking,

@@ -28,6 +28,8 @@ from truetick.targets.interfaces import Launcher, Loaded, Runner, Stretch, Turn
 NO_LEAD_IN_SECONDS = 0.02
 _LEAD_IN_SECONDS = 0.001
 _FIRST_STRETCH_SECONDS, _MOST_FIRST_STRETCHES = 0.1, 6
+#: From four times as many clients.
+_WORTHWHILE_GAIN = 1.3
 
 
 class SideState:
@@ -93,10 +95,10 @@ class SideState:
             raise UsageError(f"--rate {HIGHEST_RATE} works only in bench. Give a rate such as 200/s.")
         if not (rate or settings.clients):
             return
-        clients = settings.clients or (MOST_CLIENTS if self.loaded.queues_requests else 1)
         rate = None if rate == math.inf else rate
+        clients = settings.clients or (MOST_CLIENTS if rate and self.loaded.queues_requests else 1)
         self.subject.settings = structs.replace(settings, rate=rate)
-        self.demand = Demand(rate, clients, min(rate or math.inf, 1 / self.pace.cost))
+        self.demand = Demand(rate, clients, self.pace.cost)
 
     def lead_in(self) -> int:
         pace = self.pace
@@ -165,7 +167,21 @@ class LiveProcess:
             all_at_once = Stretch(demand.clients, demand.clients, demand.clients)
             seconds = all_at_once.total * self.side.pace.cost
             self.record.warmup.append(self.runner.serve(replace(all_at_once, seconds=seconds)))
-        for seed in range(_MOST_FIRST_STRETCHES if is_first else 0):
+        if not is_first:
+            return
+        self._learn_its_pace(demand)
+        if self.side.loaded.queues_requests and not (demand.rate or self.side.subject.settings.clients):
+            self._saturate(demand)
+
+    def _saturate(self, demand: Demand) -> None:
+        """Adds clients while that pays. The most that are allowed could keep a server busy for hours."""
+        before = 0.0
+        while demand.pace > _WORTHWHILE_GAIN * before and demand.clients < MOST_CLIENTS:
+            before, demand.clients = demand.pace, min(4 * demand.clients, MOST_CLIENTS)
+            self._learn_its_pace(demand)
+
+    def _learn_its_pace(self, demand: Demand) -> None:
+        for seed in range(_MOST_FIRST_STRETCHES):
             requests = demand.requests_in(_FIRST_STRETCH_SECONDS)
             if requests / demand.pace > 10 * _FIRST_STRETCH_SECONDS and demand.rate:
                 return  # Arrivals this rare, or work this slow, leave no time for a trial.

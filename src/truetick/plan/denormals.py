@@ -28,6 +28,8 @@ def denormal_findings(job: Job, max_time: float | None, spent: float) -> list[Fi
     option = RUNTIMES[job.runtime].flush_denormals if count else None
     if option is None or option in job.settings.option or count <= _FEWEST * weights:
         return []
+    # A queue would magnify the gain.
+    job = replace(job, settings=msgspec.structs.replace(job.settings, clients=None, rate=None))
     flushed = replace(
         job, settings=msgspec.structs.replace(job.settings, option=job.settings.option | {option: "1"})
     )

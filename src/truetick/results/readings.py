@@ -33,6 +33,8 @@ class Served(Struct, kw_only=True):
     late: list[int]
     #: The time in which as many requests ended as are counted.
     span_ns: int
+    #: What a run took in the warm-up, with no other in flight.
+    alone_ns: int
     #: The time for which the workload had a core or waited for one, over all threads.
     wanted_ns: int = 0
 

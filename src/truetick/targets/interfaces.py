@@ -42,6 +42,8 @@ class Stretch:
     arrivals: list[int] | None = None
     #: About how long it will take, which a timeout must allow for.
     seconds: float = 0
+    #: What a run takes with no other in flight.
+    alone_ns: int = 0
 
     @property
     def total(self) -> int:
@@ -65,6 +67,7 @@ class Stretch:
             waits=waits,
             late=late[:last],
             span_ns=ends[last - 1] - ends[first - 1],
+            alone_ns=self.alone_ns,
             wanted_ns=wanted_ns * last // self.total,
         )
         parts = {"wait": sum(waits[first:]), "service": sum(ended[first:last]) - sum(begun[first:last])}

@@ -80,9 +80,10 @@ class Work:
     startup_seconds: float = 0.15
     #: Run times are exponentially distributed, as queueing theory likes them.
     memoryless: bool = False
+    #: It takes any number of requests, as a server does, and serves this many at once.
+    slots: int | None = None
     #: Such as the load that it is under.
     settings: Settings = field(default_factory=Settings)
-    precision: str | None = None
     outputs: Outputs = field(default_factory=Outputs)
     #: By name, in place of `outputs` where there are several inputs.
     outputs_by_input: dict[str, Outputs] = field(default_factory=dict)
@@ -191,7 +192,8 @@ class _SimulatedRunner(Runner):
     def wait(self) -> Loaded:
         self._device.advance(self._work.startup_seconds)
         load_ns = round(self._work.startup_seconds * NS_PER_SECOND)
-        return Loaded([self._device.clock], load_ns, input_names=tuple(self._work.outputs_by_input))
+        names, is_server = tuple(self._work.outputs_by_input), bool(self._work.slots)
+        return Loaded([self._device.clock], load_ns, input_names=names, queues_requests=is_server)
 
     def first_run(self, keep_outputs: bool) -> Series:
         return self.time(Turn(1))
@@ -243,10 +245,13 @@ class _SimulatedRunner(Runner):
         device = self._device
         origin = device.ticks()
         free, begun, ended = [origin] * stretch.clients, [], []
+        slots = [origin] * (self._work.slots or stretch.clients)
         for offset in stretch.arrivals or [0] * stretch.total:
             begun.append(max(free[0], origin + offset))
-            device.advance(max(0, begun[-1] / NS_PER_SECOND - device.seconds))
-            ended.append(begun[-1] + round(self._next_run()))
+            start = max(slots[0], begun[-1])
+            device.advance(max(0, start / NS_PER_SECOND - device.seconds))
+            ended.append(start + round(self._next_run()))
+            heapq.heapreplace(slots, ended[-1])
             heapq.heapreplace(free, ended[-1])
         device.advance(max(0, max(free) / NS_PER_SECOND - device.seconds))
         arrived = [origin + offset for offset in stretch.arrivals] if stretch.arrivals else begun
@@ -255,7 +260,7 @@ class _SimulatedRunner(Runner):
     def describe(self) -> Subject:
         workload = Workload(kind=self._work.kind, name="simulated")
         subject = Subject(workload=workload, label=self._label, clocks=[self._device.clock])
-        subject.settings, subject.precision = self._work.settings, self._work.precision
+        subject.settings = self._work.settings
         subject.environment.machine.cpus = [0, 1] if self._device.has_cores else []
         return subject
 

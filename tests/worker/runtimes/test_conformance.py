@@ -107,6 +107,13 @@ def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case
     assert "convolution" in {family_of(operator.type) for operator in change.operators}
 
 
+@pytest.mark.slow
+def test_it_serves_several_clients(case):
+    result = truetick.bench(case.model, clients=3, runs=1, threads=1, **case.settings)
+    (stretch,) = result.processes[0].turns
+    assert (result.summary.count, stretch.served.clients, stretch.lead_in) == (1, 3, 3)
+
+
 def test_a_device_that_it_cannot_use_is_never_the_cpu(case, cli):
     outcome = cli("bench", case.model, "--device", "rocm:7", *flags(case.settings))
     assert outcome.status in (2, 3)

@@ -20,6 +20,8 @@ from truetick.results.values import Array
 _GROWTH, _GROWTH_IN_SERVICES = 0.02, 10
 #: A stretch of fewer settling times than this meets too short a queue.
 _FEWEST_SETTLING_TIMES = 3
+#: What a request that finds the workload asleep may take beyond a run of a loop.
+_WAKING_NS = 1_000_000
 #: Of the latency, the share that lateness may take.
 _LATE_SHARE = 0.2
 #: Requests block each other if they sleep for this share of their time alone, on about one core.
@@ -63,18 +65,21 @@ def _alone_and_usual(stretches: Sequence[Series]) -> tuple[float, float]:
         entered = np.add(stretch.starts, 0 if _has_own_queue(stretches) else _served(stretch).waits)
         every.append(np.array(stretch.ends) - entered)
         alone.append(every[-1][np.r_[True, entered[1:] >= np.maximum.accumulate(stretch.ends)[:-1]]])
-    return max(1, float(np.median(np.concatenate(alone)))), float(np.median(np.concatenate(every)))
+    # In a burst, even the first request is slowed by those that follow it.
+    most = _served(stretches[0]).alone_ns + _WAKING_NS
+    return max(1, min(most, float(np.median(np.concatenate(alone))))), float(np.median(np.concatenate(every)))
 
 
 def settling_requests(stretches: Sequence[Series]) -> float:
     """After about this many, a queue that began empty has its usual length. Its relaxation time."""
-    if not _served(stretches[0]).rate:
+    if not (rate := _served(stretches[0]).rate):
         return 0
     # A queue inside the workload shows only as longer requests. This is the M/D/1 queue with that wait.
     alone, usual = _alone_and_usual(stretches)
     wait = max(0, usual / alone - 1)
     busy = max(utilisation(stretches), 2 * wait / (2 * wait + 1))
-    return 2 * busy / (1 - busy) ** 2 if busy < 1 else math.inf
+    in_flight = rate * usual / NS_PER_SECOND
+    return max(in_flight, 2 * busy / (1 - busy) ** 2) if busy < 1 else math.inf
 
 
 def is_overloaded(stretches: Sequence[Series]) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import fmean
 
 from truetick.analysis.samples.traffic import traffic_doubt
 from truetick.catalog import defaults
@@ -22,6 +23,8 @@ _USUAL_RATES = 7
 _MOST_RATES = 12
 #: Below this share of the saturated rate, requests hardly ever meet.
 _LOWEST = 1 / 20
+#: This many times the saturated rate is soon seen to be too much.
+_OVERLOAD = 1.2
 #: A default budget gives each rate the time of this many requests at saturation.
 _REQUESTS_FOR_A_RATE = 4000
 
@@ -37,9 +40,11 @@ def find_capacity(launcher: Launcher, limits: Limits) -> Measurement:
     usual = _USUAL_RATES * _REQUESTS_FOR_A_RATE / saturated
     seconds = limits.max_time or min(max(defaults.SEARCH_SECONDS, usual), defaults.LONGEST_SECONDS)
     try:
-        while rate := next_rate([_point(each) for each in tried], saturated, limits.threshold):
+        while True:
             left = seconds - (launcher.now() - began)
-            if tried and (left < seconds / _USUAL_RATES / 2 or len(tried) == _MOST_RATES):
+            rates_left = min(round(_USUAL_RATES * left / seconds), _MOST_RATES - len(tried))
+            rate = next_rate([_point(each) for each in tried], saturated, limits.threshold, rates_left == 1)
+            if not rate or (tried and rates_left < 1):
                 break
             report_status(f"trying {format_rate(rate)}")
             share = min(max(left, seconds / 20), seconds / _USUAL_RATES)
@@ -56,18 +61,20 @@ def find_capacity(launcher: Launcher, limits: Limits) -> Measurement:
     return _conclude(tried, saturated)
 
 
-def next_rate(points: Sequence[RatePoint], saturated: float, threshold: float) -> float | None:
+def next_rate(points: Sequence[RatePoint], saturated: float, threshold: float, is_last: bool) -> float | None:
     """Halves the widest gap that could move an end of the interval. None once both ends are sharp."""
     low, high = _ends(points)
     if high is None and any(point.rate >= saturated for point in points):
-        return _rounded(1.25 * max(point.rate for point in points))  # The machine has got faster.
+        return _rounded(_OVERLOAD * max(point.rate for point in points))  # The machine has got faster.
+    if high is None and points and is_last:
+        return _rounded(_OVERLOAD * saturated)  # Or the interval would have no upper end.
     top = high or saturated
     rates = [low or 0, *sorted(p.rate for p in points if (low or 0) < p.rate < top), top]
     gaps = [gap for gap in (rates[:2], rates[-2:]) if gap[1] > 2 * _LOWEST * saturated]
     start, end = max(gaps, key=lambda gap: 1 - gap[0] / gap[1], default=(top, top))
     if end - start > 2 * threshold * end and start < (rate := _rounded((start + end) / 2)) < end:
         return rate
-    return None if high else _rounded(1.1 * saturated)
+    return None if high else _rounded(_OVERLOAD * saturated)
 
 
 def _rounded(rate: float) -> float:
@@ -116,12 +123,13 @@ def _conclude(tried: Sequence[Measurement], saturated: float) -> Measurement:
 
 
 def _crossing(points: Sequence[RatePoint]) -> float | None:
-    """Where the budget that is nearest its bound first passes it, between two rates that were tried."""
+    """Where the budget that is nearest its bound passes it. With noise, it can do so more than once."""
+    crossings = []
     for before, after in pairwise(points):
         under, over = _excess(before), _excess(after)
         if under <= 0 < over:
-            return before.rate + (after.rate - before.rate) * under / (under - over)
-    return None
+            crossings.append(before.rate + (after.rate - before.rate) * under / (under - over))
+    return fmean(crossings) if crossings else None
 
 
 def _excess(point: RatePoint) -> float:

@@ -4,8 +4,15 @@ import math
 import random
 from dataclasses import dataclass, field
 from itertools import accumulate
+from operator import sub
 
-from truetick.analysis.samples.traffic import completion_rate, is_overloaded, settling_requests, utilisation
+from truetick.analysis.samples.traffic import (
+    completion_rate,
+    is_overloaded,
+    is_settled,
+    settling_requests,
+    utilisation,
+)
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.readings import Series
 from truetick.targets.interfaces import Stretch
@@ -22,13 +29,18 @@ class Demand:
     #: Arrivals a second. With None, each client sends a request as soon as its last has ended.
     rate: float | None
     clients: int
+    #: The seconds of a run with no other in flight.
+    cost: float
     #: Requests a second that it is known to get through. An overloaded stretch lasts as long as that says.
-    pace: float
+    pace: float = field(init=False)
     _recent: list[Series] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.pace = min(self.rate or math.inf, 1 / self.cost)
 
     def learn(self, stretch: Series) -> None:
         self._recent = [*self._recent[-_RECENT:], stretch]
-        is_held = self.rate and not is_overloaded([stretch])
+        is_held = self.rate and is_settled([stretch]) and not is_overloaded([stretch])
         self.pace = min(self.rate or math.inf, max(completion_rate([stretch]), 2 * self.pace * bool(is_held)))
 
     def requests_in(self, seconds: float) -> int:
@@ -37,7 +49,11 @@ class Demand:
 
     def seconds_to_settle(self) -> float:
         """Of a stretch whose empty start leaves no mark on its latencies."""
-        return _SETTLING_TIMES * self._settling() / (self.rate or 1)
+        if not (self.rate and self._recent) or is_overloaded(self._recent):
+            return 0
+        # The end of a stretch cuts short the backlog of a stall.
+        longest = max(max(map(sub, each.ends, each.starts)) for each in self._recent) / NS_PER_SECOND
+        return _SETTLING_TIMES * max(self._settling() / self.rate, longest)
 
     def stretch(self, requests: int, seed: int, first_input: int = 0) -> Stretch:
         """Equal seeds give equal arrivals, so that the sides of a pair meet the same bursts."""
@@ -54,7 +70,10 @@ class Demand:
         gaps = (chance.expovariate(self.rate) for _ in range(lead_in + requests + lead_out))
         arrivals = [round(seconds * NS_PER_SECOND) for seconds in accumulate(gaps)]
         seconds = max(arrivals[-1] / NS_PER_SECOND, len(arrivals) / self.pace)
-        return Stretch(requests, self.clients, lead_in, lead_out, first_input, self.rate, arrivals, seconds)
+        alone_ns = round(self.cost * NS_PER_SECOND)
+        return Stretch(
+            requests, self.clients, lead_in, lead_out, first_input, self.rate, arrivals, seconds, alone_ns
+        )
 
     def _utilisation(self) -> float:
         return utilisation(self._recent) if self._recent else 0

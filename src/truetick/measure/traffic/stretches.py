@@ -9,10 +9,10 @@ from truetick.measure.traffic.demand import Demand
 #: A process serves about this many, so that a stall which comes every few hundred requests is met.
 _REQUESTS_IN_A_PROCESS = 1000
 _REQUESTS_IN_A_PAIR = 500
-_SHORTEST_SECONDS = 0.2
+_SHORTEST_SECONDS = 0.1
 #: Shorter stretches would be mostly their start.
 _FEWEST_IN_A_STRETCH = 50
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 10
 
 
 def serve_alone(
@@ -31,7 +31,7 @@ def take_stretches(
     demands = [_demand(live) for live in running]
     slowest = min(demand.pace for demand in demands)
     one = max(_SHORTEST_SECONDS, _FEWEST_IN_A_STRETCH / slowest, *(d.seconds_to_settle() for d in demands))
-    seconds = min(most_seconds, max(2 * one, _REQUESTS_IN_A_PAIR / slowest))
+    seconds = min(most_seconds, max(4 * one, _REQUESTS_IN_A_PAIR / slowest))
     # A side that runs alone cannot know how many rounds the other will have.
     rounds = max(1, min(int(seconds / one), _MOST_ROUNDS)) if running[1:] and not runs else 1
     chance, sent = random.Random(seed), 0
@@ -48,5 +48,5 @@ def take_stretches(
 def _demand(live: LiveProcess) -> Demand:
     """Beside a side under load, one without is a single client."""
     side = live.side
-    side.demand = side.demand or Demand(None, 1, 1 / side.pace.cost)
+    side.demand = side.demand or Demand(None, 1, side.pace.cost)
     return side.demand

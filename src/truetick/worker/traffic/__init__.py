@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+from contextlib import ExitStack
 from typing import Any
 
 from ..frames import Message
 from ..runtimes.base import Runtime
+from ..system import system
 from .coroutines import serve_on_loop
 from .ledger import Ledger
 from .threads import serve_in_threads
@@ -28,10 +30,15 @@ class Clients:
         """Returns once every request has ended."""
         ledger = Ledger(stretch, self._runtimes[0].timing_in)
         loop, cpu = self._runtimes[0].event_loop(), time.process_time_ns()
-        if loop:
-            serve_on_loop(ledger, loop, self._calls[0], self.count)
-        else:
-            serve_in_threads(ledger, self._runtimes[: ledger.requests], self._calls)
+        with ExitStack() as until:
+            # The runtime's own threads. Each client adds its wait itself.
+            others = system.thread_times([], until)
+            _, waited = others()
+            if loop:
+                serve_on_loop(ledger, loop, self._calls[0], self.count)
+            else:
+                serve_in_threads(ledger, self._runtimes[: ledger.requests], self._calls)
+            ledger.core_waits.append(others()[1] - waited)
         if ledger.errors:
             raise ledger.errors[0]
         cpu = time.process_time_ns() - cpu + sum(each.reap().cpu_ns for each in self._runtimes)

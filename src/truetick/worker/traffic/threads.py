@@ -49,7 +49,7 @@ def serve_in_threads(ledger: Ledger, runtimes: Sequence[Runtime], calls: Sequenc
 
 def _take_requests(ledger: Ledger, calls: Calls) -> None:
     clock = time.perf_counter_ns
-    free = clock()
+    free = ledger.origin or clock()
     for number in ledger.numbers:
         if number >= ledger.requests:
             return

@@ -33,6 +33,7 @@ def scaling_blocks(scaling: Scaling) -> Iterator[Block]:
     assumed = f"Items a second take {name} for the items in a run. If it is not, give --items."
     apart = "The rows were measured at different times, so only the changes allow for a drifting machine."
     rates = "Rates follow the mean run, so slow runs lower them." if points[0].runs_a_second else ""
+    rates = "" if name in ("clients", "rate") else rates
     yield from notes([rates, assumed if scaling.assumes_items else "", apart if points[2:] else ""])
 
 
