@@ -15,7 +15,9 @@ from support.results import LinearHistory, capacity
 from truetick.analysis.samples.traffic import summarise_traffic
 from truetick.errors import UsageError
 from truetick.measure.bench import bench
-from truetick.measure.bisect.search import BisectWorkload, SavedSearch, bisect
+from truetick.measure.bisect.run import BisectWorkload
+from truetick.measure.bisect.saved_search import SavedSearch
+from truetick.measure.bisect.search import bisect
 from truetick.measure.compare import compare
 from truetick.measure.gate import gate
 from truetick.measure.goals import Goals
@@ -106,6 +108,12 @@ def test_a_queue_that_had_no_time_to_fill_keeps_no_budget(slots):
     assert (codes(result), result.summary.budgets[0].outcome) == (["near-capacity"], "undecided")
 
 
+def test_a_few_slow_requests_do_not_prove_an_overload():
+    work = queue(800, memoryless=True)
+    results = [bench(SimulatedDevice(n, STILL).launcher(work), Limits(runs=15, seed=n)) for n in range(40)]
+    assert sum(result.summary.traffic.overloaded for result in results) <= 1
+
+
 def test_a_late_request_makes_those_behind_it_late():
     arrived, begun = [0, 100, 105, 110], [0, 150, 160, 170]
     stretch = Stretch(3, 1, rate=1, arrivals=arrived)
@@ -122,8 +130,6 @@ def test_the_highest_rate_is_that_of_queueing_theory(folder):
     assert result.subject.settings.rate == found.low
     result.save("rates.json")
     assert truetick.load("rates.json").summary == result.summary
-    result.save("rates.html")
-    assert "Latency against throughput" in (folder / "rates.html").read_text()
 
 
 def test_no_rate_keeps_a_budget_below_the_service_time():

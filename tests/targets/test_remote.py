@@ -96,6 +96,13 @@ def test_models_are_compared_and_profiled_over_one_login(cli, sshd):
     assert sshd.logins() == before + 1
 
 
+@pytest.mark.slow
+def test_load_is_made_beside_the_workload(link):
+    write("work.py", "def run(): pass")
+    result = truetick.bench("work.py:run", on=link.on, rate=500, clients=2, runs=10)
+    assert (result.summary.count, result.summary.traffic.rate, result.summary.traffic.clients) == (10, 500, 2)
+
+
 def test_a_function_runs_from_a_copy_with_what_it_imports_and_opens(sshd, folder, monkeypatch):
     home = folder / AWKWARD
     (home / "kit").mkdir(parents=True)

@@ -58,7 +58,7 @@ def test_requests_arrive_on_schedule_whatever_the_backlog(loop):
     for runtime in (Calling(lambda: time.sleep(0.003)), Calling(lambda: asyncio.sleep(0.003), loop)):
         readings = serve(runtime, 1, 4, offsets)
         arrived, begun, ended = (readings[name] for name in ("arrived", "begun", "ended"))
-        assert [time - arrived[0] for time in arrived] == offsets
+        assert [each - arrived[0] for each in arrived] == offsets
         assert all(begun[n] >= max(arrived[n], ended[n - 1]) for n in (1, 2, 3))
 
 

@@ -37,6 +37,8 @@ class Served(Struct, kw_only=True):
     alone_ns: int
     #: The time for which the workload had a core or waited for one, over all threads.
     wanted_ns: int = 0
+    #: With one thread, its wait for a core. It stays in the latencies, since the queue met it.
+    waited_ns: int = 0
 
 
 class Series(Struct, kw_only=True, omit_defaults=True):

@@ -37,6 +37,12 @@ def llama(folder):
     return {"option": {"library": str(library)}, **SHORT}
 
 
+@pytest.mark.slow
+def test_each_client_has_a_context_of_its_own(llama):
+    result = truetick.bench("tiny.gguf", clients=3, depth=8, runs=10, **llama)
+    assert [reply.new_tokens for reply in replies_of(result.processes)] == [4] * 10
+
+
 def test_a_struct_is_laid_out_as_its_own_header_says():
     for extra, offset in (("", 8), ("size_t added;", 20)):
         header = LlamaHeader(HEADER.replace("uint32_t n_ctx;", f"uint32_t n_ctx; {extra}"))

@@ -63,9 +63,10 @@ def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) 
 
 
 def _waited_share(subject: Subject, processes: Sequence[Process]) -> float:
-    turns = [turn for process in processes for turn in process.turns if turn.waited_ns is not None]
+    turns = [turn for process in processes for turn in process.turns]
+    turns = [turn for turn in turns if turn.served or turn.waited_ns is not None]
     total = sum(sum(samples(turn, subject.clocks)) * turn.batch for turn in turns)
-    return min(1, sum(turn.waited_ns or 0 for turn in turns) / total) if total else 0
+    return min(1, sum((turn.served or turn).waited_ns or 0 for turn in turns) / total) if total else 0
 
 
 def _busy(waited: float, steal: float) -> Finding | None:

@@ -16,8 +16,8 @@ from truetick.results.readings import Process, Series, Served
 from truetick.results.subject import Subject
 from truetick.results.values import Array
 
-#: A backlog grows if latency rises by this share of the time that passes, and by this many service times.
-_GROWTH, _GROWTH_IN_SERVICES = 0.02, 10
+#: A backlog grows if latency rises by this share of the time that passes, and the queue by this many.
+_GROWTH, _GROWTH_IN_REQUESTS = 0.02, 10
 #: A stretch of fewer settling times than this meets too short a queue.
 _FEWEST_SETTLING_TIMES = 3
 #: What a request that finds the workload asleep may take beyond a run of a loop.
@@ -85,9 +85,13 @@ def settling_requests(stretches: Sequence[Series]) -> float:
 def is_overloaded(stretches: Sequence[Series]) -> bool:
     if not _served(stretches[0]).rate:
         return False
+    services = np.concatenate([_services(each) for each in stretches])
+    doubt = 2 * services.std() / max(1, services.mean()) / math.sqrt(services.size)
+    if utilisation(stretches) * (1 - doubt) >= 1:
+        return True
     # A server or a blocked event loop has a backlog although its clients are free.
     alone, _ = _alone_and_usual(stretches)
-    return utilisation(stretches) >= 1 or all(_backlog_grows(stretch, alone) for stretch in stretches)
+    return all(_backlog_grows(stretch, alone) for stretch in stretches)
 
 
 def is_settled(stretches: Sequence[Series]) -> bool:
@@ -100,7 +104,8 @@ def _backlog_grows(stretch: Series, service: float) -> bool:
     latencies, part = np.subtract(stretch.ends, stretch.starts), max(1, len(stretch.ends) // 3)
     rise = latencies[-part:].min() - latencies[:part].min()
     span = stretch.starts[-1] - stretch.starts[0]
-    return bool(rise > max(_GROWTH * span, _GROWTH_IN_SERVICES * service))
+    many = _GROWTH_IN_REQUESTS * NS_PER_SECOND / completion_rate([stretch])
+    return bool(rise > max(_GROWTH * span, many, service))
 
 
 def completion_rate(stretches: Sequence[Series]) -> float:

@@ -152,6 +152,8 @@ class WorkerRunner(Runner):
         series = stretch.series(
             _CLOCK, reply["arrived"], reply["begun"], reply["ended"], reply["late"], wanted
         )
+        assert series.served
+        series.served.waited_ns = reply["core_wait_ns"] * reply["is_alone"]
         totals = reply["totals"] | ({"cpu": (reply["cpu_ns"], stretch.total)} if reply["cpu_ns"] else {})
         series.totals |= {name: (float(total), count) for name, (total, count) in totals.items() if count}
         self.single_threaded = self.can_overlap = False

@@ -13,6 +13,9 @@ from .coroutines import serve_on_loop
 from .ledger import Ledger
 from .threads import serve_in_threads
 
+#: Of one thread's CPU time, the most that the process takes if no other works.
+_ONE_THREAD = 1.03
+
 
 class Clients:
     """What serves requests at once. It is kept from one stretch to the next."""
@@ -29,7 +32,7 @@ class Clients:
     def serve(self, stretch: Message) -> Message:
         """Returns once every request has ended."""
         ledger = Ledger(stretch, self._runtimes[0].timing_in)
-        loop, cpu = self._runtimes[0].event_loop(), time.process_time_ns()
+        loop, cpu, own = self._runtimes[0].event_loop(), time.process_time_ns(), time.thread_time_ns()
         with ExitStack() as until:
             # The runtime's own threads. Each client adds its wait itself.
             others = system.thread_times([], until)
@@ -42,4 +45,5 @@ class Clients:
         if ledger.errors:
             raise ledger.errors[0]
         cpu = time.process_time_ns() - cpu + sum(each.reap().cpu_ns for each in self._runtimes)
-        return {**ledger.readings(), "cpu_ns": cpu}
+        is_alone = self.count == 1 and cpu <= _ONE_THREAD * (time.thread_time_ns() - own)
+        return {**ledger.readings(), "cpu_ns": cpu, "is_alone": is_alone}
