@@ -27,7 +27,7 @@ from truetick.measure.traffic.demand import Demand
 from truetick.quantities import format_rate, parse_rate
 from truetick.results.readings import Process
 from truetick.results.subject import Settings
-from truetick.targets.interfaces import Stretch
+from truetick.targets.interfaces import StretchPlan
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 MS = 1e6
@@ -108,6 +108,13 @@ def test_a_queue_that_had_no_time_to_fill_keeps_no_budget(slots):
     assert (codes(result), result.summary.budgets[0].outcome) == (["near-capacity"], "undecided")
 
 
+@pytest.mark.parametrize(("rate", "outcomes"), [(25, {"passed"}), (48, {"undecided", "regressed"})])
+def test_a_server_with_many_slots_keeps_a_budget_only_below_its_capacity(rate, outcomes):
+    work, budgets = queue(rate, ms=200, slots=8), {"latency": "1000s"}
+    results = [run(work, budgets=budgets, runs=350, seed=seed)[0] for seed in range(10)]
+    assert {result.summary.budgets[0].outcome for result in results} <= outcomes
+
+
 def test_a_few_slow_requests_do_not_prove_an_overload():
     work = queue(800, memoryless=True)
     results = [bench(SimulatedDevice(n, STILL).launcher(work), Limits(runs=15, seed=n)) for n in range(40)]
@@ -116,7 +123,7 @@ def test_a_few_slow_requests_do_not_prove_an_overload():
 
 def test_a_late_request_makes_those_behind_it_late():
     arrived, begun = [0, 100, 105, 110], [0, 150, 160, 170]
-    stretch = Stretch(3, 1, rate=1, arrivals=arrived)
+    stretch = StretchPlan(3, 1, rate=1, arrivals=arrived)
     series = stretch.series("wall", arrived, begun, [time + 10 for time in begun], [0, 50, 0, 0])
     traffic = summarise_traffic([Process(turns=[series])])
     assert (traffic.lateness.min, traffic.lateness.max, traffic.wait.max) == (50, 50, 60)
@@ -141,7 +148,7 @@ def test_a_slow_server_is_searched_in_time_and_no_rate_past_its_capacity_counts(
     result, seconds = run(queue("max", ms=200, slots=8), find_capacity, {"load": "1s"}, max_time=120)
     found = result.summary.traffic.capacity
     assert found.saturated == pytest.approx(40, rel=0.05)
-    assert found.low < 40 < found.high
+    assert 30 <= found.low < 40 < (found.high or math.inf)
     assert seconds < 140
 
 

@@ -42,7 +42,6 @@ def bench(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     Examples:
       truetick bench model.onnx --threads 1 --dim batch_size=8
       truetick bench pipeline.py:run --arg size=512 -o result.json
-      truetick bench model.onnx --rate max --budget p99=20ms
       truetick bench --cmd './infer image.png'
 
     A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. A TIME is written like 250ms, 30s or 2m.

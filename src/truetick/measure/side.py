@@ -22,7 +22,7 @@ from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
-from truetick.targets.interfaces import Launcher, Loaded, Runner, Stretch, Turn
+from truetick.targets.interfaces import Launcher, Loaded, Runner, StretchPlan, Turn
 
 #: Waking up costs a run longer than this nothing worth a whole untimed run.
 NO_LEAD_IN_SECONDS = 0.02
@@ -164,7 +164,7 @@ class LiveProcess:
     def _warm_up_clients(self, demand: Demand, is_first: bool) -> None:
         """Gives each client a first run. In the first process it also learns what the side gets through."""
         if demand.clients > 1 and not self.side.loaded.queues_requests:
-            all_at_once = Stretch(demand.clients, demand.clients, demand.clients)
+            all_at_once = StretchPlan(demand.clients, demand.clients, demand.clients)
             seconds = all_at_once.total * self.side.pace.cost
             self.record.warmup.append(self.runner.serve(replace(all_at_once, seconds=seconds)))
         if not is_first:
@@ -190,7 +190,7 @@ class LiveProcess:
             if demand.requests_in(_FIRST_STRETCH_SECONDS) < 1.2 * requests:
                 return
 
-    def serve(self, stretch: Stretch) -> None:
+    def serve(self, stretch: StretchPlan) -> None:
         assert self.side.demand
         self.record.turns.append(self.runner.serve(stretch))
         self.side.demand.learn(self.record.turns[-1])

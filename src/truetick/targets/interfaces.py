@@ -28,7 +28,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class StretchPlan:
     """Requests from an empty queue to an empty queue. Those of the lead-in and the lead-out do not count."""
 
     requests: int
@@ -170,7 +170,7 @@ class Runner(ABC):
     def begin(self, turn: Turn) -> None:  # noqa: B027
         """Start on `turn` without waiting. The next call is `time`, with the same turn."""
 
-    def serve(self, stretch: Stretch) -> Series:
+    def serve(self, stretch: StretchPlan) -> Series:
         """Called only on a target that takes --clients and --rate."""
         raise NotImplementedError
 

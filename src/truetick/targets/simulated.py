@@ -12,7 +12,7 @@ from truetick.results.readings import Series
 from truetick.results.subject import Settings, Subject, Workload
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.results.values import Outputs
-from truetick.targets.interfaces import Launcher, Loaded, Runner, Stretch, Turn, Usage
+from truetick.targets.interfaces import Launcher, Loaded, Runner, StretchPlan, Turn, Usage
 
 _ROUND_TRIP_SECONDS = 1e-4
 _TIME_SLICE_NS = 4_000_000
@@ -240,7 +240,7 @@ class _SimulatedRunner(Runner):
             idle_ns=sum(sleeps[turn.lead_in :]) if device.has_cores else None,
         )
 
-    def serve(self, stretch: Stretch) -> Series:
+    def serve(self, stretch: StretchPlan) -> Series:
         """A first-come, first-served queue whose clients do not slow each other. It needs a clock in ns."""
         device = self._device
         origin = device.ticks()

@@ -137,6 +137,8 @@ def _of_values(name: str, metric: Metric, side: Side, alpha: float) -> _Figure |
     if metric.exact or is_constant(values):
         return values[0], values[0], values[0]
     value = float((metric.combine or (median if metric.needs_fresh_process else fmean))(values))
+    if name == "throughput":  # As the summary has it: a mean of rates would favour the quick processes.
+        value = (side.subject.items or 1) * reached_rate(stretches_of(side.processes))
     if min(values) > 0:
         ends = interval_over_processes(values, alpha).as_ratio()
         return value, ends.low, ends.high

@@ -20,6 +20,8 @@ from truetick.results.values import Array
 _GROWTH, _GROWTH_IN_REQUESTS = 0.02, 10
 #: A stretch of fewer settling times than this meets too short a queue.
 _FEWEST_SETTLING_TIMES = 3
+#: Just at its capacity, a queue grows by about 0.4 times the root of the number of requests.
+_FILLING = 0.25
 #: What a request that finds the workload asleep may take beyond a run of a loop.
 _WAKING_NS = 1_000_000
 #: Of the latency, the share that lateness may take.
@@ -96,7 +98,18 @@ def is_overloaded(stretches: Sequence[Series]) -> bool:
 
 def is_settled(stretches: Sequence[Series]) -> bool:
     requests = median(len(stretch.ends) for stretch in stretches)
+    # How many a workload serves at once is unknown, so only the trend shows that its own queue is filling.
+    if _has_own_queue(stretches) and fmean(map(_queue_growth, stretches)) > _FILLING * math.sqrt(requests):
+        return False
     return requests >= _FEWEST_SETTLING_TIMES * settling_requests(stretches)
+
+
+def _queue_growth(stretch: Series) -> float:
+    """In requests, from the first third of a stretch to the last."""
+    latencies = np.subtract(stretch.ends, stretch.starts)[stretch.lead_in :]
+    part = max(1, latencies.size // 3)
+    rise = np.median(latencies[-part:]) - np.median(latencies[:part])
+    return float(rise * (_served(stretch).rate or 0) / NS_PER_SECOND)
 
 
 def _backlog_grows(stretch: Series, service: float) -> bool:

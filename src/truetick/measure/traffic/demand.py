@@ -15,7 +15,7 @@ from truetick.analysis.samples.traffic import (
 )
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.readings import Series
-from truetick.targets.interfaces import Stretch
+from truetick.targets.interfaces import StretchPlan
 
 #: Bounds the memory that a stretch takes, and the size of its file.
 _MOST_REQUESTS = 50_000
@@ -55,12 +55,12 @@ class Demand:
         longest = max(max(map(sub, each.ends, each.starts)) for each in self._recent) / NS_PER_SECOND
         return _SETTLING_TIMES * max(self._settling() / self.rate, longest)
 
-    def stretch(self, requests: int, seed: int, first_input: int = 0) -> Stretch:
+    def stretch(self, requests: int, seed: int, first_input: int = 0) -> StretchPlan:
         """Equal seeds give equal arrivals, so that the sides of a pair meet the same bursts."""
         if not self.rate:
             # The first requests all start at once, and the last would have the machine to themselves.
             seconds = (requests + 2 * self.clients) / self.pace
-            return Stretch(
+            return StretchPlan(
                 requests, self.clients, self.clients, self.clients - 1, first_input, seconds=seconds
             )
         in_flight = math.ceil(self.clients * min(1, self._utilisation()))
@@ -71,7 +71,7 @@ class Demand:
         arrivals = [round(seconds * NS_PER_SECOND) for seconds in accumulate(gaps)]
         seconds = max(arrivals[-1] / NS_PER_SECOND, len(arrivals) / self.pace)
         alone_ns = round(self.cost * NS_PER_SECOND)
-        return Stretch(
+        return StretchPlan(
             requests, self.clients, lead_in, lead_out, first_input, self.rate, arrivals, seconds, alone_ns
         )
 

@@ -21,7 +21,7 @@ from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
-from truetick.targets.interfaces import Loaded, RateProbe, Runner, Stretch, Turn, Usage
+from truetick.targets.interfaces import Loaded, RateProbe, Runner, StretchPlan, Turn, Usage
 from truetick.targets.process.device_turns import DeviceTurns
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -145,7 +145,7 @@ class WorkerRunner(Runner):
             series = with_token_totals(series)
         return self._device.complete(series, reply["device"]) if self._device else series
 
-    def serve(self, stretch: Stretch) -> Series:
+    def serve(self, stretch: StretchPlan) -> Series:
         self._channel.send({"verb": "serve", **vars(stretch), "requests": stretch.total})
         reply, _ = self._receive(extra_seconds=stretch.seconds)
         wanted = (reply["cpu_ns"] or 0) + reply["core_wait_ns"]

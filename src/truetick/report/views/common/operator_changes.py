@@ -38,7 +38,8 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
         rows = [[row.name, *_figures(row, scale)] for row in modules]
         headings = [f"module ({scale.name})", *_FIGURES]
         yield from (GAP, Table(headings, rows, "lrrrr", title="By module", caption=caption))
-    if change.pairs and change.baseline_median and total.baseline:
+    includes_a_wait = any(metric.name == "wait" for metric in change.metrics or ())
+    if change.pairs and change.baseline_median and total.baseline and not includes_a_wait:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
             text = f"Without the profiler, a run changes by {scale.number(actual, True)} {scale.name}."
