@@ -36,6 +36,8 @@ _FEWEST_PROCESSES = 3
 _PROCESS_SECONDS = 0.4
 _TURN_SECONDS = 0.05
 _FEWEST_RUNS_IN_A_PROCESS = 3
+#: By default, a stretch at a rate may last as long as this many runs.
+_RUNS_TO_FILL_A_QUEUE = 15
 #: Keeps the file of a very quick workload small. --min-time lifts it.
 _MOST_SAMPLES_IN_A_PROCESS = 10_000
 
@@ -157,10 +159,8 @@ class _Bench:
         report_status(f"{self.side.subject.label}: {done}, {counted(self._samples, 'sample')}")
 
     def _serve(self, live: LiveProcess, runs: int | None) -> None:
-        limits, demand = self._limits, self.side.demand
-        assert demand
-        for_a_tail = min(2 * self._goals.runs / demand.pace, LONGEST_DEFAULT_SECONDS / 2)
-        most = (limits.max_time or max(DEFAULT_SECONDS, 2 * limits.min_time, for_a_tail)) / (_PROCESSES + 2)
+        limits, usual = self._limits, min(self._usual_seconds(), LONGEST_DEFAULT_SECONDS / 2)
+        most = (limits.max_time or max(usual, 2 * limits.min_time)) / (_PROCESSES + 2)
         serve_alone(live, most, self._process_seconds, runs, self._random.getrandbits(32))
         self._samples += len(live.record.turns[-1].ends) - live.record.turns[-1].lead_in
 
@@ -195,6 +195,12 @@ class _Bench:
         """In one process, which leaves time for the others."""
         return min(self._goals.runs, self._limit / 1.5 / self.side.pace.cost) / _PROCESSES
 
+    def _usual_seconds(self) -> float:
+        """Where the slow runs are asked about, it has room for twice the runs that they take."""
+        demand, cost = self.side.demand, self.side.pace.cost
+        to_fill = (_PROCESSES + 2) * _RUNS_TO_FILL_A_QUEUE * cost if demand and demand.rate else 0
+        return max(DEFAULT_SECONDS, 2 * self._goals.runs * (1 / demand.pace if demand else cost), to_fill)
+
     def _is_done(self, next_ends: float) -> bool:
         side, limits = self.side, self._limits
         timed = [process for process in side.processes if process.turns]
@@ -202,9 +208,7 @@ class _Bench:
             return True
         if self._elapsed() < limits.min_time:
             return False
-        # Where the slow runs are asked about, a default budget has room for twice the runs that they take.
-        cost = 1 / side.demand.pace if side.demand else side.pace.cost
-        usual = max(DEFAULT_SECONDS, 2 * self._goals.runs * cost)
+        usual = self._usual_seconds()
         if side.demand and len(timed) >= _FEWEST_PROCESSES and is_overloaded(stretches_of(timed)):
             return True
         if len(timed) < _PROCESSES:

@@ -78,7 +78,7 @@ def settling_requests(stretches: Sequence[Series]) -> float:
         return 0
     # A queue inside the workload shows only as longer requests. This is the M/D/1 queue with that wait.
     alone, usual = _alone_and_usual(stretches)
-    wait = max(0, usual / alone - 1)
+    wait = max(0, usual / alone - 1) if _served(stretches[0]).clients > 1 else 0
     busy = max(utilisation(stretches), 2 * wait / (2 * wait + 1))
     in_flight = rate * usual / NS_PER_SECOND
     return max(in_flight, 2 * busy / (1 - busy) ** 2) if busy < 1 else math.inf
@@ -194,8 +194,8 @@ def traffic_findings(subject: Subject, processes: Sequence[Process]) -> list[Fin
         findings.append(Finding("overloaded", "warning", message))
     elif not is_settled(stretches):
         message = (
-            f"{subject.label} is near its capacity or past it, and its queue had no time to reach its full "
-            "length. Lasting traffic will meet higher latencies. Raise --max-time, or lower --rate."
+            f"{subject.label} may be near its capacity or past it: its queue had no time to reach its "
+            "full length. Lasting traffic can meet higher latencies. Raise --max-time, or lower --rate."
         )
         findings.append(Finding("near-capacity", "warning", message))
     limit = (
