@@ -6,13 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from truetick.analysis.compare.scaling import Scaling, ScalingPoint
 from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.generation.likeness import compare_texts, setup_differences
 from truetick.analysis.generation.phases import phase_breakdowns, phase_changes
 from truetick.analysis.generation.replies import audit_replies, reply_metrics, with_token_totals
 from truetick.analysis.metrics.figures import figure
 from truetick.analysis.metrics.shifts import shift_of
+from truetick.report.blocks import Table
 from truetick.report.views.common.change import verdict
+from truetick.report.views.common.scaling import _phase_curves, scaling_blocks
 from truetick.results.clock import Clock
 from truetick.results.comparison import Change, Side, Sides
 from truetick.results.generation import GenerationSetup, TimedReply
@@ -42,10 +45,10 @@ def side(*turns, label="model", **setup):
     return Side(subject=subject, processes=[Process(turns=[each]) for each in turns])
 
 
-def trace(attention=60 * MS):
-    names = [("prefill", "ATTN"), ("prefill", "MATMUL"), ("decode", "MATMUL")]
+def trace(attention=60 * MS, name="ATTN", matmul=40 * MS):
+    names = [("prefill", name), ("prefill", "MATMUL"), ("decode", "MATMUL")]
     operators = [Operator(name=f"{phase}/{kind}", type=kind, phase=phase) for phase, kind in names]
-    first = attention + 40 * MS
+    first = attention + matmul
     events = [Event(0, 0, attention), Event(1, attention, first), Event(2, first + MS, first + 40 * MS)]
     return Trace(
         clock=CLOCK, operators=operators, runs=[TracedRun(start=0, end=first + 40 * MS, events=events)]
@@ -116,15 +119,38 @@ def test_the_phases_of_a_profile_add_up():
     assert [(own.total, own.unattributed) for own in phases.values()] == [(100 * MS, 0), (40 * MS, MS)]
 
 
-def test_a_comparison_says_which_phase_changed_and_where():
-    old, new = side(*[turn(reply())] * 8), side(*[turn(reply(first=50 * MS))] * 8)
-    old.traces, new.traces = ([trace(ms * MS + n) for n in range(3)] for ms in (60, 10))
+def compared(first, attention=60 * MS, **traced):
+    """The candidate's first token takes that long, and the baseline's 100 ms."""
+    old, new = side(*[turn(reply())] * 8), side(*[turn(reply(first=first))] * 8)
+    old.traces = [trace(60 * MS + n) for n in range(3)]
+    new.traces = [trace(attention + n, **traced) for n in range(3)]
     sides, pairs = Sides(old, new), [Pair(0, 0, 0, 1)] * 8
     change = Change(
         workload="b", baseline="a", candidate="b", verdict="faster", ratio=0.6, low=None, high=None
     )
     change.metrics = [shift_of(name, sides, pairs, 0.05).as_change() for name in ("prefill", "decode")]
     change.phases = phase_changes(change, sides, are_alike=True)
-    text = verdict(change).text
+    return change
+
+
+def test_a_comparison_says_which_phase_changed_and_where():
+    text = verdict(compared(50 * MS, attention=10 * MS)).text
     assert "prefill is faster, in ATTN (speed +100" in text
     assert "decode is the same" in text
+
+
+def test_a_type_that_was_only_renamed_is_not_blamed():
+    assert compared(120 * MS, name="NEW", matmul=60 * MS).phases[0].culprits == ["MATMUL"]
+    assert compared(120 * MS, name="NEW", attention=80 * MS).phases[0].culprits == ["NEW"]
+
+
+def test_speed_against_depth_has_a_curve_for_each_phase():
+    shallow, deep = compared(200 * MS), compared(400 * MS)
+    points = [ScalingPoint(n, 1, None, None, change) for n, change in enumerate((None, shallow, deep))]
+    scaling = Scaling("m", "depth", points, False)
+    assert not any(isinstance(block, Table) for block in scaling_blocks(scaling))
+    curves = {curve.title: list(curve.points.values()) for curve in _phase_curves(scaling, "depth", shallow)}
+    assert curves == {
+        "Prefill speed by depth": pytest.approx([500, 250, 125]),
+        "Decode speed by depth": pytest.approx([100] * 3),
+    }

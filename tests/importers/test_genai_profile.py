@@ -25,7 +25,9 @@ def test_the_prefill_is_kept_and_each_phase_has_its_own_shapes(tmp_path, cli, re
     path = write_profile(tmp_path / "profile.json", [16, 1, 1, 1] * requests)
     rows = [(o.phase, o.time, o.calls, o.input_shapes) for o in truetick.load(path).summary.operators]
     assert rows == [("prefill", 1.6e6, 1, [[1, 16, 64]]), ("decode", 3e5, 3, [[1, 1, 64]])]
-    assert "type in prefill" in cli("show", path).out
+    shown = " ".join(cli("show", path).out.split())
+    assert "type in prefill" in shown
+    assert "outside operators 6.0 2.0% total 1 306.0 100.0%" in shown
 
 
 def test_runs_of_one_length_are_no_requests(tmp_path):

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from onnx import TensorProto, helper
 
 import truetick
 from support.commands import write
@@ -16,6 +17,7 @@ from truetick.errors import Error, UsageError
 from truetick.measure.pairs import pairing
 from truetick.worker.errors import WorkerError
 from truetick.worker.runtimes.language.llama_library import LlamaHeader, load_library
+from truetick.worker.runtimes.language.onnx_genai import formats_in
 from truetick.workloads.language import read_prompts
 
 SHORT = {"prompt_tokens": 12, "new_tokens": 4, "threads": 1}
@@ -143,6 +145,21 @@ def test_each_revision_runs_on_its_own_build(llama):
     sides = result.sides[0]
     assert sides.baseline.subject.settings.option != sides.candidate.subject.settings.option
     assert result.summary.comparisons[0].outputs.status == "agree"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bits", "formats"),
+    [
+        (TensorProto.FLOAT, [], ("float32", None)),
+        (TensorProto.FLOAT16, [4], ("float16", "int4")),
+        (TensorProto.BFLOAT16, [8, 4, 4], ("bfloat16", "int4+int8")),
+        (TensorProto.INT8, [], (None, None)),
+    ],
+)
+def test_a_genai_graph_gives_its_dtype_and_quantisation(dtype, bits, formats):
+    keys = helper.make_tensor_value_info("past_key_values.0.key", dtype, ["batch", 3, "past", 64])
+    nodes = [helper.make_node("MatMulNBits", [keys.name], ["y"], bits=size) for size in bits]
+    assert formats_in(helper.make_graph(nodes, "g", [keys], []).SerializeToString()) == formats
 
 
 def test_each_item_of_a_generator_is_a_token(folder):

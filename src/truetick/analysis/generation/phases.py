@@ -1,11 +1,13 @@
 """Takes a trace, or a comparison's explanation, apart into prefill and decode."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from truetick.analysis.operators.accounting import break_down, used_runs
 from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.explanation import culprits_among
-from truetick.results.comparison import VERDICT_OF, Change, PhaseChange, Sides
+from truetick.results.comparison import VERDICT_OF, Change, OperatorChange, PhaseChange, Sides
 from truetick.results.generation import PHASES, TIME_OF, Phase
 from truetick.results.profile import Breakdown
 from truetick.results.trace import Event, Trace
@@ -51,5 +53,12 @@ def phase_changes(change: Change, sides: Sides, are_alike: bool) -> list[PhaseCh
             parts = attribute([old for old, _ in pairs], [new for _, new in pairs])
             found.types, found.remainder, found.total = parts.types, parts.remainder, parts.total
             if parts.total.delta and (parts.total.delta > 0) == (verdict == "slower"):
-                found.culprits = [row.type for row in culprits_among(parts.types, parts.total)]
+                found.culprits = [row.type for row in _culprits(parts.types, parts.total)]
     return changes
+
+
+def _culprits(types: Sequence[OperatorChange], total: OperatorChange) -> list[OperatorChange]:
+    """A type that was only renamed gains all that its old name lost, and explains nothing."""
+    shared = [row for row in types if row.baseline and row.candidate]
+    net = sum(row.delta for row in types if row not in shared)
+    return culprits_among(types if net / total.delta >= 0.5 else shared, total)

@@ -102,8 +102,8 @@ def audit_replies(side: Side) -> Iterator[Finding]:
         tokens, chunks = sum(r.new_tokens for r in chunked), sum(len(r.arrivals) for r in chunked)
         message = (
             f"{among(chunked)} tokens came several at a time ({tokens:,} in {counted(chunks, 'chunk')}). The "
-            "speeds count tokens, while the gaps are between chunks. If that is not intended, turn off any "
-            "buffering in the server or its proxy."
+            "speeds count tokens, but the gaps are between chunks, and the first token waits for the rest of "
+            "its chunk. If that is not intended, turn off any buffering in the server or its proxy."
         )
         yield Finding("token-chunks", "info", message)
     cores = busy_cores(side)

@@ -105,6 +105,8 @@ def _coverage(result: Measurement) -> str:
         return f"{taken}." if summary.count else ""  # Its notes say what the interval rests on.
     if summary.low is None:
         return f"{taken}. Raise --max-time or --runs: these are too few for an interval."
+    if result.subject.workload.kind == "server":
+        return f"{taken}. The interval covers this process of the server only, and a fresh one may differ."
     if summary.processes == 1:
         return f"{taken}. The interval covers one process only, and a fresh process may differ."
     return (

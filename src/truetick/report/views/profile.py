@@ -15,6 +15,7 @@ from truetick.report.views.common.metrics import figure_lines
 from truetick.report.views.common.roofline import roofline_blocks
 from truetick.report.views.common.shares import (
     OUTSIDE,
+    closing_rows,
     has_modules,
     layers_table,
     share_cell,
@@ -98,7 +99,7 @@ def _phases_headline(result: Profile, phases: dict[Phase, Breakdown]) -> str:
 
 def _phase_tables(phase: Phase, own: Breakdown) -> Iterator[Block]:
     scale = Scale(own.total, own.unit, digits=4)
-    yield from (GAP, _types(own, scale, f"type in {phase}"))
+    yield from (GAP, _types(own, scale, f"type in {phase}", closing_rows(own)))
     if layers := layers_table(f"layer in {phase}", own, scale):
         yield from (GAP, layers)
 
@@ -160,13 +161,15 @@ def _how_counted(result: Profile) -> Iterator[str]:
         yield f"Left out: {'; '.join(reasons)}."
 
 
-def _types(summary: Breakdown, scale: Scale, what: str = "type") -> Table:
+def _types(
+    summary: Breakdown, scale: Scale, what: str = "type", closing: Sequence[tuple[str, int, float]] = ()
+) -> Table:
     shown, rest = summary.types[:_MOST_TYPES], summary.types[_MOST_TYPES:]
     entries = [(row.type, row.nodes, row.time) for row in shown]
     if rest:
         others = counted(len(rest), "other type")
         entries.append((others, sum(row.nodes for row in rest), sum(row.time for row in rest)))
-    return shares_table(what, entries, summary, scale, len(shown))
+    return shares_table(what, [*entries, *closing], summary, scale, len(shown))
 
 
 def _main_operators(summary: Breakdown, scale: Scale, name_providers: bool, timeline: bool) -> Table:

@@ -8,12 +8,20 @@ from truetick.report.blocks import Block, Paragraph, Table
 from truetick.report.charts import Charts, Curve
 from truetick.report.numbers import Cell, Number, amount, interval_name
 from truetick.report.views.common.change import headline_cells
+from truetick.report.views.common.generation import phase_metrics
 from truetick.report.views.common.shorthand import notes, on_page
+from truetick.results.comparison import Change
 
 
 def scaling_blocks(scaling: Scaling) -> Iterator[Block]:
     name, points = scaling.setting.partition(".")[2] or scaling.setting, scaling.points
     first = next(point.change for point in points if point.change)
+    apart = "The rows were measured at different times, so only the changes allow for a drifting machine."
+    if first.phases:
+        # Whole requests would blend the phases, which have a table of their own.
+        yield on_page(lambda: [Charts(list(_phase_curves(scaling, name, first)))])
+        yield from notes([apart if points[2:] else ""])
+        return
     rows: list[list[Cell]] = [
         [
             Number(point.value, "{:.10g}".format),
@@ -31,9 +39,21 @@ def scaling_blocks(scaling: Scaling) -> Iterator[Block]:
     yield Table(headings, rows, "rrrrrr").without_empty_columns()
     yield on_page(lambda: [Charts(list(_curves(scaling, name, first.unit)))])
     assumed = f"Items a second take {name} for the items in a run. If it is not, give --items."
-    apart = "The rows were measured at different times, so only the changes allow for a drifting machine."
     rates = "Rates follow the mean run, so slow runs lower them." if points[0].runs_a_second else ""
     yield from notes([rates, assumed if scaling.assumes_items else "", apart if points[2:] else ""])
+
+
+def _phase_curves(scaling: Scaling, name: str, first: Change) -> Iterator[Curve]:
+    for _, metric in phase_metrics(first):
+        values = {
+            point.value: own.candidate if point.change else own.baseline
+            for point in scaling.points
+            for _, own in phase_metrics(point.change or first)
+            if own.name == metric.name
+        }
+        shown, size = scale_for(max(values.values()), "ns") if metric.unit == "ns" else ("tokens a second", 1)
+        title = f"{metric.label.capitalize()} by {name}"
+        yield Curve({value: figure / size for value, figure in values.items()}, name, shown, title)
 
 
 def _curves(scaling: Scaling, name: str, unit: Unit) -> Iterator[Curve]:

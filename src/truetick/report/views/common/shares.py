@@ -27,6 +27,12 @@ def has_modules(summary: Breakdown) -> bool:
     return any(operator.module for operator in summary.operators)
 
 
+def closing_rows(summary: Breakdown) -> list[tuple[str, int, float]]:
+    """With them, a table of shares adds up."""
+    whole = whole_name(summary), len(summary.operators), summary.total + summary.overlap
+    return [(OUTSIDE, 0, summary.unattributed), whole]
+
+
 def shares_table(
     what: str, entries: Sequence[tuple[str, int, float]], summary: Breakdown, scale: Scale, dim_from: int
 ) -> Table:
@@ -70,11 +76,7 @@ def trees(summary: Breakdown, scale: Scale, least: float = _SMALL_BRANCH) -> lis
             ("  " * b.depth + (".".join([*b.within, b.name]) if by_module else b.name), b.operators, b.time)
             for b in branches(times, least * summary.total, "." if by_module else "/")
         ]
-        closing = [
-            (OUTSIDE, 0, summary.unattributed),
-            (whole_name(summary), len(paths), summary.total + summary.overlap),
-        ]
-        table = shares_table(what, [*tree, *closing], summary, scale, len(tree))
+        table = shares_table(what, [*tree, *closing_rows(summary)], summary, scale, len(tree))
         if not tables or table.texts != tables[0].texts:
             tables.append(table)
     return tables

@@ -5,12 +5,28 @@ from __future__ import annotations
 import glob
 import json
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 from ...frames import Message
-from ..base import file_holds, import_runtime, take_file
+from ..base import import_runtime, take_file
 from .base import Emit, LanguageModel, TokenCounts
+
+#: ONNX's numbers for them.
+_DTYPES = {b"\x01": "float32", b"\x0a": "float16", b"\x10": "bfloat16"}
+#: GenAI keeps weights in another file. Reading a graph that holds them would add to the peak memory.
+_LARGEST_GRAPH = 2**23
+
+
+def formats_in(graph: bytes) -> tuple[str | None, str | None]:
+    """The type of the cached keys and the bits of the weights. The worker has no ONNX parser to ask."""
+    keys = re.search(rb"past_key_values\.0\.key\x12[\x00-\x7f]\x0a[\x00-\x7f]\x08(.)", graph, re.DOTALL)
+    bits = sorted({size[0] for size in re.findall(rb"\x0a\x04bits\x18([\x01-\x10])", graph)})
+    quantisation = "+".join(f"int{size}" for size in bits) or None
+    if not quantisation and re.search(rb"DequantizeLinear|MatMulInteger", graph):
+        quantisation = "integer"
+    return _DTYPES.get(keys[1]) if keys else None, quantisation
 
 
 class OnnxGenAi(LanguageModel):
@@ -76,7 +92,10 @@ class OnnxGenAi(LanguageModel):
 
     def formats(self) -> tuple[str | None, str | None]:
         graph = os.path.join(self.spec["source"], self._described["decoder"].get("filename", "model.onnx"))
-        return None, "MatMulNBits" if os.path.isfile(graph) and file_holds(graph, b"MatMulNBits") else None
+        if not os.path.isfile(graph) or os.path.getsize(graph) > _LARGEST_GRAPH:
+            return None, None
+        with open(graph, "rb") as file:
+            return formats_in(file.read())
 
     def can_trace(self) -> bool:
         """In its profile, only the length of a step tells one phase from the other."""

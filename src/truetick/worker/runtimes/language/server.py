@@ -162,7 +162,7 @@ class OpenAiServer(LanguageModel):
         return None
 
     def notes(self) -> list[str]:
-        notes = ["Times are the client's, and include connecting. One server process answered every request."]
+        notes = ["Times are the client's, and include connecting."]
         if self._hides_its_cache and self._chosen["cache"] == "off":
             notes.append("Each prompt began with another number, so that the server could not reuse it.")
         return notes
