@@ -6,7 +6,7 @@ MAX_SECONDS = 30.0
 LONGEST_SECONDS = 600.0
 #: On a machine that wanders, a narrower interval of one median is not worth more than this.
 BENCH_SECONDS = 10.0
-#: For the search for the highest rate, and for the best settings.
+#: For the search for the highest rate.
 SEARCH_SECONDS = 90.0
 DOCTOR_SECONDS = 5.0
 BUILD_SECONDS = 3600.0

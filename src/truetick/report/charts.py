@@ -59,7 +59,6 @@ class OverRevisions:
 class Mark(NamedTuple):
     x: float
     y: float
-    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,8 @@ class Plot:
     y: str
     #: One or two, by their names.
     series: Mapping[str, Sequence[Mark]]
-    joined: bool = False
     #: A line across it, with its name.
     limit: tuple[str, float] | None = None
-    caption: str = ""
 
 
 @dataclass(frozen=True)

@@ -23,16 +23,9 @@ def plot(chart: Plot) -> Drawing:
             axes.axhline(value, color=BAD, dashes=(4, 3), linewidth=1.5)
         for series, (_, colour, shape) in zip(chart.series.values(), _LOOKS, strict=False):
             places = [mark.x for mark in series], [mark.y for mark in series]
-            axes.plot(*places, marker=shape, linestyle="-" if chart.joined else "", color=colour, ms=6)
-        for mark in (mark for mark in marks if mark.label):
-            is_left = (axes.transData + axes.transAxes.inverted()).transform((mark.x, mark.y))[0] < 0.5
-            shift, side = (8, "left") if is_left else (-8, "right")
-            text = printable(mark.label)
-            axes.annotate(
-                text, (mark.x, mark.y), (shift, 0), textcoords="offset points", ha=side, va="center"
-            )
+            axes.plot(*places, marker=shape, color=colour, ms=6)
         x, y = (name + ", log scale" * log for name, log in zip((chart.x, chart.y), logarithmic, strict=True))
         axes.set(xlabel=printable(x), ylabel=printable(y))
 
     legend = [(look, name) for name, (look, _, _) in zip(chart.series, _LOOKS, strict=False)]
-    return Drawing(svg_of(draw), legend + ([("limit", chart.limit[0])] if chart.limit else []), chart.caption)
+    return Drawing(svg_of(draw), legend + ([("limit", chart.limit[0])] if chart.limit else []))

@@ -108,4 +108,4 @@ def _chart(points: list[RatePoint], scale: Scale) -> Iterator[Block]:
     budget = next((each for each in points[0].budgets if each.name in (LATENCY, "mean", "p90", "p99")), None)
     limit = (f"budget for the {budget.label}", budget.limit / scale.size) if budget and budget.limit else None
     axes = "throughput (requests a second)", f"latency ({scale.name})"
-    yield Charts([Plot("Latency against throughput", *axes, lines, joined=True, limit=limit)])
+    yield Charts([Plot("Latency against throughput", *axes, lines, limit=limit)])
