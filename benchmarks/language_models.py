@@ -32,7 +32,10 @@ def spec(new_tokens, source="", **option):
 def llama_bench(prefix, model, *flags):
     command = [prefix / "bin/llama-bench", "-m", model, "-t", 1, "-fa", 1, "-r", 3, "-o", "json", *flags]
     env = os.environ | {"MKL_NUM_THREADS": "1"}
-    ran = subprocess.run(list(map(str, command)), capture_output=True, check=True, env=env)
+    # Linux shares a busy CPU between sessions, and truetick's worker has its own.
+    ran = subprocess.run(
+        list(map(str, command)), capture_output=True, check=True, env=env, start_new_session=True
+    )
     return json.loads(ran.stdout)[0]["avg_ts"]
 
 
