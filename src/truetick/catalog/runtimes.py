@@ -106,6 +106,9 @@ ADAPTERS = RUNTIMES | {
     "function": RuntimeSpec(
         adapter="function:FunctionRuntime", trace_reader="truetick.importers.spans:read_live"
     ),
+    "pytest": RuntimeSpec(
+        adapter="pytest_benchmark:PytestRuntime", trace_reader="truetick.importers.spans:read_live"
+    ),
     "command": RuntimeSpec(adapter="command:CommandRuntime"),
 }
 FORMATS = {suffix: form for spec in RUNTIMES.values() for form in spec.formats for suffix in form.suffixes}

@@ -6,7 +6,7 @@ import click
 
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, export_options, output_options
 from truetick.cli.gating import exit_for, strict_option
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @strict_option
 @click.option("--cluster", metavar="ADDRESS", help="Run the entries on the workers of this Dask scheduler.")
 @output_options
+@export_options
 def check(file: str, strict: bool, **given: Any) -> None:
     """Time the entries of a truetick.toml, or compare each with a git revision.
 

@@ -37,6 +37,12 @@ output_options = stacked(
     _file("--csv", help="Write the result as CSV, for pandas or a spreadsheet."),
     _file("--trace", help="Write runs and operators as a trace for Perfetto."),
 )
+#: For the commands that give times or changes by name.
+export_options = stacked(
+    _file("--junit", help="Write JUnit XML, for a CI system's list of tests."),
+    _file("--bencher", help="Write JSON for Bencher."),
+    _file("--github-benchmark", help="Write JSON for github-action-benchmark."),
+)
 
 
 def _fold_names(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -63,7 +69,7 @@ def deliver(
     A result that `is_new` would be lost with its printout, unlike one that was read from a file.
     """
     as_json = options.pop("as_json")
-    paths = {format: options.pop("output" if format == "json" else format) for format in FLAGS}
+    paths = {format: options.pop("output" if format == "json" else format, None) for format in FLAGS}
     given = {name: value for name, value in options.items() if value not in (None, ())}
     files, printed = destinations(paths, as_json, [*arguments, *given.values()])
     logging.getLogger("truetick").debug("starting")

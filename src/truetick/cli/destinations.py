@@ -18,6 +18,9 @@ FLAGS: dict["Format", str] = {
     "csv": "--csv",
     "trace": "--trace",
     "html": "--html",
+    "junit": "--junit",
+    "bencher": "--bencher",
+    "github_benchmark": "--github-benchmark",
 }
 _STDOUT = "-"
 
@@ -64,4 +67,7 @@ def _file_names(arguments: Iterable[object]) -> Iterator[str]:
             yield from _file_names(argument)
         elif isinstance(argument, str | os.PathLike):
             text = str(argument)
-            yield from filter(os.path.isfile, (text, text.rpartition(":")[0], text.partition("=")[2]))
+            yield from filter(
+                os.path.isfile,
+                (text, text.rpartition(":")[0], text.partition("::")[0], text.partition("=")[2]),
+            )

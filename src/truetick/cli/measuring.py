@@ -7,7 +7,7 @@ import click
 import truetick
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options, tree_option
+from truetick.cli.deliver import deliver, export_options, output_options, tree_option
 from truetick.cli.gating import exit_for, strict_option
 from truetick.errors import UsageError
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 @options.self_timed
 @options.recording
 @output_options
+@export_options
 def bench(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Measure how long each workload takes.
 
@@ -99,6 +100,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.self_timed
 @options.recording
 @output_options
+@export_options
 def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Find out whether each workload is slower or faster than the first, and why.
 

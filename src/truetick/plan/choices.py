@@ -16,6 +16,7 @@ from truetick.secrecy import note_secrets
 from truetick.worker.literals import parse_literal
 from truetick.workloads.input_files import ALL_INPUTS
 from truetick.workloads.request import Request, WorkloadSource, name_of
+from truetick.workloads.request import split_function as split_function
 
 #: Settings by flat key, such as `threads`, `option.optimization` or `with.onnxruntime`.
 Choices = dict[str, Any]
@@ -67,12 +68,6 @@ def flatten(keywords: Mapping[str, Any]) -> Choices:
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple, range)) else [] if value is None else [value]
-
-
-def split_function(reference: str) -> tuple[str, str]:
-    """`file.py:run` as `file.py` and `:run`. Anything else is all file."""
-    file, colon, function = reference.rpartition(":")
-    return (file, colon + function) if file.endswith(".py") else (reference, "")
 
 
 def _entries(table: str, items: Iterable[Any]) -> Iterable[tuple[str, Any]]:

@@ -11,6 +11,9 @@ _WRITERS = {
     "markdown": "truetick.report.render.markdown:as_markdown",
     "csv": "truetick.report.export.csv:as_csv",
     "trace": "truetick.report.export.trace_events:as_trace",
+    "junit": "truetick.report.export.junit:as_junit",
+    "bencher": "truetick.report.export.dashboards:as_bencher",
+    "github_benchmark": "truetick.report.export.dashboards:as_github_benchmark",
 }
 
 

@@ -25,13 +25,20 @@ log = logging.getLogger(__name__)
 
 
 def run_suite(
-    file: str, against: str | None, only: list[str], seconds: float | None, cluster: str | None
+    file: str,
+    against: str | None,
+    only: list[str],
+    seconds: float | None,
+    cluster: str | None,
+    *,
+    given: list[SuiteEntry] | None = None,
 ) -> Suite:
+    """Entries that are `given` take the place of the file's, which then need not exist."""
     began = time.monotonic()
     path = Path(file).expanduser()
-    content = _content_of(path)
+    content = b"" if given else _content_of(path)
     with chdir(path.parent):
-        entries = _chosen(parse_suite(content, file), only)
+        entries = given or _chosen(parse_suite(content, file), only)
         summary = Check(outcome="measured", entries=[])
         findings: list[Finding] = []
         if against is None:

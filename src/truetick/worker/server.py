@@ -13,7 +13,7 @@ from . import frames
 
 def serve(requests: int, replies: int, role: str = "session") -> None:
     faulthandler.enable()
-    worker_id = os.getpid()
+    worker_id, has_ended = os.getpid(), False
     # A role is a module, whose class of the same name answers the requests.
     session = getattr(import_module("." + role, __package__), role.rpartition(".")[2].title())()
     with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
@@ -24,13 +24,7 @@ def serve(requests: int, replies: int, role: str = "session") -> None:
                 os._exit(0)
             return data
 
-        outgoing.write(frames.GREETING + frames.encode({"pid": worker_id}))
-        outgoing.flush()
-        while True:
-            message, blobs = frames.decode(read)
-            if message["verb"] == "exit":
-                return
-            reply = session.answer(message, blobs)
+        def send(reply: frames.Reply) -> None:
             if os.getpid() != worker_id:
                 os._exit(0)  # The workload forked, and this is its child.
             for stream in (sys.stdout, sys.stderr):
@@ -38,3 +32,17 @@ def serve(requests: int, replies: int, role: str = "session") -> None:
                     stream.flush()
             outgoing.write(frames.encode(*reply))
             outgoing.flush()
+
+        def converse(reply: frames.Reply) -> None:
+            """A session may call this from within an answer, if that answer cannot return until the end."""
+            nonlocal has_ended
+            while not has_ended:
+                send(reply)
+                message, blobs = frames.decode(read)
+                has_ended = message["verb"] == "exit"
+                if not has_ended:
+                    reply = session.answer(message, blobs)
+
+        session.converse = converse
+        outgoing.write(frames.GREETING)
+        converse(({"pid": worker_id}, []))

@@ -26,6 +26,8 @@ class Session:
     """Each public method but `answer` and `close` is a verb of the channel."""
 
     _runtime: Runtime
+    #: From the server: sends a reply, and answers all further requests.
+    converse: Callable[[Reply], None]
 
     def __init__(self, own_process: bool = True) -> None:
         self._own_process = own_process
@@ -75,7 +77,11 @@ class Session:
         for meter in self._meters:
             meter.imported()
         start = time.perf_counter_ns()
+        self._runtime.serve_from_here = lambda: self.converse(self._finish_loading(spec, start))
         self._runtime.load()
+        return self._finish_loading(spec, start)
+
+    def _finish_loading(self, spec: Message, start: int) -> Reply:
         load_ns = time.perf_counter_ns() - start
         self._runtime = runtimes.settled(self._runtime)
         self._activity = Activity(self._runtime, self._own_process, self._cleanup)
@@ -88,6 +94,7 @@ class Session:
             meter.loaded(self._runtime)
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
+        self._preparations[:0] = filter(None, [self._runtime.before_each])
         return {
             "load_ns": load_ns if self._runtime.has_load_time else None,
             "signature": self._runtime.signature(),
@@ -295,6 +302,6 @@ def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:
         raise BadInput(
             "--keep-on-device applies only to model files. For a function, copy the inputs to the device "
             "once, at the top of its file."
-            if spec["runtime"] == "function"
+            if spec["runtime"] in ("function", "pytest")
             else f"{runtime.version()} cannot keep inputs on {spec['device']}. Remove --keep-on-device."
         )

@@ -77,3 +77,16 @@ def name_of(source: WorkloadSource) -> str:
         named = getattr(source, "func", source)  # A partial.
         return str(getattr(named, "__name__", type(named).__name__))
     return os.fspath(source)
+
+
+def split_function(reference: str) -> tuple[str, str]:
+    """`file.py:run` as `file.py` and `:run`, and a test's id likewise. Anything else is all file."""
+    stem, mark, test = reference.partition(".py::")
+    if mark:  # A test's parameters may hold any text.
+        return f"{stem}.py", f"::{test}"
+    file, colon, function = reference.rpartition(":")
+    return (file, colon + function) if file.endswith(".py") else (reference, "")
+
+
+def is_test(reference: object) -> bool:
+    return isinstance(reference, str) and split_function(reference)[1].startswith("::")

@@ -10,8 +10,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from truetick.workloads.job import Job
+from truetick.workloads.request import split_function
 
 _LONGEST_PATH = 1000
+_PYTEST_FILES = (
+    "conftest.py",
+    "__init__.py",
+    "pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 
 def required_files(job: Job, command_words: Iterable[str]) -> list[Path]:
@@ -25,7 +35,10 @@ def required_files(job: Job, command_words: Iterable[str]) -> list[Path]:
         *(path for name in named for path in _here(name, [directory]) if _is_part(path, directory)),
     ]
     functions = [job.before_each, job.source if job.workload.kind == "function" else None]
-    scripts = [Path(text.rpartition(":")[0]) for text in functions if isinstance(text, str)]
+    scripts = [Path(split_function(text)[0]) for text in functions if isinstance(text, str)]
+    if job.runtime == "pytest":
+        folders = [folder for folder in scripts[-1].parents if folder.is_relative_to(directory)]
+        found += [path for name in _PYTEST_FILES for path in _here(name, folders)]
     scripts += [path for path in found if path.suffix == ".py" and path.is_file()]
     for script in scripts:
         found += with_imports(script, [script.parent, directory])

@@ -15,7 +15,16 @@ from truetick.workloads.inputs import InputSource
 from truetick.workloads.job import Job
 from truetick.workloads.model_formats import ModelFacts, inspect_model, runtime_for
 from truetick.workloads.reported_times import check_reporting
-from truetick.workloads.request import Artifact, Command, InstalledFirmware, Request, WorkloadSource, name_of
+from truetick.workloads.request import (
+    Artifact,
+    Command,
+    InstalledFirmware,
+    Request,
+    WorkloadSource,
+    is_test,
+    name_of,
+    split_function,
+)
 from truetick.workloads.score import Scorer
 
 _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
@@ -24,7 +33,7 @@ _FIRMWARE_SUFFIXES = (".elf", ".axf", ".hex", ".bin", ".uf2")
 def is_runnable(name: str) -> bool:
     """By its name alone: a model, firmware or a function, rather than a file of times or a profile."""
     suffixes = (".py", *_FIRMWARE_SUFFIXES, *FORMATS)
-    return name.lower().endswith(suffixes) or name.rpartition(":")[0].endswith(".py")
+    return name.lower().endswith(suffixes) or bool(split_function(name)[1])
 
 
 def kind_of(source: WorkloadSource) -> str:
@@ -34,9 +43,11 @@ def kind_of(source: WorkloadSource) -> str:
         return "callable"
     if isinstance(source, Command) or (isinstance(source, Artifact) and not is_runnable(name)):
         return "command"
+    if split_function(name)[1] and not isinstance(source, InstalledFirmware):
+        return "function"
     if isinstance(source, InstalledFirmware) or name.lower().endswith(_FIRMWARE_SUFFIXES):
         return "firmware"
-    return "function" if name.endswith(".py") or name.rpartition(":")[0].endswith(".py") else "model"
+    return "function" if name.endswith(".py") else "model"
 
 
 def resolve(request: Request, timeout: float) -> Job:
@@ -55,7 +66,7 @@ def resolve(request: Request, timeout: float) -> Job:
     elif kind_of(source) == "function":
         path, source = _function(source, request.directory)
         workload = Workload(kind="function", name=name, sha256=_digest([path]))
-        runtime = _python_runtime(source, settings)
+        runtime = _test_runtime(name, settings) if is_test(source) else _python_runtime(source, settings)
     elif kind_of(source) == "firmware":
         path = _existing_file(source, request.directory)
         workload = Workload(kind="firmware", name=name, sha256=_digest([path]))
@@ -124,12 +135,21 @@ def _python_runtime(source: object, settings: Settings) -> str:
     return "torch" if settings.runtime or hasattr(source, "named_modules") else "function"
 
 
+def _test_runtime(name: str, settings: Settings) -> str:
+    for setting, _ in given(settings):
+        if setting.name in ("runtime", "arg", "input", "shape"):
+            raise UsageError(
+                f"{setting.flag} does not apply to the test {name}, which makes its own inputs. Remove it."
+            )
+    return "pytest"
+
+
 def _function(reference: str, directory: Path | None) -> tuple[Path, str]:
-    file, _, function = reference.rpartition(":")
-    if not file.endswith(".py") or not function:
+    file, function = split_function(reference)
+    if not function.strip(":"):
         raise UsageError(f"{reference} names no function. Write it like {reference.rstrip(':')}:run.")
     path = _existing_file(file, directory)
-    return path, f"{path}:{function}"
+    return path, f"{path}{function}"
 
 
 def _existing_file(name: str, directory: Path | None) -> Path:

@@ -1,6 +1,9 @@
 """Draws any result in a terminal."""
 
+import io
 from collections.abc import Iterable
+
+from rich.console import Console
 
 from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
 from truetick.report.charts import Charts
@@ -26,6 +29,13 @@ _STYLES = {
 def print_result(result: Document, screen: Screen | None = None) -> None:
     report = report_of(result)
     draw(screen or Screen(), [*report.blocks, *([_GAP, *report.caveats] if report.caveats else [])])
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    """As a pipe would get them."""
+    text = io.StringIO()
+    draw(Screen(Console(file=text, force_terminal=False, force_jupyter=False, color_system=None)), blocks)
+    return text.getvalue().strip("\n")
 
 
 def draw(screen: Screen, blocks: Iterable[Block]) -> None:

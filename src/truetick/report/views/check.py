@@ -59,7 +59,7 @@ def check_view(suite: Suite, check: Check) -> Report:
             [_overview(suite, listed, compared), *more_in_json(unlisted)],
         ),
         *notes(_thin_medians(suite, entries)),
-        in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
+        in_document(lambda: [_section(suite, entry) for entry in troubled], [*causes(suite, troubled)]),
         *([next_step(_FIND_THE_CAUSE)] if any(e.outcome == "regressed" for e in entries) else []),
         # Worth having on a page, but not in a comment.
         on_page(lambda: [_section(suite, entry) for entry in rest]),
@@ -173,7 +173,7 @@ def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
     return in_document(lambda: [*rest, Section(f"{passed:,} passed", [table(slice(-passed, None))])], [whole])
 
 
-def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
+def causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
     """One cause, such as a broken build, is told once."""
     groups: dict[object, list[Entry]] = {}
     for entry in entries:

@@ -35,7 +35,7 @@ class DeviceRuns:
         spec = runtime.spec
         self._spec, self._runtime = spec, runtime
         self._address: str = spec["device"]
-        self._is_function = spec["runtime"] == "function"
+        self._is_function = spec["runtime"] in ("function", "pytest")
         if not self._is_function and ":" not in self._address:
             self._address += ":0"  # As its runtime takes it, whichever device is the thread's current one.
         self._hold = _HOLD_MICROSECONDS if spec["metric"] == "device" else 0

@@ -22,6 +22,10 @@ class Runtime:
     runs_in_process = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
+    #: Once loaded: what the workload itself needs before each run, untimed.
+    before_each: Callable[[], object] | None = None
+    #: For a `load` that cannot return while the workload is in use. It returns when the process is to end.
+    serve_from_here: Callable[[], None]
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec

@@ -37,6 +37,9 @@ class FunctionRuntime(Runtime):
     def load(self) -> None:
         source = self.spec["source"]
         self._function = source if callable(source) else find_function(source)
+        self.check_origin()
+
+    def check_origin(self) -> None:
         if self.spec.get("origin"):
             from ..origin import origin_error
 
@@ -46,6 +49,9 @@ class FunctionRuntime(Runtime):
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         self._keywords = {**self._arguments, **inputs}
         call = partial(self._function, **self._keywords) if self._keywords else self._function
+        return self.to_completion(call)
+
+    def to_completion(self, call: Callable[[], Any]) -> Callable[[], object]:
         # Merely calling these does none of their work.
         flags = spans.code_flags(self._function)
         if flags & (spans.COROUTINE | spans.ASYNC_GENERATOR):
@@ -145,7 +151,7 @@ def _import_file(path: str) -> types.ModuleType:
     name = os.path.splitext(os.path.basename(path))[0]
     if getattr(sys.modules.get(name), "__file__", None) == path:
         return sys.modules[name]
-    _provide_truetick()
+    provide_truetick()
     sys.argv = [path]
     with open(path, "rb") as file:
         source = file.read()
@@ -173,7 +179,7 @@ def _import_file(path: str) -> types.ModuleType:
     return _modules[path]
 
 
-def _provide_truetick() -> None:
+def provide_truetick() -> None:
     """Make `span` and `record` this worker's own. Where truetick is not installed, provide `timer` too."""
     sys.modules["truetick.worker.spans"] = spans
     sys.modules["truetick.worker.recording"] = recording
