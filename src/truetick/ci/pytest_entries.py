@@ -4,13 +4,14 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from truetick.builds.revisions.git import ask_git
 from truetick.catalog.defaults import SUITE_FILE
 from truetick.errors import UsageError
 from truetick.suite.file import SuiteEntry, parse_suite
@@ -22,14 +23,22 @@ _SWITCHES = {"true": True, "false": False}
 
 
 def workload_of(test: pytest.Item) -> str:
-    """Its id, from the current folder."""
-    return f"{os.path.relpath(test.path)}::{test.nodeid.partition('::')[2]}"
+    """Its id, from the folder that pytest was started in."""
+    file = os.path.relpath(test.path, test.config.invocation_params.dir)
+    return f"{file}::{test.nodeid.partition('::')[2]}"
 
 
-def entries_for(config: pytest.Config, workloads: Mapping[str, str]) -> list[SuiteEntry]:
-    """`workloads` are by name."""
+def project_folder(config: pytest.Config) -> str:
+    """Where builds run and imports start: pytest's root folder, if the current one lies within that."""
+    root = config.rootpath.resolve()
+    is_above = config.invocation_params.dir.resolve().is_relative_to(root) and not os.path.isfile(SUITE_FILE)
+    is_usable = is_above and ask_git(root, "rev-parse", "--show-toplevel")
+    return os.path.relpath(root, config.invocation_params.dir.resolve()) if is_usable else os.curdir
+
+
+def entries_for(config: pytest.Config, workloads: Sequence[str]) -> list[SuiteEntry]:
     shared = _keys(config)
-    tables = ({"name": name, "workload": workload} | shared for name, workload in workloads.items())
+    tables = ({"workload": workload} | shared for workload in workloads)
     # As the text of a suite file, so that every key is read and checked as it is there.
     text = "".join(f"[[entry]]\n{''.join(map(_line, table.items()))}" for table in tables)
     try:
@@ -38,8 +47,11 @@ def entries_for(config: pytest.Config, workloads: Mapping[str, str]) -> list[Sui
         raise UsageError(re.sub(rf"^{_OPTIONS}, \[\[entry]] \d+", f"In {_OPTIONS}", str(error))) from None
     if len(entries) != len(workloads):
         raise UsageError("--truetick-set takes no matrix. Give the cases with pytest.mark.parametrize.")
-    inherited = _inherited(config.rootpath / SUITE_FILE)
-    return [replace(entry, defaults=inherited) for entry in entries]
+    inherited = _inherited(Path(SUITE_FILE))
+    folder = {"repo": project_folder(config)}
+    return [
+        replace(entry, name=entry.source, own=entry.own | folder, defaults=inherited) for entry in entries
+    ]
 
 
 def _line(item: tuple[str, Any]) -> str:

@@ -7,7 +7,6 @@ back until the comparison, which starts once every test has ended and every fixt
 import asyncio
 import inspect
 import logging
-import os
 import shlex
 from collections.abc import Awaitable, Generator, Iterator
 from contextlib import chdir, contextmanager
@@ -19,7 +18,7 @@ from _pytest.runner import runtestprotocol  # As every plugin does that holds a 
 
 from truetick.builds.revisions.checkout import merge_base, this_revision
 from truetick.catalog.defaults import SUITE_FILE
-from truetick.ci.pytest_entries import entries_for, workload_of
+from truetick.ci.pytest_entries import entries_for, project_folder, workload_of
 from truetick.errors import Error, Interrupted
 from truetick.plan.limits import positive_seconds
 from truetick.plan.verb import verb
@@ -41,7 +40,7 @@ class PytestGate:
     def __init__(self, config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
         Takeover(config, parser, args, self._call_once)
         self._config = config
-        self._called: set[str] = set()
+        self._called: set[pytest.Item] = set()
         self._held: dict[pytest.Item, list[pytest.TestReport]] = {}
         self._never_called: list[str] = []
         self._suite: Suite | None = None
@@ -50,11 +49,11 @@ class PytestGate:
         """Refuses a mistake before any time is spent."""
         option = self._config.option
         self._outputs = [Path(name).absolute() for name in option.truetick_output or ()]
-        with _as_usage_error(), chdir(self._config.rootpath):
+        with _as_usage_error(), chdir(self._config.invocation_params.dir):
             total = option.truetick_total_time
             self._seconds = None if total is None else positive_seconds(total, "--truetick-total-time")
-            entries_for(self._config, {"test": "test.py::test"})
             this_revision()
+            entries_for(self._config, ["test.py::test"])
             merge_base(option.truetick_against)
             for path in self._outputs:
                 check_writable(path)
@@ -70,7 +69,7 @@ class PytestGate:
             return None
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         has_passed = len(reports) == 3 and all(report.passed for report in reports)
-        if has_passed and item.nodeid in self._called:
+        if has_passed and item in self._called:
             self._held[item] = reports
             return True
         self._never_called += [item.nodeid] * has_passed
@@ -79,12 +78,13 @@ class PytestGate:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        is_dry_run = self._config.option.collectonly or self._config.option.setuponly
         try:
             finished = yield
             if self._held:
                 with _as_usage_error():
                     self._compare()
-            elif session.items and not session.testsfailed and not self._config.option.collectonly:
+            elif session.items and not session.testsfailed and not is_dry_run:
                 session.shouldfail = "No test called the benchmark fixture, so nothing was compared."
                 raise session.Failed(session.shouldfail)
             return finished
@@ -109,7 +109,7 @@ class PytestGate:
             )
 
     def _call_once(self, test: pytest.Item, call: BenchmarkCall) -> Any:
-        self._called.add(test.nodeid)
+        self._called.add(test)
         call.prepare()
         result = call.bound()()
         if inspect.iscoroutine(result):
@@ -120,8 +120,8 @@ class PytestGate:
 
     def _compare(self) -> None:
         config = self._config
-        with chdir(config.rootpath), _progress_in(config):
-            entries = entries_for(config, {test.nodeid: workload_of(test) for test in self._held})
+        with chdir(config.invocation_params.dir), _progress_in(config):
+            entries = entries_for(config, list(dict.fromkeys(map(workload_of, self._held))))
             logging.getLogger(__name__).info("Comparing %s.", counted(len(entries), "benchmark"))
             try:
                 against = config.option.truetick_against
@@ -139,7 +139,7 @@ class PytestGate:
         entries = {entry.name: entry for entry in check.entries} if check else {}
         for test, reports in self._held.items():
             _, call, teardown = reports
-            entry = entries.get(test.nodeid)
+            entry = entries.get(workload_of(test))
             failing = ("regressed", "failed", *(_OPEN if self._config.option.truetick_strict else ()))
             if entry and entry.outcome in failing:
                 call.outcome, call.longrepr = "failed", self._explanation(test, entry)
@@ -159,7 +159,7 @@ class PytestGate:
         text = as_text(causes(self._suite, [entry])).partition("\n")[2].strip()
         if entry.outcome != "regressed" or not entry.gate or entry.gate.outcome != "regressed":
             return text
-        command = ["truetick", "bisect", workload_of(test), "--repo", os.curdir]
+        command = ["truetick", "bisect", workload_of(test), "--repo", project_folder(self._config)]
         command += ["--good", str(self._suite.summary.check.baseline), "--bad", "HEAD"]
         command += ["--metric", entry.gate.metric] if entry.gate.metric else []
         return f"{text}\n\nTo find the commit: {shlex.join(command)}"

@@ -21,6 +21,7 @@ _OVERRIDDEN = {
     "stepwise": False,
     "xmlpath": None,
     "usepdb": False,
+    "trace": False,
     "reruns": 0,
     "verbose": -2,
 }
