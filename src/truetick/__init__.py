@@ -15,6 +15,7 @@ _HOMES = {
     "compare": "truetick.api.compare",
     "bisect": "truetick.api.bisect",
     "check": "truetick.api.check",
+    "history": "truetick.api.history",
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
@@ -35,6 +36,7 @@ __all__ = [
     "bisect",
     "check",
     "compare",
+    "history",
     "load",
     "profile",
     "record",
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from truetick.api.check import check
     from truetick.api.compare import compare
     from truetick.api.files import load, show
+    from truetick.api.history import history
     from truetick.api.profile import profile
     from truetick.errors import Error, Interrupted, UsageError, WorkloadError
     from truetick.worker.recording import record

@@ -12,6 +12,8 @@ from truetick.cli.gating import exit_for, strict_option
 if TYPE_CHECKING:
     from truetick.results.suite import Suite
 
+_history = options.under("History")
+
 
 @options.command("Run the benchmarks in truetick.toml, as a CI gate.")
 @click.argument("file", metavar="[FILE]", type=click.Path(), default=defaults.SUITE_FILE)
@@ -24,6 +26,13 @@ if TYPE_CHECKING:
 @click.option("--total-time", metavar="TIME", help="Time budget for the whole suite, including builds.")
 @strict_option
 @click.option("--cluster", metavar="ADDRESS", help="Run the entries on the workers of this Dask scheduler.")
+@_history("--record", metavar="DIR", type=click.Path(), help="Add the ratios to DIR, for `truetick history`.")
+@_history("--backfill", metavar="REVISION", help="Also record the commits since REVISION that DIR lacks.")
+@_history(
+    "--anchor",
+    metavar="REVISION",
+    help="The old commit to compare with now and then. Default: the last one used, or the oldest in DIR.",
+)
 @output_options
 def check(file: str, strict: bool, **given: Any) -> None:
     """Time the entries of a truetick.toml, or compare each with a git revision.
@@ -32,6 +41,7 @@ def check(file: str, strict: bool, **given: Any) -> None:
     Examples:
       truetick check
       truetick check --against main --total-time 10m --markdown report.md
+      truetick check --against HEAD~1 --record history
 
     FILE is the suite, by default truetick.toml; `truetick init` writes one. The exit status is 1 if an entry
     is confidently slower by more than its fail_above, and 3 if an entry cannot be measured.

@@ -23,6 +23,7 @@ _COMMANDS = {
     "show": "truetick.cli.show:show",
     "init": "truetick.cli.init:init",
     "check": "truetick.cli.check:check",
+    "history": "truetick.cli.history:history",
     "doctor": "truetick.cli.doctor:doctor",
     "firmware": "truetick.cli.firmware:firmware",
     "cache": "truetick.cli.cache:cache",

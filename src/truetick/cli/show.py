@@ -37,12 +37,12 @@ def show(file: str, **given: Any) -> None:
       truetick show times.txt --unit ms
       truetick show llama-bench.json --pick tg128
     """
-    with _without_idle_work():
+    with without_idle_work():
         deliver(truetick.load, file, is_new=False, **given)
 
 
 @contextmanager
-def _without_idle_work() -> Iterator[None]:
+def without_idle_work() -> Iterator[None]:
     """A file's millions of objects hold no cycles to collect, and numpy's threads would only spin."""
     collecting, threads = gc.isenabled(), os.environ.get(_THREADS)
     gc.disable()

@@ -36,6 +36,8 @@ class Gatekeeper:
         self._pairing, self._limits, self._goals = pairing, pairing.limits, pairing.limits.goals
 
     def is_decided(self) -> bool:
+        if len(self._pairing.pairs) < self._limits.least_pairs:
+            return False
         judged: list[Gate | Budget] = [*self._gates(), *self._budgets()]
         if broken := [each for each in judged if each.outcome == "regressed"]:
             # A second process must first show that outputs which differ are not just random.

@@ -36,6 +36,8 @@ class Limits:
     sharers: int = 1
     #: One short pair, which decides nothing but shows where to spend time.
     glance: bool = False
+    #: A gate goes on to this many pairs, all of fresh processes, even once it is decided.
+    least_pairs: int = 0
     #: Sides that load the same code are a mistake. In a suite they are only an entry that a change missed.
     must_differ: bool = True
     goals: Goals = field(default_factory=Goals)

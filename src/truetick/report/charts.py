@@ -7,6 +7,7 @@ from truetick.quantities import Unit
 from truetick.report.blocks import Block
 from truetick.report.numbers import Estimated, Scale
 from truetick.report.readings import Reading
+from truetick.results.history import HistorySeries
 from truetick.results.trace import Trace
 
 
@@ -56,10 +57,17 @@ class OverRevisions:
 
 
 @dataclass(frozen=True)
+class OverCommits:
+    series: HistorySeries
+    title: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits]
 
 
 @dataclass(frozen=True)

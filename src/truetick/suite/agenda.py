@@ -61,7 +61,7 @@ class Agenda:
         left, glance = self.deadline - time.monotonic(), self.glances.get(task.name)
         limits = SuiteLimits(left, sharers, self._size)
         if glance and glance.result:
-            pairs = fewest_values(task.alpha) + _MORE_PAIRS
+            pairs = max(fewest_values(task.alpha) + _MORE_PAIRS, task.least_pairs)
             limits.least = pairs * (glance.pair_seconds + _TIMED_SECONDS) + 2 * Age.seconds
         elif task.baseline and "runs" not in task.limits and sharers > 1 and left / sharers < DEFAULT_SECONDS:
             limits.glance = time.monotonic() < self._glancing_ends

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Generator, Sequence
 from contextlib import chdir, closing
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import get_args
 
@@ -13,11 +12,13 @@ from msgspec.structs import replace
 from truetick.analysis.compare.gate import FALSE_ALARM_RATE
 from truetick.builds.cache import BuildFailed
 from truetick.builds.revisions.checkout import merge_base, this_revision
-from truetick.errors import BUG_STATUS, Interrupted, UsageError, WorkloadError, unknown
+from truetick.errors import BUG_STATUS, Interrupted, UsageError, WorkloadError
 from truetick.results.document import Failure, Finding
 from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
 from truetick.suite.agenda import Agenda
+from truetick.suite.choice import chosen_names
 from truetick.suite.file import SuiteEntry, parse_suite
+from truetick.suite.history.recorder import Recorder, RecordOptions, SuiteAccess
 from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
 from truetick.suite.task import INTERRUPTED, EntryResult, run_task, unmeasured
 
@@ -25,13 +26,20 @@ log = logging.getLogger(__name__)
 
 
 def run_suite(
-    file: str, against: str | None, only: list[str], seconds: float | None, cluster: str | None
+    file: str,
+    against: str | None,
+    only: list[str],
+    seconds: float | None,
+    cluster: str | None,
+    record: RecordOptions | None = None,
 ) -> Suite:
     began = time.monotonic()
     path = Path(file).expanduser()
     content = _content_of(path)
     with chdir(path.parent):
-        entries = _chosen(parse_suite(content, file), only)
+        listed = parse_suite(content, file)
+        entries, recorder = _chosen(listed, only), None
+        deadline = None if seconds is None else began + seconds
         summary = Check(outcome="measured", entries=[])
         findings: list[Finding] = []
         if against is None:
@@ -41,27 +49,36 @@ def run_suite(
             tasks, findings = plan_comparisons(entries, path.name, old, new), findings_on(entries, old, new)
             summary.against, summary.baseline, summary.candidate = against, old.label, new.label
             summary.false_alarm_rate = FALSE_ALARM_RATE
-        agenda = Agenda(tasks, None if seconds is None else began + seconds)
-        if cluster is None:
-            running = _run_here(agenda)
-        else:
-            from truetick.suite.fleet import run_on_fleet
-
-            running = run_on_fleet(agenda, cluster)
+            if record:
+                access = SuiteAccess(
+                    [entry.name for entry in listed],
+                    plan=lambda revision: plan_comparisons(entries, path.name, revision, new),
+                    run=lambda more: _running(Agenda(more, deadline), cluster),
+                    has_time=lambda: deadline is None or time.monotonic() < deadline,
+                )
+                recorder = Recorder(record, new, old, access)
+                recorder.prepare(tasks)
+        agenda = Agenda(tasks, deadline)
+        running = _running(agenda, cluster)
         finished: dict[str, EntryResult] = {}
         interrupted = False
         try:
             with closing(running):
                 for done in running:
                     finished[done.entry.name] = done
+                    if recorder:
+                        recorder.add(done)
                     if done.interrupted:
                         raise KeyboardInterrupt
                     if time.monotonic() < agenda.deadline:  # The report counts the rest.
                         log.info(
                             "[%d/%d] %s: %s", len(finished), len(tasks), done.entry.name, done.entry.outcome
                         )
+            if recorder:
+                recorder.extend()
         except KeyboardInterrupt:
             interrupted = True
+        findings += recorder.findings() if recorder else []
     summary.seconds = time.monotonic() - began
     finished = agenda.glances | finished
     everything = [finished.get(task.name) or unmeasured(task, "skipped", INTERRUPTED) for task in tasks]
@@ -76,6 +93,14 @@ def run_suite(
             error.exit_status = BUG_STATUS
         raise error
     return suite
+
+
+def _running(agenda: Agenda, cluster: str | None) -> Generator[EntryResult, None, None]:
+    if cluster is None:
+        return _run_here(agenda)
+    from truetick.suite.fleet import run_on_fleet
+
+    return run_on_fleet(agenda, cluster)
 
 
 def _by_cause(failures: Sequence[Failure]) -> str:
@@ -98,14 +123,8 @@ def _content_of(path: Path) -> bytes:
 
 
 def _chosen(entries: list[SuiteEntry], patterns: list[str]) -> list[SuiteEntry]:
-    def matches(entry: SuiteEntry, pattern: str) -> bool:
-        # A name also stands for the entries that its globs and matrix make.
-        return f"{entry.name} ".startswith(f"{pattern} ") or fnmatchcase(entry.name, pattern)
-
-    for pattern in patterns:
-        if not any(matches(entry, pattern) for entry in entries):
-            raise unknown("entry", pattern, [entry.name for entry in entries])
-    return [e for e in entries if not patterns or any(matches(e, pattern) for pattern in patterns)]
+    names = chosen_names({entry.name for entry in entries}, patterns)
+    return [entry for entry in entries if entry.name in names]
 
 
 def _run_here(agenda: Agenda) -> Generator[EntryResult, None, None]:

@@ -60,6 +60,8 @@ class Task(Struct, kw_only=True):
     board: str
     #: The change is to its own file or to how it is built.
     is_touched: bool = False
+    #: The pairs that a history records of it.
+    least_pairs: int = 0
 
 
 class SuiteLimits(Struct):
@@ -136,7 +138,8 @@ class _TaskRun:
         self._task, self._suite, self._broken_builds = task, suite_limits, broken_builds
         self._new_because = task.new_because
         goals = task.goals if task.baseline else replace(task.goals, fail_above={})
-        self._limits = replace(parse_limits(**task.limits, goals=goals), alpha=task.alpha)
+        limits = parse_limits(**task.limits, goals=goals)
+        self._limits = replace(limits, alpha=task.alpha, least_pairs=task.least_pairs)
 
     def measure(self) -> Measurement | Comparison:
         task = self._task

@@ -13,6 +13,7 @@ from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
+from truetick.results.history import History
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
@@ -158,6 +159,14 @@ def _revisions(result: Bisection) -> Iterator[_CsvRow]:
 
 
 _FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
+
+
+def _series(result: History) -> Iterator[_CsvRow]:
+    for series in result.summary.series:
+        for point in series.points:
+            yield _fields(series, "name metric machine") | _fields(point, f"commit place {_ESTIMATE}")
+
+
 _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "measurement": (
         "workload process phase time excluded_time unit batch wall device enqueue reason",
@@ -168,5 +177,6 @@ _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "suite": (f"workload {_LATENCY} reason", _workloads),
     "check": (f"workload {_FIGURES} reason", _entries),
     "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
+    "history": (f"name metric machine commit place {_ESTIMATE}", _series),
     "checkup": (_FITNESS, lambda checkup: [_fields(checkup.summary, _FITNESS)]),
 }

@@ -14,9 +14,10 @@ import msgspec
 from markupsafe import Markup
 
 from truetick.report.blocks import Table
-from truetick.report.charts import Distribution, Intervals, OverRevisions, OverTime, Timeline
+from truetick.report.charts import Distribution, Intervals, OverCommits, OverRevisions, OverTime, Timeline
 from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
+from truetick.report.render.html.history_chart import over_commits
 from truetick.report.render.html.latency_charts import distribution, over_time
 from truetick.report.render.html.timeline import timeline
 from truetick.report.render.layout import as_document
@@ -30,6 +31,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     OverTime: over_time,
     Intervals: intervals,
     OverRevisions: over_revisions,
+    OverCommits: over_commits,
     Timeline: timeline,
 }
 

@@ -1,0 +1,1 @@
+"""From ratios between commits to the level of each commit, and to steps."""
