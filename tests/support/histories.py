@@ -50,7 +50,7 @@ def write_ratios(folder, base, commit, ratios, errors, names=("model",), metrics
 def simulate(folder, truth, random, runners=1, noise=0.01, outliers=0.0, **layout):
     """`truth` has a row of log levels for each commit. `noise` is the standard error of one ratio.
 
-    Each commit meets a random kind of runner. A share `outliers` of the ratios is 22% high, with no sign of it.
+    Each commit meets a random kind of runner. A share `outliers` of the ratios is 22% high.
     """
     truth = np.asarray(truth, float).reshape(len(truth), -1)
     seen, chained = [set() for _ in range(runners)], [0] * runners

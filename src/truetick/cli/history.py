@@ -46,5 +46,5 @@ def history(folder: str, strict: bool, **given: Any) -> None:
     that were each too small to see.
     """
     with without_idle_work():
-        result = cast("History", deliver(truetick.history, folder, **given))
+        result = cast("History", deliver(truetick.history, folder, is_new=False, **given))
     exit_for([result.summary.outcome], strict)

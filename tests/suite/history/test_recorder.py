@@ -142,6 +142,20 @@ def test_a_job_that_is_stopped_keeps_the_entries_that_it_finished(project):
     assert project.points() == {"b": 1, "c": 1}
 
 
+@pytest.mark.slow
+def test_the_next_job_bridges_the_gap_that_a_stopped_one_left(project):
+    project.change("b")
+    project.record()
+    project.change("c", 150)
+    project.change("d")
+    project.record(record="../stopped")
+    shutil.copytree("../stopped", project.history, dirs_exist_ok=True)
+    project.change("e")
+    project.record()
+    assert project.links() == ["a-b", "c-d", "d-e", "a=e"]
+    assert project.points() == {"a": 1, "b": 1, "c": 1.5, "d": 1.5, "e": 1.5}
+
+
 def test_the_bisect_command_has_the_settings_and_no_secret(project, cli):
     write_suite(
         {"workload": "work.py:run", "arg.text": "a b", "env.API_TOKEN": "hunter2hunter2", "threads": 1}

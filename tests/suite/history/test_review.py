@@ -123,6 +123,7 @@ def test_a_gap_that_nothing_bridges_cannot_pass(cli):
     assert (result.summary.outcome, codes(result)) == ("undecided", ["history-gap"])
     assert (retired.retired, retired.gate) == (True, None)
     assert cli("history", "h", "--fail-above", "5%", "--strict").status == 4
+    assert "a gap hides" in cli("history", "h").out
     write_ratios("h", 0, 5, [1.3], [0.002], is_anchor=True)
     assert spans(truetick.history("h").summary.series[0]) == [(commit_id(1), commit_id(4))]
 

@@ -19,7 +19,7 @@ _MOST_CHARTS = 12
 def view(history: History) -> Report:
     summary = history.summary
     shown = _worth_showing(summary)
-    machines = list(dict.fromkeys(series.machine for series in summary.series))
+    machines = sorted({series.machine for series in summary.series})
     stepped = [series for series in shown if series.steps or _outcome(series) in ("regressed", "undecided")]
     span = f"{counted(summary.commits, 'commit')} from {summary.oldest[:10]} to {summary.newest[:10]}"
     where = [f"Machine {number}: {name}." for number, name in enumerate(machines, 1)] if machines[1:] else []
@@ -31,7 +31,7 @@ def view(history: History) -> Report:
     for series in stepped[:_MOST_TOLD]:
         brief += [GAP, Paragraph(_title(series, machines), "strong"), *_story(series, _MOST_STEPS)]
     blocks = [
-        _headline(summary, shown),
+        _headline(summary, shown, any(finding.code == "history-gap" for finding in history.findings)),
         Paragraph(f"{span}." if where else f"{span}, on {machines[0]}.", "faint", role="lead"),
         *(Paragraph(line, "faint", role="lead") for line in where),
         GAP,
@@ -79,7 +79,7 @@ def _label(series: HistorySeries) -> str:
     return METRICS[series.metric].label if series.metric in METRICS else series.metric
 
 
-def _headline(summary: HistorySummary, shown: Sequence[HistorySeries]) -> Paragraph:
+def _headline(summary: HistorySummary, shown: Sequence[HistorySeries], has_gap: bool) -> Paragraph:
     if summary.outcome:
         outcomes = [_outcome(series) for series in summary.series]
         tally = ", ".join(
@@ -96,6 +96,8 @@ def _headline(summary: HistorySummary, shown: Sequence[HistorySeries]) -> Paragr
         lead, tone = leads[summary.outcome]
         return headline(f"{lead} ({tally or 'all are retired'}).", tone)
     worse = [series for series in shown if _way(series) == "worse" and not series.retired]
+    if not worse and has_gap:
+        return headline("No drift for the worse was seen, but a gap hides part of the history.", "doubt")
     if not worse:
         return headline("No series has clearly drifted for the worse.")
     first, others = worse[0], f" {len(worse) - 1:,} more series got worse." if worse[1:] else ""

@@ -58,6 +58,15 @@ class _PastLink:
     machine: str
 
 
+def _reached(start: str, links: Iterable[_PastLink]) -> set[str]:
+    """A job that was killed before its anchor leaves commits recorded, but linked to nothing older."""
+    reached = {start}
+    for link in links:
+        if link.base in reached or link.commit in reached:
+            reached |= {link.base, link.commit}
+    return reached
+
+
 class Recorder:
     def __init__(
         self, options: RecordOptions, head: GitRevision, base: GitRevision, suite: SuiteAccess
@@ -172,7 +181,7 @@ class Recorder:
             usual = anchored[-1].base
         else:
             usual = min((link.base for link in earlier), key=place, default=self._line[place(commit) - 1])
-        is_joined = kept and any(base in (link.base, link.commit) for link in own)
+        is_joined = kept and own and base in _reached((anchored[-1] if anchored else own[0]).base, own)
         since = place(anchored[-1].commit) if anchored else -1
         chained = 1 + sum(place(link.commit) > since for link in own)
         ratios = [
