@@ -7,7 +7,7 @@ from pathlib import Path
 from truetick.errors import UsageError
 from truetick.plan.choices import as_list
 from truetick.plan.goals import parse_goals
-from truetick.results.history import History
+from truetick.results.history import SuiteHistory
 from truetick.suite.history.review import ReviewOptions, review
 
 
@@ -21,7 +21,7 @@ def history(
     until: str | None = None,
     accept: str | None = None,
     reason: str | None = None,
-) -> History:
+) -> SuiteHistory:
     """The steps and the drift of each series that `check(record=folder)` kept, worst first.
 
     With `fail_above`, `summary.outcome` says whether any drift is past that limit. `accept` names the commit

@@ -11,7 +11,7 @@ from truetick.cli.gating import exit_for, strict_option
 from truetick.cli.show import without_idle_work
 
 if TYPE_CHECKING:
-    from truetick.results.history import History
+    from truetick.results.history import SuiteHistory
 
 
 @options.command("Show the steps and the drift over recorded commits.")
@@ -46,5 +46,5 @@ def history(folder: str, strict: bool, **given: Any) -> None:
     that were each too small to see.
     """
     with without_idle_work():
-        result = cast("History", deliver(truetick.history, folder, is_new=False, **given))
+        result = cast("SuiteHistory", deliver(truetick.history, folder, is_new=False, **given))
     exit_for([result.summary.outcome], strict)

@@ -7,12 +7,12 @@ from truetick.results.bisection import Bisection
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
-from truetick.results.history import History
+from truetick.results.history import SuiteHistory
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
 
-Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | History
+Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | SuiteHistory
 
 
 class _Header(msgspec.Struct):

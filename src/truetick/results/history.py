@@ -83,5 +83,5 @@ class HistorySummary(Struct, kw_only=True):
     metric: str | None = None
 
 
-class History(Document, tag="history", kw_only=True):
+class SuiteHistory(Document, tag="history", kw_only=True):
     summary: HistorySummary

@@ -18,7 +18,7 @@ from truetick.results.suite import Check, EntryOutcome, Suite, SuiteSummary
 from truetick.suite.agenda import Agenda
 from truetick.suite.choice import chosen_names
 from truetick.suite.file import SuiteEntry, parse_suite
-from truetick.suite.history.recorder import Recorder, RecordOptions, SuiteAccess
+from truetick.suite.history.recorder import HistoryRecorder, RecordOptions, SuiteAccess
 from truetick.suite.plan import findings_on, plan_comparisons, plan_measurements
 from truetick.suite.task import INTERRUPTED, EntryResult, run_task, unmeasured
 
@@ -56,7 +56,7 @@ def run_suite(
                     run=lambda more: _running(Agenda(more, deadline), cluster),
                     has_time=lambda: deadline is None or time.monotonic() < deadline,
                 )
-                recorder = Recorder(record, new, old, access)
+                recorder = HistoryRecorder(record, new, old, access)
                 recorder.prepare(tasks)
         agenda = Agenda(tasks, deadline)
         running = _running(agenda, cluster)

@@ -13,7 +13,7 @@ from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
-from truetick.results.history import History
+from truetick.results.history import SuiteHistory
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
@@ -161,7 +161,7 @@ def _revisions(result: Bisection) -> Iterator[_CsvRow]:
 _FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
 
 
-def _series(result: History) -> Iterator[_CsvRow]:
+def _series(result: SuiteHistory) -> Iterator[_CsvRow]:
     for series in result.summary.series:
         for point in series.points:
             yield _fields(series, "name metric machine") | _fields(point, f"commit place {_ESTIMATE}")

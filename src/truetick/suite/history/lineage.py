@@ -5,14 +5,14 @@ from pathlib import Path
 
 from truetick.builds.revisions.git import ask_git
 from truetick.errors import UsageError
-from truetick.suite.history.store import Recorded
+from truetick.suite.history.store import LoadedRatios
 
 
-def parents_in(records: Iterable[Recorded]) -> dict[str, str]:
+def parents_in(records: Iterable[LoadedRatios]) -> dict[str, str]:
     return {commit: parent for record in records for commit, parent in record.file.parents.items()}
 
 
-def line_of(records: Sequence[Recorded], until: str | None) -> list[str]:
+def line_of(records: Sequence[LoadedRatios], until: str | None) -> list[str]:
     """First parents, oldest first, up to `until` or else to the last recorded commit that has no child.
 
     So a job that finishes late does not end the line, and commits that a rebase replaced are not on it.
@@ -42,7 +42,7 @@ def commit_named(name: str, commits: Iterable[str], flag: str) -> str:
     return commit
 
 
-def current_names(records: Sequence[Recorded]) -> dict[str, str]:
+def current_names(records: Sequence[LoadedRatios]) -> dict[str, str]:
     """The newest name of each entry that was renamed. `records` are in the order of their commits.
 
     An entry was renamed if its name left the suite, and a name with the same workload and settings came.

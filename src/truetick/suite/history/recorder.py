@@ -21,7 +21,7 @@ from truetick.results.document import Finding
 from truetick.results.outgoing import outgoing
 from truetick.suite.history.entries import KeptEntry, kept_of
 from truetick.suite.history.lineage import current_names, parents_in
-from truetick.suite.history.store import RATIOS, HistoryStore, RatiosFile, Recorded, make_folder
+from truetick.suite.history.store import RATIOS, HistoryStore, LoadedRatios, RatiosFile, make_folder
 from truetick.suite.task import EntryResult, Task
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def _reached(start: str, links: Iterable[_PastLink]) -> set[str]:
     return reached
 
 
-class Recorder:
+class HistoryRecorder:
     def __init__(
         self, options: RecordOptions, head: GitRevision, base: GitRevision, suite: SuiteAccess
     ) -> None:
@@ -86,7 +86,7 @@ class Recorder:
         self._store = HistoryStore.read(options.folder)
         self._parents = parents_in(self._store.records)
         self._files: dict[tuple[str, str, bool], tuple[Path, dict[str, KeptEntry]]] = {}
-        self._written: dict[Path, Recorded] = {}
+        self._written: dict[Path, LoadedRatios] = {}
         self._machines: dict[str, str] = {}
         self._unanchored: dict[str, str] = {}
         self._unfilled: dict[str, str] = {}
@@ -267,7 +267,7 @@ class Recorder:
             self._store.write(path, file)
         except UsageError as error:  # The gate's answer is still wanted.
             self._problems = [Finding("not-recorded", "error", str(error))]
-        self._written[path] = Recorded.of(file)
+        self._written[path] = LoadedRatios.of(file)
         return True
 
     def _file(self, base: str, commit: str, is_anchor: bool, kept: Sequence[KeptEntry]) -> RatiosFile:

@@ -10,7 +10,7 @@ from truetick.errors import UsageError, unknown
 from truetick.quantities import counted, first_few
 from truetick.results.document import Finding
 from truetick.results.gate import worst_outcome
-from truetick.results.history import History, HistorySeries, HistorySummary
+from truetick.results.history import HistorySeries, HistorySummary, SuiteHistory
 from truetick.results.outgoing import outgoing
 from truetick.suite.choice import chosen_names
 from truetick.suite.history.lineage import commit_named, line_of
@@ -33,7 +33,7 @@ class ReviewOptions:
     reason: str | None = None
 
 
-def review(folder: Path, options: ReviewOptions) -> History:
+def review(folder: Path, options: ReviewOptions) -> SuiteHistory:
     store = HistoryStore.read(folder)
     table = RatioTable(store.records, line_of(store.records, options.until) if store.records else [])
     since = table.places[commit_named(options.since, table.line, "--since")] if options.since else 0
@@ -67,7 +67,9 @@ def review(folder: Path, options: ReviewOptions) -> History:
         or ("undecided" if options.limits else None),
         metric=options.metric,
     )
-    return History(summary=summary, findings=[*store.findings(), *_findings(store, table, traced, options)])
+    return SuiteHistory(
+        summary=summary, findings=[*store.findings(), *_findings(store, table, traced, options)]
+    )
 
 
 def _chosen(table: RatioTable, options: ReviewOptions) -> set[SeriesKey]:

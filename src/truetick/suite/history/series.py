@@ -14,7 +14,7 @@ from truetick.catalog.metrics import LATENCY
 from truetick.results.comparison import Estimate
 from truetick.results.gate import Gate, GateOutcome
 from truetick.results.history import HistoryPoint, HistorySeries, HistoryStep
-from truetick.suite.history.store import AcceptedFile, Recorded, StoredCauses
+from truetick.suite.history.store import AcceptedFile, LoadedRatios, StoredCauses
 from truetick.suite.history.table import RatioTable, TracedSeries
 
 _MOST_POINTS = 200
@@ -41,7 +41,7 @@ class SeriesWriter:
             self._newest[each.key[:2]] = max(
                 self._newest.get(each.key[:2], 0), each.course.levels.commits[-1]
             )
-        self._at: dict[int, list[Recorded]] = {}
+        self._at: dict[int, list[LoadedRatios]] = {}
         for record in table.records:
             self._at.setdefault(table.places[record.file.commit], []).append(record)
         self._listed = {table.names.get(name, name) for name in table.records[-1].suite}

@@ -84,7 +84,7 @@ class AcceptedFile(_StoredFile, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Recorded:
+class LoadedRatios:
     """A file of ratios, as it is held in memory."""
 
     file: RatiosFile
@@ -95,7 +95,7 @@ class Recorded:
     numbers: Array
 
     @classmethod
-    def of(cls, file: RatiosFile) -> "Recorded":
+    def of(cls, file: RatiosFile) -> "LoadedRatios":
         entries, count = _entries_in(bytes(file.entries))
         if {len(file.ratios), len(file.errors), len(file.values)} != {count}:
             raise msgspec.ValidationError("it has not one number for each metric")
@@ -128,7 +128,7 @@ class _Versioned(Struct):
 class HistoryStore:
     folder: Path
     #: Oldest first, by when they were made.
-    records: list[Recorded] = field(default_factory=list)
+    records: list[LoadedRatios] = field(default_factory=list)
     accepted: list[AcceptedFile] = field(default_factory=list)
     _damaged: list[str] = field(default_factory=list)
 
@@ -137,7 +137,7 @@ class HistoryStore:
         store = cls(folder)
         for path, file in store._files(f"{RATIOS}/*/*.json", RatiosFile):
             try:
-                store.records.append(Recorded.of(file))
+                store.records.append(LoadedRatios.of(file))
             except (msgspec.DecodeError, UnicodeError) as error:
                 store._damaged.append(f"{path}: {error}")
         store.records.sort(key=lambda record: record.file.created)

@@ -10,7 +10,7 @@ from truetick.analysis.history.course import Course, courses_of, weights_for
 from truetick.analysis.history.levels import Links
 from truetick.catalog.metrics import METRICS, Metric
 from truetick.suite.history.lineage import current_names
-from truetick.suite.history.store import Recorded, StoredEntry
+from truetick.suite.history.store import LoadedRatios, StoredEntry
 
 
 class SeriesKey(NamedTuple):
@@ -33,7 +33,7 @@ class TracedSeries:
 
 
 class RatioTable:
-    def __init__(self, records: Sequence[Recorded], line: Sequence[str]) -> None:
+    def __init__(self, records: Sequence[LoadedRatios], line: Sequence[str]) -> None:
         self.line = line
         self.places = places = {commit: place for place, commit in enumerate(line)}
         on_line = (r for r in records if places.get(r.file.base, len(line)) < places.get(r.file.commit, 0))
