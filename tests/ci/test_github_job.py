@@ -245,6 +245,19 @@ def test_the_action_gates_a_pull_request_and_reports_a_check_that_cannot_run(run
 
 
 @pytest.mark.slow
+def test_the_action_records_a_history_that_can_be_read(runner, cli):
+    commit = runner.author.commit("Find more", {"work.py": WORK.format(boxes=20)})
+    runner.start("push", "refs/heads/main", commit, before=runner.first)
+    done = runner.step()
+    assert (done.returncode, runner.github.requests) == (1, []), done.stdout + done.stderr
+    runner.author.git("clone", "--branch", "truetick-history", runner.remote, runner.folder / "history")
+    (series,) = cli("history", runner.folder / "history", "--metric=boxes", "--json").json["summary"][
+        "series"
+    ]
+    assert series["drift"]["ratio"] == pytest.approx(2)
+
+
+@pytest.mark.slow
 def test_actionlint_passes_the_guides_workflow_and_the_actions_steps(tmp_path):
     program = shutil.which("actionlint") or shutil.which(ROOT / ".venv/actionlint/bin/actionlint")
     if program is None:

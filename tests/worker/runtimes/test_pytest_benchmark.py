@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import truetick
 from support.commands import write
@@ -98,6 +100,11 @@ def test_a_coroutine_is_awaited_even_within_a_running_loop():
 def test_a_test_that_cannot_be_timed_says_why(test, error, said):
     with pytest.raises(error, match=said):
         events_of(test)
+
+
+@given(st.text())
+def test_a_parameter_may_hold_any_text(text):
+    assert split_function(f"a.py::test[{text}]") == ("a.py", f"::test[{text}]")
 
 
 def test_an_id_is_split_at_its_file():

@@ -33,7 +33,6 @@ class OneTest:
 
     def __init__(self, path: str, name: str, use: Callable[[Any, BenchmarkCall], None]) -> None:
         self._path, self._name, self._use = path, name, use
-        self._title = f"{os.path.basename(path)}::{name}"
         self._problem: BaseException | None = None
         self._was_used = False
 
@@ -43,9 +42,9 @@ class OneTest:
         if self._was_used:
             return
         if self._problem is None and status != pytest.ExitCode.OK:
-            raise WorkerError(f"pytest could not start {self._title}. Run it with pytest to see why.")
+            raise WorkerError("pytest could not start the test. Check its options and its conftest.py.")
         raise self._problem or BadInput(
-            f"{self._title} does not call truetick's benchmark fixture, so there is nothing to time. Name a "
+            "The test does not call truetick's benchmark fixture, so there is nothing to time. Name a "
             "test that calls benchmark(function), or write a plain function with one colon."
         )
 
@@ -89,21 +88,19 @@ class OneTest:
             self._problem = (
                 error
                 if isinstance(error, WorkerError)
-                else WorkerError(
-                    f"{self._title} failed before it could be timed: {describe(cause or error)}."
-                )
+                else WorkerError(f"The test failed before it could be timed: {describe(cause or error)}.")
             )
 
     def _note_skip(self, report: pytest.CollectReport | pytest.TestReport) -> None:
         if report.skipped and self._problem is None:
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "It is marked xfail"
-            self._problem = BadInput(f"{self._title} cannot be timed. {reason.rstrip('.')}.")
+            self._problem = BadInput(f"The test cannot be timed. {reason.rstrip('.')}.")
 
     def _missing(self, names: list[str]) -> BadInput:
         cases = [name for name in names if name.startswith((f"{self._name}[", f"{self._name}::"))]
         if cases:
             listed = ", ".join(cases[:_MOST_NAMED]) + (", ..." if len(cases) > _MOST_NAMED else "")
-            return BadInput(f"{self._title} has several cases. Name one of them: {listed}")
+            return BadInput(f"The test has several cases. Name one of them: {listed}")
         advice = suggestion(self._name, names) or " List its tests with `pytest --collect-only -q`."
         return BadInput(f"{os.path.basename(self._path)} has no test {self._name!r}.{advice}")
 
