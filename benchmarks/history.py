@@ -5,6 +5,7 @@ Needs asv. The histories are simulated and seeded, written as files and read as 
 
 import argparse
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -86,19 +87,20 @@ def opening(commits):
         with tempfile.TemporaryDirectory() as folder:
             simulate(folder, steps.cumsum(0).repeat(len(metrics), 1), random, names=names, metrics=metrics)
             files = list(Path(folder).rglob("*.json"))
-            began = time.perf_counter()
+            began = os.times()
             subprocess.run(
                 [sys.executable, "-m", "truetick", "history", folder], check=True, capture_output=True
             )
-            seconds, size = time.perf_counter() - began, sum(file.stat().st_size for file in files)
+            _, _, user, system, wall = np.subtract(os.times(), began)
+            size = sum(file.stat().st_size for file in files)
         values = np.exp(steps[:, 0].cumsum() + random.normal(0, NOISE, commits)).tolist()
-        began = time.perf_counter()
+        start = time.process_time()
         detect_steps(values)
-        each = time.perf_counter() - began
+        each = time.process_time() - start
         rows.append(
-            [len(names) * len(metrics), len(files), f"{size / 1e6:.0f}", f"{seconds:.1f}", f"{each:.2f}"]
+            [len(names) * len(metrics), len(files), f"{size / 1e6:.0f}", f"{wall:.1f}", f"{user + system:.1f}", f"{each:.2f}"]
         )
-    print_table(["series", "files", "MB", "truetick history, s", "asv's detector, s a series"], rows)
+    print_table(["series", "files", "MB", "truetick history, s", "its CPU s", "asv's detector, CPU s a series"], rows)
 
 
 if __name__ == "__main__":

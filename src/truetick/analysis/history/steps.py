@@ -110,8 +110,9 @@ class _Stretches:
         """The links that hold up a stretch which about as many stray links deny."""
         count, is_stray = len(self.cuts) + 1, self.links.weights == 0
         ends = np.concatenate([self._old, self._new])
+        saw_no_change = is_stray & (np.abs(self.links.changes) < np.abs(self.residuals))
         holding, denying = (
-            np.bincount(ends, np.tile(self._crosses & each, 2), count) for each in (~is_stray, is_stray)
+            np.bincount(ends, np.tile(self._crosses & each, 2), count) for each in (~is_stray, saw_no_change)
         )
         is_doubtful = (denying > 0) & (holding <= denying + 1)
         return np.asarray(self._crosses & ~is_stray & (is_doubtful[self._old] | is_doubtful[self._new]))
