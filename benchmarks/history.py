@@ -98,9 +98,18 @@ def opening(commits):
         detect_steps(values)
         each = time.process_time() - start
         rows.append(
-            [len(names) * len(metrics), len(files), f"{size / 1e6:.0f}", f"{wall:.1f}", f"{user + system:.1f}", f"{each:.2f}"]
+            [
+                len(names) * len(metrics),
+                len(files),
+                f"{size / 1e6:.0f}",
+                f"{wall:.1f}",
+                f"{user + system:.1f}",
+                f"{each:.2f}",
+            ]
         )
-    print_table(["series", "files", "MB", "truetick history, s", "its CPU s", "asv's detector, CPU s a series"], rows)
+    print_table(
+        ["series", "files", "MB", "truetick history, s", "its CPU s", "asv's detector, CPU s a series"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -97,7 +97,11 @@ def test_a_regression_fails_its_own_test(repo, plugins, chosen):
     assert (status, outcomes()) == (1, {"test_detect[large]": "failure"} | ({} if plugins else others)), said
     assert "Boxes +100.0%" in said
     assert "exceeds the limit of 50%" in said
-    assert "truetick bisect 'test_speed.py::test_detect[large]' --repo . --good" in said
+    assert said.count("Measured in") == 1
+    command = next(
+        line for line in said.splitlines() if "truetick bisect 'test_speed.py::test_detect[large]'" in line
+    )
+    assert all(part in command for part in ("--run-slow", "--repo . --good", "--metric boxes")), command
     assert plugins or "had no comparison: test_speed.py::test_unused" in said
     entries = truetick.load("r.json").summary.check.entries
     assert [entry.outcome for entry in entries] == ["regressed"] + ["passed"] * (not plugins)

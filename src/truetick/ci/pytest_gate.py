@@ -17,17 +17,20 @@ import pytest
 from _pytest.runner import runtestprotocol  # As every plugin does that holds a report back.
 
 from truetick.builds.revisions.checkout import merge_base, this_revision
+from truetick.builds.revisions.git import git
 from truetick.catalog.defaults import SUITE_FILE
-from truetick.ci.pytest_entries import entries_for, project_folder, workload_of
+from truetick.ci.pytest_entries import entries_for, workload_of
 from truetick.errors import Error, Interrupted
 from truetick.plan.limits import positive_seconds
 from truetick.plan.verb import verb
 from truetick.quantities import counted, first_few
-from truetick.report.kinds import report_of
 from truetick.report.render.terminal import as_text
-from truetick.report.views.check import causes
+from truetick.report.views.check import causes, check_view
+from truetick.report.views.common.conditions import with_conditions
 from truetick.results.atomic import check_writable
 from truetick.results.suite import Entry, Suite
+from truetick.suite.arguments import bisect_arguments
+from truetick.suite.plan import plan_measurements
 from truetick.suite.run import run_suite
 from truetick.worker.pytest_suite.fixture import BenchmarkCall
 from truetick.worker.pytest_suite.takeover import Takeover
@@ -44,6 +47,7 @@ class PytestGate:
         self._held: dict[pytest.Item, list[pytest.TestReport]] = {}
         self._never_called: list[str] = []
         self._suite: Suite | None = None
+        self._arguments: dict[str, str] = {}
 
     def pytest_sessionstart(self) -> None:
         """Refuses a mistake before any time is spent."""
@@ -54,7 +58,8 @@ class PytestGate:
             self._seconds = None if total is None else positive_seconds(total, "--truetick-total-time")
             this_revision()
             entries_for(self._config, ["test.py::test"])
-            merge_base(option.truetick_against)
+            base = merge_base(option.truetick_against)
+            self._is_baseline_head = base.commit == git(base.root, "rev-parse", "HEAD")
             for path in self._outputs:
                 check_writable(path)
 
@@ -94,9 +99,11 @@ class PytestGate:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._suite or self._never_called:
             terminalreporter.section("truetick")
-        if self._suite:
-            report = report_of(self._suite)
-            terminalreporter.line(text := as_text([*report.blocks, *report.caveats]))
+        if self._suite and (check := self._suite.summary.check):
+            failed = [entry for entry in check.entries if self._fails(entry)]
+            report = with_conditions(check_view(self._suite, check, explained=failed), self._suite)
+            terminalreporter.line(as_text(report.blocks))
+            text = as_text([*report.blocks, *causes(self._suite, failed)])
             if any(flag in text for flag in ("--max-time", "--total-time", "--strict", "truetick.toml")):
                 terminalreporter.line(
                     "Under pytest, use --truetick-total-time, --truetick-strict and -k, and give other "
@@ -122,6 +129,7 @@ class PytestGate:
         config = self._config
         with chdir(config.invocation_params.dir), _progress_in(config):
             entries = entries_for(config, list(dict.fromkeys(map(workload_of, self._held))))
+            self._arguments = {task.name: bisect_arguments(task) for task in plan_measurements(entries)}
             logging.getLogger(__name__).info("Comparing %s.", counted(len(entries), "benchmark"))
             try:
                 against = config.option.truetick_against
@@ -140,9 +148,8 @@ class PytestGate:
         for test, reports in self._held.items():
             _, call, teardown = reports
             entry = entries.get(workload_of(test))
-            failing = ("regressed", "failed", *(_OPEN if self._config.option.truetick_strict else ()))
-            if entry and entry.outcome in failing:
-                call.outcome, call.longrepr = "failed", self._explanation(test, entry)
+            if entry and self._fails(entry):
+                call.outcome, call.longrepr = "failed", self._explanation(entry)
             elif entry is None or entry.outcome in _OPEN:
                 reason = f"truetick: {entry.outcome}" if entry else "truetick: the run ended first"
                 call.outcome, call.longrepr = "skipped", (str(test.path), (test.location[1] or 0) + 1, reason)
@@ -152,17 +159,23 @@ class PytestGate:
                 teardown.user_properties.append(("truetick_ratio", entry.gate.ratio))
             _release(test, reports)
 
-    def _explanation(self, test: pytest.Item, entry: Entry) -> str:
+    def _fails(self, entry: Entry) -> bool:
+        return entry.outcome in ("regressed", "failed", *_OPEN * self._config.option.truetick_strict)
+
+    def _explanation(self, entry: Entry) -> str:
         assert self._suite
-        assert self._suite.summary.check
+        check, gate = self._suite.summary.check, entry.gate
+        assert check
         # The title would only repeat the test's name, and pytest's summary shows the first line.
         text = as_text(causes(self._suite, [entry])).partition("\n")[2].strip()
-        if entry.outcome != "regressed" or not entry.gate or entry.gate.outcome != "regressed":
+        if not gate or gate.outcome != "regressed":
             return text
-        command = ["truetick", "bisect", workload_of(test), "--repo", project_folder(self._config)]
-        command += ["--good", str(self._suite.summary.check.baseline), "--bad", "HEAD"]
-        command += ["--metric", entry.gate.metric] if entry.gate.metric else []
-        return f"{text}\n\nTo find the commit: {shlex.join(command)}"
+        if self._is_baseline_head:
+            return f"{text}\n\nThe baseline is HEAD, so only uncommitted changes were compared."
+        words = ["--good", str(check.baseline), "--bad", "HEAD"]
+        words += ["--metric", gate.metric] if gate.metric else []
+        command = f"truetick bisect {self._arguments[entry.name]} {shlex.join(words)}"
+        return f"{text}\n\nTo find the commit: {command}"
 
 
 def _is_benchmark(test: pytest.Item) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from truetick.quantities import Unit
 from truetick.report.blocks import Block
 from truetick.report.numbers import Estimated, Scale
 from truetick.report.readings import Reading
-from truetick.results.history import HistorySeries
 from truetick.results.trace import Trace
 
 
@@ -58,7 +58,11 @@ class OverRevisions:
 
 @dataclass(frozen=True)
 class OverCommits:
-    series: HistorySeries
+    #: By the number of commits since the oldest.
+    levels: Mapping[int, Estimated]
+    #: The two levels that each lies between, and what it is.
+    steps: Sequence[tuple[int, int, Literal["worse", "better", "accepted"]]]
+    threshold: float
     title: str
     caption: str
 

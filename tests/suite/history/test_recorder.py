@@ -169,6 +169,12 @@ def test_the_bisect_command_has_the_settings_and_no_secret(project, cli):
     assert not any(b"hunter2" in path.read_bytes() for path in project.history.rglob("*.json"))
 
 
+def test_a_commit_that_is_its_own_baseline_says_that_nothing_was_recorded(project):
+    project.change("b")
+    assert "not-recorded" in [finding.code for finding in project.record(against="HEAD").findings]
+    assert project.links() == []
+
+
 def test_what_cannot_be_recorded_is_refused_before_measuring(project, cli):
     def refusal(line):
         result = cli("check", *line.split())

@@ -90,6 +90,16 @@ def test_an_accepted_step_stops_failing_and_hides_no_later_one(cli):
     assert cli("history", "h", "--fail-above", "10%").status == 1
 
 
+def test_a_step_that_was_accepted_on_one_machine_excuses_nothing_on_another(cli):
+    for machine, ratios in {"stepped": [1.3, 1, 1], "other": [1, 1, 1.2]}.items():
+        for commit, ratio in enumerate(ratios):
+            write_ratios("h", commit, commit + 1, [ratio], [0.002], machine=machine)
+    result = truetick.history("h", accept=commit_id(1), fail_above="10%")
+    gates = {s.machine: (s.gate.outcome, round(s.gate.ratio, 2)) for s in result.summary.series}
+    assert gates == {"stepped": ("passed", 1), "other": ("regressed", 1.2)}
+    assert cli("history", "h", "--fail-above", "10%").out.count("Without the accepted steps") == 1
+
+
 def test_a_falling_rate_is_worse():
     write_ratios("h", 0, 1, [1.0, 0.8], [0.002] * 2, metrics=("latency", "throughput"))
     result = truetick.history("h", fail_above={"latency": "5%", "throughput": "15%"})

@@ -40,7 +40,8 @@ _MOST_NAMED = 8
 _FIND_THE_CAUSE = "find the commit behind a regression with truetick bisect."
 
 
-def check_view(suite: Suite, check: Check) -> Report:
+def check_view(suite: Suite, check: Check, explained: Sequence[Entry] = ()) -> Report:
+    """Entries that are `explained` elsewhere get only their row."""
     entries = sorted(check.entries, key=lambda e: (_ORDER.index(e.outcome), -e.gate.ratio if e.gate else 0))
     findings = _findings_once(suite.findings)
     left_open = [entry for entry in entries if entry.outcome in _OPEN]
@@ -48,6 +49,7 @@ def check_view(suite: Suite, check: Check) -> Report:
     unlisted = left_open[_MOST_OPEN_ROWS:] if is_flooded else []
     listed = [entry for entry in entries if entry not in unlisted]
     troubled = [e for e in listed if e.outcome not in _FINE and not (is_flooded and e.outcome in _OPEN)]
+    troubled = [entry for entry in troubled if entry not in explained]
     compared, rest = bool(check.against), [entry for entry in entries if entry not in troubled]
     blocks = [
         headline(_headline(check), "bad" if _decided_nothing(check) else tone_of(check.outcome)),

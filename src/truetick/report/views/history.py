@@ -1,5 +1,6 @@
 """The steps and the drift of each recorded series."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from truetick.catalog.metrics import METRICS
@@ -20,7 +21,7 @@ def view(history: SuiteHistory) -> Report:
     summary = history.summary
     shown = _worth_showing(summary)
     machines = sorted({series.machine for series in summary.series})
-    stepped = [series for series in shown if series.steps or _outcome(series) in ("regressed", "undecided")]
+    stepped = [s for s in shown if s.steps or _is_excused(s) or _outcome(s) in ("regressed", "undecided")]
     span = f"{counted(summary.commits, 'commit')} from {summary.oldest[:10]} to {summary.newest[:10]}"
     where = [f"Machine {number}: {name}." for number, name in enumerate(machines, 1)] if machines[1:] else []
     brief: list[Block] = [_table(shown[:_MOST_ROWS], machines)]
@@ -68,6 +69,10 @@ def _way(series: HistorySeries) -> str:
 
 def _outcome(series: HistorySeries) -> str:
     return series.gate.outcome if series.gate else "retired" if series.retired else ""
+
+
+def _is_excused(series: HistorySeries) -> bool:
+    return bool(series.gate and not math.isclose(series.gate.ratio, series.drift.ratio))
 
 
 def _figures(estimate: Estimated, confidence: float = 0.95) -> str:
@@ -132,8 +137,8 @@ def _title(series: HistorySeries, machines: Sequence[str]) -> str:
 
 def _story(series: HistorySeries, most: int) -> Iterator[Block]:
     gate, steps = series.gate, series.steps
-    if gate and gate.outcome != "passed":
-        what = "Without the accepted steps, the drift" if any(s.accepted for s in steps) else "The drift"
+    if gate and (gate.outcome != "passed" or _is_excused(series)):
+        what = "Without the accepted steps, the drift" if _is_excused(series) else "The drift"
         limit = f"against a limit of {format_percent(gate.limit)}. {gate.outlook or ''}".rstrip()
         yield Paragraph(f"{what} is {_figures(gate, gate.confidence)}, {limit}")
     if series.former_names:
@@ -164,14 +169,25 @@ def _step(step: HistoryStep) -> Iterator[Block]:
         yield Paragraph(step.bisect, "faint", indented=True)
 
 
+def _chart(series: HistorySeries, machines: Sequence[str]) -> OverCommits:
+    places = {point.commit: point.place for point in series.points}
+    return OverCommits(
+        levels={point.place: point for point in series.points},
+        steps=[
+            (places[s.good], places[s.bad], "accepted" if s.accepted else "worse" if s.is_worse else "better")
+            for s in series.steps
+            if s.good in places and s.bad in places
+        ],
+        threshold=series.threshold,
+        title=_title(series, machines),
+        caption=f"Each commit over {series.points[0].commit[:10]}, up to {series.points[-1].commit[:10]}.",
+    )
+
+
 def _page(
     summary: HistorySummary, shown: Sequence[HistorySeries], machines: Sequence[str]
 ) -> Iterator[Block]:
-    def chart(series: HistorySeries) -> OverCommits:
-        first, last = series.points[0].commit[:10], series.points[-1].commit[:10]
-        return OverCommits(series, _title(series, machines), f"Each commit over {first}, up to {last}.")
-
-    yield Charts([chart(series) for series in shown[:_MOST_CHARTS]])
+    yield Charts([_chart(series, machines) for series in shown[:_MOST_CHARTS]])
     if shown[_MOST_CHARTS:]:
         yield from notes([f"The {_MOST_CHARTS} worst series have a chart. To draw others, use --only."])
     yield _table(shown, machines)

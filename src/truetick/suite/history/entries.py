@@ -1,20 +1,18 @@
 """Turns the result of one entry into what a history stores of it."""
 
 import hashlib
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from truetick.analysis.history.points import MeasuredRatio, ratios_of
-from truetick.catalog.settings import SETTINGS
 from truetick.quantities import counted
 from truetick.results.comparison import Comparison, OperatorChange
 from truetick.results.history import StepCause
 from truetick.results.outgoing import outgoing
 from truetick.results.subject import Subject
+from truetick.suite.arguments import bisect_arguments
 from truetick.suite.history.store import StoredCauses, StoredEntry
 from truetick.suite.task import Task
-from truetick.workloads.input_files import ALL_INPUTS
 
 _MOST_CAUSES = 3
 #: How it is built is part of what changes from commit to commit.
@@ -37,7 +35,7 @@ def kept_of(task: Task, result: Comparison) -> KeptEntry | None:
         name=task.name,
         identity=identity_of(task),
         machine=_machine(sides.candidate.subject, task.board),
-        arguments=shlex.join(outgoing(list(_arguments(task)))),
+        arguments=bisect_arguments(task),
         metrics={each.metric: each.unit for each in ratios},
         higher=[each.metric for each in ratios if not each.grows],
     )
@@ -61,21 +59,6 @@ def _machine(subject: Subject, board: str) -> str:
     cores = counted(len(machine.cpus), "core") if machine.cpus else ""
     system = " ".join([*machine.system.split()[:1], machine.architecture]).strip()
     return ", ".join(filter(None, [machine.cpu or board, cores, system, device.name if device else None]))
-
-
-def _arguments(task: Task) -> Iterator[str]:
-    yield from [task.source] if task.kind == "workload" else [f"--{task.kind}", task.source]
-    for key, value in task.candidate.choices.items():
-        table, _, name = key.partition(".")
-        if table == "git" or value is False or (table == "metric" and value != "device"):
-            continue
-        setting = SETTINGS[table]
-        yield setting.flag
-        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        if setting.is_table and key != f"input.{ALL_INPUTS}":
-            yield f"{name}={value if table == 'arg' else text}"
-        elif value is not True:
-            yield text
 
 
 def _clearest(changes: Sequence[OperatorChange], unit: str) -> list[StepCause]:

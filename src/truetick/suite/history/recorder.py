@@ -120,6 +120,9 @@ class HistoryRecorder:
                 "was measured. Give the check more time, or fill the gap later with --backfill."
             )
             findings.append(Finding("not-recorded", "warning", message))
+        if self._base.commit == self._head.commit and not self._backfill:
+            message = "Nothing was recorded, as the commit is its own baseline. Use --against HEAD~1."
+            findings.append(Finding("not-recorded", "warning", message))
         if self._unfilled:
             commit, reason = next(iter(self._unfilled.items()))
             message = (

@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from truetick.analysis.history.levels import Levels
 from truetick.analysis.history.points import REACH
 from truetick.analysis.history.steps import Jump
 from truetick.analysis.intervals import WIDEST
@@ -28,6 +29,15 @@ def _ratio(log: float) -> float:
 
 def _ends(centre: float, reach: float) -> tuple[float, float, float]:
     return _ratio(centre), _ratio(centre - reach), _ratio(centre + reach)
+
+
+def _change_across(levels: Levels, place: int, most: float) -> Jump:
+    """A kind of machine that shows no step there is excused only what it did lose, up to the step's size."""
+    after = int(np.searchsorted(levels.commits, place))
+    good, bad = levels.commits[after - 1 : after + 1].tolist()
+    size = float(levels.levels[after] - levels.levels[after - 1])
+    error = math.hypot(levels.errors[after - 1], levels.errors[after])
+    return Jump(good, bad, min(max(size, min(most, 0)), max(most, 0)), error)
 
 
 class SeriesWriter:
@@ -76,14 +86,14 @@ class SeriesWriter:
     def gate(self, traced: TracedSeries, limit: float, alpha: float) -> Gate:
         levels, metric = traced.course.levels, traced.key.metric
         centre, variance = float(levels.levels[-1]), float(levels.errors[-1]) ** 2
-        excused = set()
+        excused: dict[int, Jump] = {}
         for place, (size, _) in self._accepted.get(traced.key[:2], {}).items():
             if levels.commits[0] < place <= levels.commits[-1]:
-                # Each kind of machine has its own size of it. The stored one serves where it is not seen.
                 own = (jump for jump in traced.course.jumps if jump.good < place <= jump.bad)
-                excused.add(next(own, Jump(place - 1, place, size, 0)))
-        centre -= sum(jump.size for jump in excused)
-        variance += sum(jump.error**2 for jump in excused)
+                jump = next(own, None) or _change_across(levels, place, size)
+                excused[jump.bad] = jump
+        centre -= sum(jump.size for jump in excused.values())
+        variance += sum(jump.error**2 for jump in excused.values())
         ratio, low, high = _ends(centre, -NormalDist().inv_cdf(alpha / 2) * math.sqrt(variance))
         least, most = (1 - high, 1 - low) if metric in traced.entry.higher else (low - 1, high - 1)
         outcome: GateOutcome = "regressed" if least > limit else "passed" if most <= limit else "undecided"

@@ -8,31 +8,33 @@ from truetick.report.render.html.canvas import BAD, FAINT, GOOD, INK, PAPER, Dra
 
 #: More points than this are drawn as a line alone.
 _MOST_DOTS = 60
+#: For each kind of step: its colour, its marker, and its entry in the legend.
+_STEPS = {
+    "worse": (BAD, "^", ("culprit", "made it worse")),
+    "better": (GOOD, "v", ("fix", "made it better")),
+    "accepted": (FAINT, "o", ("revision", "accepted")),
+}
 
 
 def over_commits(chart: OverCommits) -> Drawing:
-    series, points = chart.series, chart.series.points
-    places, ratios = [point.place for point in points], [point.ratio for point in points]
-    lows, highs = [point.low for point in points], [point.high for point in points]
-    by_commit = {point.commit: point for point in points}
-    steps = [step for step in series.steps if step.good in by_commit and step.bad in by_commit]
+    places, levels = list(chart.levels), chart.levels.values()
+    ratios = [level.ratio for level in levels]
+    lows, highs = [each.low or each.ratio for each in levels], [each.high or each.ratio for each in levels]
 
     def draw(axes: Axes) -> None:
-        fit_axis(axes, "y", [1 - series.threshold, 1 + series.threshold, *lows, *highs], ratios=True)
+        fit_axis(axes, "y", [1 - chart.threshold, 1 + chart.threshold, *lows, *highs], ratios=True)
         count_axis(axes, "x")
         axes.set_xlabel("commits since the oldest")
         axes.fill_between(places, lows, highs, color=FAINT, alpha=0.25, linewidth=0)
         axes.axhline(1, color=FAINT, linewidth=1)
-        axes.plot(places, ratios, "o-" if len(points) <= _MOST_DOTS else "-", color=INK, lw=1.2, ms=3.5)
-        for step in steps:
-            good, bad = by_commit[step.good], by_commit[step.bad]
-            colour = FAINT if step.accepted else BAD if step.is_worse else GOOD
-            axes.plot([good.place, bad.place], [good.ratio, bad.ratio], color=colour, linewidth=2.5)
-            marker = "o" if step.accepted else "^" if step.is_worse else "v"
-            axes.plot(bad.place, bad.ratio, marker, color=colour, markersize=11, markeredgecolor=PAPER)
+        axes.plot(places, ratios, "o-" if len(places) <= _MOST_DOTS else "-", color=INK, lw=1.2, ms=3.5)
+        for good, bad, kind in chart.steps:
+            colour, marker, _ = _STEPS[kind]
+            before, after = chart.levels[good].ratio, chart.levels[bad].ratio
+            axes.plot([good, bad], [before, after], color=colour, linewidth=2.5)
+            axes.plot(bad, after, marker, color=colour, markersize=11, markeredgecolor=PAPER)
 
+    kinds = {kind for *_, kind in chart.steps}
     legend = [("estimate", "estimate, shaded to its 95% interval")]
-    legend += [("culprit", "made it worse")] * any(s.is_worse and not s.accepted for s in steps)
-    legend += [("fix", "made it better")] * any(not s.is_worse for s in steps)
-    legend += [("revision", "accepted")] * any(s.accepted for s in steps)
+    legend += [entry for kind, (*_, entry) in _STEPS.items() if kind in kinds]
     return Drawing(svg_of(draw, left=62), legend, chart.caption)
