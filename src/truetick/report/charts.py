@@ -68,10 +68,19 @@ class OverCommits:
 
 
 @dataclass(frozen=True)
+class Curve:
+    #: The measured figure at each value of a setting, in their order.
+    points: Mapping[float, float]
+    setting: str
+    label: str
+    title: str
+
+
+@dataclass(frozen=True)
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits | Curve]
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,18 @@ import msgspec
 from markupsafe import Markup
 
 from truetick.report.blocks import Table
-from truetick.report.charts import Distribution, Intervals, OverCommits, OverRevisions, OverTime, Timeline
+from truetick.report.charts import (
+    Curve,
+    Distribution,
+    Intervals,
+    OverCommits,
+    OverRevisions,
+    OverTime,
+    Timeline,
+)
 from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
+from truetick.report.render.html.curves import curve
 from truetick.report.render.html.history_chart import over_commits
 from truetick.report.render.html.latency_charts import distribution, over_time
 from truetick.report.render.html.timeline import timeline
@@ -32,6 +41,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     Intervals: intervals,
     OverRevisions: over_revisions,
     OverCommits: over_commits,
+    Curve: curve,
     Timeline: timeline,
 }
 
