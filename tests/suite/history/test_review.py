@@ -100,6 +100,13 @@ def test_a_step_that_was_accepted_on_one_machine_excuses_nothing_on_another(cli)
     assert cli("history", "h", "--fail-above", "10%").out.count("Without the accepted steps") == 1
 
 
+def test_a_few_milliseconds_of_loading_are_shown_only_on_request(cli):
+    write_ratios("h", 0, 1, [1.0, 1.3, 1.3], [0.002] * 3, metrics=("latency", "load", "memory"))
+    shown = cli("history", "h").out
+    assert ("model, peak memory" in shown, "model, load" in shown) == (True, False)
+    assert "model, load" in cli("history", "h", "--metric", "load").out
+
+
 def test_a_falling_rate_is_worse():
     write_ratios("h", 0, 1, [1.0, 0.8], [0.002] * 2, metrics=("latency", "throughput"))
     result = truetick.history("h", fail_above={"latency": "5%", "throughput": "15%"})

@@ -50,7 +50,10 @@ def _worth_showing(summary: HistorySummary) -> list[HistorySeries]:
         metric = METRICS.get(series.metric)
         follows = metric and (metric.timed or series.metric == "first-run")
         is_echo = follows and (series.name, series.machine) in moved
-        return bool(series.steps or _way(series)) and not is_echo
+        # Microseconds of CPU time or of loading move with the machine's other work.
+        least = metric.notable[1] if metric and metric.notable else 0
+        ratios = [step.ratio for step in series.steps] + [series.drift.ratio] * bool(_way(series))
+        return not is_echo and any(abs(series.value - series.value / ratio) >= least for ratio in ratios)
 
     return [
         s for s in summary.series if s.metric in ("latency", summary.metric) or s.gate or has_news(s)
