@@ -42,7 +42,7 @@ class _Comment(Struct):
     user: _Account | None = None
 
 
-class _Refusal(Struct):
+class _ErrorBody(Struct):
     message: str = ""
 
 
@@ -115,7 +115,7 @@ class CommentKeeper:
 
 def _refused(error: HTTPError) -> ApiError:
     try:
-        said = msgspec.json.decode(error.read(), type=_Refusal).message
+        said = msgspec.json.decode(error.read(), type=_ErrorBody).message
     except (OSError, HTTPException, msgspec.DecodeError):
         said = str(error.reason)
     is_denied = error.code in (403, 404) and "rate limit" not in said.lower()

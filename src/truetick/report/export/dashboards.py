@@ -15,7 +15,7 @@ from truetick.results.metrics import FROM_ZERO
 _RATIO = "ratio"
 
 
-class _Reading(NamedTuple):
+class _ExportedFigure(NamedTuple):
     metric: str
     unit: str
     value: float
@@ -50,25 +50,25 @@ def as_github_benchmark(result: Document) -> str:
     return json.dumps(rows, indent=2) + "\n"
 
 
-def _readings(case: ExportedCase) -> Iterator[_Reading]:
+def _readings(case: ExportedCase) -> Iterator[_ExportedFigure]:
     """What was cut short by a failure is no point for a chart."""
     figures = case.figures
     if figures is None or case.failure:
         return
     if not isinstance(figures, Change):
-        yield _Reading(LATENCY, figures.unit, figures.level, figures.low, figures.high)
+        yield _ExportedFigure(LATENCY, figures.unit, figures.level, figures.low, figures.high)
         others = (metric for metric in figures.all_metrics() if metric.name != LATENCY)
-        yield from (_Reading(each.name, each.unit, each.value, each.low, each.high) for each in others)
+        yield from (_ExportedFigure(each.name, each.unit, each.value, each.low, each.high) for each in others)
         return
     # A comparison's intervals are those of its ratios, so the candidate's own figures have none.
     if figures.candidate_median is not None:
-        yield _Reading(LATENCY, figures.unit, figures.candidate_median)
+        yield _ExportedFigure(LATENCY, figures.unit, figures.candidate_median)
     latency = figures.typical or figures
-    yield _Reading(LATENCY, _RATIO, latency.ratio, latency.low, latency.high)
+    yield _ExportedFigure(LATENCY, _RATIO, latency.ratio, latency.low, latency.high)
     for metric in (metric for metric in figures.metrics or () if metric.name != LATENCY):
-        yield _Reading(metric.name, metric.unit, metric.candidate)
+        yield _ExportedFigure(metric.name, metric.unit, metric.candidate)
         if abs(metric.ratio) < FROM_ZERO:
-            yield _Reading(metric.name, _RATIO, metric.ratio, metric.low, metric.high)
+            yield _ExportedFigure(metric.name, _RATIO, metric.ratio, metric.low, metric.high)
 
 
 def _asked_and_lower_is_better(case: ExportedCase) -> set[str]:
