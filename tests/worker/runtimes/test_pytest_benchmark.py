@@ -56,6 +56,8 @@ def test_broken(benchmark): raise KeyError("weights")
 def project(folder, monkeypatch):
     """Without pytest-benchmark, though the project has its options and hooks."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    # The events are written at teardown, which a busy machine must not cut short.
+    monkeypatch.setattr("truetick.worker.supervisor._EXIT_SECONDS", 60)
     write("test_speed.py", TESTS)
     write("pytest.ini", "[pytest]\naddopts = --benchmark-skip --benchmark-sort name --strict-markers -k none")
     write("conftest.py", "def pytest_benchmark_update_json(config): ...")
