@@ -16,13 +16,20 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 
 import truetick
-from peers.workloads import LAYERS_FILE, WORKLOADS
+from peers.workloads import WORKLOADS
 from table import print_table
 from truetick.measure.pairs.metric_watch import MetricWatch
 from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.side import LiveProcess
 
 HOLDER = "import time\nheld = b'x' * ({} << 20)\ndef run(): time.sleep(0.1)\n"
+ONE_RUN = """
+import numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession({!r}, options)
+session.run(None, dict(x=numpy.ones(session.get_inputs()[0].shape, "float32")))
+"""
 TRIALS = 5
 
 
@@ -50,7 +57,7 @@ def memory_rows(folder):
         2 * gnu_time(*words),
     )
     case = WORKLOADS["50 ms model"](folder, 0)
-    loop = f"import sys; sys.path.insert(0, {str(LAYERS_FILE.parent)!r}); import layers; {case.calls[0]}()"
+    loop = ONE_RUN.format(case.arguments[0])
     peer = gnu_time("env", "OPENBLAS_NUM_THREADS=1", "ORT_DISABLE_TELEMETRY=1", sys.executable, "-c", loop)
     yield row("an ONNX model", {"workloads": case.arguments[:1], "threads": 1}, peer)
 

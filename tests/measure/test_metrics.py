@@ -111,6 +111,15 @@ def test_a_change_in_the_tail_fails_a_limit_on_it(name):
     assert compared(work(20), work(20), fail_above={name: 0.2})[1].outcome == "passed"
 
 
+def test_a_new_tail_is_named_unasked_under_a_gate_on_latency():
+    old, new = (
+        Work.taking(10 * MS, slow_runs=0.02, slow_periodic=True, slow_factor=factor) for factor in (1.4, 4)
+    )
+    for seed in range(3):
+        result, _, metrics = compared(old, new, seed, fail_above={"latency": 0.2})
+        assert ("metric-changed" in codes(result), metrics["p99"].notable) == (True, True)
+
+
 def test_a_p99_with_too_little_time_says_how_many_runs_it_needs_and_the_advice_is_right():
     _, change, _ = compared(work(20), work(20), limits={"max_time": 10}, fail_above={"p99": 0.2})
     assert (change.outcome, "needs about 880 runs of each side" in change.gate.outlook) == ("undecided", True)

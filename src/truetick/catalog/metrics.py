@@ -97,7 +97,10 @@ METRICS = {
         "runtime's memory", "bytes", threshold=0.05, notable=None, combine=max, needs_fresh_process=True,
         is_detail=True, not_for=f"function {_NO_WORKER}",
     ),
-    "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable"),
+    "size": Metric(
+        "size", "bytes", threshold=0.01, notable=(0.1, 5e3), exact=True,
+        not_for="function command callable",
+    ),
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
 # fmt: on

@@ -17,6 +17,8 @@ _MACHINE_SWING = 0.1
 #: A gap that both sides have leaves their ratio right, and matters only to the times that are reported.
 _SHARED_GAP = 0.15
 _WAITS = 0.02
+#: One stall in this many runs is part of the tail, which the long run looks at, and no sign of waiting.
+_RARE = 15
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,16 @@ def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
         return sum(total or 0 for total, _ in known) / sum(runs for _, runs in known) if known else None
 
     middle, total = median(times), math.fsum(times)
+    stalls = [time - middle for time in times if time > _STALL * middle]
+    idle = for_each_run([turn.idle_ns for turn in turns])
+    if idle and len(stalls) == 1 and len(times) >= _RARE:
+        idle = max(0, idle - stalls[0] / len(times))
     return Conduct(
         median=middle,
         mean=total / len(times),
-        idle=for_each_run([turn.idle_ns for turn in turns]),
+        idle=idle,
         queued=for_each_run([turn.queued_ns if turn.waited_ns is None else turn.waited_ns for turn in turns]),
-        stalls=sum(time - middle for time in times if time > _STALL * middle) / total,
+        stalls=sum(stalls) / total,
     )
 
 

@@ -39,6 +39,8 @@ class Pair:
     runs: int
     #: Each side's samples, as they were compared.
     times: tuple[list[float], list[float]] = field(default=([], []), compare=False, repr=False)
+    #: Those of each side's long run, if it had one. They count only toward percentiles.
+    loops: tuple[list[float], list[float]] = field(default=([], []), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

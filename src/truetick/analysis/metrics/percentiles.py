@@ -16,6 +16,7 @@ from truetick.results.values import Array
 #: An end that the runs do not bound is 0 or infinite.
 Ends = tuple[float, float]
 _MOST_TRIED = 400
+_PARTS = 5
 #: Added to the limit on the log likelihood ratio, because the interval is looked at after every process.
 _FOR_REPEATED_LOOKS = 0.7
 
@@ -44,7 +45,7 @@ def percentile_ends(processes: Sequence[Array], quantile: float, alpha: float) -
     runs, tail = _Ranking(processes), 1 - quantile
     above = np.unique(np.geomspace(1, runs.count + 1, _MOST_TRIED).round().astype(int) - 1)
     surplus = runs.by_process(above) - tail * runs.sizes
-    fewer, more = _nearest_ruled_out(surplus, _deviance(above, tail * runs.count), alpha)
+    fewer, more = _nearest_ruled_out(surplus, runs.sizes, _deviance(above, tail * runs.count), alpha)
     return (
         0 if more is None else float(runs.times[above[more] - 1]),
         math.inf if fewer is None else float(runs.times[above[fewer]]),
@@ -62,11 +63,19 @@ def ratio_ends(baseline: Sequence[Array], candidate: Sequence[Array], quantile: 
     new_above = np.round(2 * tail * new.count * shares).astype(int)
     surplus = new.by_process(new_above) / new.count - old.by_process(old_above) / old.count
     deviance = _deviance(old_above, tail * old.count) + _deviance(new_above, tail * new.count)
-    fewer, more = _nearest_ruled_out(surplus, deviance, alpha)
+    fewer, more = _nearest_ruled_out(surplus, old.sizes + new.sizes, deviance, alpha)
     return (
         0 if more is None else float(new.times[new_above[more] - 1] / old.times[old_above[more]]),
         math.inf if fewer is None else float(new.times[new_above[fewer]] / old.times[old_above[fewer] - 1]),
     )
+
+
+def has_a_longer_tail(baseline: Sequence[float], candidate: Sequence[float], factor: float) -> bool:
+    """A hint from two loops: all through one, runs stood out by `factor` more than any in the other."""
+    if min(len(baseline), len(candidate)) < _PARTS or min(np.median(baseline), np.median(candidate)) <= 0:
+        return False
+    bar = factor * max(baseline) / np.median(baseline) * np.median(candidate)
+    return bool(sum(part.max() > bar for part in np.array_split(np.array(candidate), _PARTS)) > _PARTS / 2)
 
 
 def fewest_runs(quantile: float, alpha: float) -> int:
@@ -74,12 +83,19 @@ def fewest_runs(quantile: float, alpha: float) -> int:
     return math.ceil(_deviance_limit(alpha) / (1 - quantile))
 
 
-def _nearest_ruled_out(surplus: Array, deviance: Array, alpha: float) -> tuple[int | None, int | None]:
+def _nearest_ruled_out(
+    surplus: Array, sizes: Array, deviance: Array, alpha: float
+) -> tuple[int | None, int | None]:
     """The rows just before and after the plausible ones. `surplus` has a column for each process."""
-    reach = sequential_half_width(surplus.shape[1], 1, alpha=alpha)
+    weights = sizes / sizes.sum()
+    # A process with few runs counts for less than a whole one.
+    count = round(1 / float(weights @ weights))
+    reach = math.sqrt(count) * sequential_half_width(count, 1, alpha=alpha)
     if math.isinf(reach):
         return None, None
-    within_spread = abs(surplus.mean(axis=1)) <= reach * surplus.std(axis=1, ddof=1)
+    total = surplus.sum(axis=1)
+    error = np.sqrt(((surplus - np.outer(total, weights)) ** 2).sum(axis=1) * count / (count - 1))
+    within_spread = abs(total) <= reach * error
     plausible = np.flatnonzero(within_spread | (deviance <= max(_deviance_limit(alpha), deviance.min())))
     before, after = int(plausible[0]) - 1, int(plausible[-1]) + 1
     return before if before >= 0 else None, after if after < len(deviance) else None

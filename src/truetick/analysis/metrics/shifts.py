@@ -34,6 +34,7 @@ from truetick.analysis.metrics.percentiles import ratio_ends
 from truetick.catalog.metrics import LATENCY, METRICS, Better, Metric
 from truetick.results.comparison import VERDICT_OF, Change, Sides, Verdict
 from truetick.results.metrics import FROM_ZERO, MetricChange, MetricValue, MetricVerdict, grows_as_it_worsens
+from truetick.results.values import Array
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,7 @@ def _of_samples(blank: Shift, sides: Sides, pairs: Sequence[Pair], alpha: float)
 
 
 def _of_percentile(blank: Shift, quantile: float, pairs: Sequence[Pair], alpha: float) -> Shift | None:
-    def level(times: Sequence[Sequence[float]]) -> float:
+    def level(times: Sequence[Sequence[float] | Array]) -> float:
         return float(np.quantile(np.concatenate(times), quantile))
 
     # Both sides of a pair are divided by one level, or the pair that met the slowest machine would decide.
@@ -187,20 +188,27 @@ def _of_percentile(blank: Shift, quantile: float, pairs: Sequence[Pair], alpha: 
     if min(*scales, *(np.median(pair.times[1]) for pair in pairs)) <= 0:
         return None
     old, new = (
-        [np.array(p.times[side]) / scale for p, scale in zip(pairs, scales, strict=True)] for side in (0, 1)
+        [_all_runs(p, side) / scale for p, scale in zip(pairs, scales, strict=True)] for side in (0, 1)
     )
     centre = math.log(level(new) / level(old))
     low, high = ratio_ends(old, new, quantile, alpha)
     unseen = UNSEEN_PAIR * math.log1p(blank.metric.threshold / 2) / len(pairs)
     return replace(
         blank,
-        baseline=level([pair.times[0] for pair in pairs]),
-        candidate=level([pair.times[1] for pair in pairs]),
+        baseline=level([pair.times[0] + pair.loops[0] for pair in pairs]),
+        candidate=level([pair.times[1] + pair.loops[1] for pair in pairs]),
         centre=centre,
         low=centre - math.hypot(centre - math.log(low), unseen) if low else -math.inf,
         high=centre + math.hypot(math.log(high) - centre, unseen),
         readings=[math.log(level([b]) / level([a])) for a, b in zip(old, new, strict=True)],
     )
+
+
+def _all_runs(pair: Pair, side: int) -> Array:
+    """The long runs met the machine at different times, so each is scaled to its side's turns."""
+    times, loop = np.array(pair.times[side]), np.array(pair.loops[side])
+    level = np.median(loop) if loop.size else 0
+    return np.concatenate([times, loop * np.median(times) / level]) if level > 0 else times
 
 
 def _of_values(blank: Shift, sides: Sides, alpha: float) -> Shift | None:

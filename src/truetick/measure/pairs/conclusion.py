@@ -56,7 +56,7 @@ def metric_advice(pairing: Pairing, name: str, room: float | None = None) -> str
     shift, count, alpha = pairing.metrics.shift(name), len(pairing.pairs), pairing.limits.alpha
     if shift is None:
         return pairing.spending().advice(2 * count)
-    metric, runs = shift.metric, sum(pair.runs for pair in pairing.pairs)
+    metric, runs = shift.metric, sum(pair.runs + len(pair.loops[0]) for pair in pairing.pairs)
     room = max(abs(shift.centre), metric.threshold) if room is None else room
     pairs = pairs_until(shift.interval, count, room * 2 / 3, metric.threshold, alpha)
     if not metric.quantile:

@@ -1,13 +1,18 @@
 """Follows a comparison's metrics, and says when one that nobody asked about deserves more pairs."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import UNSET
 
+from truetick.analysis.compare.ageing import Life
+from truetick.analysis.compare.rounds import own_times
 from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.metrics.figures import metrics_of
+from truetick.analysis.metrics.percentiles import has_a_longer_tail
 from truetick.analysis.metrics.shifts import Shift, as_judged, shift_of
-from truetick.catalog.metrics import LATENCY, metric_named
+from truetick.catalog.metrics import LATENCY, METRICS, metric_named
 from truetick.measure.goals import require_metrics
 from truetick.measure.limits import Limits
 from truetick.measure.side import SideState
@@ -20,12 +25,22 @@ from truetick.results.metrics import MetricChange
 _SUSPICION = 0.3
 #: But with no more than this many further pairs.
 _MOST_PAIRS_TO_CONFIRM = 12
+_TAIL, _LONGER_TAIL = "p99", 1.5
 
 
 class MetricWatch:
-    def __init__(self, sides: Sequence[SideState], pairs: Sequence[Pair], limits: Limits) -> None:
+    def __init__(self, sides: Sequence[SideState], pairs: list[Pair], limits: Limits) -> None:
         self._states, self._pairs, self._limits = sides, pairs, limits
         self._confirmations = 0
+        #: Of each side, for a verdict on the slow runs.
+        self.runs_wanted = limits.goals.runs
+
+    def add_long_run(self, lives: Sequence[Life]) -> None:
+        """Of the latest pair. It has far more runs than the turns, so a new tail shows there first."""
+        old, new = ([time for turn in life.loop for time in own_times(turn, life.clocks)] for life in lives)
+        self._pairs[-1] = replace(self._pairs[-1], loops=(old, new))
+        if self.shift(_TAIL) and has_a_longer_tail(old, new, _LONGER_TAIL):
+            self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
 
     def require(self) -> None:
         """A limit on a metric that only the baseline lacks is undecided: the change may have added it."""
@@ -42,6 +57,13 @@ class MetricWatch:
         """Asked once the question is answered. Only a metric that looks much worse costs any time."""
         latency = self.shift(LATENCY)
         suspects = [name for name, shift in self._shifts(_SUSPICION).items() if shift.is_notable(latency)]
+        tail, runs = self.shift(_TAIL), sum(pair.runs for pair in self._pairs)
+        if (
+            tail
+            and runs < self.runs_wanted > self._limits.goals.runs
+            and tail.centre > math.log(_LONGER_TAIL)
+        ):
+            suspects.append(_TAIL)
         unconfirmed = [
             shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)
         ]

@@ -10,7 +10,7 @@ from truetick.analysis.compare.pair_lengths import PairLengths
 from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, summarise_pair
 from truetick.measure.long_run import Age, can_overlap, run_long
 from truetick.measure.pairs.self_check import LOOP_SECONDS, Scheduler
-from truetick.measure.side import NO_LEAD_IN_SECONDS, LiveProcess, checking
+from truetick.measure.side import LiveProcess, checking
 from truetick.measure.turns import (
     TurnLimits,
     round_seconds,
@@ -39,10 +39,9 @@ class PairTimer:
     def __init__(
         self, lengths: PairLengths, age: Age, order: random.Random, method: Method, runs_wanted: int = 0
     ) -> None:
-        """`runs_wanted` is what a verdict on the slow runs takes of each side."""
         self.method = method
-        self._runs_a_pair = runs_wanted / _PAIRS_FOR_A_TAIL
-        self._runs_a_turn = _RUNS_A_TURN_FOR_A_TAIL if runs_wanted else 1
+        #: What a verdict on the slow runs takes of each side, where one is sought.
+        self.runs_wanted = runs_wanted
         self._lengths, self._age, self._order = lengths, age, order
         #: The runs and first input of the side that was alone first, for the other to repeat.
         self._inputs: tuple[int, int] | None = None
@@ -59,8 +58,9 @@ class PairTimer:
         rounds = 3 if lengths.clearly_different() else FEWEST_RUNS_FOR_SAME // USUAL_PAIRS
         round_cost = round_seconds(paces)
         rounds = max(1, int(min(rounds, available / round_cost)))
-        planned = min(max(lengths.planned(), self._runs_a_pair * sum(pace.cost for pace in paces)), available)
-        runs_a_turn = self._runs_a_turn if max(pace.cost for pace in paces) < NO_LEAD_IN_SECONDS else 1
+        for_a_tail = self.runs_wanted / _PAIRS_FOR_A_TAIL * sum(pace.cost for pace in paces)
+        planned = min(max(lengths.planned(), for_a_tail), available)
+        runs_a_turn = _RUNS_A_TURN_FOR_A_TAIL if for_a_tail and running[0].side.lead_in() else 1
         if self.method.long:
             planned = len(paces) * max(map(self._age.seconds_at, paces))
         if self.method.schedule == "alone":

@@ -338,6 +338,8 @@ class Pairing:
 
     def _read_long_run(self, keeps_old_turns: bool) -> None:
         lives, runs = map(list, zip(*(self._looked[side] for side in self.states), strict=True))
+        self.metrics.add_long_run(lives)
+        self._timer.runs_wanted = self.metrics.runs_wanted
         before = self.method
         method = self.ageing.add(len(self.pairs) - 1, lives, runs, spread_of(self.pairs), before)
         if method == before:

@@ -87,6 +87,8 @@ def gate_figures(gate: Gate) -> str:
     place = {"passed": "is within", "regressed": "exceeds"}.get(gate.outcome, "may or may not exceed")
     if gate.outcome == "undecided" and gate.metric and (gate.ratio, gate.low, gate.high) == (1, None, None):
         return f"{what} has not been compared. {gate.outlook}"
+    if gate.outcome == "undecided" and not gate.metric and gate.high and gate.high <= 1 + gate.limit:
+        place = "is so far within"
     sure = "exact" if interval == "exact" else interval_text(interval, gate.confidence)
     limit = format_percent(gate.limit)
     return f"{what} {size} ({sure}) {place} the limit of {limit}. {gate.outlook or ''}".rstrip()
