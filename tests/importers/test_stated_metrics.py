@@ -103,7 +103,6 @@ def test_two_files_show_a_change_with_no_interval_and_no_verdict(cli, files):
     [
         ("--fail-above", "memory=10%", 1),
         ("--fail-above", "memory=20%", 0),
-        ("--fail-above", "p95=1%", 0),
         ("--budget", "memory=55MB", 1),
         ("--budget", "p99=9ms", 0),
         ("--budget", "throughput=140/s", 1),
@@ -116,6 +115,16 @@ def test_stated_figures_are_gated_as_they_stand(cli, files, flag, value, status)
     (change,) = truetick.load("result.json").summary.comparisons
     (judged,) = [*change.all_gates, *(change.budgets or ())]
     assert (judged.low, judged.high) == (None, None)
+
+
+def test_a_limit_on_a_stated_time_is_undecided(files):
+    (change,) = truetick.compare(*files, fail_above={"p95": "1%"}).summary.comparisons
+    assert change.outcome == "undecided"
+
+
+def test_the_medians_that_a_tool_states_have_no_percentiles(files):
+    with pytest.raises(UsageError, match=r"hides its p99\. Choose from: .*reported-p99"):
+        truetick.bench(cmd="cat old.txt", times_from="stdout", runs=3, budget={"p99": "9ms"})
 
 
 def test_a_metric_that_is_missing_or_has_no_direction_is_refused(files):

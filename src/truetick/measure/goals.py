@@ -72,5 +72,5 @@ def require_metrics(names: list[str], side: Side) -> None:
             continue
         problem = f"{side.subject.label} gave no reading of the metric {name!r}."
         if name in METRICS and METRICS[name].quantile and not has_single_runs(side):
-            problem = f"{side.subject.label} is timed in batches of runs, which hide its {name}."
+            problem = f"{side.subject.label} gives one time for many runs, which hides its {name}."
         raise UsageError(f"{problem} Choose from: {', '.join(found.name for found in figures(side))}.")

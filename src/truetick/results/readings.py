@@ -31,6 +31,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     wraps: list[int] | None = None
     #: Runs inside each reading.
     batch: Positive = 1
+    #: Each reading is another tool's mean or median of many runs.
+    summarised: bool = False
     #: Leading readings that woke the side up, and are not samples.
     lead_in: Count = 0
     #: Time that the samples spent waiting for a core held by other work, where that is known.

@@ -43,6 +43,8 @@ class ReportedRun:
     #: Where the command wrote a profile.
     trace: Trace | None = None
     metrics: list[MetricValue] = field(default_factory=list)
+    #: Its one time is the command's own mean or median.
+    summarised: bool = False
 
 
 def check_reporting(request: Request) -> None:
@@ -117,8 +119,10 @@ class ReportReader:
         # A benchmark that is picked by its name must go on being told from the others.
         if isinstance(result, Measurement) and result.processes and self._hints.pick is None:
             self._hints = dataclasses.replace(self._hints, seen_runs=True)
-        times = run_times(result) or [level_stated(result)]
+        runs = run_times(result)
+        times = runs or [level_stated(result)]
         report = self._audited([Decimal(round(time)) for time in times])
+        report.summarised = not runs
         report.findings += coarse_times("As whole nanoseconds, the command's", 1, median(times))
         report.findings += [finding for finding in result.findings if finding.code not in _NOT_CARRIED]
         report.metrics = [_passed_on(metric) for metric in result.summary.metrics or ()]

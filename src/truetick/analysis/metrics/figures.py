@@ -77,8 +77,8 @@ def is_constant(values: Sequence[float]) -> bool:
 
 
 def has_single_runs(side: Side) -> bool:
-    """Percentiles of batch means would hide the slow runs."""
-    return all(turn.batch == 1 for process in side.processes for turn in process.turns)
+    """Percentiles of means would hide the slow runs."""
+    return all(turn.batch == 1 and not turn.summarised for p in side.processes for turn in p.turns)
 
 
 def rate_of(mean: float, side: Side) -> float | None:

@@ -74,8 +74,10 @@ def has_a_longer_tail(baseline: Sequence[float], candidate: Sequence[float], fac
     """A hint from two loops: all through one, runs stood out by `factor` more than any in the other."""
     if min(len(baseline), len(candidate)) < _PARTS or min(np.median(baseline), np.median(candidate)) <= 0:
         return False
-    bar = factor * max(baseline) / np.median(baseline) * np.median(candidate)
-    return bool(sum(part.max() > bar for part in np.array_split(np.array(candidate), _PARTS)) > _PARTS / 2)
+    bar = factor * max(baseline) / np.median(baseline)
+    # Each part is held against its own median, since a loop that merely slows down has no tail.
+    parts = np.array_split(np.array(candidate), _PARTS)
+    return bool(sum(part.max() > bar * np.median(part) for part in parts) > _PARTS / 2)
 
 
 def fewest_runs(quantile: float, alpha: float) -> int:

@@ -1,4 +1,4 @@
-"""Compares the metrics of two files. A figure with no interval is judged as it stands."""
+"""Compares the metrics of two files."""
 
 import math
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from truetick.results.metrics import Budget, MetricChange, MetricValue
 from truetick.results.profile import Profile
 
 AS_STATED = "This goes by the figures as they stand, and cannot allow for their noise."
-_TOO_WIDE = "The files cannot settle this. Record more runs, or give truetick the workloads."
+_TOO_WIDE = "The files cannot settle this. Give truetick the workloads, or a --cmd with --times-from."
 
 
 class FileMetrics(NamedTuple):
@@ -69,7 +69,8 @@ def stated_change(name: str, old: FileMetrics, new: FileMetrics, threshold: floa
 def stated_gate(name: str, old: FileMetrics, new: FileMetrics, limit: float) -> Gate:
     shift = _shift(name, old, new, limit)
     gate = gate_shift(shift, limit, ALPHA)
-    if old.is_bare(name) and new.is_bare(name):
+    # Two times or rates often differ by noise alone, and nothing here says by how much.
+    if old.is_bare(name) and new.is_bare(name) and shift.record.unit not in ("ns", "1/s"):
         is_past = shift.centre > shift.bar(limit) and not math.isclose(shift.centre, shift.bar(limit))
         return replace(gate, outcome="regressed" if is_past else "passed", outlook=AS_STATED)
     return replace(gate, outlook=_TOO_WIDE) if gate.outcome == "undecided" else gate

@@ -32,6 +32,7 @@ class MetricWatch:
     def __init__(self, sides: Sequence[SideState], pairs: list[Pair], limits: Limits) -> None:
         self._states, self._pairs, self._limits = sides, pairs, limits
         self._confirmations = 0
+        self._has_tail_hint = False
         #: Of each side, for a verdict on the slow runs.
         self.runs_wanted = limits.goals.runs
 
@@ -40,6 +41,7 @@ class MetricWatch:
         old, new = ([time for turn in life.loop for time in own_times(turn, life.clocks)] for life in lives)
         self._pairs[-1] = replace(self._pairs[-1], loops=(old, new))
         if self.shift(_TAIL) and has_a_longer_tail(old, new, _LONGER_TAIL):
+            self._has_tail_hint = True
             self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
 
     def require(self) -> None:
@@ -57,12 +59,7 @@ class MetricWatch:
         """Asked once the question is answered. Only a metric that looks much worse costs any time."""
         latency = self.shift(LATENCY)
         suspects = [name for name, shift in self._shifts(_SUSPICION).items() if shift.is_notable(latency)]
-        tail, runs = self.shift(_TAIL), sum(pair.runs for pair in self._pairs)
-        if (
-            tail
-            and runs < self.runs_wanted > self._limits.goals.runs
-            and tail.centre > math.log(_LONGER_TAIL)
-        ):
+        if self._suspects_a_tail() and sum(pair.runs for pair in self._pairs) < self.runs_wanted:
             suspects.append(_TAIL)
         unconfirmed = [
             shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)
@@ -82,7 +79,18 @@ class MetricWatch:
                 record.verdict, record.notable = "undecided", False
                 record.outlook = doubt if name == goals.metric else UNSET
             change.metrics.append(record)
-        return _changed_findings([m for m in change.metrics if m.notable and m.name not in goals.names])
+        unasked = [metric for metric in change.metrics if metric.name not in goals.names]
+        findings = _changed_findings([metric for metric in unasked if metric.notable])
+        if self._suspects_a_tail():
+            findings += [_unconfirmed_finding(m) for m in unasked if m.name == _TAIL and not m.notable]
+        return findings
+
+    def _suspects_a_tail(self) -> bool:
+        """The long run hinted at one, and all the runs so far agree."""
+        tail, latency = self.shift(_TAIL), self.shift(LATENCY)
+        if not (tail and latency and self._has_tail_hint):
+            return False
+        return tail.centre - max(0, latency.centre) > math.log(_LONGER_TAIL)
 
     def _shifts(self, alpha: float | None = None) -> dict[str, Shift]:
         found = {name: self.shift(name, alpha) for name in metrics_of(self._states[1].subject)}
@@ -95,15 +103,24 @@ class MetricWatch:
 def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
     if not notable:
         return []
-    moves = [
-        f"{metric.label} went from {format_amount(metric.baseline, metric.shown_unit)} to "
-        f"{format_amount(metric.candidate, metric.shown_unit)}"
-        for metric in notable
-    ]
+    moves = [f"{metric.label} went {_from_to(metric)}" for metric in notable]
     name = notable[0].name
     limit = 2 * metric_named(name).threshold
     message = (
         f"The {joined(moves)}. To fail on such a change, add --fail-above {name}={format_percent(limit)}. To "
-        f"find its cause, run `truetick bisect --metric {name}`."
+        f"search versions or commits for it, run `truetick bisect --metric {name}`."
     )
     return [Finding("metric-changed", "warning", message)]
+
+
+def _unconfirmed_finding(metric: MetricChange) -> Finding:
+    message = (
+        f"The {metric.label} seems to have gone {_from_to(metric)}, but there were too few runs to be sure. "
+        f"To settle it, add --metric {metric.name}."
+    )
+    return Finding("metric-changed", "warning", message)
+
+
+def _from_to(metric: MetricChange) -> str:
+    before, after = (format_amount(value, metric.shown_unit) for value in (metric.baseline, metric.candidate))
+    return f"from {before} to {after}"

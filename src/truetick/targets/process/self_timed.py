@@ -40,12 +40,17 @@ class SelfTimedRunner(WorkerRunner):
     def time(self, turn: Turn) -> Series:
         times: list[int] = []
         corrections: list[Correction] = []
+        summarised = False
         # A lead-in wakes a waiting process, and here there is none.
         for _ in range(turn.runs):
             report = self._run()
             corrections += [Correction(len(times) + c.index, c.ticks, c.reason) for c in report.corrections]
             times += report.times
-        return Series(clock=CLOCK.name, starts=[0] * len(times), ends=times, corrections=corrections)
+            summarised |= report.summarised
+        starts = [0] * len(times)
+        return Series(
+            clock=CLOCK.name, starts=starts, ends=times, corrections=corrections, summarised=summarised
+        )
 
     def usage(self) -> Usage:
         """Adds the median of what the starts stated of each metric, unless truetick has read that itself."""
