@@ -32,6 +32,7 @@ def bisect(
     threshold: float | str | None = None,
     tolerance: float | str | None = None,
     explain: bool = True,
+    functions: bool | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Bisection:
@@ -40,7 +41,7 @@ def bisect(
     `scan` measures across the whole range, for a regression that was later fixed. `max_time` and `runs` are
     for each comparison. After an interruption the same call resumes, unless `restart` is set.
     """
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, soak=soak)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, soak=soak, functions=functions)
     seconds = parse_timeout(timeout, limits)
     common = flatten({"repo": repo, "build": build, **settings})
     requests = plain_requests(sources_of(workloads, cmd, artifact), common)

@@ -34,6 +34,7 @@ def compare(
     tolerance: float | str | None = None,
     fail_above: float | str | Sequence[str] | Mapping[str, float | str] | None = None,
     explain: bool = True,
+    functions: bool | None = None,
     unit: str | None = None,
     tick_rate: float | str | None = None,
     pick: str | None = None,
@@ -49,6 +50,7 @@ def compare(
     """
     allowed = parse_fail_above(fail_above)
     limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, allowed.get(LATENCY), soak)
+    limits = replace(limits, functions=functions)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.errors import UsageError
 from truetick.plan.batch import run_all
 from truetick.plan.choices import as_list, flatten
 from truetick.plan.jobs import profile_job
@@ -18,13 +19,17 @@ from truetick.results.profile import Profile
 def profile(
     workload: WorkloadArgument | None = None,
     *,
+    cmd: str | None = None,
+    functions: bool | None = None,
     max_time: Duration = None,
     runs: int | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Profile:
-    """Find where a workload's time goes: by operator, or for a function by `span`."""
-    limits = parse_limits(max_time, runs=runs)
-    (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
+    """Find where a workload's time goes: by operator or `span`, and by Python and native function."""
+    limits = parse_limits(max_time, runs=runs, functions=functions)
+    request, *others = plain_requests(sources_of(as_list(workload), cmd), flatten(settings))
+    if others:
+        raise UsageError("profile takes one workload. Give either a file or --cmd.")
     job = job_for(request, parse_timeout(timeout, limits, [workload]))
     return run_all([(job.title, partial(profile_job, job, limits))], lambda results, _: results[0])

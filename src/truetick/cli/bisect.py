@@ -7,7 +7,7 @@ import click
 import truetick
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, output_options, stack_options
 
 
 @options.command(
@@ -30,6 +30,7 @@ from truetick.cli.deliver import deliver, output_options
 @options.self_timed
 @options.recording
 @output_options
+@stack_options
 def bisect(workloads: tuple[str, ...], **given: Any) -> None:
     """Find the commits or releases that made each workload slower, and why.
 

@@ -37,6 +37,10 @@ output_options = stacked(
     _file("--csv", help="Write the result as CSV, for pandas or a spreadsheet."),
     _file("--trace", help="Write runs and operators as a trace for Perfetto."),
 )
+stack_options = stacked(
+    _file("--speedscope", help="Write the sampled functions for speedscope."),
+    _file("--collapsed", help="Write the sampled functions as collapsed stacks."),
+)
 
 
 def _fold_names(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -63,7 +67,11 @@ def deliver(
     A result that `is_new` would be lost with its printout, unlike one that was read from a file.
     """
     as_json = options.pop("as_json")
-    paths = {format: options.pop("output" if format == "json" else format) for format in FLAGS}
+    paths = {format: options.pop("output" if format == "json" else format, None) for format in FLAGS}
+    if (paths["speedscope"] or paths["collapsed"]) and "functions" in options:
+        if options["functions"] is False:
+            raise UsageError("With --no-functions there are no stacks to write. Remove one of the options.")
+        options["functions"] = True
     given = {name: value for name, value in options.items() if value not in (None, ())}
     files, printed = destinations(paths, as_json, [*arguments, *given.values()])
     logging.getLogger("truetick").debug("starting")

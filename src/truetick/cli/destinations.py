@@ -17,6 +17,8 @@ FLAGS: dict["Format", str] = {
     "markdown": "--markdown",
     "csv": "--csv",
     "trace": "--trace",
+    "speedscope": "--speedscope",
+    "collapsed": "--collapsed",
     "html": "--html",
 }
 _STDOUT = "-"

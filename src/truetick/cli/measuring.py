@@ -7,7 +7,7 @@ import click
 import truetick
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options, tree_option
+from truetick.cli.deliver import deliver, output_options, stack_options, tree_option
 from truetick.cli.gating import exit_for, strict_option
 from truetick.errors import UsageError
 
@@ -43,21 +43,32 @@ def bench(workloads: tuple[str, ...], **given: Any) -> None:
     deliver(truetick.bench, *workloads, **given)
 
 
-@options.command("Show where the time goes, by operator.", "--threads --dim --runtime --html -o")
+@options.command(
+    "Show where the time goes, by operator and function.", "--threads --dim --runtime --cmd --html -o"
+)
 @click.argument("workload", type=click.Path(), required=False)
+@click.option("--cmd", metavar="COMMAND", help="Profile a shell command.")
+@click.option(
+    options.FUNCTIONS,
+    default=None,
+    help="Sample Python and native functions. Default: if there are no operators, or it adds at most 2s.",
+)
 @options.settings
 @options.limits("the profile", defaults.MAX_SECONDS, stretches=False)
 @tree_option
 @output_options
+@stack_options
 def profile(workload: str | None, **given: Any) -> None:
-    """Show where a workload's time goes, by operator.
+    """Show where a workload's time goes, by operator and by function.
 
     \b
     Examples:
       truetick profile model.onnx --threads 1
       truetick profile pipeline.py:run --html profile.html
+      truetick profile --cmd './infer image.png'
 
-    A workload is a model file, or FILE.py:FUNCTION with its parts marked by truetick.span.
+    A workload is a model file, FILE.py:FUNCTION or --cmd 'COMMAND'. The parts of a function that are marked
+    by truetick.span count as operators.
     """
     deliver(truetick.profile, workload, **given)
 
@@ -90,6 +101,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.self_timed
 @options.recording
 @output_options
+@stack_options
 def compare(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Find out whether each workload is slower or faster than the first, and why.
 

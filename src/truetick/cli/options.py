@@ -100,6 +100,7 @@ soak = limit(
     metavar="TIME",
     help="Also run one process for TIME, and report any growth in latency or memory.",
 )
+FUNCTIONS = "--functions/--no-functions"
 judging = stacked(
     _verdict(
         "--threshold",
@@ -116,6 +117,12 @@ judging = stacked(
         "--explain/--no-explain",
         default=True,
         help="Profile the old and new versions to find which operators changed. Default: --explain.",
+    ),
+    _verdict(
+        FUNCTIONS,
+        default=None,
+        help="Sample which Python and native functions changed. Default: after a change, if there are no "
+        "operators or it adds at most 2s.",
     ),
 )
 fail_above = click.option(

@@ -10,7 +10,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options, tree_option
+from truetick.cli.deliver import deliver, output_options, stack_options, tree_option
 
 _THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -23,6 +23,7 @@ _THREADS = "OPENBLAS_NUM_THREADS"
 )
 @tree_option
 @output_options
+@stack_options
 def show(file: str, **given: Any) -> None:
     """Show a result that was saved with -o, or another tool's profile, log or times.
 

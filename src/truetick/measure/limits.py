@@ -26,6 +26,8 @@ class Limits:
     tolerance: float | Literal["off"] | None = None
     #: Profile both sides of a comparison, to say why they differ.
     explain: bool = True
+    #: Sample which functions hold the time. None does where that is cheap, or the only explanation.
+    functions: bool | None = None
     #: For the order of turns and the processes' seeds. None differs in every invocation, as it should.
     seed: int | None = None
     #: Seconds that the long run lasts, in place of the usual 500 calls or 3 s.

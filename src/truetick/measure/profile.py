@@ -2,12 +2,22 @@
 
 import math
 from contextlib import ExitStack
+from random import Random
 from statistics import median
 
 from truetick.analysis.operators.accounting import audit_breakdown, break_down, used_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import level_of
 from truetick.errors import Interrupted, UsageError, WorkloadError
+from truetick.measure.functions.profile import (
+    BRIEF_SECONDS,
+    FULL_SECONDS,
+    add_samples,
+    sample,
+    sample_into,
+    without_operators,
+)
+from truetick.measure.functions.sampler import AFFORDABLE_SECONDS, not_sampled, why_not
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
@@ -38,7 +48,11 @@ def profile(launcher: Launcher, limits: Limits) -> Profile:
         report_status("warming up")
         for live in running:
             live.warm_up(budget / 8)
-            _check_traceable(live)
+            if not live.runner.can_trace:
+                _check_can_sample(live, limits)
+                for other in running[1:]:
+                    other.runner.close()
+                return _functions_alone(live, limits, order)
         rounds = max(1, min(_FEWEST_ROUNDS, int(budget / (4 * plain.pace.cost))))
         turn_limits = TurnLimits(
             min(_SECONDS, budget / 2), limits.runs, rounds, None if limits.runs else _MOST_ROUNDS
@@ -46,26 +60,64 @@ def profile(launcher: Launcher, limits: Limits) -> Profile:
         report_status("profiling")
         if plain is traced:
             take_turns(running, turn_limits, order)
+        began = launcher.now()
         running[-1].start_trace()
+        set_up = launcher.now() - began
         try:
             take_turns(running, turn_limits, order, traced=True)
         except KeyboardInterrupt:
             raise Interrupted(_salvage(running[-1], plain)) from None
         running[0].read_usage()
+        began = launcher.now()
         running[-1].finish_trace()
-    return _result(plain, traced)
+        set_up += launcher.now() - began
+        result = _result(plain, traced)
+        _add_functions(result, running[0], limits, order, set_up)
+    return result
 
 
-def _check_traceable(live: LiveProcess) -> None:
-    if not live.runner.can_trace:
+def _add_functions(result: Profile, live: LiveProcess, limits: Limits, order: Random, set_up: float) -> None:
+    """`set_up` is what it took to start the runtime's profiler and read it, which must be done again."""
+    if reason := why_not(live.side.launcher, result.subject):
+        result.findings += [not_sampled(reason)] if limits.functions else []
+        return
+    is_cheap = set_up + 2 * max(BRIEF_SECONDS, live.side.pace.cost) <= AFFORDABLE_SECONDS
+    if is_cheap if limits.functions is None else limits.functions:
+        try:
+            sample_into(result, live, FULL_SECONDS if limits.functions else BRIEF_SECONDS, order)
+        except KeyboardInterrupt:
+            result.interrupted = True
+            raise Interrupted(result) from None
+
+
+def _functions_alone(live: LiveProcess, limits: Limits, order: Random) -> Profile:
+    side, seconds = live.side, min(FULL_SECONDS, (limits.max_time or DEFAULT_SECONDS) / 2)
+    take_turns([live], TurnLimits(seconds / 4, limits.runs), order)
+    live.read_usage()
+    stacks, findings = sample(
+        live, limits.runs * side.pace.cost * side.pace.batch if limits.runs else seconds, order
+    )
+    trace = without_operators(stacks)
+    summary = break_down(trace)
+    summary.latency = level_of(side.processes, side.subject.clocks)
+    findings = [*side.findings, *audit_machine(side.subject, side.processes), *findings]
+    result = Profile(summary=summary, subject=side.subject, trace=trace, processes=side.processes)
+    add_samples(result, stacks, findings)
+    return result
+
+
+def _check_can_sample(live: LiveProcess, limits: Limits) -> None:
+    reason = why_not(live.side.launcher, live.side.subject)
+    if reason or limits.functions is False:
         workload = live.side.subject.workload
         advice = {
-            "command": "truetick cannot see inside a command. Use `truetick bench` to time it.",
+            "command": "Use `truetick bench` to time it.",
             "firmware": "Put truetick_begin and truetick_end around each operator in the firmware.",
             "model": "This runtime or target has no profiler. Use `truetick bench` for the latency.",
         }.get(workload.kind, 'Mark the parts of the function with `with truetick.span("name"):`.')
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
+        advice = advice if reason else "Leave out --no-functions to see its functions."
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
 
 

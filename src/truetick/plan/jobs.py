@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from truetick.errors import Interrupted
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
+from truetick.measure.functions.compare import add_functions
 from truetick.measure.gate import gate
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
@@ -47,4 +48,6 @@ def compare_jobs(
     baseline: Job, candidate: Job, limits: Limits, fail_above: Mapping[str, float]
 ) -> Comparison:
     with launchers_for(baseline, candidate) as (old, new):
-        return gate(old, new, limits, fail_above) if fail_above else compare(old, new, limits)
+        result = gate(old, new, limits, fail_above) if fail_above else compare(old, new, limits)
+        add_functions(result, old, new, limits)
+        return result

@@ -21,6 +21,7 @@ def parse_limits(
     explain: bool = True,
     limit: float | None = None,
     soak: Any = None,
+    functions: bool | None = None,
 ) -> Limits:
     """Under a gate's `limit`, no change that is past it may count as too small to matter."""
     usual = min(Limits.threshold, limit or Limits.threshold)
@@ -31,6 +32,7 @@ def parse_limits(
         threshold=usual if threshold is None else parse_share(threshold, "--threshold"),
         tolerance=_tolerance(tolerance),
         explain=explain,
+        functions=functions,
         soak=None if soak is None else positive_seconds(soak, "--soak"),
     )
     if limits.threshold == 0:

@@ -7,6 +7,7 @@ from truetick.quantities import Unit
 from truetick.report.blocks import Block
 from truetick.report.numbers import Estimated, Scale
 from truetick.report.readings import Reading
+from truetick.results.functions import FlameBox
 from truetick.results.trace import Trace
 
 
@@ -66,3 +67,10 @@ class Timeline(Block):
     #: Of operator, largest first.
     types: Sequence[str]
     unit: Unit
+
+
+@dataclass(frozen=True)
+class FlameGraph(Block):
+    boxes: Sequence[FlameBox]
+    #: It shows the change between two sides.
+    is_differential: bool

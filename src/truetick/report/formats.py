@@ -11,6 +11,8 @@ _WRITERS = {
     "markdown": "truetick.report.render.markdown:as_markdown",
     "csv": "truetick.report.export.csv:as_csv",
     "trace": "truetick.report.export.trace_events:as_trace",
+    "speedscope": "truetick.report.export.stacks:as_speedscope",
+    "collapsed": "truetick.report.export.stacks:as_collapsed",
 }
 
 

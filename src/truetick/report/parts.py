@@ -16,7 +16,9 @@ def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
     """Each thing that was run, with a label."""
     if isinstance(result, Measurement | Profile):
         traces = [result.trace] if isinstance(result, Profile) else []
-        yield result.subject.label, Side(subject=result.subject, processes=result.processes, traces=traces)
+        side = Side(subject=result.subject, processes=result.processes, traces=traces)
+        side.samples = result.samples if isinstance(result, Profile) else side.samples
+        yield result.subject.label, side
     elif isinstance(result, Comparison):
         for change, sides in zip(result.summary.comparisons, result.sides, strict=True):
             yield from _both(sides, f"{change.workload}: " if change.title != change.candidate else "")

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from truetick.results.comparison import Change, Comparison, OperatorChange
 from truetick.results.document import Document, Failure
+from truetick.results.functions import FunctionChange
 
 SearchOutcome = Literal["found", "none", "gradual", "undecided"]
 
@@ -31,6 +32,7 @@ class Culprit(Struct, kw_only=True):
     high: float | None
     #: Largest change first.
     operators: list[OperatorChange] = []
+    functions: list[FunctionChange] | UnsetType = UNSET
     #: Of the commit `bad`.
     subject: str | None = None
     #: Those that differ between the two commits.

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
+from truetick.results.functions import FunctionChange, SampledChange, Samples
 from truetick.results.gate import Gate
 from truetick.results.method import LongRun, Method
 from truetick.results.metrics import MetricChange
@@ -121,6 +122,9 @@ class Change(Struct, kw_only=True):
     method: Method | UnsetType = UNSET
     #: The baseline's and the candidate's. Empty where none was made.
     long_runs: list[LongRun] | UnsetType = UNSET
+    #: Where functions were sampled: largest change first, and then what is in none of them.
+    functions: list[FunctionChange] | UnsetType = UNSET
+    sampling: SampledChange | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not (self.low or 0) <= self.ratio <= (self.high or self.ratio):
@@ -139,6 +143,8 @@ class Side(Struct, kw_only=True):
     subject: Subject
     processes: list[Process] = []
     traces: list[Trace] = []
+    #: From processes of their own, which were started after the verdict.
+    samples: Samples | UnsetType = UNSET
 
 
 class Sides(Struct):

@@ -14,7 +14,7 @@ from truetick.results.atomic import write_atomically
 
 FORMAT_VERSION = 1
 
-Format = Literal["json", "html", "markdown", "csv", "trace"]
+Format = Literal["json", "html", "markdown", "csv", "trace", "speedscope", "collapsed"]
 _FORMATS_BY_SUFFIX: dict[str, Format] = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
 
 

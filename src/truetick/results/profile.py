@@ -1,9 +1,10 @@
 """Where the time goes."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from truetick.quantities import Unit
 from truetick.results.document import Document
+from truetick.results.functions import FunctionTime, SampledRun, Samples
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -65,6 +66,9 @@ class Breakdown(Struct, kw_only=True):
     #: The median of unprofiled runs, and profiled over unprofiled time. None where there were none.
     latency: float | None = None
     overhead: float | None = None
+    #: Where functions were sampled: largest first, and then what is in none of them.
+    functions: list[FunctionTime] | UnsetType = UNSET
+    sampling: SampledRun | UnsetType = UNSET
 
     def share(self, time: float) -> float:
         """Of all rows together, which come to more than `total` where they overlap."""
@@ -76,3 +80,4 @@ class Profile(Document, tag="profile", kw_only=True):
     subject: Subject
     trace: Trace
     processes: list[Process] = []
+    samples: Samples | UnsetType = UNSET

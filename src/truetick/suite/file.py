@@ -21,7 +21,7 @@ from truetick.plan.limits import parse_fail_above, parse_limits, parse_timeout
 SourceKind = Literal["workload", "cmd", "artifact"]
 
 _KINDS: tuple[SourceKind, ...] = ("workload", "cmd", "artifact")
-_LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain")
+_LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain", "functions")
 #: Keys that are no setting of a workload.
 _OPTIONS = (*_LIMITS, "timeout", "fail_above", "requirements", "board")
 #: `check` chooses the revisions itself, in the repository that holds the file.
@@ -217,7 +217,7 @@ def _read_values(table: dict[str, Any]) -> Choices:
             )
         if head != key and not _takes_names(key):
             raise UsageError(f"{head} takes a value, not a table.")
-        if isinstance(value, bool) and head not in ("arg", "explain"):
+        if isinstance(value, bool) and head not in ("arg", "explain", "functions"):
             value = str(value).lower()
         try:
             values |= _read_value(key, value)
@@ -244,8 +244,8 @@ def _read_value(key: str, value: Any) -> Choices:
         if settings.runtime is not None:
             runtime_named(settings.runtime)
         return choices
-    if key == "explain" and not isinstance(value, bool):
-        raise UsageError(f"explain takes true or false, not {value!r}.")
+    if key in ("explain", "functions") and not isinstance(value, bool):
+        raise UsageError(f"{key} takes true or false, not {value!r}.")
     if key == "threshold":
         value = str(value)
     if key == "timeout":

@@ -17,6 +17,7 @@ from truetick.builds.cache import BuildFailed
 from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, Interrupted, TargetError, describe_bug
 from truetick.measure.bench import bench
+from truetick.measure.functions.compare import add_functions
 from truetick.measure.gate import gate
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
 from truetick.plan.choices import Choices, make_request
@@ -145,7 +146,13 @@ class _TaskRun:
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
                 limits = replace(self._fitted(), alpha=task.alpha, must_differ=False)
-                return gate(old, new, replace(limits, glance=self._suite.glance), task.fail_above)
+                limits = replace(limits, glance=self._suite.glance)
+                result = gate(old, new, limits, task.fail_above)
+                found = result.summary.comparisons[0].gate
+                # What is left of a total time belongs to the other entries' verdicts.
+                if limits.functions or (found and found.outcome == "regressed" and not self._suite.seconds):
+                    add_functions(result, old, new, limits)
+                return result
         except (BuildFailed, TargetError):
             raise
         except Error as error:

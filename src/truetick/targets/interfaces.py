@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.functions import RawSamples
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
@@ -121,6 +122,18 @@ class Runner(ABC):
         """After this, only a runner that cannot restart is asked to time again."""
         raise NotImplementedError
 
+    def sample(self, turn: Turn, period_ns: int, gentle: bool) -> RawSamples:
+        """Called only if its launcher `can_sample`. A `gentle` turn sends no signal to code that waits."""
+        raise NotImplementedError
+
+    def read_code(self, path: str, offset: int, size: int) -> bytes:
+        """Part of a file that `sample` named. Empty if it cannot be read."""
+        return b""
+
+    def find_variants(self, path: str, names: list[str]) -> dict[str, int]:
+        """Where in the file the code is that each of these indirect functions stands for."""
+        return {}
+
 
 class Launcher(ABC):
     """Opens runners of one workload on one target."""
@@ -129,6 +142,8 @@ class Launcher(ABC):
     can_restart = True
     #: A runner can stay loaded while another one works. Otherwise whole launches alternate.
     can_coexist = True
+    #: Its runners can tell which functions their runs are in.
+    can_sample = False
 
     @abstractmethod
     def open(self, seed: int) -> Runner:

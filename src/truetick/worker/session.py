@@ -158,6 +158,32 @@ class Session:
             exact=not self._preparations,
         )
 
+    def sample(self, turn: Message, _: list[bytes]) -> Reply:
+        from .sampling.turn import SampledTurn
+
+        if not self._calls:
+            self._bind()
+        call, before = self._sequence(turn["first_input"])
+        with ExitStack() as until, self._runtime.mode():
+            self._runtime.trace_turn(self._traced_runs is not None)
+            until.callback(self._runtime.trace_turn, False)
+            sampled = SampledTurn(self._runtime, turn, self._own_process, until)
+            reply = sampled.take(call, before, bool(self._preparations))
+        if self._traced_runs is not None:
+            self._traced_runs += sampled.runs
+            reply["readings"] = sampled.runs
+        return reply, []
+
+    def read_code(self, message: Message, _: list[bytes]) -> Reply:
+        from .sampling.libraries import read_part
+
+        return {}, [read_part(message["path"], message["offset"], message["size"])]
+
+    def find_variants(self, message: Message, _: list[bytes]) -> Reply:
+        from .sampling.libraries import chosen_variants
+
+        return {"offsets": chosen_variants(message["path"], message["names"])}, []
+
     def outputs(self, message: Message, _: list[bytes]) -> Reply:
         """Those of the first run, or of a run that is made now on another input."""
         if not message.get("input"):

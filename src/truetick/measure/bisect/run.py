@@ -13,6 +13,7 @@ from truetick.analysis.compare.verdict import FEWEST_RUNS_FOR_SAME, Judgement
 from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import gather
+from truetick.measure.functions.compare import add_functions, is_wanted
 from truetick.measure.limits import Limits
 from truetick.measure.pairs.conclusion import conclude
 from truetick.measure.pairs.pair_timer import USUAL_PAIRS
@@ -147,7 +148,10 @@ class BisectRun:
             result = conclude(pairing)
             self._record(span, pairing)
         self.state.confirmations[span[1]] = result
-        self.search.on(span).verdict = result.summary.comparisons[0].verdict
+        self.search.on(span).verdict = verdict = result.summary.comparisons[0].verdict
+        if verdict in ("slower", "faster") and is_wanted(result, self._limits):
+            with self._launcher(span[0]) as older, self._launcher(span[1]) as newer:
+                add_functions(result, older, newer, self._limits)
 
     @contextmanager
     def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:

@@ -184,6 +184,7 @@ class _Bisector:
             low=change.low,
             high=change.high,
             operators=change.operators,
+            functions=change.functions,
             subject=subject,
             files=files,
             comparison=len(self.result.comparisons) - 1,

@@ -68,6 +68,21 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
         share = summary.share(time) if summary.total else None
         return {"row": row, "time": time, "unit": summary.unit, "share": share}
 
+    if run := summary.sampling:
+        # From other runs than the operators, so their rows are a table of their own that sums to its total.
+        for function in summary.functions or ():
+            yield {"row": "function", "unit": "ns"} | _fields(
+                function, "name time module kind within executes"
+            )
+        rest = {
+            "system": run.system,
+            "waiting": run.waiting,
+            "unsampled": run.unsampled,
+            "overlap": -run.overlap,
+        }
+        yield from ({"row": "no-function", "unit": "ns", "name": n, "time": time} for n, time in rest.items())
+        if not summary.operators:
+            return
     for operator in summary.operators:
         yield (
             timed("operator", operator.time)
@@ -96,8 +111,26 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
                 | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
                 | {"delta_low": part.low, "delta_high": part.high}
             )
+        yield from _function_changes(change)
     for failure in result.failures:
         yield {"row": "failure", "workload": failure.workload, "reason": failure.message}
+
+
+def _function_changes(change: Change) -> Iterator[_CsvRow]:
+    run = change.sampling
+    for part in (
+        [*(change.functions or ()), run.system, run.waiting, run.unsampled, run.overlap] if run else ()
+    ):
+        yield (
+            _fields(change, "workload baseline candidate unit")
+            | _fields(part, "name delta module kind within")
+            | {
+                "row": "function" if part.kind else "no-function",
+                "delta_low": part.low,
+                "delta_high": part.high,
+            }
+            | {"baseline_time": part.baseline, "candidate_time": part.candidate}
+        )
 
 
 def _change(change: Change) -> _CsvRow:

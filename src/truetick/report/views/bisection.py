@@ -201,6 +201,11 @@ def _change(result: Bisection, step: Culprit) -> Change:
 
 
 def _blamed(change: Change) -> str:
+    sampling = change.sampling
+    return _blamed_operators(change) or (" and ".join(sampling.blamed) if sampling else "")
+
+
+def _blamed_operators(change: Change) -> str:
     """The types of operator that clearly hold much of the change, with their change of kernel."""
     explanation = change.explanation
     if not explanation or (explanation.total.delta > 0) != (change.ratio > 1) or not explanation.total.delta:

@@ -10,6 +10,7 @@ from truetick.report.numbers import Cell, Number, Scale, format_change
 from truetick.report.tree import NO_PATH, Path, branches, by_block, by_layer, path_of, wants_tree
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
+from truetick.report.views.functions.times import function_blocks, functions_alone
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 
 _MOST_OPERATORS = 12
@@ -25,13 +26,15 @@ _NEAR = math.log(1.1)
 
 def view(result: Profile) -> Report:
     summary, subject = result.summary, result.subject
+    if summary.sampling and not summary.operators:
+        return functions_alone(result, summary.sampling)
     providers = {operator.provider for operator in summary.operators}
     blocks = [
         headline(_headline(result)),
         *notes([listed(context_line(subject), *(providers if len(providers) == 1 else ()))]),
         *notes([_profiled_runs(summary)]),
         *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
-        GAP,
+        *(function_blocks(result) if summary.sampling else [GAP]),
         *map(Paragraph, _about_runs(result)),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
         *(

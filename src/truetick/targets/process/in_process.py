@@ -32,6 +32,7 @@ class _InProcessRunner(WorkerRunner):
 
 class InProcessLauncher(Launcher):
     can_restart = False
+    can_sample = True
 
     def __init__(self, job: Job) -> None:
         self._job = job

@@ -43,6 +43,7 @@ def worker_variables(job: Job) -> dict[str, str]:
 
 class LocalLauncher(Launcher):
     now = system.awake
+    can_sample = True
 
     def __init__(self, job: Job) -> None:
         if job.settings.on != "local":

@@ -14,6 +14,7 @@ from truetick.catalog.settings import SETTINGS
 from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
+from truetick.results.functions import RawSamples
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
@@ -181,6 +182,17 @@ class WorkerRunner(Runner):
     def finish_trace(self, with_graph: bool) -> Trace | ForeignTrace:
         reply, blobs = self._ask("finish_trace", with_graph=with_graph)
         return ForeignTrace(reply["runtime"], *blobs)
+
+    def sample(self, turn: Turn, period_ns: int, gentle: bool) -> RawSamples:
+        self._channel.send({"verb": "sample", **vars(turn), "period": period_ns, "gentle": gentle})
+        reply, _ = self._receive(extra_seconds=self._job.settings.pause * (turn.lead_in + turn.runs))
+        return msgspec.convert(reply, RawSamples)
+
+    def read_code(self, path: str, offset: int, size: int) -> bytes:
+        return self._ask("read_code", path=path, offset=offset, size=size)[1][0]
+
+    def find_variants(self, path: str, names: list[str]) -> dict[str, int]:
+        return dict(self._ask("find_variants", path=path, names=names)[0]["offsets"])
 
     def close(self) -> None:
         self._channel.close(gently=self._job.workload.kind == "function")

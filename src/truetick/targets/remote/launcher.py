@@ -28,6 +28,7 @@ _NAME_THE_WORKTREE = ("origin", *(name for name, setting in SETTINGS.items() if 
 
 class RemoteLauncher(Launcher):
     now = system.awake
+    can_sample = True
 
     def __init__(self, job: Job) -> None:
         self._job = job = cross_compiled(job)

@@ -93,6 +93,10 @@ class Runtime:
     def peak_memory(self, of_worker: int | None) -> int | None:
         return of_worker
 
+    def python_entry(self) -> object | None:
+        """The callable, where the workload is Python code whose own functions are worth naming."""
+        return None
+
     def can_trace(self) -> bool:
         return False
 

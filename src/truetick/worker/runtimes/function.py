@@ -91,6 +91,9 @@ class FunctionRuntime(Runtime):
                 "--arg NAME=VALUE."
             ) from None
 
+    def python_entry(self) -> object | None:
+        return self._function
+
     def can_trace(self) -> bool:
         return spans.recorder.seen
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from ..errors import Unsupported
 
@@ -29,6 +29,48 @@ class ChildUsage(NamedTuple):
     peak_memory: int = 0
     cpu_ns: int = 0
     waited_ns: int = 0
+
+
+class Sampled(NamedTuple):
+    """Where a thread was, and then where it had been called from. Times are those of `time.monotonic_ns`."""
+
+    time: int
+    pid: int
+    thread: int
+    chain: list[int]
+
+
+class Mapped(NamedTuple):
+    """Code that a process has at some addresses, from `offset` in a file."""
+
+    time: int
+    pid: int
+    start: int
+    end: int
+    offset: int
+    path: str
+
+
+class Started(NamedTuple):
+    """A process became a copy of `parent`, or with no parent began to run `program`."""
+
+    time: int
+    pid: int
+    parent: int | None
+    program: str
+
+
+CodeEvent = Union[Sampled, Mapped, Started]
+
+
+class CpuSampler:
+    def stop(self) -> list[CodeEvent]:
+        """In the order of time."""
+        raise NotImplementedError
+
+
+class SamplingRefused(Exception):
+    """Says why, and what would allow it."""
 
 
 class System:
@@ -163,6 +205,32 @@ class System:
     def bytes_written(self) -> int | None:
         """By this process and its ended children, to files and pipes."""
         return None
+
+    # Sampling
+
+    def sample_cpu(self, helpers: list[int], period_ns: int, on_sample: Any, until: ExitStack) -> CpuSampler:
+        """Of this process, `helpers` and all that they start. `on_sample` follows those of Python threads."""
+        raise SamplingRefused("Native code can be sampled only on Linux. Measure there to see it.")
+
+    def ticker(
+        self, handler: Any, by_wall: bool, until: ExitStack
+    ) -> Callable[[float, float], object] | None:
+        """A setter of the seconds to the first call of `handler`, and between calls. Zero stops them.
+
+        They are CPU seconds unless `by_wall`, or if the workload has the other timer in use.
+        """
+        return None
+
+    def kernel_seconds(self) -> float:
+        """The part of the CPU time of this process and its ended children that was spent in the kernel."""
+        times = os.times()
+        return times.system + times.children_system
+
+    def mapped_code(self, pid: int) -> list[Mapped]:
+        return []
+
+    def program_of(self, pid: int) -> str:
+        return ""
 
     # Memory
 

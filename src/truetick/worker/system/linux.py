@@ -7,9 +7,9 @@ import resource
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .base import ChildUsage
+from .base import ChildUsage, CpuSampler, Mapped
 from .posix import Posix
 
 if TYPE_CHECKING:
@@ -134,6 +134,31 @@ class Linux(Posix):
     def bytes_written(self) -> int | None:
         written = self._field("proc/self/io", "wchar")
         return int(written) if written else None
+
+    def sample_cpu(self, helpers: list[int], period_ns: int, on_sample: Any, until: ExitStack) -> CpuSampler:
+        import threading
+
+        from .perf_events import SAMPLE_SIGNAL, PerfSampler
+
+        if on_sample:
+            self._handle(SAMPLE_SIGNAL, on_sample, until)
+        threads = [int(thread) for pid in (os.getpid(), *helpers) for thread in self._threads_of(pid)]
+        in_python = {thread.native_id or 0 for thread in threading.enumerate() if on_sample}
+        return PerfSampler(
+            list(dict.fromkeys([threading.get_native_id(), *threads])), period_ns, in_python, until
+        )
+
+    def mapped_code(self, pid: int) -> list[Mapped]:
+        mapped = []
+        with suppress(OSError), open(f"/proc/{pid}/maps", errors="surrogateescape") as maps:
+            for span, rights, offset, _, _, *path in (line.rstrip("\n").split(maxsplit=5) for line in maps):
+                if "x" in rights:
+                    start, end = (int(address, 16) for address in span.split("-"))
+                    mapped.append(Mapped(0, pid, start, end, int(offset, 16), "".join(path)))
+        return mapped
+
+    def program_of(self, pid: int) -> str:
+        return self._read(f"proc/{pid}/comm")
 
     def resident_memory(self, pids: list[int]) -> int | None:
         pages = [int(size) for pid in pids for size in self._read(f"proc/{pid}/statm").split()[1:2]]

@@ -8,6 +8,7 @@ import resource
 import signal
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .base import ChildUsage, System
@@ -105,6 +106,25 @@ class Posix(System):
 
     def set_alarm(self, seconds: float) -> None:
         signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
+
+    def ticker(
+        self, handler: Any, by_wall: bool, until: ExitStack
+    ) -> Callable[[float, float], object] | None:
+        timers = [(signal.ITIMER_REAL, signal.SIGALRM)] * by_wall + [(signal.ITIMER_PROF, signal.SIGPROF)]
+        for timer, number in timers:
+            if signal.getsignal(number) == signal.SIG_DFL and not any(signal.getitimer(timer)):
+                self._handle(number, handler, until)
+                return partial(signal.setitimer, timer)
+        return None
+
+    def _handle(self, number: int, handler: Any, until: ExitStack) -> None:
+        until.callback(signal.signal, number, signal.signal(number, handler))
+        signal.siginterrupt(number, False)
+
+    def kernel_seconds(self) -> float:
+        return sum(
+            resource.getrusage(who).ru_stime for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        )
 
     def open_shared(self, path: str) -> int:
         flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK

@@ -1,4 +1,4 @@
-// Starts the page's tables and timelines. It is readable without any of this.
+// Starts the page's tables, timelines and flame graphs. It is readable without any of this.
 
 const LONGEST_TO_UNPACK_AT_ONCE = 50_000;
 
@@ -12,6 +12,8 @@ async function later(text) {
   let data = text.length <= LONGEST_TO_UNPACK_AT_ONCE ? await unpacked(text) : undefined;
   return () => (data ??= unpacked(text));
 }
+
+document.querySelectorAll("[data-flame]").forEach(startFlame);
 
 const started = [
   ...[...document.querySelectorAll("[data-table]")].map(async (figure) =>

@@ -14,9 +14,10 @@ import msgspec
 from markupsafe import Markup
 
 from truetick.report.blocks import Table
-from truetick.report.charts import Distribution, Intervals, OverRevisions, OverTime, Timeline
+from truetick.report.charts import Distribution, FlameGraph, Intervals, OverRevisions, OverTime, Timeline
 from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
+from truetick.report.render.html.flame import flame
 from truetick.report.render.html.latency_charts import distribution, over_time
 from truetick.report.render.html.timeline import timeline
 from truetick.report.render.layout import as_document
@@ -31,6 +32,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     Intervals: intervals,
     OverRevisions: over_revisions,
     Timeline: timeline,
+    FlameGraph: flame,
 }
 
 
@@ -51,7 +53,7 @@ def _page(result: Document) -> tuple[str, str]:
     """Its headline, and all of it."""
     report = report_of(result)
     headline, blocks = as_document(report, "html")
-    script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "page.js"))
+    script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "flame.js", "page.js"))
     page = _template().render(
         result=result,
         name=report.name or result.kind,

@@ -10,6 +10,7 @@ from truetick.report.views.common.operator_changes import all_operators, main_op
 from truetick.report.views.common.reach import growth_lines, medians_note
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
+from truetick.report.views.functions.changes import function_changes
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
 
@@ -96,6 +97,7 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
         yield on_page(lambda: [*_pictures(change, sides), *all_operators(change)])
     if explanation:
         yield from main_operators(change, explanation, pictured=bool(sides)) if with_operators else ()
+    yield from function_changes(change, sides)
     labels = f"{change.baseline} {change.candidate}"
     others = [
         f"{d.what} {d.baseline or 'absent'} -> {d.candidate or 'absent'}"

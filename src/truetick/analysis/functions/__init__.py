@@ -1,0 +1,1 @@
+"""Which functions hold the time, or a change of it."""

@@ -1,0 +1,1 @@
+"""Samples which functions a workload is in. It comes after the timing, and so cannot touch a verdict."""

@@ -1,0 +1,1 @@
+"""The parts of reports that show sampled functions."""

@@ -1,0 +1,133 @@
+"""One turn with the samplers on. Nothing of them is left when it ends."""
+
+from __future__ import annotations
+
+import os
+import random
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from ..frames import Message
+from ..loop import time_runs
+from ..runtimes.base import Runtime
+from ..system import system
+from ..system.base import CodeEvent, CpuSampler, Sampled, SamplingRefused
+from .libraries import AddressSpaces
+from .python_stacks import PythonStacks
+
+#: Not the workload's generator, whose sequence must stay as it is.
+_random = random.Random()
+
+
+class SampledTurn:
+    def __init__(self, runtime: Runtime, request: Message, own_process: bool, until: ExitStack) -> None:
+        self._runtime, self._request = runtime, request
+        self._period: int = request["period"]
+        helpers = system.descendants() if own_process else []
+        self._spaces = AddressSpaces([os.getpid(), *helpers])
+        self._waited_ns = system.run_queue_wait(until)
+        self._other_threads = system.thread_times(helpers, until)
+        self._totals = dict.fromkeys(("wall", "cpu", "system", "queued"), 0)
+        self._windows: list[tuple[int, int]] = []
+        self.runs: list[tuple[int, int]] = []
+        self._python = None
+        # Only the main thread can handle a signal.
+        if runtime.python_entry() is not None and threading.current_thread() is threading.main_thread():
+            self._python = PythonStacks(runtime.python_entry(), self._waited_ns, until)
+        self._native: CpuSampler | None = None
+        self._refusal = None
+        try:
+            on_sample = self._python and self._python.on_sample
+            self._native = system.sample_cpu(helpers, self._period, on_sample, until)
+        except SamplingRefused as refusal:
+            self._refusal = str(refusal)
+        self._set_ticks: Callable[[float, float], object] | None = None
+        if self._python and not (self._native and request["gentle"]):
+            self._set_ticks = system.ticker(self._python.on_tick, not request["gentle"], until)
+
+    def take(
+        self, call: Callable[[], object], before: Callable[[], object] | None, prepares: bool
+    ) -> Message:
+        """Where `before` `prepares` each run, the counters are read around each, to leave its work out."""
+        self.runs += zip(*time_runs(call, self._request["lead_in"], 1, before))
+        # Or every first sample would come one whole period into the turn.
+        end = time.perf_counter_ns() + _random.randrange(self._period)
+        while time.perf_counter_ns() < end:
+            pass
+        count, batch = self._request["runs"], self._request["batch"]
+        if before and prepares:
+            for _ in range(count):
+                before()
+                self._count(lambda: time_runs(call, 1, batch))
+        else:
+            self._count(lambda: time_runs(call, count, batch, before))
+        samples = self._samples(self._native.stop() if self._native else [])
+        return {
+            **self._totals,
+            **(self._python.reply() if self._python else {}),
+            "runs": count * batch,
+            "period": self._period,
+            "refusal": self._refusal,
+            "windows": self._windows,
+            "samples": samples,
+            "interpreter": self._spaces.interpreter() if self._python and samples else None,
+            "files": self._spaces.files(),
+        }
+
+    def _count(self, work: Callable[[], tuple[list[int], list[int]]]) -> None:
+        self._runtime.reap()
+        children, kernel = system.children_seconds(), system.kernel_seconds()
+        helpers, others_waited = self._other_threads()
+        waited, cpu = self._waited_ns() or 0, time.process_time_ns()
+        if self._python and self._set_ticks:
+            self._python.restart()
+            # Half as often as the native samples, as they only place the waits.
+            seconds = self._period / 1e9 * (2.3 if self._native else 1)
+            self._set_ticks(_random.uniform(0.01, 1) * seconds, seconds)
+        start = time.monotonic_ns()
+        try:
+            readings = work()
+        finally:
+            end = time.monotonic_ns()
+            if self._set_ticks:
+                self._set_ticks(0, 0)
+        cpu, waited = time.process_time_ns() - cpu, (self._waited_ns() or 0) - waited
+        helpers_after, others_waited_after = self._other_threads()
+        command = self._runtime.reap()
+        totals = self._totals
+        totals["wall"] += end - start
+        totals["cpu"] += cpu + helpers_after - helpers + round(1e9 * (system.children_seconds() - children))
+        totals["system"] += round(1e9 * (system.kernel_seconds() - kernel))
+        totals["queued"] += waited + others_waited_after - others_waited + command.waited_ns
+        self._windows.append((start, end))
+        self.runs += zip(*readings)
+
+    def _samples(self, events: list[CodeEvent]) -> list[object]:
+        """Each has its time, its program unless that is this one, its Python stack and its addresses."""
+        spaces, worker, samples = self._spaces, os.getpid(), []
+        starts = [start for start, _ in self._windows]
+        for event in events:
+            if not isinstance(event, Sampled):
+                spaces.follow(event)
+                continue
+            window = bisect_right(starts, event.time) - 1
+            is_own = event.pid == worker
+            # What it takes to start a command is no function of the command's.
+            if (
+                window < 0
+                or event.time > self._windows[window][1]
+                or (is_own and not self._runtime.runs_in_process)
+            ):
+                continue
+            places = []
+            for depth, address in enumerate(event.chain):
+                # A return address lies just past its call, and so perhaps past its function.
+                if (place := spaces.locate(event.pid, address - (depth > 0))) is None:
+                    break
+                places.append(place)
+            stack = self._python.stack_at(event.time, event.thread) if self._python and is_own else None
+            samples.append([event.time, None if is_own else spaces.program(event.pid), stack, places])
+        return list(samples)
