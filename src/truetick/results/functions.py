@@ -167,8 +167,8 @@ class RawSamples(Struct, kw_only=True):
     files: list[CodeFile] = []
     #: Why there are no native samples, and what would allow them.
     refusal: str | None = None
-    #: The file whose samples belong to the Python function that it was running.
-    interpreter: int | None = None
+    #: The files whose samples belong to the Python function that they were running.
+    interpreters: list[int] = []
     #: Python's: a name, a module, and whether that is a library's.
     functions: list[tuple[str, str, bool]] = []
     stacks: list[list[int]] = []

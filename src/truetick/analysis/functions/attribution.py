@@ -49,6 +49,7 @@ class FunctionAttribution:
     def __init__(self, baseline: Samples, candidate: Samples) -> None:
         paired = PairedStacks(baseline, candidate)
         old, new = paired.old, paired.new
+        self.samples = baseline, candidate
         #: Of self time, with the rows for system time and waiting among them.
         self.leaves = paired.by(lambda _, path: path[-1])
         self.sites = paired.by(lambda side, path: side.site(path))

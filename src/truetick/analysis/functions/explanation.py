@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 from truetick.analysis.functions.attribution import FunctionAttribution
 from truetick.analysis.functions.matching import POOL, FunctionKey
+from truetick.analysis.functions.times import main_width
 from truetick.quantities import format_time, joined
 from truetick.results.comparison import Change
 from truetick.results.functions import FunctionChange
 
 #: Functions are named when at most `_MOST` of them, each with `_MAJOR` of the change, have `_ENOUGH` of it.
 _MOST, _MAJOR, _ENOUGH = 3, 0.15, 0.5
+#: Sampling itself adds system time, in step with the time that it samples.
+_MAJOR_IN_THE_KERNEL = 0.35
 #: A side with less than this share of the other's time in a function does not really run it.
 _ABSENT = 0.05
 _LONGEST_NAME = 70
@@ -49,7 +52,8 @@ def blame(found: FunctionAttribution, change: Change) -> Blame:
         )
 
     def major(row: FunctionChange) -> bool:
-        return row.is_clear and sign * row.delta >= _MAJOR * size
+        least = _MAJOR_IN_THE_KERNEL if row is summary.system else _MAJOR
+        return row.is_clear and sign * row.delta >= least * size
 
     moved = [key for key, row in found.leaves.items() if major(row)]
     culprits = moved[:_MOST]
@@ -101,7 +105,20 @@ def _sentence(found: FunctionAttribution, site: FunctionKey | None, keys: list[F
         verb = "replaces" if other.delta < 0 else "is replaced by"
         which = "of which the first" if keys[1:] else "which"
         text += f", {which} {verb} {_described(replaced, other)} ({_amount(other)})"
+    elif site and site.kind == "operator" and "instead of" not in text:
+        text += _other_width(found, site)
     return f"{text}."
+
+
+def _other_width(found: FunctionAttribution, site: FunctionKey) -> str:
+    """Says that an operator lost or gained a vector path, whichever routines that was in."""
+    # A fused operator has another name than its parts.
+    renamed = [key for key, row in found.sites.items() if key and not (row.baseline and row.candidate)]
+    names = {key.name for key in (site, *(renamed if site in renamed else ()))}
+    before, after = (main_width(side, names) for side in found.samples)
+    return (
+        f". Most of it was {before} code, and is now {after}" if before and after and before != after else ""
+    )
 
 
 def _replaced(

@@ -1,12 +1,12 @@
 """A side's sampled time by stack, and the table of functions that a profile shows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import TypeVar, cast
 
 import numpy as np
 
-from truetick.analysis.functions.matching import FunctionKey, keys_of
+from truetick.analysis.functions.matching import POOL, FunctionKey, keys_of
 from truetick.results.functions import FunctionKind, FunctionTime, SampledRun, Samples
 from truetick.results.values import Array
 
@@ -34,8 +34,7 @@ class StackTimes:
         widths: defaultdict[FunctionKey, set[str | None]] = defaultdict(set)
         for key, frame in frames:
             widths[key] |= {frame.routine.executes} - {None} if frame.routine else set()
-        #: A pool of unlike routines has none.
-        self.executes = {key: found.pop() for key, found in widths.items() if len(found) == 1}
+        self.executes = {key: w.pop() for key, w in widths.items() if len(w) == 1 and key.name != POOL}
 
     def zeros(self) -> Array:
         return np.zeros(self.count)
@@ -74,6 +73,16 @@ def main_sites(
         for (function, site), amount in ranked
         if site and totals[function] and amount / totals[function] >= _MOSTLY
     }
+
+
+def main_width(samples: Samples, operators: Collection[str]) -> str | None:
+    """What most of the described code of these types of operator executes."""
+    times: defaultdict[str, float] = defaultdict(float)
+    for stack in (stack for process in samples.processes for stack in process.stacks):
+        root, routine = samples.frames[stack.frames[0]], samples.frames[stack.frames[-1]].routine
+        if root.kind == "operator" and root.name in operators and routine and routine.executes:
+            times[routine.executes] += stack.time
+    return next((width for width, time in times.items() if time > sum(times.values()) / 2), None)
 
 
 def site_name(site: FunctionKey | None, function: FunctionKey) -> str | None:

@@ -29,19 +29,21 @@ def sampled_process(
     for turn in turns:
         functions = [table.number("python", *function) for function in turn.functions]
         stacks = [tuple(functions[index] for index in stack) for stack in turn.stacks]
+        interpreters = set(turn.interpreters)
         for moment, program, stack, places in turn.samples:
-            path = operator_at(moment) + (() if stack is None else stacks[stack])
+            python = () if stack is None else stacks[stack]
+            process = () if program is None else (table.number("process", program),)
+            path = operator_at(moment) + process + python
             users[path] += turn.period
-            if program is not None:
-                path += (table.number("process", program),)
-            if stack is not None and stacks[stack]:
+            native = places
+            if python or not process:
                 # The Python stack says what the interpreter was doing.
-                chain = list(takewhile(lambda place, turn=turn: place[0] != turn.interpreter, places))  # type: ignore[misc]
-                if places and not chain:
-                    times[path] += turn.period
-                    continue
-                places = chain
-            times[path + tuple(table.native([(turn.files[f], at) for f, at in places]))] += turn.period
+                native = list(takewhile(lambda place: place[0] not in interpreters, places))  # noqa: B023
+            if native or not places:
+                path += tuple(table.native([(turn.files[file], offset) for file, offset in native]))
+            elif not python:
+                path += (table.number("python", "unnamed code", "Python", is_library=True),)
+            times[path] += turn.period
         for moment, stack, wall, cpu in turn.ticks:
             path = operator_at(moment) + stacks[stack]
             walls[path] += wall
@@ -52,8 +54,9 @@ def sampled_process(
         """Under the stacks that have a claim to it. What they cannot claim stays at the top."""
         claims = {path: weight for path, weight in weights.items() if weight > 0}
         scale = min(1, total / (sum(claims.values()) or 1))
-        for path, weight in [*claims.items(), ((), max(0, total - sum(claims.values())) / (scale or 1))]:
+        for path, weight in claims.items():
             times[(*path, table.number(kind, kind))] += weight * scale
+        times[table.number(kind, kind),] += max(0, total - sum(claims.values()))
 
     wall, cpu, kernel, queued = (
         sum(getattr(turn, name) for turn in turns) for name in ("wall", "cpu", "system", "queued")

@@ -31,6 +31,8 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.04, 0.2
 #: What sampling may take where it is the only explanation, and where it was asked for.
 _USUAL_SECONDS, _ASKED_SECONDS = 6.0, 15.0
 _WARM_UP_SECONDS = 0.5
+#: To import the disassembler, and read each library once.
+_NAMING_SECONDS = 0.3
 
 
 def is_wanted(result: Comparison, limits: Limits) -> bool:
@@ -49,7 +51,7 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
         result.findings += [not_sampled(reason)] if limits.functions else []
         return
     seconds = _budget(change, limits)
-    least = _FEWEST_PAIRS * _pair_seconds(change, sides)
+    least = _NAMING_SECONDS + _FEWEST_PAIRS * _pair_seconds(change, sides)
     if not limits.functions and least > seconds and (change.operators or limits.max_time):
         if not change.operators:
             reason = (

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 
+from truetick.errors import WorkloadError
 from truetick.importers.live import import_trace
 from truetick.measure.side import LiveProcess
 from truetick.results.document import Finding
@@ -16,7 +17,9 @@ AFFORDABLE_SECONDS = 2.0
 _TURN_SECONDS = 0.02
 _PERIOD_SECONDS = 4e-4
 #: A command has its first sample one period after it starts, so a short one needs short periods.
-_SHORTEST_PERIOD_SECONDS, _PERIODS_IN_A_COMMAND = 1e-4, 20
+_PERIODS_IN_A_COMMAND = 40
+#: A Python that a command starts pays much for each sample.
+_COMMAND_PERIOD_SECONDS = 1e-4, 1e-3
 #: For one core in one turn: the buffer holds no more.
 _MOST_SAMPLES = 700
 #: With more operator events than this, the profiler's own work would swamp the samples.
@@ -118,8 +121,15 @@ class SamplingRounds:
         """For `seconds` a side. An `unbroken` side has one turn, after a lead-in that uses up any rest."""
         for sampler, live in running:
             sampler.begin(live)
-        self._rounds(running, seconds, unbroken)
-        if not self._gentle and any(sampler.is_cut_short() for sampler, _ in running):
+        try:
+            self._rounds(running, seconds, unbroken)
+            is_disturbed = any(sampler.is_cut_short() for sampler, _ in running)
+        except WorkloadError:
+            # Native code may take a wait that was interrupted for a failure.
+            if self._gentle or not running[0][1].side.runs_code:
+                raise
+            is_disturbed = True
+        if is_disturbed and not self._gentle:
             self._gentle = True
             for sampler, _ in running:
                 sampler.discard()
@@ -136,7 +146,7 @@ class SamplingRounds:
         period = _PERIOD_SECONDS
         if sides[0].subject.workload.kind == "command":
             quickest = min(side.pace.cost for side in sides)
-            period = min(period, max(_SHORTEST_PERIOD_SECONDS, quickest / _PERIODS_IN_A_COMMAND))
+            period = sorted((*_COMMAND_PERIOD_SECONDS, quickest / _PERIODS_IN_A_COMMAND))[1]
         input_sets = max(side.loaded.input_sets for side in sides)
         first_input = order.randrange(input_sets)
         for _ in range(max(1, round(seconds / length))):

@@ -97,6 +97,10 @@ class Runtime:
         """The callable, where the workload is Python code whose own functions are worth naming."""
         return None
 
+    def python_path(self, folder: str) -> AbstractContextManager[object]:
+        """Within it, the processes in which runs take place have `folder` first on their PYTHONPATH."""
+        return nullcontext()
+
     def can_trace(self) -> bool:
         return False
 

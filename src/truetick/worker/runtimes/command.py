@@ -6,7 +6,8 @@ import os
 import shlex
 import shutil
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import BadInput, WorkerError
@@ -67,6 +68,16 @@ class CommandRuntime(Runtime):
             self._reaped.append(self._ended.pop(0)())
         if status:
             raise _failure(status)
+
+    @contextmanager
+    def python_path(self, folder: str) -> Iterator[None]:
+        plain = self._environment
+        paths = filter(None, [os.fsencode(folder), plain.get(b"PYTHONPATH")])
+        self._environment = {**plain, b"PYTHONPATH": os.pathsep.encode().join(paths)}
+        try:
+            yield
+        finally:
+            self._environment = plain
 
     def reap(self) -> ChildUsage:
         usages = [*self._reaped, *(reap() for reap in self._ended)]

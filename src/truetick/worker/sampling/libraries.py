@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 from contextlib import suppress
 from typing import Any
 
 from ..frames import Message
 from ..system import system
 from ..system.base import Mapped, Started
+
+_INTERPRETER = re.compile(r"(lib)?python[\d.]*[dt]*(\.so[\d.]*)?")
 
 
 class AddressSpaces:
@@ -43,12 +46,9 @@ class AddressSpaces:
             )
         return known[address]
 
-    def interpreter(self) -> int | None:
-        """The file that holds this process's bytecode loop."""
-        with suppress(AttributeError):
-            found = self.locate(os.getpid(), _address(ctypes.pythonapi.PyEval_EvalCode))
-            return found[0] if found else None
-        return None
+    def interpreters(self) -> list[int]:
+        """The files that hold Python's bytecode loop."""
+        return [n for path, n in self._files.items() if _INTERPRETER.fullmatch(os.path.basename(path))]
 
     def files(self) -> list[Message]:
         described = []

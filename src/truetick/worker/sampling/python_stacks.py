@@ -1,39 +1,63 @@
-"""Reads the Python stacks of all threads from a signal handler."""
+"""The Python stacks that go with native samples: this process's, or those of a command's Pythons."""
 
 from __future__ import annotations
 
-import opcode
 import os
+import shutil
 import sys
-import sysconfig
 import threading
 import time
+from ast import literal_eval
 from bisect import bisect_left
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
 from ..frames import Message
 from ..loop import time_runs
+from ..system.base import Sampled
+from . import python_frames
+from .python_frames import Function, function_of, is_just_entered
 
 _WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
-_RESUME = opcode.opmap.get("RESUME")
-#: They are part of the function that holds them, as later Pythons have it too.
-_INLINE = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 #: Or a thread that holds the GIL would have moved on by the time that its stack is read.
 _SWITCH_SECONDS = 1e-4
+_FRESH_NS = 1_000_000
 
 #: The innermost frame's place in its bytecode, and the code of each frame from the innermost out.
 _Raw = tuple[int, list[CodeType]]
 
 
 class PythonStacks:
-    """`functions` and `stacks` list what was seen. Elsewhere, a stack is given by its place in the list."""
+    """A handler runs once the interpreter is next free, so the first reading after a sample is its."""
+
+    def __init__(self) -> None:
+        self._functions: dict[Function, int] = {}
+        self._stacks: dict[tuple[int, ...], int] = {}
+
+    def stack_at(self, sample: Sampled) -> int | None:
+        """Its place among the `stacks` of the reply."""
+        raise NotImplementedError
+
+    def reply(self) -> Message:
+        return {"functions": list(self._functions), "stacks": list(self._stacks)}
+
+    def _number(self, functions: Iterable[Function]) -> int:
+        stack: list[int] = []
+        for function in functions:
+            number = self._functions.setdefault(function, len(self._functions))
+            stack += [number] if stack[-1:] != [number] else []
+        return self._stacks.setdefault(tuple(stack), len(self._stacks))
+
+
+class OwnStacks(PythonStacks):
+    """Reads those of all threads from a signal handler."""
 
     def __init__(self, entry: object, waited_ns: Callable[[], int | None], until: ExitStack) -> None:
         """`entry` is the workload's function."""
+        super().__init__()
         self._entry = [code for code in [getattr(entry, "__code__", None)] if code]
         self._waited_ns = waited_ns
         self._caller = threading.get_native_id()
@@ -41,11 +65,10 @@ class PythonStacks:
         self._seen: list[dict[int | None, _Raw]] = []
         self._ticks: list[tuple[int, int, int]] = []
         self._is_busy = False
-        self._functions: dict[tuple[str, str, bool], int] = {}
-        self._of_code: dict[tuple[str, int, str], int] = {}
-        self._stacks: dict[tuple[int, ...], int] = {}
+        self._known: dict[int, Function] = {}
         self.restart()
         until.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_SECONDS)
 
     def restart(self) -> None:
         """The time since the last tick was not the workload's."""
@@ -56,12 +79,12 @@ class PythonStacks:
             return
         self._is_busy = True
         seen: dict[int | None, _Raw] = {}
-        if threading.active_count() > 1:
-            sys.setswitchinterval(_SWITCH_SECONDS)
+        # Not threading.enumerate: the code that was interrupted may hold its lock.
+        threads = list(getattr(threading, "_active", {}).items())
+        if threads[1:]:
             frames = sys._current_frames()
-            # Not threading.enumerate: the code that was interrupted may hold its lock.
-            for ident, thread in list(getattr(threading, "_active", {}).items()):
-                seen[thread.native_id] = _walk(frames.get(ident))
+            seen = {thread.native_id: _walk(frames.get(ident)) for ident, thread in threads}
+            del frames  # It holds this frame, and through that the workload's.
         seen[self._caller] = _walk(frame)
         self._seen.append(seen)
         self._times.append(time.monotonic_ns())
@@ -74,45 +97,37 @@ class PythonStacks:
             last, self._last = self._last, self._clocks()
             self._ticks.append((len(self._seen) - 1, self._last[0] - last[0], self._last[1] - last[1]))
 
-    def stack_at(self, moment: int, thread: int) -> int | None:
-        """A handler runs once the interpreter is next free, so the first reading after `moment` is its."""
-        at = bisect_left(self._times, moment)
+    def stack_at(self, sample: Sampled) -> int | None:
+        at, thread = bisect_left(self._times, sample.time), sample.thread
         raw = self._seen[at].get(thread) if at < len(self._seen) else None
-        return None if raw is None else self._number(raw, thread)
+        if raw is None:
+            return None
+        # Another thread goes on meanwhile, so a late reading counts only if it had not moved.
+        is_late = thread != self._caller and self._times[at] - sample.time > _FRESH_NS
+        if is_late and (at == 0 or self._seen[at - 1].get(thread, (0, []))[1] != raw[1]):
+            return None
+        return self._stack(raw, thread)
 
     def reply(self) -> Message:
+        caller = self._caller
         ticks = [
-            (self._times[at], self._number(self._seen[at][self._caller], self._caller), wall, cpu)
-            for at, wall, cpu in self._ticks
+            (self._times[at], self._stack(self._seen[at][caller], caller), *spent)
+            for at, *spent in self._ticks
         ]
-        return {"ticks": ticks, "functions": list(self._functions), "stacks": list(self._stacks)}
+        return {"ticks": ticks, **super().reply()}
 
     def _clocks(self) -> tuple[int, int]:
         return time.monotonic_ns() - (self._waited_ns() or 0), time.thread_time_ns()
 
-    def _number(self, raw: _Raw, thread: int) -> int:
+    def _stack(self, raw: _Raw, thread: int) -> int:
         place, codes = raw
-        # A function that is only just entered has used none of the time.
-        if codes and (place < 0 or codes[0].co_code[place] == _RESUME):
-            codes = codes[1:]
-        stack: list[int] = []
-        for code in reversed(codes or (self._entry if thread == self._caller else [])):
-            if not code.co_filename.startswith(_WORKER):
-                function = self._function(code)
-                stack += [function] if stack[-1:] != [function] else []
-        return self._stacks.setdefault(tuple(stack), len(self._stacks))
-
-    def _function(self, code: CodeType) -> int:
-        path = code.co_filename
-        key = path, code.co_firstlineno, code.co_name
-        if key not in self._of_code:
-            name = getattr(code, "co_qualname", code.co_name)
-            while name.endswith(_INLINE) and "." in name:
-                name = name.rpartition(".")[0].removesuffix(".<locals>")
-            is_library = path.startswith(_LIBRARIES) or "-packages" + os.sep in path
-            function = name, _module_path(path), is_library
-            self._of_code[key] = self._functions.setdefault(function, len(self._functions))
-        return self._of_code[key]
+        codes = codes[1:] if codes and is_just_entered(codes[0], place) else codes
+        codes = [code for code in codes if not code.co_filename.startswith(_WORKER)]
+        codes = codes or (self._entry if thread == self._caller else [])
+        for code in codes:
+            if id(code) not in self._known:
+                self._known[id(code)] = function_of(code)
+        return self._number(self._known[id(code)] for code in reversed(codes))
 
 
 def _walk(frame: Any) -> _Raw:
@@ -123,8 +138,28 @@ def _walk(frame: Any) -> _Raw:
     return place, codes
 
 
-def _module_path(path: str) -> str:
-    """As it is imported, so that it is the same in every checkout and environment."""
-    roots = [os.path.join(os.path.abspath(root), "") for root in sys.path]
-    inside = [path[len(root) :] for root in roots if path.startswith(root)]
-    return min(inside, key=len, default=os.path.basename(path))
+class CommandStacks(PythonStacks):
+    """Of the main thread of each Python that has `folder` on its PYTHONPATH."""
+
+    def __init__(self, scratch: str) -> None:
+        super().__init__()
+        self.folder = os.path.join(scratch, "sampled")
+        if not os.path.isdir(self.folder):
+            os.mkdir(self.folder)
+            shutil.copy(python_frames.__file__, os.path.join(self.folder, "sitecustomize.py"))
+        self._log = os.path.join(self.folder, python_frames.LOG)
+        open(self._log, "w").close()
+        self._readings: dict[int, list[tuple[int, list[str]]]] | None = None
+        self._parsed = cache(literal_eval)
+
+    def stack_at(self, sample: Sampled) -> int | None:
+        if self._readings is None:
+            self._readings = {}
+            with open(self._log) as log:
+                for pid, moment, *stack in (line[:-1].split("\t") for line in log if line.endswith("\n")):
+                    self._readings.setdefault(int(pid), []).append((int(moment), stack))
+        readings = self._readings.get(sample.thread, [])
+        at = bisect_left(readings, (sample.time, []))
+        with suppress(IndexError):
+            return self._number(map(self._parsed, readings[at][1])) if readings[at][1] else None
+        return None

@@ -14,9 +14,9 @@ from ..frames import Message
 from ..loop import time_runs
 from ..runtimes.base import Runtime
 from ..system import system
-from ..system.base import CodeEvent, CpuSampler, Sampled, SamplingRefused
+from ..system.base import CodeEvent, CpuSampler, Notice, Sampled, SamplingRefused
 from .libraries import AddressSpaces
-from .python_stacks import PythonStacks
+from .python_stacks import CommandStacks, OwnStacks, PythonStacks
 
 #: Not the workload's generator, whose sequence must stay as it is.
 _random = random.Random()
@@ -33,17 +33,23 @@ class SampledTurn:
         self._totals = dict.fromkeys(("wall", "cpu", "system", "queued"), 0)
         self._windows: list[tuple[int, int]] = []
         self.runs: list[tuple[int, int]] = []
-        self._python = None
+        self._python: OwnStacks | None = None
+        self._stacks: PythonStacks | None = None
+        entry = runtime.python_entry()
         # Only the main thread can handle a signal.
-        if runtime.python_entry() is not None and threading.current_thread() is threading.main_thread():
-            self._python = PythonStacks(runtime.python_entry(), self._waited_ns, until)
+        if entry is not None and threading.current_thread() is threading.main_thread():
+            self._stacks = self._python = OwnStacks(entry, self._waited_ns, until)
         self._native: CpuSampler | None = None
         self._refusal = None
         try:
-            on_sample = self._python and self._python.on_sample
-            self._native = system.sample_cpu(helpers, self._period, on_sample, until)
+            handler = self._python.on_sample if self._python else None
+            notice = Notice(handler, not request["gentle"], to_group=not runtime.runs_in_process)
+            self._native = system.sample_cpu(helpers, self._period, notice, until)
         except SamplingRefused as refusal:
             self._refusal = str(refusal)
+        if self._native and not runtime.runs_in_process:
+            self._stacks = stacks = CommandStacks(runtime.spec["scratch"])
+            until.enter_context(runtime.python_path(stacks.folder))
         self._set_ticks: Callable[[float, float], object] | None = None
         if self._python and not (self._native and request["gentle"]):
             self._set_ticks = system.ticker(self._python.on_tick, not request["gentle"], until)
@@ -67,13 +73,13 @@ class SampledTurn:
         samples = self._samples(self._native.stop() if self._native else [])
         return {
             **self._totals,
-            **(self._python.reply() if self._python else {}),
+            **(self._stacks.reply() if self._stacks else {}),
             "runs": count * batch,
             "period": self._period,
             "refusal": self._refusal,
             "windows": self._windows,
             "samples": samples,
-            "interpreter": self._spaces.interpreter() if self._python and samples else None,
+            "interpreters": self._spaces.interpreters() if self._stacks else [],
             "files": self._spaces.files(),
         }
 
@@ -128,6 +134,6 @@ class SampledTurn:
                 if (place := spaces.locate(event.pid, address - (depth > 0))) is None:
                     break
                 places.append(place)
-            stack = self._python.stack_at(event.time, event.thread) if self._python and is_own else None
+            stack = self._stacks.stack_at(event) if self._stacks else None
             samples.append([event.time, None if is_own else spaces.program(event.pid), stack, places])
         return list(samples)

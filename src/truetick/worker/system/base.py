@@ -63,6 +63,17 @@ class Started(NamedTuple):
 CodeEvent = Union[Sampled, Mapped, Started]
 
 
+class Notice(NamedTuple):
+    """Who gets a signal after each sample of a Python thread, or of anything that one starts."""
+
+    #: In this process.
+    handler: Any
+    #: It interrupts a wait, so that the stacks of other threads can be read.
+    wakes: bool
+    #: SIGURG goes to every process of the group.
+    to_group: bool
+
+
 class CpuSampler:
     def stop(self) -> list[CodeEvent]:
         """In the order of time."""
@@ -208,8 +219,8 @@ class System:
 
     # Sampling
 
-    def sample_cpu(self, helpers: list[int], period_ns: int, on_sample: Any, until: ExitStack) -> CpuSampler:
-        """Of this process, `helpers` and all that they start. `on_sample` follows those of Python threads."""
+    def sample_cpu(self, helpers: list[int], period_ns: int, notice: Notice, until: ExitStack) -> CpuSampler:
+        """Of this process, `helpers` and all that they start."""
         raise SamplingRefused("Native code can be sampled only on Linux. Measure there to see it.")
 
     def ticker(

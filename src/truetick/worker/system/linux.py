@@ -7,9 +7,9 @@ import resource
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .base import ChildUsage, CpuSampler, Mapped
+from .base import ChildUsage, CpuSampler, Mapped, Notice
 from .posix import Posix
 
 if TYPE_CHECKING:
@@ -135,18 +135,18 @@ class Linux(Posix):
         written = self._field("proc/self/io", "wchar")
         return int(written) if written else None
 
-    def sample_cpu(self, helpers: list[int], period_ns: int, on_sample: Any, until: ExitStack) -> CpuSampler:
+    def sample_cpu(self, helpers: list[int], period_ns: int, notice: Notice, until: ExitStack) -> CpuSampler:
         import threading
 
-        from .perf_events import SAMPLE_SIGNAL, PerfSampler
+        from .perf_events import SAMPLE_SIGNAL, TO_GROUP, TO_THREAD, PerfSampler
 
-        if on_sample:
-            self._handle(SAMPLE_SIGNAL, on_sample, until)
+        caller = threading.get_native_id()
+        owners = {caller: (TO_GROUP, os.getpgrp())} if notice.to_group else {}
+        if notice.handler:
+            self._handle(SAMPLE_SIGNAL, notice.handler, notice.wakes, until)
+            owners = {thread.native_id or 0: (TO_THREAD, caller) for thread in threading.enumerate()}
         threads = [int(thread) for pid in (os.getpid(), *helpers) for thread in self._threads_of(pid)]
-        in_python = {thread.native_id or 0 for thread in threading.enumerate() if on_sample}
-        return PerfSampler(
-            list(dict.fromkeys([threading.get_native_id(), *threads])), period_ns, in_python, until
-        )
+        return PerfSampler(list(dict.fromkeys([caller, *threads])), period_ns, owners, until)
 
     def mapped_code(self, pid: int) -> list[Mapped]:
         mapped = []

@@ -10,8 +10,7 @@ import os
 import resource
 import signal
 import struct
-import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from .base import CodeEvent, CpuSampler, Mapped, Sampled, SamplingRefused, Started
@@ -35,13 +34,16 @@ _BUFFER_BYTES = max(2**18, mmap.PAGESIZE)
 _HEAD = 1024
 #: Ignored by default, so one that comes late does no harm.
 SAMPLE_SIGNAL = signal.SIGURG
+TO_THREAD, TO_GROUP = 0, 2
 
 
 class PerfSampler(CpuSampler):
     """An event for each thread on each core: only such events follow new threads and children."""
 
-    def __init__(self, threads: list[int], period_ns: int, signalling: Collection[int], until: ExitStack):
-        """`threads` has the caller first. It gets `SAMPLE_SIGNAL` for each sample of those `signalling`."""
+    def __init__(
+        self, threads: list[int], period_ns: int, owners: dict[int, tuple[int, int]], until: ExitStack
+    ):
+        """`threads` has the caller first. `owners` says who gets `SAMPLE_SIGNAL` for a thread's samples."""
         self._events: list[int] = []
         self._buffers: dict[int, tuple[int, mmap.mmap]] = {}
         self._until = until
@@ -60,7 +62,7 @@ class PerfSampler(CpuSampler):
         for thread in threads:
             for cpu in range(os.sysconf("SC_NPROCESSORS_CONF")):
                 try:
-                    self._follow(thread, cpu, thread in signalling)
+                    self._follow(thread, cpu, owners.get(thread))
                 except OSError as error:
                     # A core may be offline, and another thread may have ended or be another user's.
                     if thread == threads[0] and error.errno != errno.ENODEV:
@@ -78,7 +80,7 @@ class PerfSampler(CpuSampler):
             events += parse(buffer[mmap.PAGESIZE : mmap.PAGESIZE + head])
         return sorted(events, key=lambda event: event.time)
 
-    def _follow(self, thread: int, cpu: int, signals: bool) -> None:
+    def _follow(self, thread: int, cpu: int, owner: tuple[int, int] | None) -> None:
         number = _SYSCALLS.get(os.uname().machine)
         if number is None or struct.calcsize("P") != 8:
             raise OSError(errno.ENOSYS, "not a known 64-bit processor")
@@ -98,8 +100,8 @@ class PerfSampler(CpuSampler):
                     "kernel.perf_event_mlock_kb, or `ulimit -l`."
                 ) from None
             self._buffers[cpu] = event, self._until.enter_context(buffer)
-        if signals:
-            fcntl.fcntl(event, _SET_OWNER, struct.pack("ii", 0, threading.get_native_id()))
+        if owner:
+            fcntl.fcntl(event, _SET_OWNER, struct.pack("ii", *owner))
             fcntl.fcntl(event, _SET_SIGNAL, SAMPLE_SIGNAL)
             fcntl.fcntl(event, fcntl.F_SETFL, os.O_ASYNC)
         self._events.append(event)

@@ -113,13 +113,13 @@ class Posix(System):
         timers = [(signal.ITIMER_REAL, signal.SIGALRM)] * by_wall + [(signal.ITIMER_PROF, signal.SIGPROF)]
         for timer, number in timers:
             if signal.getsignal(number) == signal.SIG_DFL and not any(signal.getitimer(timer)):
-                self._handle(number, handler, until)
+                self._handle(number, handler, False, until)
                 return partial(signal.setitimer, timer)
         return None
 
-    def _handle(self, number: int, handler: Any, until: ExitStack) -> None:
+    def _handle(self, number: int, handler: Any, wakes: bool, until: ExitStack) -> None:
         until.callback(signal.signal, number, signal.signal(number, handler))
-        signal.siginterrupt(number, False)
+        signal.siginterrupt(number, wakes)
 
     def kernel_seconds(self) -> float:
         return sum(

@@ -7,6 +7,7 @@ from truetick.report.blocks import Block, Paragraph, Section, Table
 from truetick.report.charts import FlameGraph
 from truetick.report.numbers import Cell, Scale
 from truetick.report.views.common.shorthand import GAP, notes, on_page
+from truetick.report.views.functions.times import range_note
 from truetick.results.comparison import Change, Sides
 from truetick.results.functions import FunctionChange, SampledChange
 
@@ -36,7 +37,8 @@ def function_changes(change: Change, sides: Sides | None) -> Iterator[Block]:
     yield from notes(
         [
             f"Self time a run, sampled after the verdict in {counted(sampling.pairs, 'further pair')} "
-            f"({sampling.seconds:.1f} s)."
+            f"({sampling.seconds:.1f} s).",
+            range_note(row.name for row in shown),
         ]
     )
     if sides:

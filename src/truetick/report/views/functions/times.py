@@ -1,6 +1,6 @@
 """Which functions hold a profile's time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from truetick.quantities import counted
 from truetick.report.blocks import Bar, Block, Findings, Report, Table
@@ -59,7 +59,10 @@ def function_blocks(result: Profile) -> Iterator[Block]:
 
     visible = sum(function.time >= _SLIGHT * (run.total + run.overlap) for function in functions)
     yield on_page(pictured, [GAP, _table(functions, run, min(visible, _FEW if summary.operators else _MANY))])
-    yield from (GAP, *notes([_how_sampled(run, summary.latency)]))
+    yield from (
+        GAP,
+        *notes([_how_sampled(run, summary.latency), range_note(f.name for f in functions[:visible])]),
+    )
 
 
 def _table(functions: list[FunctionTime], run: SampledRun, most: int) -> Table:
@@ -98,6 +101,11 @@ def _table(functions: list[FunctionTime], run: SampledRun, most: int) -> Table:
 
 def _share(time: float, run: SampledRun) -> Number:
     return Number(time / (run.total + run.overlap or 1), "{:.0%}".format)
+
+
+def range_note(names: Iterable[str]) -> str:
+    is_needed = any(name.startswith("0x") for name in names)
+    return "A range of addresses is a native function that has no symbol." * is_needed
 
 
 def _how_sampled(run: SampledRun, latency: float | None) -> str:

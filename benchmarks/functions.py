@@ -1,0 +1,232 @@
+"""Whether the function that changed is named, in Python, in a C library and in a command, beside the peers.
+
+python benchmarks/functions.py [--trials 7] [--quick] [--only python library command]
+
+Each workload is three functions that repeat one loop, so the true shares are 65%, 25% and 10%. A planted
+change doubles the smallest, which adds 10% to a run while two larger functions stay as they are.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+import truetick
+from table import print_table
+
+SHARES = {"large": 0.65, "middle": 0.25, "small": 0.10}
+CHANGED = "small"
+#: The targets: of trials that name the right function first, of false blames, and in a share.
+LEAST_RIGHT, MOST_BLAMED, MOST_OFF = 0.95, 0.05, 0.05
+#: For each side. truetick samples for about as long in all.
+PEER_SECONDS = 1.0
+
+PYTHON = (
+    "".join(
+        f"def {name}(n):\n    x = 1\n    for _ in range(n):\n        x = x * 3 % 1009\n\n" for name in SHARES
+    )
+    + "def run(extra=0):\n    large(26_000)\n    middle(10_000)\n    small(4_000 * (1 + extra))\n"
+)
+# The constants differ, or the compiler would fold the three into one.
+C = (
+    "".join(
+        f"__attribute__((noinline)) double {name}(long n) "
+        f"{{ double x = 1; while (n--) x = x * 0.999 + {number}; return x; }}\n"
+        for number, name in enumerate(SHARES, 1)
+    )
+    + """
+volatile long unit = 10000;
+volatile double sink;
+void work(long scale, int extra) {
+    sink = large(65 * unit * scale);
+    sink = middle(25 * unit * scale);
+    sink = small(10 * unit * scale * (1 + extra));
+}
+int main(int count, char **words) { work(10, words[1][0] - '0'); return 0; }
+"""
+)
+LIBRARY = """
+import ctypes, pathlib
+library = ctypes.CDLL(str(pathlib.Path(__file__).with_name("libwork.so")))
+def run(extra=0):
+    library.work(ctypes.c_long(1), extra)
+"""
+
+
+def build(folder):
+    (folder / "python.py").write_text(PYTHON)
+    (folder / "library.py").write_text(LIBRARY)
+    (folder / "work.c").write_text(C)
+    for flags in (["-shared", "-fPIC", "-o", "libwork.so"], ["-o", "work"]):
+        subprocess.run(["cc", "-O2", "work.c", *flags], cwd=folder, check=True)
+
+
+def truetick_compare(kind, folder, extra):
+    """The function that it lists first, those that it blames, and the seconds that sampling took."""
+    # A change of 10% needs no finer threshold, and identical sides are then done sooner.
+    options = {"threshold": "5%", "max_time": "10s", "functions": True}
+    if kind == "command":
+        result = truetick.compare(cmd=[f"{folder}/work 0", f"{folder}/work {extra}"], **options)
+    else:
+        result = truetick.compare(
+            f"{folder}/{kind}.py:run", side=["arg.extra=0", f"arg.extra={extra}"], **options
+        )
+    (change,) = result.summary.comparisons
+    first = change.functions[0]
+    # Stricter than the report, which blames nothing unless the verdict found a change.
+    blamed = change.sampling.blamed or [first.name] * first.is_clear
+    return first.name, blamed, change.sampling.seconds
+
+
+def truetick_shares(kind, folder):
+    workload = {"cmd": f"{folder}/work 0"} if kind == "command" else {"workload": f"{folder}/{kind}.py:run"}
+    return {function.name: function.time for function in truetick.profile(**workload).summary.functions}
+
+
+def in_a_loop(kind, folder, extra):
+    """A command that does a fixed number of runs, as a profiler that wraps a process needs."""
+    if kind == "command":
+        return ["sh", "-c", f"for _ in $(seq {round(PEER_SECONDS / 0.025)}); do {folder}/work {extra}; done"]
+    loop = f"import {kind}\nfor _ in range({round(PEER_SECONDS / 0.002)}): {kind}.run({extra})"
+    return [sys.executable, "-c", loop]
+
+
+def output(command, folder):
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def py_spy_shares(kind, folder, extra=0):
+    """Samples of each innermost frame."""
+    spy = [
+        program("py-spy"),
+        "record",
+        "--rate",
+        "500",
+        "--function",
+        "--format",
+        "raw",
+        "--output",
+        "spy.txt",
+    ]
+    (folder / "spy.txt").unlink(missing_ok=True)
+    # It may report a failure as the process ends, after it has written its file.
+    native = ["--native"] * (kind == "library")
+    subprocess.run([*spy, *native, "--", *in_a_loop(kind, folder, extra)], cwd=folder, capture_output=True)
+    counts = Counter()
+    for line in (folder / "spy.txt").read_text().splitlines():
+        stack, _, count = line.rpartition(" ")
+        counts[stack.rpartition(";")[2].partition(" (")[0]] += int(count)
+    return counts
+
+
+def py_spy_compare(kind, folder, extra):
+    """It compares nothing itself, so two profiles of equally many runs are subtracted."""
+    old, new = (py_spy_shares(kind, folder, each) for each in (0, extra))
+    return max(old | new, key=lambda name: abs(new[name] - old[name])), None, None
+
+
+def perf_record(kind, folder, extra, name):
+    record = ["perf", "record", "--quiet", "--no-buildid-cache", "--event", "cpu-clock:u", "--output", name]
+    output([*record, "--", *in_a_loop(kind, folder, extra)], folder)
+
+
+def perf_shares(kind, folder):
+    perf_record(kind, folder, 0, "old.data")
+    report = output(["perf", "report", "--input", "old.data", "--stdio", "--sort", "symbol"], folder)
+    return {name: float(share) for share, name in re.findall(r"([\d.]+)% +\[\.\] (\S+)", report)}
+
+
+def perf_compare(kind, folder, extra):
+    """With its defaults, it sorts by the change of share."""
+    for name, each in (("old.data", 0), ("new.data", extra)):
+        perf_record(kind, folder, each, name)
+    report = output(["perf", "diff", "--sort", "symbol", "old.data", "new.data"], folder)
+    return re.search(r"\[\.\] (\S+)", report)[1], None, None
+
+
+def program(name):
+    return shutil.which(name, path=str(Path(sys.executable).parent)) or shutil.which(name)
+
+
+#: Each with the program that it needs, and the kinds of workload that it can see into.
+TOOLS = {
+    "truetick": (truetick_compare, truetick_shares, None, ("python", "library", "command")),
+    "py-spy": (py_spy_compare, py_spy_shares, "py-spy", ("python", "library")),
+    "perf diff": (perf_compare, perf_shares, "perf", ("python", "library", "command")),
+}
+
+
+def worst_error(times):
+    """Among the three functions. None if the tool does not see them."""
+    total = sum(times.get(name, 0) for name in SHARES)
+    return max(abs(times.get(name, 0) / total - share) for name, share in SHARES.items()) if total else None
+
+
+def measure(tool, kind, folder, trials):
+    """Its row, and its counts of right answers and of false blames with its worst error in a share."""
+    compare, shares, *_ = TOOLS[tool]
+    began = time.monotonic()
+    planted = [compare(kind, folder, 1) for _ in range(trials)]
+    seconds = (time.monotonic() - began) / trials
+    right = sum(first == CHANGED for first, _, _ in planted)
+    errors = [worst_error(shares(kind, folder)) for _ in range(max(1, trials // 4))]
+    off = None if None in errors else max(errors)
+    named = false = None
+    if tool == "truetick":  # The others give no interval, and so blame nothing.
+        named = sum(blamed == [CHANGED] for _, blamed, _ in planted)
+        false = sum(bool(compare(kind, folder, 0)[1]) for _ in range(trials))
+    row = [
+        tool,
+        kind,
+        *("-" if count is None else f"{count}/{trials}" for count in (right, named, false)),
+        "not seen" if off is None else f"{100 * off:.1f}",
+        f"{seconds:.1f}",
+        f"{median(spent for *_, spent in planted):.1f}" if tool == "truetick" else "-",
+    ]
+    return row, (right, false, off)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=7, help="For each workload, changed and unchanged.")
+    parser.add_argument("--quick", action="store_true", help="One trial each.")
+    parser.add_argument("--only", nargs="+", choices=TOOLS["truetick"][3], default=TOOLS["truetick"][3])
+    arguments = parser.parse_args()
+    trials, rows, own = 1 if arguments.quick else arguments.trials, [], []
+    with tempfile.TemporaryDirectory() as name:
+        build(folder := Path(name))
+        for tool, (_, _, needed, kinds) in TOOLS.items():
+            if needed and not program(needed):
+                print(f"{tool} is left out, because {needed} is not installed.")
+                continue
+            for kind in (kind for kind in kinds if kind in arguments.only):
+                row, counts = measure(tool, kind, folder, trials if tool == "truetick" else -(-trials // 2))
+                rows.append(row)
+                own += [counts] * (tool == "truetick")
+    headings = (
+        "right function first",
+        "it alone blamed",
+        "blamed on identical sides",
+        "worst share, points off",
+    )
+    print_table(["tool", "workload", *headings, "s a comparison", "of which sampling"], rows)
+    right, false, off = zip(*own, strict=True)
+    count = trials * len(own)
+    met = {
+        f"right function first: {sum(right)}/{count}": sum(right) >= LEAST_RIGHT * count,
+        f"blamed on identical sides: {sum(false)}/{count}": sum(false) <= MOST_BLAMED * count,
+        f"shares within {100 * MOST_OFF:.0f} points": None not in off and max(off) <= MOST_OFF,
+    }
+    for target, is_met in met.items():
+        print(f"{'met' if is_met else 'MISSED'}: {target}")
+    return int(not all(met.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
