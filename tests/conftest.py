@@ -10,6 +10,8 @@ from hypothesis import settings
 import models
 from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.measure.limits import Limits
+from truetick.targets.process.local import LocalLauncher
+from truetick.targets.remote.launcher import RemoteLauncher
 
 os.environ.update(TELEMETRY_OFF)
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands under test would inherit that.
@@ -90,3 +92,15 @@ def bare_python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bare")
     venv.create(folder, symlinks=True)
     return str(folder / "bin" / "python")
+
+
+@pytest.fixture
+def sampling():
+    """For a test of sampled functions."""
+
+
+@pytest.fixture(autouse=True)
+def _no_sampling_unless_asked(request, monkeypatch):
+    """It would add a second to every real comparison that finds a change, and to every real profile."""
+    for launcher in () if "sampling" in request.fixturenames else (LocalLauncher, RemoteLauncher):
+        monkeypatch.setattr(launcher, "can_sample", "KEEP" in os.environ)

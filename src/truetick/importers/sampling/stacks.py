@@ -72,7 +72,7 @@ def sampled_process(
     rest = max(0, cpu - sum(times.values()))
     is_missed = rest - kernel > _MISSED * cpu + 2 * math.sqrt(_TICK * (kernel + _TICK))
     # What complete samples leave over is a finer measure of the kernel's time than its ticks are.
-    system = kernel if is_missed or any(turn.refusal for turn in turns) else rest
+    system = min(kernel, rest) if is_missed or any(turn.refusal for turn in turns) else rest
     spread("unsampled", max(0, rest - system), {})
     # Threads that run at once could hide a wait from the first figure, and the second misses short ones.
     waiting = max(0, wall - cpu - queued, sum(map(_silence, turns)) - rest - queued)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..frames import Message
 from ..system import system
-from ..system.base import Mapped, Started
+from ..system.base import Mapped, Sampled, Started
 
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*[dt]*(\.so[\d.]*)?")
 
@@ -35,7 +35,17 @@ class AddressSpaces:
     def program(self, pid: int) -> str:
         return self._programs.get(pid) or "unknown"
 
-    def locate(self, pid: int, address: int) -> tuple[int, int] | None:
+    def places(self, sample: Sampled) -> list[tuple[int, int]]:
+        """Of its address and its callers', up to the first that is no code."""
+        places = []
+        for depth, address in enumerate(sample.chain):
+            # A return address lies just past its call, and so perhaps past its function.
+            if (place := self._locate(sample.pid, address - (depth > 0))) is None:
+                break
+            places.append(place)
+        return places
+
+    def _locate(self, pid: int, address: int) -> tuple[int, int] | None:
         """The number of its file, and its offset in that."""
         known = self._known.setdefault(pid, {})
         if address not in known:

@@ -10,7 +10,7 @@ import time
 from ast import literal_eval
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any
@@ -23,7 +23,7 @@ from .python_frames import Function, function_of, is_just_entered
 
 _WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 #: Or a thread that holds the GIL would have moved on by the time that its stack is read.
-_SWITCH_SECONDS = 1e-4
+_SWITCH_SECONDS = 5e-4
 _FRESH_NS = 1_000_000
 
 #: The innermost frame's place in its bytecode, and the code of each frame from the innermost out.
@@ -37,8 +37,8 @@ class PythonStacks:
         self._functions: dict[Function, int] = {}
         self._stacks: dict[tuple[int, ...], int] = {}
 
-    def stack_at(self, sample: Sampled) -> int | None:
-        """Its place among the `stacks` of the reply."""
+    def stacks_at(self, samples: list[Sampled]) -> list[int | None]:
+        """Places among the `stacks` of the reply."""
         raise NotImplementedError
 
     def reply(self) -> Message:
@@ -97,14 +97,22 @@ class OwnStacks(PythonStacks):
             last, self._last = self._last, self._clocks()
             self._ticks.append((len(self._seen) - 1, self._last[0] - last[0], self._last[1] - last[1]))
 
-    def stack_at(self, sample: Sampled) -> int | None:
+    def stacks_at(self, samples: list[Sampled]) -> list[int | None]:
+        stacks = [self._stack_at(sample) for sample in samples]
+        # Another thread's reading stands for its samples that had none in time, as if the rate were lower.
+        for order in (range(len(samples) - 1, -1, -1), range(len(samples))):
+            nearest: dict[int, int | None] = {}
+            for index in order:
+                if stacks[index] is None and samples[index].thread != self._caller:
+                    stacks[index] = nearest.get(samples[index].thread)
+                nearest[samples[index].thread] = stacks[index]
+        return stacks
+
+    def _stack_at(self, sample: Sampled) -> int | None:
         at, thread = bisect_left(self._times, sample.time), sample.thread
         raw = self._seen[at].get(thread) if at < len(self._seen) else None
-        if raw is None:
-            return None
-        # Another thread goes on meanwhile, so a late reading counts only if it had not moved.
-        is_late = thread != self._caller and self._times[at] - sample.time > _FRESH_NS
-        if is_late and (at == 0 or self._seen[at - 1].get(thread, (0, []))[1] != raw[1]):
+        # Another thread goes on meanwhile, and may be idle by the time that it is read.
+        if raw is None or (thread != self._caller and self._times[at] - sample.time > _FRESH_NS):
             return None
         return self._stack(raw, thread)
 
@@ -149,17 +157,15 @@ class CommandStacks(PythonStacks):
             shutil.copy(python_frames.__file__, os.path.join(self.folder, "sitecustomize.py"))
         self._log = os.path.join(self.folder, python_frames.LOG)
         open(self._log, "w").close()
-        self._readings: dict[int, list[tuple[int, list[str]]]] | None = None
-        self._parsed = cache(literal_eval)
 
-    def stack_at(self, sample: Sampled) -> int | None:
-        if self._readings is None:
-            self._readings = {}
-            with open(self._log) as log:
-                for pid, moment, *stack in (line[:-1].split("\t") for line in log if line.endswith("\n")):
-                    self._readings.setdefault(int(pid), []).append((int(moment), stack))
-        readings = self._readings.get(sample.thread, [])
-        at = bisect_left(readings, (sample.time, []))
-        with suppress(IndexError):
-            return self._number(map(self._parsed, readings[at][1])) if readings[at][1] else None
-        return None
+    def stacks_at(self, samples: list[Sampled]) -> list[int | None]:
+        readings: dict[int, list[tuple[int, list[str]]]] = {}
+        with open(self._log) as log:
+            for pid, moment, *stack in (line[:-1].split("\t") for line in log if line.endswith("\n")):
+                readings.setdefault(int(pid), []).append((int(moment), stack))
+        parsed, stacks = cache(literal_eval), []
+        for sample in samples:
+            own = readings.get(sample.thread, [])
+            at = bisect_left(own, (sample.time, []))
+            stacks.append(self._number(map(parsed, own[at][1])) if at < len(own) and own[at][1] else None)
+        return stacks

@@ -113,27 +113,21 @@ class SampledTurn:
 
     def _samples(self, events: list[CodeEvent]) -> list[object]:
         """Each has its time, its program unless that is this one, its Python stack and its addresses."""
-        spaces, worker, samples = self._spaces, os.getpid(), []
+        spaces, worker = self._spaces, os.getpid()
         starts = [start for start, _ in self._windows]
+        kept = []
         for event in events:
             if not isinstance(event, Sampled):
                 spaces.follow(event)
                 continue
             window = bisect_right(starts, event.time) - 1
-            is_own = event.pid == worker
+            is_timed = window >= 0 and event.time <= self._windows[window][1]
             # What it takes to start a command is no function of the command's.
-            if (
-                window < 0
-                or event.time > self._windows[window][1]
-                or (is_own and not self._runtime.runs_in_process)
-            ):
-                continue
-            places = []
-            for depth, address in enumerate(event.chain):
-                # A return address lies just past its call, and so perhaps past its function.
-                if (place := spaces.locate(event.pid, address - (depth > 0))) is None:
-                    break
-                places.append(place)
-            stack = self._stacks.stack_at(event) if self._stacks else None
-            samples.append([event.time, None if is_own else spaces.program(event.pid), stack, places])
-        return list(samples)
+            if is_timed and (event.pid != worker or self._runtime.runs_in_process):
+                kept.append(
+                    (event, None if event.pid == worker else spaces.program(event.pid), spaces.places(event))
+                )
+        stacks = (
+            self._stacks.stacks_at([event for event, _, _ in kept]) if self._stacks else [None] * len(kept)
+        )
+        return [[event.time, program, stack, places] for (event, program, places), stack in zip(kept, stacks)]
