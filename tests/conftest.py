@@ -103,4 +103,4 @@ def sampling():
 def _no_sampling_unless_asked(request, monkeypatch):
     """It would add a second to every real comparison that finds a change, and to every real profile."""
     for launcher in () if "sampling" in request.fixturenames else (LocalLauncher, RemoteLauncher):
-        monkeypatch.setattr(launcher, "can_sample", "KEEP" in os.environ)
+        monkeypatch.setattr(launcher, "can_sample", False)

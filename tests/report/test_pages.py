@@ -5,6 +5,7 @@ import html
 import json
 import random
 import re
+from copy import deepcopy
 
 import matplotlib
 import pytest
@@ -17,6 +18,8 @@ from playwright.sync_api import expect
 import truetick
 from support.commands import require_program
 from support.results import HOSTILE, KINDS, SHOWN, bisection, comparison, profile_of, sample
+from support.sampling import operator, python, samples_of
+from truetick.analysis.functions.attribution import FunctionAttribution
 from truetick.report.blocks import Table
 from truetick.report.charts import Distribution, OverTime
 from truetick.report.formats import render
@@ -321,3 +324,27 @@ def test_files_with_little_in_them_still_make_a_report(cli, folder):
             "show", name, "--html", "r.html", "--markdown", "r.md", "--csv", "r.csv", "--trace", "t"
         )
         assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.slow
+def test_a_differential_flame_graph_shows_vanished_code_and_zooms(visit):
+    result, lrn, steady = deepcopy(sample("comparison")), operator("LRN"), (python("steady"), 4e6)
+    (change,), (sides,) = result.summary.comparisons, result.sides
+    sides.baseline.samples = samples_of((lrn, python("gone"), 2e6), steady)
+    sides.candidate.samples = samples_of((lrn, python(HOSTILE), 4e6), steady, seed=1)
+    found = FunctionAttribution(sides.baseline.samples, sides.candidate.samples)
+    change.functions, change.sampling = found.functions, found.summary
+    page = visit(result, viewport=PHONE)
+    graph = page.locator("[data-flame]")
+
+    def share(name):
+        return graph.locator("button", has_text=name).bounding_box()["width"] / graph.bounding_box()["width"]
+
+    assert [share(name) for name in ("gone", SHOWN, "steady")] == pytest.approx([0.2, 0.4, 0.4], abs=0.02)
+    expect(graph.get_by_text("gone")).to_have_class("shrank")
+    graph.get_by_text("gone").click()
+    assert share("gone") == pytest.approx(1)
+    expect(graph.locator("output")).to_contain_text("-> 0 ns a run")
+    graph.get_by_text("Reset").click()
+    expect(graph.get_by_text("steady")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

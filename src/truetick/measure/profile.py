@@ -81,22 +81,26 @@ def _add_functions(result: Profile, live: LiveProcess, limits: Limits, order: Ra
     if reason := why_not(live.side.launcher, result.subject):
         result.findings += [not_sampled(reason)] if limits.functions else []
         return
-    is_cheap = set_up + 2 * max(BRIEF_SECONDS, live.side.pace.cost) <= AFFORDABLE_SECONDS
+    seconds = _sampled_seconds(live, limits, FULL_SECONDS if limits.functions else BRIEF_SECONDS)
+    is_cheap = set_up + 2 * max(seconds, live.side.pace.cost) <= AFFORDABLE_SECONDS
     if is_cheap if limits.functions is None else limits.functions:
         try:
-            sample_into(result, live, FULL_SECONDS if limits.functions else BRIEF_SECONDS, order)
+            sample_into(result, live, seconds, order)
         except KeyboardInterrupt:
             result.interrupted = True
             raise Interrupted(result) from None
 
 
+def _sampled_seconds(live: LiveProcess, limits: Limits, usual: float) -> float:
+    pace = live.side.pace
+    return limits.runs * pace.batch * pace.cost if limits.runs else min(usual, (limits.max_time or math.inf) / 2)
+
+
 def _functions_alone(live: LiveProcess, limits: Limits, order: Random) -> Profile:
-    side, seconds = live.side, min(FULL_SECONDS, (limits.max_time or DEFAULT_SECONDS) / 2)
+    side, seconds = live.side, _sampled_seconds(live, limits, FULL_SECONDS)
     take_turns([live], TurnLimits(seconds / 4, limits.runs), order)
     live.read_usage()
-    stacks, findings = sample(
-        live, limits.runs * side.pace.cost * side.pace.batch if limits.runs else seconds, order
-    )
+    stacks, findings = sample(live, seconds, order)
     trace = without_operators(stacks)
     summary = break_down(trace)
     summary.latency = level_of(side.processes, side.subject.clocks)

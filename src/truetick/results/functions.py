@@ -1,5 +1,6 @@
 """Which Python and native functions hold the time, from samples of where the workload's threads were."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -10,6 +11,14 @@ FunctionKind = Literal["python", "native"]
 #: An operator or a process only holds other frames. The last three are time that is in no function.
 FrameKind = Literal["python", "native", "operator", "process", "system", "waiting", "unsampled"]
 Time = Annotated[float, Meta(ge=0)]
+_LONGEST_NAME = 70
+
+
+def brief_name(name: str) -> str:
+    """C++ templates can run to pages, so their arguments are left out, innermost first."""
+    while len(name) > _LONGEST_NAME and (shorter := re.sub(r"<[^<>]*>", "\0", name)) != name:
+        name = shorter
+    return name.replace("\0", "<...>")
 
 
 class Routine(Struct, kw_only=True, omit_defaults=True):

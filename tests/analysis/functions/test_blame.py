@@ -35,9 +35,9 @@ def rows(found):
 def test_the_function_that_changed_is_blamed_and_not_the_largest():
     old = [(RUN, LARGE, 9 * MS), (RUN, SMALL, MS)]
     new = [(RUN, LARGE, 9 * MS), (RUN, SMALL, 2 * MS)]
-    answers = [compared(old, new, seed) for seed in range(20)]
-    assert [answer.names for _, answer in answers] == [["small"]] * 20
-    assert sum(found.functions[0].low < MS < found.functions[0].high for found, _ in answers) >= 19
+    answers = [compared(old, new, seed) for seed in range(60)]
+    assert [answer.names for _, answer in answers] == [["small"]] * 60
+    assert sum(found.functions[0].low < MS < found.functions[0].high for found, _ in answers) >= 57
     assert answers[0][1].text.endswith("a run, in its own code.")
 
 

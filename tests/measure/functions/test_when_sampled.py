@@ -112,7 +112,7 @@ def test_the_exports_of_a_comparison_have_both_sides(folder):
         for side in exported["profiles"]
     ]
     assert small == pytest.approx([change.functions[0].baseline, change.functions[0].candidate], rel=0.1)
-    assert "\nold (baseline);small (app.py) " in render(result, "collapsed").decode()
+    assert ": old (baseline);small (app.py) " in render(result, "collapsed").decode()
     assert render(result, "csv").decode().count("\nfunction,") == 2
     with pytest.raises(UsageError, match="Measure with --functions"):
         render(compared(1)[0], "speedscope")

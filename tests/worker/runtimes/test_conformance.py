@@ -12,6 +12,7 @@ import pytest
 
 import truetick
 from support.runtimes import flags, require, write_cnn
+from support.sampling import require_sampling
 from truetick.analysis.operators.families import family_of
 from truetick.catalog.runtimes import RUNTIMES
 from truetick.measure.compare import compare
@@ -84,6 +85,16 @@ def test_a_profile_has_both_convolutions_and_adds_up(case):
     turns = [turn for process in result.processes for turn in process.traced_turns]
     spans = [end - start for turn in turns for start, end in zip(turn.starts, turn.ends, strict=True)]
     assert min(spans) / 100 < summary.total <= max(spans) + 2000 * len(summary.operators)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("sampling")
+def test_a_profile_has_native_functions_that_add_up(case):
+    require_sampling()
+    summary = truetick.profile(case.model, runs=3, threads=1, functions=True, **case.settings).summary
+    run, in_functions = summary.sampling, sum(function.time for function in summary.functions)
+    assert {function.kind for function in summary.functions} == {"native"}
+    assert in_functions + run.system + run.waiting + run.unsampled - run.overlap == pytest.approx(run.total)
 
 
 def test_it_computes_the_network_on_the_input_that_it_is_given(case, folder):

@@ -8,7 +8,7 @@ from truetick.analysis.functions.matching import POOL, FunctionKey
 from truetick.analysis.functions.times import main_width
 from truetick.quantities import format_time, joined
 from truetick.results.comparison import Change
-from truetick.results.functions import FunctionChange
+from truetick.results.functions import FunctionChange, brief_name
 
 #: Functions are named when at most `_MOST` of them, each with `_MAJOR` of the change, have `_ENOUGH` of it.
 _MOST, _MAJOR, _ENOUGH = 3, 0.15, 0.5
@@ -16,7 +16,6 @@ _MOST, _MAJOR, _ENOUGH = 3, 0.15, 0.5
 _MAJOR_IN_THE_KERNEL = 0.35
 #: A side with less than this share of the other's time in a function does not really run it.
 _ABSENT = 0.05
-_LONGEST_NAME = 70
 _NO_FUNCTION = {
     "system": "system time (the kernel)",
     "waiting": "waiting (sleep, I/O or a lock)",
@@ -159,19 +158,12 @@ def _described(key: FunctionKey, row: FunctionChange) -> str:
         text = _place(key) if key.kind == "python" else f"unnamed code of {key.module}"
     else:
         is_vector = _is_one_sided(row) and (after or before) not in (None, "scalar")
-        text = f"{key.module}'s {f'{after or before} ' * is_vector}{_brief(key.name)}"
+        text = f"{key.module}'s {f'{after or before} ' * is_vector}{brief_name(key.name)}"
     return f"{text}, now {after} code instead of {before}" if before and after and before != after else text
 
 
 def _place(key: FunctionKey) -> str:
     return f"{key.name} ({key.module})" if key.module else key.name
-
-
-def _brief(name: str) -> str:
-    """C++ templates can run to pages."""
-    while len(name) > _LONGEST_NAME and (shorter := re.sub(r"<[^<>]*>", "\0", name)) != name:
-        name = shorter
-    return name.replace("\0", "<...>")
 
 
 def _amount(row: FunctionChange) -> str:

@@ -87,7 +87,9 @@ def main_width(samples: Samples, operators: Collection[str]) -> str | None:
 
 def site_name(site: FunctionKey | None, function: FunctionKey) -> str | None:
     """None where it would only repeat the function or its module."""
-    return None if site is None or site == function or site.name == function.module else site.name
+    if site is None or site == function or site.name == function.module:
+        return None
+    return site.module if site.name == "<module>" else site.name
 
 
 def function_times(samples: Samples) -> tuple[list[FunctionTime], SampledRun]:

@@ -27,6 +27,8 @@ def is_just_entered(code: CodeType, place: int) -> bool:
 
 def function_of(code: CodeType) -> Function:
     name, path = getattr(code, "co_qualname", code.co_name), code.co_filename
+    if path.startswith("<frozen importlib."):
+        return "import", "importlib", True  # Or each import would be six frames deep.
     while name.endswith(_INLINE) and "." in name:
         name = name.rpartition(".")[0].removesuffix(".<locals>")
     # As it is imported, so that it is the same in every checkout and environment.

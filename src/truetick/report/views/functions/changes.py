@@ -9,7 +9,7 @@ from truetick.report.numbers import Cell, Scale
 from truetick.report.views.common.shorthand import GAP, notes, on_page
 from truetick.report.views.functions.times import range_note
 from truetick.results.comparison import Change, Sides
-from truetick.results.functions import FunctionChange, SampledChange
+from truetick.results.functions import FunctionChange, SampledChange, brief_name
 
 _MOST_ROWS = 5
 #: Of the largest change.
@@ -87,7 +87,7 @@ def _pictured(sides: Sides, functions: list[FunctionChange], scale: Scale) -> It
 def _table(changes: Sequence[FunctionChange], dim_from: int | None, scale: Scale) -> Table:
     rows: list[list[Cell]] = [
         [
-            row.name,
+            row.name if dim_from is None else brief_name(row.name),
             row.module,
             scale.cell(row.baseline),
             scale.cell(row.candidate),

@@ -8,7 +8,7 @@ from truetick.report.charts import FlameGraph
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines
-from truetick.results.functions import FunctionTime, SampledRun
+from truetick.results.functions import FunctionTime, SampledRun, brief_name
 from truetick.results.profile import Profile
 
 #: In a terminal: beside operators, and on their own.
@@ -24,7 +24,7 @@ def functions_alone(result: Profile, run: SampledRun) -> Report:
     summary, subject = result.summary, result.subject
     scale = Scale(run.total, "ns")
     top = (summary.functions or [])[:1]
-    places = [(f"in {row.name} ({row.module})", row.time) for row in top]
+    places = [(f"in {brief_name(row.name)} ({row.module})", row.time) for row in top]
     places += [
         ("system time", run.system),
         ("waiting", run.waiting),
@@ -73,7 +73,8 @@ def _table(functions: list[FunctionTime], run: SampledRun, most: int) -> Table:
         ("system time", run.system),
         ("waiting", run.waiting),
     ]
-    entries = [(f.name, f.time, f.module, f.within or "", f.executes or "") for f in shown]
+    named = brief_name if rest else str
+    entries = [(named(f.name), f.time, f.module, f.within or "", f.executes or "") for f in shown]
     entries += [
         (name, time, "", "", "") for name, time in others if time or name in ("system time", "waiting")
     ]
