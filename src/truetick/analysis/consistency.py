@@ -61,6 +61,7 @@ def _contradictions(result: Document) -> Iterator[str]:
     elif isinstance(result, Comparison):
         for change, sides in zip(result.summary.comparisons, result.sides, strict=True):
             yield from _in_verdict(change)
+            yield from _in_metrics(change)
             yield from _in_estimate(change, sides)
     elif isinstance(result, Suite):
         for part in result.results:
@@ -102,9 +103,9 @@ def _in_profile(result: Profile) -> Iterator[str]:
         return
     found = break_down(result.trace)
     yield from _differing("the total time", stated.total, found.total, unit)
-    times = {row.name: row.time for row in found.operators}
+    times = {row.label: row.time for row in found.operators}
     for row in stated.operators:
-        yield from _differing(f"the time of {row.name}", row.time, times.get(row.name), unit)
+        yield from _differing(f"the time of {row.label}", row.time, times.get(row.label), unit)
 
 
 def _in_verdict(change: Change) -> Iterator[str]:
@@ -120,6 +121,17 @@ def _in_verdict(change: Change) -> Iterator[str]:
         allowed = {"passed": (0, bar + _LIMIT_ROUNDING), "regressed": (bar - _LIMIT_ROUNDING, math.inf)}
         if gate.outcome in allowed and not _lies_in(gate.low, gate.ratio, gate.high, *allowed[gate.outcome]):
             yield f"the gate on {change.title} is `{gate.outcome}`, which its interval does not support"
+
+
+def _in_metrics(change: Change) -> Iterator[str]:
+    for metric in change.metrics or ():
+        what = f"the {metric.label} of {change.title}"
+        if metric.verdict in ("worse", "better") and (metric.low or 1) < 1 < (metric.high or 1):
+            yield f"{what} is `{metric.verdict}`, which its interval does not support"
+        worse_by = metric.ratio - 1 if metric.grows_as_it_worsens else 1 - metric.ratio
+        for gate in (gate for gate in change.all_gates if gate.metric == metric.name):
+            if gate.outcome == "passed" and worse_by > gate.limit + _LIMIT_ROUNDING:
+                yield f"the gate on {what} is `passed`, but the change is past its limit"
 
 
 def _in_estimate(change: Change, sides: Sides) -> Iterator[str]:
@@ -176,8 +188,9 @@ def _in_bisection(result: Bisection) -> Iterator[str]:
             yield f"the comparison of {step.bad} is missing"
             continue
         for change in result.comparisons[step.comparison].summary.comparisons:
-            if not _overlaps(change.low, change.high, step.ratio, step.ratio):
-                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {change.ratio:.3g}"
+            measured = change.leading
+            if not _overlaps(measured.low, measured.high, step.ratio, step.ratio):
+                yield f"the ratio of {step.bad} is {step.ratio:.3g}, but it measured {measured.ratio:.3g}"
 
 
 def _lies_in(low: float | None, ratio: float, high: float | None, least: float, most: float) -> bool:

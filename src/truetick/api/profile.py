@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from truetick.api.arguments import Duration, WorkloadArgument
+from truetick.catalog.metrics import TIMERS
 from truetick.errors import UsageError
 from truetick.plan.batch import run_all
 from truetick.plan.choices import as_list, flatten
@@ -31,5 +32,9 @@ def profile(
     request, *others = plain_requests(sources_of(as_list(workload), cmd), flatten(settings))
     if others:
         raise UsageError("profile takes one workload. Give either a file or --cmd.")
+    if request.settings.metric not in TIMERS or request.settings.score or request.settings.items:
+        raise UsageError(
+            "A profile is of time, so its metric is wall or device. For other metrics, use bench or compare."
+        )
     job = job_for(request, parse_timeout(timeout, limits, [workload]))
     return run_all([(job.title, partial(profile_job, job, limits))], lambda results, _: results[0])

@@ -9,6 +9,7 @@ from truetick.analysis.operators.accounting import audit_breakdown, break_down, 
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import level_of
 from truetick.errors import Interrupted, UsageError, WorkloadError
+from truetick.measure.best_rates import add_roofline
 from truetick.measure.functions.profile import (
     BRIEF_SECONDS,
     FULL_SECONDS,
@@ -72,7 +73,12 @@ def profile(launcher: Launcher, limits: Limits) -> Profile:
         running[-1].finish_trace()
         set_up += launcher.now() - began
         result = _result(plain, traced)
-        _add_functions(result, running[0], limits, order, set_up)
+        try:
+            _add_functions(result, running[0], limits, order, set_up)
+            add_roofline(result, running[0].runner)
+        except KeyboardInterrupt:
+            result.interrupted = True
+            raise Interrupted(result) from None
     return result
 
 
@@ -84,16 +90,14 @@ def _add_functions(result: Profile, live: LiveProcess, limits: Limits, order: Ra
     seconds = _sampled_seconds(live, limits, FULL_SECONDS if limits.functions else BRIEF_SECONDS)
     is_cheap = set_up + 2 * max(seconds, live.side.pace.cost) <= AFFORDABLE_SECONDS
     if is_cheap if limits.functions is None else limits.functions:
-        try:
-            sample_into(result, live, seconds, order)
-        except KeyboardInterrupt:
-            result.interrupted = True
-            raise Interrupted(result) from None
+        sample_into(result, live, seconds, order)
 
 
 def _sampled_seconds(live: LiveProcess, limits: Limits, usual: float) -> float:
     pace = live.side.pace
-    return limits.runs * pace.batch * pace.cost if limits.runs else min(usual, (limits.max_time or math.inf) / 2)
+    return (
+        limits.runs * pace.batch * pace.cost if limits.runs else min(usual, (limits.max_time or math.inf) / 2)
+    )
 
 
 def _functions_alone(live: LiveProcess, limits: Limits, order: Random) -> Profile:

@@ -1,6 +1,6 @@
 """Runs a job on its target, once no other command is timing there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from truetick.errors import Interrupted
@@ -44,10 +44,8 @@ def profile_job(job: Job, limits: Limits) -> Profile:
         return profile(launcher, limits)
 
 
-def compare_jobs(
-    baseline: Job, candidate: Job, limits: Limits, fail_above: Mapping[str, float]
-) -> Comparison:
+def compare_jobs(baseline: Job, candidate: Job, limits: Limits) -> Comparison:
     with launchers_for(baseline, candidate) as (old, new):
-        result = gate(old, new, limits, fail_above) if fail_above else compare(old, new, limits)
+        result = (gate if limits.goals.is_gate else compare)(old, new, limits)
         add_functions(result, old, new, limits)
         return result

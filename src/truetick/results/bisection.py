@@ -98,6 +98,8 @@ class BisectionSummary(Struct, kw_only=True):
     #: In the range's main line, with both ends.
     revisions: int
     scan: bool = False
+    #: What every ratio here is of, if not the latency.
+    metric: str | UnsetType = UNSET
 
 
 class Bisection(Document, tag="bisection", kw_only=True):

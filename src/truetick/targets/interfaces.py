@@ -2,12 +2,15 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import Literal
 
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.functions import RawSamples
+from truetick.results.metrics import RecordedMetric
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import ForeignTrace, Trace
@@ -23,6 +26,16 @@ class Turn:
     lead_in: int = 0
     #: Where to begin in a folder of inputs.
     first_input: int = 0
+
+
+@dataclass(frozen=True)
+class RateProbe:
+    """One operator on two tensors of these shapes, which shows what rate the runtime can reach."""
+
+    kind: Literal["matmul", "conv", "add"]
+    first: tuple[int, ...]
+    second: tuple[int, ...]
+    precision: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,19 @@ class Usage:
     findings: list[Finding] = field(default_factory=list)
     #: Its clock's seconds in a true one, where they were found to differ.
     clock_speed: float = 1.0
+    #: The workload's own metrics.
+    recorded: dict[str, RecordedMetric] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HostMetrics:
+    """What needs no reading from the target."""
+
+    #: Of the model's files, in bytes.
+    size: int | None = None
+    items: float | None = None
+    #: Of the outputs for one set of inputs, given by its number.
+    score: Callable[[int, Outputs], float] | None = None
 
 
 class Runner(ABC):
@@ -114,6 +140,10 @@ class Runner(ABC):
         """Whether it has loaded each distribution. It leaves out those that it cannot tell of."""
         return {}
 
+    def time_probe(self, probe: RateProbe) -> list[int]:
+        """Nanoseconds of a few runs, with the workload's runtime and settings. Empty if it cannot."""
+        return []
+
     def start_trace(self) -> None:
         """Profile every later run, lead-in included. Called only if `can_trace`."""
         raise NotImplementedError
@@ -144,6 +174,7 @@ class Launcher(ABC):
     can_coexist = True
     #: Its runners can tell which functions their runs are in.
     can_sample = False
+    on_host = HostMetrics()
 
     @abstractmethod
     def open(self, seed: int) -> Runner:

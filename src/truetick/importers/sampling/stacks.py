@@ -76,7 +76,8 @@ def sampled_process(
     spread("unsampled", max(0, rest - system), {})
     # Threads that run at once could hide a wait from the first figure, and the second misses short ones.
     waiting = max(0, wall - cpu - queued, sum(map(_silence, turns)) - rest - queued)
-    asleep = {path: min(walls[path] - cpus[path], walls[path] - users[path]) for path in walls}
+    # A wait that is shorter than a tick leaks into other stacks by the first figure. The second is noisy.
+    asleep = {path: min(2 * (walls[path] - cpus[path]), walls[path] - users[path]) for path in walls}
     spread("waiting", waiting, asleep)
     spread("system", system, {path: min(cpus[path], walls[path]) - users[path] for path in walls})
     runs = sum(turn.runs for turn in turns)

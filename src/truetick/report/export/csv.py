@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from truetick.catalog.metrics import LATENCY
 from truetick.quantities import format_shape
 from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
@@ -19,6 +20,7 @@ from truetick.results.suite import Suite
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _LATENCY = "unit median low high mean min max p90 p99 count first_run peak_memory"
+_IN_COLUMNS = (LATENCY, "mean", "p90", "p99", "first-run", "memory")
 _FITNESS = "unit clock_step clock_resolution run_noise drift pair_noise"
 _ESTIMATE = "ratio low high"
 _CHANGE = "baseline candidate verdict ratio low high confidence basis unit"
@@ -87,6 +89,7 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
         yield (
             timed("operator", operator.time)
             | _fields(operator, "name type calls kernel provider dtype parent source")
+            | _fields(operator, "module flops bytes bound efficiency headroom")
             | {"inputs": " ".join(map(format_shape, operator.input_shapes))}
         )
     yield timed("unattributed", summary.unattributed)
@@ -97,17 +100,22 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
 def _changes(result: Comparison) -> Iterator[_CsvRow]:
     for change in result.summary.comparisons:
         yield {"row": "latency", "workload": change.workload} | _change(change)
-        for metric in change.metrics or ():
+        for metric in (metric for metric in change.metrics or () if metric.name != LATENCY):
             figures = {"baseline_value": metric.baseline, "candidate_value": metric.candidate}
             named = {"row": "metric"} | _fields(change, "workload baseline candidate")
             yield named | _fields(metric, f"name unit verdict {_ESTIMATE}") | figures
+        for budget in change.budgets or ():
+            named = {"row": "budget", "candidate_value": budget.value} | _fields(
+                change, "workload baseline candidate"
+            )
+            yield named | _fields(budget, "name unit outcome limit")
         rows = [("operator", operator) for operator in change.operators]
         if change.explanation:
             rows.append(("remainder", change.explanation.remainder))
         for row, part in rows:
             yield (
                 _fields(change, "workload baseline candidate unit")
-                | _fields(part, "name type delta")
+                | _fields(part, "name type delta module")
                 | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
                 | {"delta_low": part.low, "delta_high": part.high}
             )
@@ -144,7 +152,11 @@ def _change(change: Change) -> _CsvRow:
 def _workloads(suite: Suite) -> Iterator[_CsvRow]:
     for result in suite.results:
         assert isinstance(result, Measurement)
-        others = {metric.name: metric.value for metric in result.summary.metrics or ()}
+        others = {
+            metric.name: metric.value
+            for metric in result.summary.metrics or ()
+            if metric.name not in _IN_COLUMNS
+        }
         yield {"workload": result.subject.label} | _fields(result.summary, _LATENCY) | others
     for failure in suite.failures:
         yield {"workload": failure.workload, "reason": failure.message}

@@ -8,18 +8,19 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from truetick.catalog.metrics import METRICS
+from truetick.catalog.metrics import METRICS, TIMERS
 from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
 from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.functions import RawSamples
+from truetick.results.metrics import OUTPUTS, RecordedMetric
 from truetick.results.readings import MachineCounters, Series
 from truetick.results.subject import Environment, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
-from truetick.targets.interfaces import Loaded, Runner, Turn, Usage
+from truetick.targets.interfaces import Loaded, RateProbe, Runner, Turn, Usage
 from truetick.targets.process.device_turns import DeviceTurns
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -66,6 +67,8 @@ class WorkerRunner(Runner):
                 "verb": "load",
                 "runtime": job.runtime,
                 "adapter": ADAPTERS[job.runtime].adapter,
+                "metric": job.settings.metric,
+                "metrics": [*METRICS, *TIMERS, OUTPUTS],
                 "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
                 "source": job.source,
                 "sha256": job.workload.sha256,
@@ -122,6 +125,7 @@ class WorkerRunner(Runner):
             waited_ns=reply.get("waited_ns"),
             queued_ns=reply.get("queued_ns"),
             idle_ns=reply.get("idle_ns"),
+            totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
         return self._device.complete(series, reply["device"]) if self._device else series
 
@@ -160,7 +164,8 @@ class WorkerRunner(Runner):
         if self.is_forked:
             # The pages of the runtime that only its import touched are not counted in a copy.
             values.pop("memory", None)
-        return Usage(values, machine, self._channel.take_log(), self._findings)
+        recorded = {name: RecordedMetric(*kind) for name, kind in reply["recorded"].items()}
+        return Usage(values, machine, self._channel.take_log(), self._findings, recorded=recorded)
 
     def pin(self, cpu: int | None) -> int | None:
         pinned: int | None = self._ask("pin", cpu=cpu)[0]["cpu"]
@@ -175,6 +180,9 @@ class WorkerRunner(Runner):
 
     def loaded_packages(self, names: list[str]) -> dict[str, bool]:
         return dict(self._ask("loaded_packages", names=names)[0]["loaded"])
+
+    def time_probe(self, probe: RateProbe) -> list[int]:
+        return list(self._ask("time_probe", **vars(probe))[0]["times"])
 
     def start_trace(self) -> None:
         self._ask("start_trace")

@@ -11,8 +11,6 @@ import sys
 import time
 from types import CodeType, FrameType
 
-#: Its name, its file as that is imported, and whether that is a library's.
-Function = tuple[str, str, bool]
 LOG = "stacks"
 _LIBRARIES = (os.path.dirname(opcode.__file__) + os.sep, "<frozen")
 _RESUME = opcode.opmap.get("RESUME")
@@ -25,13 +23,14 @@ def is_just_entered(code: CodeType, place: int) -> bool:
     return place < 0 or code.co_code[place] == _RESUME
 
 
-def function_of(code: CodeType) -> Function:
+def function_of(code: CodeType) -> tuple[str, str, bool]:
+    """Its name, its file as that is imported, and whether that is a library's."""
     name, path = getattr(code, "co_qualname", code.co_name), code.co_filename
     if path.startswith("<frozen importlib."):
         return "import", "importlib", True  # Or each import would be six frames deep.
     while name.endswith(_INLINE) and "." in name:
         name = name.rpartition(".")[0].removesuffix(".<locals>")
-    # As it is imported, so that it is the same in every checkout and environment.
+    # So that it is the same in every checkout and environment.
     roots = [os.path.join(os.path.abspath(root), "") for root in sys.path]
     inside = [path[len(root) :] for root in roots if path.startswith(root)]
     module = min(inside, key=len, default=os.path.basename(path))

@@ -19,13 +19,14 @@ from ..frames import Message
 from ..loop import time_runs
 from ..system.base import Sampled
 from . import python_frames
-from .python_frames import Function, function_of, is_just_entered
+from .python_frames import function_of, is_just_entered
 
 _WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 #: Or a thread that holds the GIL would have moved on by the time that its stack is read.
 _SWITCH_SECONDS = 5e-4
 _FRESH_NS = 1_000_000
 
+Function = tuple[str, str, bool]
 #: The innermost frame's place in its bytecode, and the code of each frame from the innermost out.
 _Raw = tuple[int, list[CodeType]]
 

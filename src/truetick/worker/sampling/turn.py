@@ -90,8 +90,8 @@ class SampledTurn:
         waited, cpu = self._waited_ns() or 0, time.process_time_ns()
         if self._python and self._set_ticks:
             self._python.restart()
-            # Half as often as the native samples, as they only place the waits.
-            seconds = self._period / 1e9 * (2.3 if self._native else 1)
+            # Beside native samples they only place the waits, and each wakes a thread that sleeps.
+            seconds = self._period / 1e9 * (4.3 if self._native else 1)
             self._set_ticks(_random.uniform(0.01, 1) * seconds, seconds)
         start = time.monotonic_ns()
         try:

@@ -7,7 +7,8 @@ from truetick.analysis.operators.explanation import is_clear
 from truetick.quantities import counted
 from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
-from truetick.report.views.common.shorthand import on_page
+from truetick.report.views.common.module_changes import main_modules
+from truetick.report.views.common.shorthand import GAP, on_page
 from truetick.results.comparison import Change, Explanation, OperatorChange
 
 _MOST_ROWS = 6
@@ -23,13 +24,20 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     what, changes = ("type", explanation.types) if by_type else ("operator", change.operators)
     shown, others = _largest(changes, what)
     scale, steps = _scale(change, explanation, shown), [*shown, *others, explanation.remainder]
-    rows = [[r.name, _operator_count(r) if by_type else r.type, *_figures(r, scale)] for r in [*steps, total]]
+    rows = [
+        [r.label, _operator_count(r) if by_type else _kind(r), *_figures(r, scale)] for r in [*steps, total]
+    ]
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
-    table = Table(headings, rows, "llrrrr", len(shown), optional=["type"])
+    table = Table(headings, rows, "llrrrr", len(shown), optional=["type"]).without_empty_columns()
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
     for row in shown:
         if phrases := _differences(row):
-            yield Paragraph(f"{row.name}: {'; '.join(phrases)}", indented=True)
+            yield Paragraph(f"{row.label}: {'; '.join(phrases)}", indented=True)
+    if modules := main_modules(explanation.modules):
+        caption = "Each module includes its submodules, and its own Python code."
+        rows = [[row.name, *_figures(row, scale)] for row in modules]
+        headings = [f"module ({scale.name})", *_FIGURES]
+        yield from (GAP, Table(headings, rows, "lrrrr", title="By module", caption=caption))
     if change.pairs and change.baseline_median and total.baseline:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
@@ -40,10 +48,14 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
 def all_operators(change: Change) -> Iterator[Block]:
     if change.explanation and change.operators:
         scale = _scale(change, change.explanation, change.operators)
-        rows = [[row.name, row.type, *_figures(row, scale)] for row in change.operators]
+        rows = [[row.label, row.type, *_figures(row, scale)] for row in change.operators]
         headings = [f"operator ({scale.name})", "type", *_FIGURES]
         table = Table(headings, rows, "llrrrr", searchable=True, paged=True)
         yield Section(f"All operators ({len(rows):,}), before and after", [table], role="appendix")
+        if modules := change.explanation.modules:
+            rows = [[row.name, *_figures(row, scale)] for row in modules]
+            table = Table([f"module ({scale.name})", *_FIGURES], rows, "lrrrr", searchable=True, paged=True)
+            yield Section(f"All modules ({len(rows):,}), before and after", [table], role="appendix")
 
 
 def _largest(changes: list[OperatorChange], what: str) -> tuple[list[OperatorChange], list[OperatorChange]]:
@@ -113,7 +125,12 @@ def _waterfall(
 
 
 def _typed(row: OperatorChange) -> str:
-    return f"{row.name} ({row.type})" if row.type not in ("", row.name) else row.name
+    return f"{row.label} ({row.type})" if _kind(row) not in ("", row.name) else row.label
+
+
+def _kind(row: OperatorChange) -> str:
+    """Its type, unless its label has that after its module."""
+    return "" if row.label == f"{row.module}/{row.type}" else row.type
 
 
 def _share(row: OperatorChange, total: OperatorChange) -> Cell:
