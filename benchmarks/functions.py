@@ -26,6 +26,9 @@ CHANGED = "small"
 LEAST_RIGHT, MOST_BLAMED, MOST_OFF = 0.95, 0.05, 0.05
 #: For each side. truetick samples for about as long in all.
 PEER_SECONDS = 1.0
+EXAMPLES = Path(__file__).parents[1] / "examples"
+#: Regressions of ONNX Runtime on x86-64: the releases, and the operator.
+REAL = {"lrn_cnn": ("1.20.1,1.21.0", "LRN"), "gemm_f16_mlp": ("1.28.0,1.29.0", "Gemm")}
 
 PYTHON = (
     "".join(
@@ -192,15 +195,30 @@ def measure(tool, kind, folder, trials):
     return row, (right, false, off)
 
 
+def explain_real_regressions(folder):
+    """Whether each is put down to new code in the right operator."""
+    met = {}
+    for name, (releases, operator) in REAL.items():
+        path = folder / f"{name}.onnx"
+        subprocess.run([sys.executable, EXAMPLES / "models.py", path], check=True)
+        result = truetick.compare(path, vary=f"onnxruntime=={releases}", threads=1, runs=200, functions=True)
+        (change,) = result.summary.comparisons
+        print(f"{name}, onnxruntime {releases}: {change.sampling.text}\n")
+        first = change.functions[0]
+        met[f"{name} explained"] = first.within == operator and first.name in change.sampling.blamed
+    return met
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=7, help="For each workload, changed and unchanged.")
-    parser.add_argument("--quick", action="store_true", help="One trial each.")
+    parser.add_argument("--quick", action="store_true", help="One trial each, and no real regressions.")
     parser.add_argument("--only", nargs="+", choices=TOOLS["truetick"][3], default=TOOLS["truetick"][3])
     arguments = parser.parse_args()
     trials, rows, own = 1 if arguments.quick else arguments.trials, [], []
     with tempfile.TemporaryDirectory() as name:
         build(folder := Path(name))
+        real = {} if arguments.quick else explain_real_regressions(folder)
         for tool, (_, _, needed, kinds) in TOOLS.items():
             if needed and not program(needed):
                 print(f"{tool} is left out, because {needed} is not installed.")
@@ -223,6 +241,7 @@ def main():
         f"blamed on identical sides: {sum(false)}/{count}": sum(false) <= MOST_BLAMED * count,
         f"shares within {100 * MOST_OFF:.0f} points": None not in off and max(off) <= MOST_OFF,
     }
+    met |= real
     for target, is_met in met.items():
         print(f"{'met' if is_met else 'MISSED'}: {target}")
     return int(not all(met.values()))

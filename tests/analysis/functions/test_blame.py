@@ -125,3 +125,15 @@ def test_waiting_is_placed_in_the_function_that_waits():
 def test_the_same_work_on_more_threads_blames_no_function():
     stacks = [(RUN, LARGE, 8 * MS)]
     assert compared(stacks, stacks, threads=2)[1].text.endswith("more of the work ran in parallel.")
+
+
+@pytest.mark.parametrize(("other", "is_said"), [(native("helper"), True), (python("helper"), False)])
+def test_an_operators_width_is_that_of_its_main_code(other, is_said):
+    gemm = operator("Gemm")
+    old = [(gemm, native("wide", executes="512-bit"), MS), (gemm, other, MS / 2)]
+    new = [
+        (gemm, native("wide", executes="512-bit"), MS / 2),
+        (gemm, native("pad"), MS),
+        (gemm, other, 9 * MS),
+    ]
+    assert ("was 512-bit, and is now scalar" in compared(old, new)[1].text) == is_said

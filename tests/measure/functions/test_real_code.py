@@ -1,9 +1,11 @@
 """Real samples of real processes. The code that matters does nearly all the work, so noise cannot matter."""
 
+import os
 import platform
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -11,7 +13,12 @@ import truetick
 from support.commands import codes, write
 from support.repositories import Repo
 from support.sampling import compiled, require_sampling
+from truetick.plan.choices import make_request
 from truetick.report.formats import render
+from truetick.targets.interfaces import Turn
+from truetick.targets.registry import launcher_for
+from truetick.workloads.request import Command
+from truetick.workloads.resolve import resolve
 
 pytestmark = pytest.mark.usefixtures("sampling", "folder")
 
@@ -164,3 +171,16 @@ def test_the_real_regression_in_lrn(lrn_cnn):
         "128-bit",
     )
     assert [row.within for row in functions[:4] if row.name == "powf" and row.delta < 0] == ["LRN"]
+
+
+def test_children_that_wait_for_a_core_are_not_said_to_sleep():
+    compiled(C, "tool", "-pthread")
+    job = resolve(
+        make_request(Command("./tool | ./tool | ./tool"), {"cpus": str(min(os.sched_getaffinity(0)))}, ""), 60
+    )
+    with closing(launcher_for(job).open(0)) as runner:
+        runner.wait()
+        runner.first_run(keep_outputs=False)
+        raw = runner.sample(Turn(1), 10**6, gentle=False)
+    # On one core, two of the three are waiting for it most of the time.
+    assert raw.queued > raw.cpu / 2

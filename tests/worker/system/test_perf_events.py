@@ -5,7 +5,7 @@ import struct
 from hypothesis import given
 from hypothesis import strategies as st
 
-from truetick.worker.system.base import Mapped, Sampled, Started
+from truetick.worker.system.base import Mapped, Sampled, Started, Switched
 from truetick.worker.system.perf_events import parse
 
 
@@ -31,6 +31,9 @@ RECORDS = [
         [Sampled(4, 7, 8, [110, 140])],
     ),
     (record(2, struct.pack("=QQ", 1, 9) + ending(5)), []),
+    (record(14, ending(6), 0x6000), [Switched(6, 7, 7, True)]),
+    (record(14, ending(6), 0x2000), []),  # It went to sleep.
+    (record(14, ending(7)), [Switched(7, 7, 7, False)]),
 ]
 
 

@@ -115,9 +115,7 @@ def _other_width(found: FunctionAttribution, site: FunctionKey) -> str:
     renamed = [key for key, row in found.sites.items() if key and not (row.baseline and row.candidate)]
     names = {key.name for key in (site, *(renamed if site in renamed else ()))}
     before, after = (main_width(side, names) for side in found.samples)
-    return (
-        f". Most of it was {before} code, and is now {after}" if before and after and before != after else ""
-    )
+    return f". Its main code was {before}, and is now {after}" if before and after and before != after else ""
 
 
 def _replaced(

@@ -76,13 +76,13 @@ def main_sites(
 
 
 def main_width(samples: Samples, operators: Collection[str]) -> str | None:
-    """What most of the described code of these types of operator executes."""
-    times: defaultdict[str, float] = defaultdict(float)
+    """What these types of operator spend the most time executing. None if that is not known, or is Python."""
+    times: defaultdict[str | None, float] = defaultdict(float)
     for stack in (stack for process in samples.processes for stack in process.stacks):
         root, routine = samples.frames[stack.frames[0]], samples.frames[stack.frames[-1]].routine
-        if root.kind == "operator" and root.name in operators and routine and routine.executes:
-            times[routine.executes] += stack.time
-    return next((width for width, time in times.items() if time > sum(times.values()) / 2), None)
+        if root.kind == "operator" and root.name in operators:
+            times[routine.executes if routine else None] += stack.time
+    return max(times, key=times.__getitem__, default=None)
 
 
 def site_name(site: FunctionKey | None, function: FunctionKey) -> str | None:

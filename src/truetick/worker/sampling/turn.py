@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import random
 import threading
@@ -14,7 +15,7 @@ from ..frames import Message
 from ..loop import time_runs
 from ..runtimes.base import Runtime
 from ..system import system
-from ..system.base import CodeEvent, CpuSampler, Notice, Sampled, SamplingRefused
+from ..system.base import CodeEvent, CpuSampler, Mapped, Notice, Sampled, SamplingRefused, Started, Switched
 from .libraries import AddressSpaces
 from .python_stacks import CommandStacks, OwnStacks, PythonStacks
 
@@ -31,6 +32,7 @@ class SampledTurn:
         self._waited_ns = system.run_queue_wait(until)
         self._other_threads = system.thread_times(helpers, until)
         self._totals = dict.fromkeys(("wall", "cpu", "system", "queued"), 0)
+        self._command_waited = 0
         self._windows: list[tuple[int, int]] = []
         self.runs: list[tuple[int, int]] = []
         self._python: OwnStacks | None = None
@@ -70,7 +72,10 @@ class SampledTurn:
                 self._count(lambda: time_runs(call, 1, batch))
         else:
             self._count(lambda: time_runs(call, count, batch, before))
-        samples = self._samples(self._native.stop() if self._native else [])
+        events = self._native.stop() if self._native else []
+        # A command's own account has only its main thread, and the switches miss the waits after a sleep.
+        self._totals["queued"] += max(self._command_waited, self._children_preempted(events))
+        samples = self._samples(events)
         return {
             **self._totals,
             **(self._stacks.reply() if self._stacks else {}),
@@ -107,23 +112,37 @@ class SampledTurn:
         totals["wall"] += end - start
         totals["cpu"] += cpu + helpers_after - helpers + round(1e9 * (system.children_seconds() - children))
         totals["system"] += round(1e9 * (system.kernel_seconds() - kernel))
-        totals["queued"] += waited + others_waited_after - others_waited + command.waited_ns
+        totals["queued"] += waited + others_waited_after - others_waited
+        self._command_waited += command.waited_ns
         self._windows.append((start, end))
         self.runs += zip(*readings)
+
+    def _is_timed(self, moment: int) -> bool:
+        window = bisect_right(self._windows, (moment, math.inf)) - 1
+        return window >= 0 and moment <= self._windows[window][1]
+
+    def _children_preempted(self, events: list[CodeEvent]) -> int:
+        """Or on a busy machine their waits for a core would pass for sleep."""
+        worker, total = os.getpid(), 0
+        since: dict[int, int] = {}
+        for event in events:
+            if isinstance(event, Switched) and event.pid != worker and self._is_timed(event.time):
+                total += event.time - since.pop(event.thread, event.time)
+                if event.is_preempted:
+                    since[event.thread] = event.time
+        return total
 
     def _samples(self, events: list[CodeEvent]) -> list[object]:
         """Each has its time, its program unless that is this one, its Python stack and its addresses."""
         spaces, worker = self._spaces, os.getpid()
-        starts = [start for start, _ in self._windows]
         kept = []
         for event in events:
-            if not isinstance(event, Sampled):
+            if isinstance(event, (Mapped, Started)):
                 spaces.follow(event)
+            if not (isinstance(event, Sampled) and self._is_timed(event.time)):
                 continue
-            window = bisect_right(starts, event.time) - 1
-            is_timed = window >= 0 and event.time <= self._windows[window][1]
             # What it takes to start a command is no function of the command's.
-            if is_timed and (event.pid != worker or self._runtime.runs_in_process):
+            if event.pid != worker or self._runtime.runs_in_process:
                 kept.append(
                     (event, None if event.pid == worker else spaces.program(event.pid), spaces.places(event))
                 )

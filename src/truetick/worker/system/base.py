@@ -60,7 +60,16 @@ class Started(NamedTuple):
     program: str
 
 
-CodeEvent = Union[Sampled, Mapped, Started]
+class Switched(NamedTuple):
+    """A thread lost its core though it was ready to run, or else got one."""
+
+    time: int
+    pid: int
+    thread: int
+    is_preempted: bool
+
+
+CodeEvent = Union[Sampled, Mapped, Started, Switched]
 
 
 class Notice(NamedTuple):

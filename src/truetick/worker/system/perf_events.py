@@ -13,24 +13,30 @@ import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
-from .base import CodeEvent, CpuSampler, Mapped, Sampled, SamplingRefused, Started
+from .base import CodeEvent, CpuSampler, Mapped, Sampled, SamplingRefused, Started, Switched
 
 _SYSCALLS = {"x86_64": 298, "aarch64": 241, "riscv64": 241, "ppc64le": 319, "s390x": 331}
 _ENABLE, _DISABLE, _SET_OUTPUT = 0x2400, 0x2401, 0x2405
 _CLOSE_ON_EXEC, _SET_OWNER, _SET_SIGNAL = 8, 15, 10
-_SOFTWARE, _CPU_CLOCK, _MONOTONIC = 1, 0, 1
+_SOFTWARE, _MONOTONIC = 1, 1
+#: The second is the dummy event, which takes no samples.
+_CPU_CLOCK, _SWITCHES = 0, 9
 #: The address, the thread, the time and the chain of callers.
 _SAMPLE_FIELDS = 0x27
-#: disabled, inherit, exclude_kernel, exclude_hv, mmap, comm, task, sample_id_all, exclude_callchain_kernel,
-#: comm_exec and use_clockid.
-_FLAGS = sum(1 << bit for bit in (0, 1, 5, 6, 8, 9, 13, 18, 21, 24, 25))
-_MAP, _NAME, _FORK, _SAMPLE = 1, 3, 7, 9
-_BY_EXEC = 0x2000
+#: disabled, inherit, exclude_kernel, exclude_hv, sample_id_all, exclude_callchain_kernel and use_clockid.
+_FLAGS = sum(1 << bit for bit in (0, 1, 5, 6, 18, 21, 25))
+#: Further flags, and the bytes of buffer for each core, which together are less than a user may lock.
+_KINDS = {
+    # mmap, comm, task and comm_exec. It holds over 1,000 samples.
+    _CPU_CLOCK: (_FLAGS | sum(1 << bit for bit in (8, 9, 13, 24)), 2**18),
+    # context_switch. Apart, so that a flood of switches costs no samples.
+    _SWITCHES: (_FLAGS | 1 << 26, 2**17),
+}
+_MAP, _NAME, _FORK, _SAMPLE, _SWITCH = 1, 3, 7, 9, 14
+_BY_EXEC, _OUT, _PREEMPTED = 0x2000, 0x2000, 0x4000
 #: A chain's entries from here up are marks, and not addresses.
 _MARKS = 2**64 - 4096
 _DEEPEST = 24
-#: For each core. It holds over 1,000 samples, and is half of what a user may lock by default.
-_BUFFER_BYTES = max(2**18, mmap.PAGESIZE)
 _HEAD = 1024
 #: Ignored by default, so one that comes late does no harm.
 SAMPLE_SIGNAL = signal.SIGURG
@@ -45,15 +51,8 @@ class PerfSampler(CpuSampler):
     ):
         """`threads` has the caller first. `owners` says who gets `SAMPLE_SIGNAL` for a thread's samples."""
         self._events: list[int] = []
-        self._buffers: dict[int, tuple[int, mmap.mmap]] = {}
-        self._until = until
-        attributes = bytearray(128)
-        struct.pack_into(
-            "=IIQQQQQ", attributes, 0, _SOFTWARE, 128, _CPU_CLOCK, period_ns, _SAMPLE_FIELDS, 0, _FLAGS
-        )
-        struct.pack_into("=i", attributes, 92, _MONOTONIC)
-        struct.pack_into("=H", attributes, 108, _DEEPEST)
-        self._attributes = bytes(attributes)
+        self._buffers: dict[tuple[int, int], tuple[int, mmap.mmap]] = {}
+        self._until, self._period_ns = until, period_ns
         self._libc = ctypes.CDLL(None, use_errno=True)
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):
@@ -62,7 +61,9 @@ class PerfSampler(CpuSampler):
         for thread in threads:
             for cpu in range(os.sysconf("SC_NPROCESSORS_CONF")):
                 try:
-                    self._follow(thread, cpu, owners.get(thread))
+                    self._follow(_CPU_CLOCK, thread, cpu, owners.get(thread))
+                    if thread == threads[0]:
+                        self._follow(_SWITCHES, thread, cpu, None)
                 except OSError as error:
                     # A core may be offline, and another thread may have ended or be another user's.
                     if thread == threads[0] and error.errno != errno.ENODEV:
@@ -80,26 +81,33 @@ class PerfSampler(CpuSampler):
             events += parse(buffer[mmap.PAGESIZE : mmap.PAGESIZE + head])
         return sorted(events, key=lambda event: event.time)
 
-    def _follow(self, thread: int, cpu: int, owner: tuple[int, int] | None) -> None:
+    def _follow(self, kind: int, thread: int, cpu: int, owner: tuple[int, int] | None) -> None:
         number = _SYSCALLS.get(os.uname().machine)
         if number is None or struct.calcsize("P") != 8:
             raise OSError(errno.ENOSYS, "not a known 64-bit processor")
+        flags, size = _KINDS[kind]
+        attributes = bytearray(128)
+        struct.pack_into(
+            "=IIQQQQQ", attributes, 0, _SOFTWARE, 128, kind, self._period_ns, _SAMPLE_FIELDS, 0, flags
+        )
+        struct.pack_into("=i", attributes, 92, _MONOTONIC)
+        struct.pack_into("=H", attributes, 108, _DEEPEST)
         arguments = map(ctypes.c_long, (thread, cpu, -1, _CLOSE_ON_EXEC))
-        event = self._libc.syscall(ctypes.c_long(number), self._attributes, *arguments)
+        event = self._libc.syscall(ctypes.c_long(number), bytes(attributes), *arguments)
         if event < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         self._until.callback(os.close, event)
-        if cpu in self._buffers:
-            fcntl.ioctl(event, _SET_OUTPUT, self._buffers[cpu][0])
+        if (kind, cpu) in self._buffers:
+            fcntl.ioctl(event, _SET_OUTPUT, self._buffers[kind, cpu][0])
         else:
             try:
-                buffer = mmap.mmap(event, mmap.PAGESIZE + _BUFFER_BYTES)
+                buffer = mmap.mmap(event, mmap.PAGESIZE + max(size, mmap.PAGESIZE))
             except OSError as error:
                 raise SamplingRefused(
                     f"The sample buffer could not be mapped ({error.strerror}). Raise the setting "
                     "kernel.perf_event_mlock_kb, or `ulimit -l`."
                 ) from None
-            self._buffers[cpu] = event, self._until.enter_context(buffer)
+            self._buffers[kind, cpu] = event, self._until.enter_context(buffer)
         if owner:
             fcntl.fcntl(event, _SET_OWNER, struct.pack("ii", *owner))
             fcntl.fcntl(event, _SET_SIGNAL, SAMPLE_SIGNAL)
@@ -129,6 +137,9 @@ def parse(data: bytes) -> Iterator[CodeEvent]:
             yield Mapped(time, pid, start, start + length, offset, _text(body[32:]))
         elif kind == _NAME and flags & _BY_EXEC:
             yield Started(time, struct.unpack_from("=I", body)[0], None, _text(body[8:]))
+        elif kind == _SWITCH and (flags & _PREEMPTED or not flags & _OUT):
+            pid, thread = struct.unpack_from("=II", body)
+            yield Switched(time, pid, thread, bool(flags & _OUT))
         elif kind == _FORK:
             pid, parent = struct.unpack_from("=II", body)
             if pid != parent:
