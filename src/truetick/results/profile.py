@@ -7,6 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from truetick.quantities import Unit
 from truetick.results.document import Document
 from truetick.results.functions import FunctionTime, SampledRun, Samples
+from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -98,6 +99,8 @@ class Breakdown(Struct, kw_only=True):
     #: Where functions were sampled: largest first, and then what is in none of them.
     functions: list[FunctionTime] | UnsetType = UNSET
     sampling: SampledRun | UnsetType = UNSET
+    #: What another tool's file states beside its times.
+    metrics: list[MetricValue] | UnsetType = UNSET
 
     def share(self, time: float) -> float:
         """Of all rows together, which come to more than `total` where they overlap."""

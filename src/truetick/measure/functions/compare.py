@@ -53,11 +53,9 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
     seconds = _budget(change, limits)
     least = _NAMING_SECONDS + _FEWEST_PAIRS * _pair_seconds(change, sides)
     if not limits.functions and least > seconds and (change.operators or limits.max_time):
-        if not change.operators:
-            reason = (
-                f"that would take about {least:.0f} s, which the time limit does not leave. Add --functions"
-            )
-            result.findings.append(not_sampled(reason))
+        result.findings.append(
+            not_sampled(f"that would add about {least:.0f} s. Add --functions to see them")
+        )
         return
     sampling = _PairSampling(change, sides, (baseline, candidate), limits)
     try:
