@@ -84,6 +84,17 @@ def test_a_new_routine_is_tied_to_its_operator_and_to_what_it_replaces():
     ]
 
 
+def test_sampling_goes_on_while_what_was_replaced_is_in_doubt():
+    lrn = operator("LRN")
+    found, answer = compared([(lrn, native("powf"), 3 * MS)], [(lrn, native("own"), 14 * MS)])
+    assert answer.is_settled
+    found.functions[1].high = MS
+    answer = blame(
+        found, Change(workload="w", baseline="a", candidate="b", verdict="slower", ratio=4, low=3, high=5)
+    )
+    assert (answer.names, answer.is_settled, "replaces" in answer.text) == (["own"], False, False)
+
+
 def test_a_lost_vector_path_is_said():
     old, new = (
         [(RUN, native("dot", build=w, executes=w), t)] for w, t in (("256-bit", MS), ("scalar", 6 * MS))

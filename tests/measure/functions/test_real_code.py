@@ -173,7 +173,7 @@ def test_the_real_regression_in_lrn(lrn_cnn):
     assert [row.within for row in functions[:4] if row.name == "powf" and row.delta < 0] == ["LRN"]
 
 
-def test_children_that_wait_for_a_core_are_not_said_to_sleep():
+def test_children_that_wait_for_each_other_do_not_hide_a_sleep():
     compiled(C, "tool", "-pthread")
     job = resolve(
         make_request(Command("./tool | ./tool | ./tool"), {"cpus": str(min(os.sched_getaffinity(0)))}, ""), 60
@@ -182,5 +182,5 @@ def test_children_that_wait_for_a_core_are_not_said_to_sleep():
         runner.wait()
         runner.first_run(keep_outputs=False)
         raw = runner.sample(Turn(1), 10**6, gentle=False)
-    # On one core, two of the three are waiting for it most of the time.
-    assert raw.queued > raw.cpu / 2
+    # On one core, two of the three wait for it most of the time. Their sum would be twice the run.
+    assert raw.cpu + raw.queued < 1.25 * raw.wall

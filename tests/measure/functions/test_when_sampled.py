@@ -13,9 +13,11 @@ from support.sampling import Sampleable
 from truetick.errors import Interrupted, UsageError, WorkloadError
 from truetick.measure.compare import compare
 from truetick.measure.functions.compare import add_functions
+from truetick.measure.functions.sampler import SideSampler
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.report.formats import render
+from truetick.targets.interfaces import Turn
 from truetick.targets.simulated import SimulatedDevice, Work
 
 MS = 1e6
@@ -60,6 +62,20 @@ def test_beside_operators_it_adds_at_most_two_seconds():
     _, change, seconds = compared(with_operators=True, startup_seconds=0.02)
     assert change.sampling
     assert seconds <= 2
+
+
+def test_it_gives_up_early_where_its_pairs_prove_slower_than_the_timed_ones(monkeypatch):
+    start = SideSampler.begin
+
+    def slowly(self, live):
+        start(self, live)
+        live.runner.time(Turn(50, 1, 0, 0))
+
+    monkeypatch.setattr(SideSampler, "begin", slowly)
+    result, change, seconds = compared(with_operators=True, startup_seconds=0.02)
+    assert 0 < seconds <= 2
+    assert not (change.sampling or change.functions or result.sides[0].baseline.samples)
+    assert "Add --functions" in result.findings[-1].message
 
 
 def test_a_time_limit_that_leaves_no_room_is_kept_and_the_flag_is_named():

@@ -31,9 +31,10 @@ RECORDS = [
         [Sampled(4, 7, 8, [110, 140])],
     ),
     (record(2, struct.pack("=QQ", 1, 9) + ending(5)), []),
-    (record(14, ending(6), 0x6000), [Switched(6, 7, 7, True)]),
-    (record(14, ending(6), 0x2000), []),  # It went to sleep.
-    (record(14, ending(7)), [Switched(7, 7, 7, False)]),
+    (record(14, ending(6), 0x6000), [Switched(6, 7, 7, "ready")]),
+    (record(14, ending(6), 0x2000), [Switched(6, 7, 7, "idle")]),
+    (record(4, struct.pack("=IIIIQ", 7, 6, 8, 6, 6) + ending(6)), [Switched(6, 7, 8, "idle")]),
+    (record(14, ending(7)), [Switched(7, 7, 7, "running")]),
 ]
 
 

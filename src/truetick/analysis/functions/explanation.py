@@ -68,7 +68,9 @@ def blame(found: FunctionAttribution, change: Change) -> Blame:
         for key in culprits:
             by_site.setdefault(found.site_of.get(key), []).append(key)
         text = " ".join(_sentence(found, site, keys) for site, keys in by_site.items())
-        return Blame(text, [key.name for key in culprits], leader == culprits[0] and held >= 0.7)
+        rival = _rival(found, found.site_of.get(culprits[0]), found.leaves[culprits[0]])
+        is_whole = held >= 0.7 and (rival is None or found.leaves[rival].is_clear)
+        return Blame(text, [key.name for key in culprits], leader == culprits[0] and is_whole)
     sites = [(site, row) for site, row in found.sites.items() if site and major(row)]
     if sites and sign * sites[0][1].delta >= _ENOUGH * size and len(found.sites.keys() - {None}) > 1:
         site, row = sites[0]
@@ -81,7 +83,8 @@ def blame(found: FunctionAttribution, change: Change) -> Blame:
 
 def _sentence(found: FunctionAttribution, site: FunctionKey | None, keys: list[FunctionKey]) -> str:
     rows = [found.leaves[key] for key in keys]
-    replaced = _replaced(found, site, rows[0])
+    rival = _rival(found, site, rows[0])
+    replaced = rival if rival and found.leaves[rival].is_clear else None
     if keys == [site]:
         text = f"{_place(keys[0])}: {_amount(rows[0])} a run, in its own code"
     elif site and (rows[0].within or keys[1:]):
@@ -118,9 +121,7 @@ def _other_width(found: FunctionAttribution, site: FunctionKey) -> str:
     return f". Its main code was {before}, and is now {after}" if before and after and before != after else ""
 
 
-def _replaced(
-    found: FunctionAttribution, site: FunctionKey | None, row: FunctionChange
-) -> FunctionKey | None:
+def _rival(found: FunctionAttribution, site: FunctionKey | None, row: FunctionChange) -> FunctionKey | None:
     """Where only one side runs `row`, the main function that only the other runs in the same place."""
     rivals = [
         (key, other)
@@ -128,7 +129,7 @@ def _replaced(
         if other.kind and key.name != POOL and other.delta * row.delta < 0 and _is_one_sided(other)
         if found.site_of.get(key) == site
     ]
-    if not (row.kind and _is_one_sided(row) and rivals and rivals[0][1].is_clear):
+    if not (row.kind and _is_one_sided(row) and rivals):
         return None
     # It must have been a real part of that place.
     whole = found.sites[site]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from statistics import median
 
+from msgspec import UNSET
+
 from truetick.errors import Error, Interrupted
 from truetick.measure.functions.sampler import (
     AFFORDABLE_SECONDS,
@@ -11,6 +13,7 @@ from truetick.measure.functions.sampler import (
     SideSampler,
     can_place_operators,
     not_sampled,
+    too_slow,
     why_not,
 )
 from truetick.measure.limits import Limits
@@ -52,14 +55,14 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
         return
     seconds = _budget(change, limits)
     least = _NAMING_SECONDS + _FEWEST_PAIRS * _pair_seconds(change, sides)
-    if not limits.functions and least > seconds and (change.operators or limits.max_time):
-        result.findings.append(
-            not_sampled(f"that would add about {least:.0f} s. Add --functions to see them")
-        )
+    is_capped = not limits.functions and bool(change.operators or limits.max_time)
+    if is_capped and least > seconds:
+        result.findings.append(too_slow(least))
         return
     sampling = _PairSampling(change, sides, (baseline, candidate), limits)
     try:
-        sampling.gather(seconds)
+        if needed := sampling.gather(seconds, is_capped):
+            result.findings.append(too_slow(needed))
     except KeyboardInterrupt:
         result.interrupted = True
         raise Interrupted(result) from None
@@ -107,8 +110,11 @@ class _PairSampling:
         self._random = limits.new_random()
         self._rounds = SamplingRounds(self._random)
 
-    def gather(self, seconds: float) -> None:
-        """The result is up to date after every pair."""
+    def gather(self, seconds: float, is_capped: bool) -> float | None:
+        """The result is up to date after every pair.
+
+        If `is_capped`, it gives up once the fewest pairs cannot fit, and returns the seconds that they need.
+        """
         from truetick.analysis.functions.attribution import FunctionAttribution
         from truetick.analysis.functions.explanation import blame
 
@@ -132,7 +138,14 @@ class _PairSampling:
                 found.summary.text, found.summary.blamed = answer.text, answer.names
                 found.summary.seconds = now - began
                 if pairs >= _FEWEST_PAIRS and (answer.is_settled or 2 * now - start - began > seconds):
-                    return
+                    break
+                pace = now - start - _NAMING_SECONDS * (pairs == 1)
+                needed = now - began + (_FEWEST_PAIRS - pairs) * pace
+                if is_capped and pairs < _FEWEST_PAIRS and needed > seconds:
+                    change.functions = change.sampling = UNSET
+                    self._sides.baseline.samples = self._sides.candidate.samples = UNSET
+                    return needed
+        return None
 
     def _add_pair(self) -> None:
         seed, is_alone = self._random.getrandbits(32), self._method.schedule == "alone"

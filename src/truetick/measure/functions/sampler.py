@@ -1,5 +1,6 @@
 """Takes sampled turns of one side's processes, and gathers their stacks."""
 
+import math
 import random
 from collections.abc import Sequence
 
@@ -40,6 +41,10 @@ def why_not(launcher: Launcher, subject: Subject) -> str | None:
 
 def not_sampled(reason: str) -> Finding:
     return Finding("functions-not-sampled", "info", f"Functions were not sampled, because {reason}.")
+
+
+def too_slow(seconds: float) -> Finding:
+    return not_sampled(f"that would add about {math.ceil(seconds)} s. Add --functions to see them")
 
 
 def can_place_operators(traces: Sequence[Trace]) -> bool:

@@ -15,7 +15,8 @@ from ..frames import Message
 from ..loop import time_runs
 from ..runtimes.base import Runtime
 from ..system import system
-from ..system.base import CodeEvent, CpuSampler, Mapped, Notice, Sampled, SamplingRefused, Started, Switched
+from ..system.base import CodeEvent, CpuSampler, Mapped, Notice, Sampled, SamplingRefused, Started
+from .core_waits import queued_ns
 from .libraries import AddressSpaces
 from .python_stacks import CommandStacks, OwnStacks, PythonStacks
 
@@ -32,7 +33,7 @@ class SampledTurn:
         self._waited_ns = system.run_queue_wait(until)
         self._other_threads = system.thread_times(helpers, until)
         self._totals = dict.fromkeys(("wall", "cpu", "system", "queued"), 0)
-        self._command_waited = 0
+        self._main_waited = 0
         self._windows: list[tuple[int, int]] = []
         self.runs: list[tuple[int, int]] = []
         self._python: OwnStacks | None = None
@@ -73,8 +74,10 @@ class SampledTurn:
         else:
             self._count(lambda: time_runs(call, count, batch, before))
         events = self._native.stop() if self._native else []
-        # A command's own account has only its main thread, and the switches miss the waits after a sleep.
-        self._totals["queued"] += max(self._command_waited, self._children_preempted(events))
+        commands_of = None if self._runtime.runs_in_process else os.getpid()
+        self._totals["queued"] += queued_ns(
+            events, threading.get_native_id(), commands_of, self._is_timed, self._main_waited
+        )
         samples = self._samples(events)
         return {
             **self._totals,
@@ -112,25 +115,14 @@ class SampledTurn:
         totals["wall"] += end - start
         totals["cpu"] += cpu + helpers_after - helpers + round(1e9 * (system.children_seconds() - children))
         totals["system"] += round(1e9 * (system.kernel_seconds() - kernel))
-        totals["queued"] += waited + others_waited_after - others_waited
-        self._command_waited += command.waited_ns
+        totals["queued"] += others_waited_after - others_waited
+        self._main_waited += waited + command.waited_ns
         self._windows.append((start, end))
         self.runs += zip(*readings)
 
     def _is_timed(self, moment: int) -> bool:
         window = bisect_right(self._windows, (moment, math.inf)) - 1
         return window >= 0 and moment <= self._windows[window][1]
-
-    def _children_preempted(self, events: list[CodeEvent]) -> int:
-        """Or on a busy machine their waits for a core would pass for sleep."""
-        worker, total = os.getpid(), 0
-        since: dict[int, int] = {}
-        for event in events:
-            if isinstance(event, Switched) and event.pid != worker and self._is_timed(event.time):
-                total += event.time - since.pop(event.thread, event.time)
-                if event.is_preempted:
-                    since[event.thread] = event.time
-        return total
 
     def _samples(self, events: list[CodeEvent]) -> list[object]:
         """Each has its time, its program unless that is this one, its Python stack and its addresses."""

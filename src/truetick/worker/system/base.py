@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Union
 
 from ..errors import Unsupported
 
@@ -61,12 +61,12 @@ class Started(NamedTuple):
 
 
 class Switched(NamedTuple):
-    """A thread lost its core though it was ready to run, or else got one."""
+    """A thread got a core, lost it though it was ready to run, or gave it up to sleep or to end."""
 
     time: int
     pid: int
     thread: int
-    is_preempted: bool
+    state: Literal["running", "ready", "idle"]
 
 
 CodeEvent = Union[Sampled, Mapped, Started, Switched]

@@ -32,7 +32,7 @@ _KINDS = {
     # context_switch. Apart, so that a flood of switches costs no samples.
     _SWITCHES: (_FLAGS | 1 << 26, 2**17),
 }
-_MAP, _NAME, _FORK, _SAMPLE, _SWITCH = 1, 3, 7, 9, 14
+_MAP, _NAME, _EXIT, _FORK, _SAMPLE, _SWITCH = 1, 3, 4, 7, 9, 14
 _BY_EXEC, _OUT, _PREEMPTED = 0x2000, 0x2000, 0x4000
 #: A chain's entries from here up are marks, and not addresses.
 _MARKS = 2**64 - 4096
@@ -137,9 +137,14 @@ def parse(data: bytes) -> Iterator[CodeEvent]:
             yield Mapped(time, pid, start, start + length, offset, _text(body[32:]))
         elif kind == _NAME and flags & _BY_EXEC:
             yield Started(time, struct.unpack_from("=I", body)[0], None, _text(body[8:]))
-        elif kind == _SWITCH and (flags & _PREEMPTED or not flags & _OUT):
+        elif kind == _SWITCH:
             pid, thread = struct.unpack_from("=II", body)
-            yield Switched(time, pid, thread, bool(flags & _OUT))
+            yield Switched(
+                time, pid, thread, "ready" if flags & _PREEMPTED else "idle" if flags & _OUT else "running"
+            )
+        elif kind == _EXIT:
+            pid, _, thread = struct.unpack_from("=III", body)
+            yield Switched(time, pid, thread, "idle")
         elif kind == _FORK:
             pid, parent = struct.unpack_from("=II", body)
             if pid != parent:

@@ -14,7 +14,15 @@ import msgspec
 from markupsafe import Markup
 
 from truetick.report.blocks import Table
-from truetick.report.charts import Curve, Distribution, FlameGraph, Intervals, OverRevisions, OverTime, Timeline
+from truetick.report.charts import (
+    Curve,
+    Distribution,
+    FlameGraph,
+    Intervals,
+    OverRevisions,
+    OverTime,
+    Timeline,
+)
 from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
 from truetick.report.render.html.curves import curve

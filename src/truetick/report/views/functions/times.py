@@ -116,4 +116,5 @@ def _how_sampled(run: SampledRun, latency: float | None) -> str:
         text += " With so few samples, shares are rough."
     if latency and not 1 / _NOTICEABLE < run.total / latency < _NOTICEABLE:
         text += f" Sampled runs took {run.total / latency:.1f}x the median, so go by the shares."
+        text += " They leave out waits for a busy core." * (run.total < latency)
     return text
