@@ -74,7 +74,7 @@ def test_it_gives_up_early_where_its_pairs_prove_slower_than_the_timed_ones(monk
     monkeypatch.setattr(SideSampler, "begin", slowly)
     result, change, seconds = compared(with_operators=True, startup_seconds=0.02)
     assert 0 < seconds <= 2
-    assert not (change.sampling or change.functions or result.sides[0].baseline.samples)
+    assert [change.sampling, change.functions, result.sides[0].baseline.samples] == [UNSET] * 3
     assert "Add --functions" in result.findings[-1].message
 
 
@@ -114,6 +114,19 @@ def test_a_profile_without_operators_is_its_functions(folder):
     )
     with pytest.raises(UsageError, match="Leave out --no-functions"):
         profile(launcher, Limits(functions=False))
+
+
+def test_a_refused_workload_that_signals_disturb_gets_turns_long_enough_for_the_cpu_timer(monkeypatch):
+    lengths, take = {False: [], True: []}, SideSampler.take
+
+    def noting(self, turn, period, gentle):
+        lengths[gentle].append(turn.runs * turn.batch)
+        take(self, turn, period, gentle)
+
+    monkeypatch.setattr(SideSampler, "take", noting)
+    monkeypatch.setattr(SideSampler, "is_cut_short", lambda _: True)
+    profile(Sampleable(SimulatedDevice(), {"large": 10 * MS}, "app"), Limits())
+    assert max(lengths[False]) <= 3 < 30 <= min(lengths[True])
 
 
 def test_the_exports_of_a_comparison_have_both_sides(folder):

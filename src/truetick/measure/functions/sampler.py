@@ -16,6 +16,8 @@ from truetick.targets.interfaces import Launcher, Turn
 #: Where there are operators to go by, sampling is left out unless it adds no more than this.
 AFFORDABLE_SECONDS = 2.0
 _TURN_SECONDS = 0.02
+#: Gentle sampling that the system refuses is left with a timer of CPU time, which misses a turn's first 8 ms.
+_COARSE_TURN_SECONDS = 0.4
 _PERIOD_SECONDS = 4e-4
 #: A command has its first sample one period after it starts, so a short one needs short periods.
 _PERIODS_IN_A_COMMAND = 40
@@ -63,7 +65,7 @@ class SideSampler:
         self._table, self._with_operators = FrameTable(), with_operators
         self.samples = Samples(frames=self._table.frames)
         self._turns: list[RawSamples] = []
-        self._refusal: str | None = None
+        self.refusal: str | None = None
         self._sees_python = False
 
     def begin(self, live: LiveProcess) -> None:
@@ -73,6 +75,7 @@ class SideSampler:
 
     def take(self, turn: Turn, period: float, gentle: bool) -> None:
         self._turns.append(self._live.runner.sample(turn, round(1e9 * period), gentle))
+        self.refusal = self._turns[0].refusal
 
     def discard(self) -> None:
         """The profiler's runs are counted from the last, so it need not know."""
@@ -96,11 +99,10 @@ class SideSampler:
         runner = self._table.source = self._live.runner
         trace = import_trace(runner.finish_trace(with_graph=False)) if self._with_operators else None
         self.samples.processes.append(sampled_process(self._turns, self._table, trace))
-        self._refusal = self._turns[0].refusal
         self._sees_python |= any(turn.ticks for turn in self._turns)
 
     def findings(self) -> list[Finding]:
-        if not self._refusal:
+        if not self.refusal:
             return []
         left = (
             "Native calls count as the time of the Python function that made them."
@@ -108,7 +110,7 @@ class SideSampler:
             else "Only system time and waiting could be told from the rest."
         )
         return [
-            Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self._refusal}")
+            Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self.refusal}")
         ]
 
 
@@ -147,7 +149,9 @@ class SamplingRounds:
     ) -> None:
         sides, order = [live.side for _, live in running], self._order
         slowest = max(side.pace.cost for side in sides)
-        length = max(seconds if unbroken else _TURN_SECONDS, slowest, *(s.pace.round_trip for s in sides))
+        is_coarse = self._gentle and any(sampler.refusal for sampler, _ in running)
+        usual = min(seconds, _COARSE_TURN_SECONDS) if is_coarse else _TURN_SECONDS
+        length = max(seconds if unbroken else usual, slowest, *(s.pace.round_trip for s in sides))
         period = _PERIOD_SECONDS
         if sides[0].subject.workload.kind == "command":
             quickest = min(side.pace.cost for side in sides)

@@ -44,8 +44,8 @@ def flame(chart: FlameGraph) -> dict[str, object]:
         caption = "A box is as wide as its time, and what it calls is below it."
         return {"title": "Flame graph", "boxes": boxes, "legend": list(legend), "caption": caption}
     caption = (
-        "A box has room for the longer of the two sides, so code that no longer runs is there too, all "
-        "green. Its coloured part is the change, and what it calls is below it."
+        "A box has room for the longer of the two sides, so code that no longer runs is there too. Its "
+        "coloured part is the change, where that is beyond noise, and what it calls is below it."
     )
     return {"title": "Flame graph of the change", "boxes": boxes, "legend": _CHANGES, "caption": caption}
 
