@@ -109,7 +109,19 @@ def test_a_damaged_file_gives_some_name_and_no_error(library, folder):
     ],
 )
 def test_the_width_of_what_is_executed(machine, code, width):
-    assert width_of(machine, [(bytes.fromhex(code), 1)]) == width
+    assert width_of(machine, lambda at: bytes.fromhex(code)[at:], [(0, 1)]) == width
+
+
+@pytest.mark.parametrize(
+    ("machine", "loop", "branch", "after"),
+    [
+        ("EM_X86_64", "0f59c2 0f58c1 4839d0", "75f5", "4883c001"),  # mulps, addps, cmp; jne; add
+        ("EM_AARCH64", "20cc224e 000400f1", "c1ffff54", "00040091"),  # fmla, subs; b.ne; add
+    ],
+)
+def test_a_sample_on_a_loops_last_branch_has_the_width_of_the_loop(machine, loop, branch, after):
+    code = bytes.fromhex(loop + branch + 12 * after)
+    assert width_of(machine, lambda at: code[at:], [(len(bytes.fromhex(loop)), 1)]) == "128-bit"
 
 
 @pytest.mark.parametrize(

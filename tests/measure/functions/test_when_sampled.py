@@ -75,7 +75,7 @@ def test_it_gives_up_early_where_its_pairs_prove_slower_than_the_timed_ones(monk
     result, change, seconds = compared(with_operators=True, startup_seconds=0.02)
     assert 0 < seconds <= 2
     assert [change.sampling, change.functions, result.sides[0].baseline.samples] == [UNSET] * 3
-    assert "Add --functions" in result.findings[-1].message
+    assert "functions-not-sampled" in codes(result)
 
 
 def test_a_time_limit_that_leaves_no_room_is_kept_and_the_flag_is_named():

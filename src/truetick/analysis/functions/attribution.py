@@ -58,6 +58,8 @@ class FunctionAttribution:
         for key, row in self.leaves.items():
             row.name, row.module, row.within = key.name, key.module, site_name(self.site_of.get(key), key)
             row.kind = cast(FunctionKind, key.kind) if key.kind in FUNCTION_KINDS else None
+            if not (row.kind or row.is_clear):
+                row.within = None  # Waiting and system time are everywhere, so noise would pick the place.
             row.baseline_executes, row.candidate_executes = old.executes.get(key), new.executes.get(key)
         system, waiting, unsampled = (
             self.leaves.get(FunctionKey(kind, kind, "")) or FunctionChange(name=kind, delta=0)

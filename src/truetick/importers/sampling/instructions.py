@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import capstone
@@ -34,6 +35,7 @@ _WIDTHS = {
 _ONE_LANE = re.compile(r"^(?!v?p).*s[sdh]$|^v?cvtt?(s[sdh]2|u?si2)|^v?mov[dqw]$|^v?p(insr|extr)")
 #: Scalar code copies, clears and masks whole registers too.
 _EITHER = re.compile(r"^v?(mov([au]p[sd]|dq[au])?|p?xor|(and|andn|or|xor|blendv)p[sd]|movi|nop)$")
+_BRANCH = re.compile(r"(j\w+|b|b\.\w+|[ct]bn?z) (.*, )?#?(?P<to>0x[0-9a-f]+|\d)")
 _ENDS_A_PATH = ("ret", "jmp", "b", "br")
 
 
@@ -46,29 +48,39 @@ def count_mnemonics(machine: str, code: bytes) -> dict[str, int]:
     return dict(Counter(mnemonic for mnemonic, _ in _decoded(machine, code)).most_common())
 
 
-def width_of(machine: str, windows: Iterable[tuple[bytes, float]]) -> str | None:
-    """`windows` has the code at each sampled address, and the time spent there."""
+def width_of(machine: str, read: Callable[[int], bytes], hits: Iterable[tuple[int, float]]) -> str | None:
+    """`hits` has each sampled address and the time spent there. `read` gives the code from an address on."""
     weights: dict[str, float] = dict.fromkeys([*_WIDTHS, "scalar"], 0)
-    for code, time in windows:
+    for address, time in hits:
         widths = []
-        for mnemonic, operands in _decoded(machine, code, _WINDOW):
-            if mnemonic == ".byte":
-                break
+        for mnemonic, operands in islice(_likely_path(machine, read, address), _WINDOW):
             if not _EITHER.match(mnemonic) or "word ptr" in operands or re.search("[yz]mm", operands):
                 wide = (width for width, pattern in _WIDTHS.items() if pattern.search(operands))
                 widths.append("scalar" if _ONE_LANE.match(mnemonic) else next(wide, "scalar"))
-            if mnemonic in _ENDS_A_PATH:
-                break
         for width in widths:
             weights[width] += time / len(widths)
     total = sum(weights.values())
     return next((width for width, weight in weights.items() if total and weight >= _ENOUGH * total), None)
 
 
-def _decoded(machine: str, code: bytes, most: int = 0) -> Iterable[tuple[str, str]]:
+def _likely_path(machine: str, read: Callable[[int], bytes], start: int) -> Iterator[tuple[str, str]]:
+    """Some processors put most of a loop's samples on its last branch, so a branch backward is taken."""
+    for mnemonic, operands in _decoded(machine, read(start), _WINDOW, start):
+        if mnemonic == ".byte":
+            return
+        yield mnemonic, operands
+        target = _BRANCH.fullmatch(f"{mnemonic} {operands}")
+        if target and int(target["to"], 0) <= start:
+            yield from _likely_path(machine, read, int(target["to"], 0))
+            return
+        if mnemonic in _ENDS_A_PATH:
+            return
+
+
+def _decoded(machine: str, code: bytes, most: int = 0, address: int = 0) -> Iterable[tuple[str, str]]:
     if machine not in _MODES or not code:
         return ()
-    return ((mnemonic, operands) for _, _, mnemonic, operands in _decoder(machine).disasm_lite(code, 0, most))
+    return ((mnemonic, operands) for _, _, mnemonic, operands in _decoder(machine).disasm_lite(code, address, most))
 
 
 @cache

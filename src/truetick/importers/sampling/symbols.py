@@ -5,6 +5,7 @@ import re
 import struct
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from elftools.common.exceptions import ELFError
@@ -82,8 +83,7 @@ class FrameTable:
             if not (elf and routine and main.hits.total() > least):
                 continue
             (start, end, _), hottest = main.span, main.hits.most_common(_MOST_WINDOWS)
-            windows = [(elf.code(at, min(instructions.WINDOW_BYTES, end - at)), n) for at, n in hottest]
-            routine.executes = instructions.width_of(elf.machine, windows)
+            routine.executes = instructions.width_of(elf.machine, partial(_window, elf, main.span), hottest)
             if not routine.mnemonics:
                 code = elf.code(start, min(end - start, _LONGEST_ROUTINE))
                 routine.mnemonics, routine.size = instructions.count_mnemonics(elf.machine, code), end - start
@@ -116,6 +116,10 @@ class FrameTable:
             except (ELFError, ValueError, IndexError, struct.error):
                 self._files[file] = None
         return self._files[file]
+
+
+def _window(elf: ElfCode, span: CodeRange, address: int) -> bytes:
+    return elf.code(address, min(instructions.WINDOW_BYTES, span.end - address)) if address >= span.start else b""
 
 
 def library_name(path: str) -> str:
