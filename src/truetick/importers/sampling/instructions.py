@@ -80,7 +80,10 @@ def _likely_path(machine: str, read: Callable[[int], bytes], start: int) -> Iter
 def _decoded(machine: str, code: bytes, most: int = 0, address: int = 0) -> Iterable[tuple[str, str]]:
     if machine not in _MODES or not code:
         return ()
-    return ((mnemonic, operands) for _, _, mnemonic, operands in _decoder(machine).disasm_lite(code, address, most))
+    return (
+        (mnemonic, operands)
+        for _, _, mnemonic, operands in _decoder(machine).disasm_lite(code, address, most)
+    )
 
 
 @cache

@@ -119,7 +119,11 @@ class FrameTable:
 
 
 def _window(elf: ElfCode, span: CodeRange, address: int) -> bytes:
-    return elf.code(address, min(instructions.WINDOW_BYTES, span.end - address)) if address >= span.start else b""
+    return (
+        elf.code(address, min(instructions.WINDOW_BYTES, span.end - address))
+        if address >= span.start
+        else b""
+    )
 
 
 def library_name(path: str) -> str:

@@ -109,9 +109,7 @@ class SideSampler:
             if self._sees_python
             else "Only system time and waiting could be told from the rest."
         )
-        return [
-            Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self.refusal}")
-        ]
+        return [Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self.refusal}")]
 
 
 class SamplingRounds:
