@@ -7,7 +7,7 @@ import click
 import truetick
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, output_options, stack_options
 from truetick.cli.gating import exit_for, strict_option
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @options.self_timed
 @options.recording
 @output_options
+@stack_options
 def bisect(workloads: tuple[str, ...], strict: bool, **given: Any) -> None:
     """Find the commits or releases that made each workload slower, and why.
 

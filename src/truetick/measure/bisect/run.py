@@ -14,6 +14,7 @@ from truetick.catalog.metrics import LATENCY
 from truetick.errors import Error, TargetError
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.compare import gather
+from truetick.measure.functions.compare import add_functions, is_wanted
 from truetick.measure.gate import Gatekeeper
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
@@ -162,7 +163,10 @@ class BisectRun:
                 Gatekeeper(pairing).finish(result)
             self._record(span, pairing)
         self.state.confirmations[span[1]] = result
-        self.search.on(span).verdict = result.summary.comparisons[0].leading_verdict
+        self.search.on(span).verdict = verdict = result.summary.comparisons[0].leading_verdict
+        if verdict in ("slower", "faster") and is_wanted(result, self._limits):
+            with self._launcher(span[0]) as older, self._launcher(span[1]) as newer:
+                add_functions(result, older, newer, self._limits)
 
     @contextmanager
     def _pairing(self, span: Segment, limits: Limits) -> Iterator[Pairing]:

@@ -194,6 +194,7 @@ class _Bisector:
             low=change.leading.low,
             high=change.leading.high,
             operators=change.operators,
+            functions=change.functions,
             subject=subject,
             files=files,
             comparison=len(self.result.comparisons) - 1,

@@ -93,6 +93,14 @@ class Runtime:
     def peak_memory(self, of_worker: int | None) -> int | None:
         return of_worker
 
+    def python_entry(self) -> object | None:
+        """The callable, where the workload is Python code whose own functions are worth naming."""
+        return None
+
+    def python_path(self, folder: str) -> AbstractContextManager[object]:
+        """Within it, the processes in which runs take place have `folder` first on their PYTHONPATH."""
+        return nullcontext()
+
     def can_trace(self) -> bool:
         return False
 
