@@ -36,6 +36,7 @@ def compare(
     budget: Bounds = None,
     fail_if_outputs_differ: bool = False,
     explain: bool = True,
+    functions: bool | None = None,
     unit: str | None = None,
     tick_rate: float | str | None = None,
     pick: str | None = None,
@@ -51,7 +52,7 @@ def compare(
     `outcome`, and sampling ends once that is decided.
     """
     goals = parse_goals(settings.get("metric"), fail_above, budget, fail_if_outputs_differ)
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, goals, soak)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, goals, soak, functions)
     sources, common = sources_of(workloads, cmd, artifact), flatten(settings)
     paths = [source for source in sources if isinstance(source, str)]
     # ETDumps are often named .bin, as firmware is, so without a board that is a file to read.

@@ -43,6 +43,10 @@ export_options = stacked(
     _file("--bencher", help="Write JSON for Bencher."),
     _file("--github-benchmark", help="Write JSON for github-action-benchmark."),
 )
+stack_options = stacked(
+    _file("--speedscope", help="Write the sampled functions for speedscope."),
+    _file("--collapsed", help="Write the sampled functions as collapsed stacks."),
+)
 
 
 def _fold_names(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -70,6 +74,10 @@ def deliver(
     """
     as_json = options.pop("as_json")
     paths = {format: options.pop("output" if format == "json" else format, None) for format in FLAGS}
+    if (paths["speedscope"] or paths["collapsed"]) and "functions" in options:
+        if options["functions"] is False:
+            raise UsageError("With --no-functions there are no stacks to write. Remove one of the options.")
+        options["functions"] = True
     given = {name: value for name, value in options.items() if value not in (None, ())}
     files, printed = destinations(paths, as_json, [*arguments, *given.values()])
     logging.getLogger("truetick").debug("starting")

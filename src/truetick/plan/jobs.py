@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from truetick.errors import Interrupted
 from truetick.measure.bench import bench
 from truetick.measure.compare import compare
+from truetick.measure.functions.compare import add_functions
 from truetick.measure.gate import gate
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
@@ -45,4 +46,6 @@ def profile_job(job: Job, limits: Limits) -> Profile:
 
 def compare_jobs(baseline: Job, candidate: Job, limits: Limits) -> Comparison:
     with launchers_for(baseline, candidate) as (old, new):
-        return (gate if limits.goals.is_gate else compare)(old, new, limits)
+        result = (gate if limits.goals.is_gate else compare)(old, new, limits)
+        add_functions(result, old, new, limits)
+        return result

@@ -14,6 +14,8 @@ _WRITERS = {
     "junit": "truetick.report.export.junit:as_junit",
     "bencher": "truetick.report.export.dashboards:as_bencher",
     "github_benchmark": "truetick.report.export.dashboards:as_github_benchmark",
+    "speedscope": "truetick.report.export.stacks:as_speedscope",
+    "collapsed": "truetick.report.export.stacks:as_collapsed",
 }
 
 

@@ -16,6 +16,7 @@ from msgspec import Struct
 from truetick.builds.cache import BuildFailed
 from truetick.errors import Error, Interrupted, TargetError, describe_bug
 from truetick.measure.bench import bench
+from truetick.measure.functions.compare import add_functions
 from truetick.measure.gate import gate
 from truetick.measure.goals import Goals
 from truetick.measure.limits import LONGEST_DEFAULT_SECONDS, Limits
@@ -148,7 +149,13 @@ class _TaskRun:
             return bench_job(replace(candidate, label=task.name), self._fitted())
         try:
             with launchers_for(self._job(task.baseline), candidate) as (old, new):
-                return gate(old, new, replace(self._fitted(), must_differ=False, glance=self._suite.glance))
+                limits = replace(self._fitted(), must_differ=False, glance=self._suite.glance)
+                result = gate(old, new, limits)
+                has_regressed = result.summary.comparisons[0].outcome == "regressed"
+                # What is left of a total time belongs to the other entries' verdicts.
+                if limits.functions or (has_regressed and not self._suite.seconds):
+                    add_functions(result, old, new, limits)
+                return result
         except (BuildFailed, TargetError):
             raise
         except Error as error:

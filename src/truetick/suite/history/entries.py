@@ -7,6 +7,7 @@ from typing import NamedTuple
 from truetick.analysis.history.points import MeasuredRatio, ratios_of
 from truetick.quantities import counted
 from truetick.results.comparison import Comparison, OperatorChange
+from truetick.results.functions import FunctionChange
 from truetick.results.history import StepCause
 from truetick.results.outgoing import outgoing
 from truetick.results.subject import Subject
@@ -39,7 +40,7 @@ def kept_of(task: Task, result: Comparison) -> KeptEntry | None:
         metrics={each.metric: each.unit for each in ratios},
         higher=[each.metric for each in ratios if not each.grows],
     )
-    functions = getattr(change, "functions", None) or ()
+    functions = [each for each in change.functions or () if each.kind]
     causes = StoredCauses(_clearest(change.operators, change.unit), _clearest(functions, "ns"))
     return KeptEntry(outgoing(entry), ratios, outgoing(causes))
 
@@ -61,7 +62,7 @@ def _machine(subject: Subject, board: str) -> str:
     return ", ".join(filter(None, [machine.cpu or board, cores, system, device.name if device else None]))
 
 
-def _clearest(changes: Sequence[OperatorChange], unit: str) -> list[StepCause]:
+def _clearest(changes: Sequence[OperatorChange | FunctionChange], unit: str) -> list[StepCause]:
     clear = [each for each in changes if each.low and each.high and each.low * each.high > 0]
     return [
         StepCause(getattr(each, "label", each.name), round(each.delta), unit) for each in clear[:_MOST_CAUSES]

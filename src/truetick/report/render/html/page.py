@@ -17,6 +17,7 @@ from truetick.report.blocks import Table
 from truetick.report.charts import (
     Curve,
     Distribution,
+    FlameGraph,
     Intervals,
     OverCommits,
     OverRevisions,
@@ -26,6 +27,7 @@ from truetick.report.charts import (
 from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
 from truetick.report.render.html.curves import curve
+from truetick.report.render.html.flame import flame
 from truetick.report.render.html.history_chart import over_commits
 from truetick.report.render.html.latency_charts import distribution, over_time
 from truetick.report.render.html.timeline import timeline
@@ -43,6 +45,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     OverCommits: over_commits,
     Curve: curve,
     Timeline: timeline,
+    FlameGraph: flame,
 }
 
 
@@ -63,7 +66,7 @@ def _page(result: Document) -> tuple[str, str]:
     """Its headline, and all of it."""
     report = report_of(result)
     headline, blocks = as_document(report, "html")
-    script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "page.js"))
+    script = "\n".join(_asset(name) for name in ("tables.js", "timeline.js", "flame.js", "page.js"))
     page = _template().render(
         result=result,
         name=report.name or result.kind,
