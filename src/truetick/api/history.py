@@ -7,7 +7,7 @@ from pathlib import Path
 from truetick.errors import UsageError
 from truetick.plan.choices import as_list
 from truetick.plan.goals import parse_goals
-from truetick.results.history import SuiteHistory
+from truetick.results.suite import SuiteHistory
 from truetick.suite.history.review import ReviewOptions, review
 
 

@@ -11,7 +11,7 @@ from truetick.cli.gating import exit_for, strict_option
 from truetick.cli.show import without_idle_work
 
 if TYPE_CHECKING:
-    from truetick.results.history import SuiteHistory
+    from truetick.results.suite import SuiteHistory
 
 
 @options.command("Show the steps and the drift over recorded commits.")

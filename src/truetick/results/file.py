@@ -7,10 +7,9 @@ from truetick.results.bisection import Bisection
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
-from truetick.results.history import SuiteHistory
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.suite import Suite
+from truetick.results.suite import Suite, SuiteHistory
 
 Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | SuiteHistory
 

@@ -13,10 +13,9 @@ from truetick.report.render.text import printable
 from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
-from truetick.results.history import SuiteHistory
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.suite import Suite
+from truetick.results.suite import Suite, SuiteHistory
 
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")

@@ -9,7 +9,7 @@ from truetick.report.blocks import Block, Findings, Paragraph, Report, Section, 
 from truetick.report.charts import Charts, OverCommits
 from truetick.report.numbers import Cell, Estimated, Number, amount, change_cells, interval_text
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
-from truetick.results.history import HistorySeries, HistoryStep, HistorySummary, SuiteHistory
+from truetick.results.suite import HistorySeries, HistoryStep, HistorySummary, SuiteHistory
 
 #: Rows of a terminal or a comment, series whose steps are told there, and the steps told of each.
 _MOST_ROWS, _MOST_TOLD, _MOST_STEPS = 20, 5, 4

@@ -8,9 +8,9 @@ from truetick.analysis.history.points import MeasuredRatio, ratios_of
 from truetick.quantities import counted
 from truetick.results.comparison import Comparison, OperatorChange
 from truetick.results.functions import FunctionChange
-from truetick.results.history import StepCause
 from truetick.results.outgoing import outgoing
 from truetick.results.subject import Subject
+from truetick.results.suite import StepCause
 from truetick.suite.arguments import bisect_arguments
 from truetick.suite.history.store import StoredCauses, StoredEntry
 from truetick.suite.task import Task

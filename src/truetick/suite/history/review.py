@@ -10,8 +10,8 @@ from truetick.errors import UsageError, unknown
 from truetick.quantities import counted, first_few
 from truetick.results.document import Finding
 from truetick.results.gate import worst_outcome
-from truetick.results.history import HistorySeries, HistorySummary, SuiteHistory
 from truetick.results.outgoing import outgoing
+from truetick.results.suite import HistorySeries, HistorySummary, SuiteHistory
 from truetick.suite.choice import chosen_names
 from truetick.suite.history.lineage import commit_named, line_of
 from truetick.suite.history.series import SeriesWriter

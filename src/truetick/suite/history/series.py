@@ -14,7 +14,7 @@ from truetick.analysis.intervals import WIDEST
 from truetick.catalog.metrics import LATENCY
 from truetick.results.comparison import Estimate
 from truetick.results.gate import Gate, GateOutcome
-from truetick.results.history import HistoryPoint, HistorySeries, HistoryStep
+from truetick.results.suite import HistoryPoint, HistorySeries, HistoryStep
 from truetick.suite.history.store import AcceptedFile, LoadedRatios, StoredCauses
 from truetick.suite.history.table import RatioTable, TracedSeries
 

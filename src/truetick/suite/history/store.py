@@ -17,7 +17,7 @@ from truetick.errors import UsageError
 from truetick.quantities import counted
 from truetick.results.atomic import write_atomically
 from truetick.results.document import Finding
-from truetick.results.history import StepCause
+from truetick.results.suite import StepCause
 from truetick.results.values import Array
 
 STORE_VERSION = 1
