@@ -6,11 +6,13 @@ import click
 
 from truetick.catalog import defaults
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options
+from truetick.cli.deliver import deliver, export_options, output_options
 from truetick.cli.gating import exit_for, strict_option
 
 if TYPE_CHECKING:
     from truetick.results.suite import Suite
+
+_history = options.under("History")
 
 
 @options.command("Run the benchmarks in truetick.toml, as a CI gate.")
@@ -24,7 +26,15 @@ if TYPE_CHECKING:
 @click.option("--total-time", metavar="TIME", help="Time budget for the whole suite, including builds.")
 @strict_option
 @click.option("--cluster", metavar="ADDRESS", help="Run the entries on the workers of this Dask scheduler.")
+@_history("--record", metavar="DIR", type=click.Path(), help="Add the ratios to DIR, for `truetick history`.")
+@_history("--backfill", metavar="REVISION", help="Also record the commits since REVISION that DIR lacks.")
+@_history(
+    "--anchor",
+    metavar="REVISION",
+    help="The old commit to compare with now and then. Default: the last one used, or the oldest in DIR.",
+)
 @output_options
+@export_options
 def check(file: str, strict: bool, **given: Any) -> None:
     """Time the entries of a truetick.toml, or compare each with a git revision.
 
@@ -32,6 +42,7 @@ def check(file: str, strict: bool, **given: Any) -> None:
     Examples:
       truetick check
       truetick check --against main --total-time 10m --markdown report.md
+      truetick check --against HEAD~1 --record history
 
     FILE is the suite, by default truetick.toml; `truetick init` writes one. The exit status is 1 if an entry
     is confidently slower by more than its fail_above, and 3 if an entry cannot be measured.

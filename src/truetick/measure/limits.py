@@ -27,6 +27,8 @@ class Limits:
     tolerance: float | Literal["off"] | None = None
     #: Profile both sides of a comparison, to say why they differ.
     explain: bool = True
+    #: Sample which functions hold the time. None does where that is cheap, or the only explanation.
+    functions: bool | None = None
     #: For the order of turns and the processes' seeds. None differs in every invocation, as it should.
     seed: int | None = None
     #: Seconds that the long run lasts, in place of the usual 500 calls or 3 s.
@@ -36,6 +38,8 @@ class Limits:
     sharers: int = 1
     #: One short pair, which decides nothing but shows where to spend time.
     glance: bool = False
+    #: A gate goes on to this many pairs, all of fresh processes, even once it is decided.
+    least_pairs: int = 0
     #: Sides that load the same code are a mistake. In a suite they are only an entry that a change missed.
     must_differ: bool = True
     goals: Goals = field(default_factory=Goals)

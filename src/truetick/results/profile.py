@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from truetick.quantities import Unit
 from truetick.results.document import Document
+from truetick.results.functions import FunctionTime, SampledRun, Samples
 from truetick.results.generation import Phase
 from truetick.results.metrics import MetricValue
 from truetick.results.readings import Process
@@ -98,6 +99,9 @@ class Breakdown(Struct, kw_only=True):
     latency: float | None = None
     overhead: float | None = None
     roofline: Roofline | None = None
+    #: Where functions were sampled: largest first, and then what is in none of them.
+    functions: list[FunctionTime] | UnsetType = UNSET
+    sampling: SampledRun | UnsetType = UNSET
     #: What another tool's file states beside its times.
     metrics: list[MetricValue] | UnsetType = UNSET
 
@@ -111,3 +115,4 @@ class Profile(Document, tag="profile", kw_only=True):
     subject: Subject
     trace: Trace
     processes: list[Process] = []
+    samples: Samples | UnsetType = UNSET

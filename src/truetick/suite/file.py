@@ -26,7 +26,7 @@ from truetick.workloads.request import Artifact, Command, WorkloadSource
 SourceKind = Literal["workload", "cmd", "artifact"]
 
 _KINDS: tuple[SourceKind, ...] = ("workload", "cmd", "artifact")
-_LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain")
+_LIMITS = ("max_time", "runs", "soak", "threshold", "tolerance", "explain", "functions")
 _BOUNDS, _OUTPUTS = ("fail_above", "budget"), "fail_if_outputs_differ"
 #: Keys that are no setting of a workload.
 _OPTIONS = (*_LIMITS, "timeout", *_BOUNDS, _OUTPUTS, "requirements", "board")
@@ -234,7 +234,7 @@ def _read_values(table: dict[str, Any]) -> Choices:
             )
         if head != key and not _takes_names(key):
             raise UsageError(f"{head} takes a value, not a table.")
-        if isinstance(value, bool) and head not in ("arg", "explain", _OUTPUTS):
+        if isinstance(value, bool) and head not in ("arg", "explain", "functions", _OUTPUTS):
             value = str(value).lower()
         try:
             values |= _read_value(key, value)
@@ -261,7 +261,7 @@ def _read_value(key: str, value: Any) -> Choices:
         if settings.runtime is not None:
             runtime_named(settings.runtime)
         return choices
-    if key in ("explain", _OUTPUTS) and not isinstance(value, bool):
+    if key in ("explain", "functions", _OUTPUTS) and not isinstance(value, bool):
         raise UsageError(f"{key} takes true or false, not {value!r}.")
     if key == "threshold":
         value = str(value)

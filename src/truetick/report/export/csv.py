@@ -15,7 +15,7 @@ from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.suite import Suite
+from truetick.results.suite import Suite, SuiteHistory
 
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -70,6 +70,21 @@ def _operators(result: Profile) -> Iterator[_CsvRow]:
         share = summary.share(time) if summary.total else None
         return {"row": row, "time": time, "unit": summary.unit, "share": share}
 
+    if run := summary.sampling:
+        # From other runs than the operators, so their rows are a table of their own that sums to its total.
+        for function in summary.functions or ():
+            yield {"row": "function", "unit": "ns"} | _fields(
+                function, "name time module kind within executes"
+            )
+        rest = {
+            "system": run.system,
+            "waiting": run.waiting,
+            "unsampled": run.unsampled,
+            "overlap": -run.overlap,
+        }
+        yield from ({"row": "no-function", "unit": "ns", "name": n, "time": time} for n, time in rest.items())
+        if not summary.operators:
+            return
     for operator in summary.operators:
         yield (
             timed("operator", operator.time)
@@ -104,8 +119,26 @@ def _changes(result: Comparison) -> Iterator[_CsvRow]:
                 | {"row": row, "baseline_time": part.baseline, "candidate_time": part.candidate}
                 | {"delta_low": part.low, "delta_high": part.high}
             )
+        yield from _function_changes(change)
     for failure in result.failures:
         yield {"row": "failure", "workload": failure.workload, "reason": failure.message}
+
+
+def _function_changes(change: Change) -> Iterator[_CsvRow]:
+    run = change.sampling
+    for part in (
+        [*(change.functions or ()), run.system, run.waiting, run.unsampled, run.overlap] if run else ()
+    ):
+        yield (
+            _fields(change, "workload baseline candidate unit")
+            | _fields(part, "name delta module kind within")
+            | {
+                "row": "function" if part.kind else "no-function",
+                "delta_low": part.low,
+                "delta_high": part.high,
+            }
+            | {"baseline_time": part.baseline, "candidate_time": part.candidate}
+        )
 
 
 def _change(change: Change) -> _CsvRow:
@@ -158,6 +191,14 @@ def _revisions(result: Bisection) -> Iterator[_CsvRow]:
 
 
 _FIGURES = f"{_CHANGE} baseline_time candidate_time mean_ratio mean_low mean_high outcome limit"
+
+
+def _series(result: SuiteHistory) -> Iterator[_CsvRow]:
+    for series in result.summary.series:
+        for point in series.points:
+            yield _fields(series, "name metric machine") | _fields(point, f"commit place {_ESTIMATE}")
+
+
 _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "measurement": (
         "workload process phase time excluded_time unit batch wall device enqueue reason",
@@ -168,5 +209,6 @@ _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "suite": (f"workload {_LATENCY} reason", _workloads),
     "check": (f"workload {_FIGURES} reason", _entries),
     "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
+    "history": (f"name metric machine commit place {_ESTIMATE}", _series),
     "checkup": (_FITNESS, lambda checkup: [_fields(checkup.summary, _FITNESS)]),
 }

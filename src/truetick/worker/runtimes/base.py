@@ -24,6 +24,10 @@ class Runtime:
     can_batch = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
+    #: Once loaded: what the workload itself needs before each run, untimed.
+    before_each: Callable[[], object] | None = None
+    #: For a `load` that cannot return while the workload is in use. It returns when the process is to end.
+    serve_from_here: Callable[[], None]
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
@@ -101,6 +105,14 @@ class Runtime:
 
     def peak_memory(self, of_worker: int | None) -> int | None:
         return of_worker
+
+    def python_entry(self) -> object | None:
+        """The callable, where the workload is Python code whose own functions are worth naming."""
+        return None
+
+    def python_path(self, folder: str) -> AbstractContextManager[object]:
+        """Within it, the processes in which runs take place have `folder` first on their PYTHONPATH."""
+        return nullcontext()
 
     def can_trace(self) -> bool:
         return False
