@@ -121,6 +121,9 @@ ADAPTERS = RUNTIMES | {
     "function": RuntimeSpec(
         adapter="function:FunctionRuntime", trace_reader="truetick.importers.spans:read_live"
     ),
+    "pytest": RuntimeSpec(
+        adapter="pytest_benchmark:PytestRuntime", trace_reader="truetick.importers.spans:read_live"
+    ),
     "command": RuntimeSpec(adapter="command:CommandRuntime"),
 }
 ADAPTERS |= ENGINES

@@ -23,6 +23,8 @@ _COMMANDS = {
     "show": "truetick.cli.show:show",
     "init": "truetick.cli.init:init",
     "check": "truetick.cli.check:check",
+    "history": "truetick.cli.history:history",
+    "github": "truetick.cli.github:github",
     "doctor": "truetick.cli.doctor:doctor",
     "firmware": "truetick.cli.firmware:firmware",
     "cache": "truetick.cli.cache:cache",

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from truetick.quantities import Unit
 from truetick.report.blocks import Block
 from truetick.report.numbers import Estimated, Scale
 from truetick.report.readings import Reading
+from truetick.results.functions import FlameBox
 from truetick.results.trace import Trace
 
 
@@ -74,6 +75,17 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class OverCommits:
+    #: By the number of commits since the oldest.
+    levels: Mapping[int, Estimated]
+    #: The two levels that each lies between, and what it is.
+    steps: Sequence[tuple[int, int, Literal["worse", "better", "accepted"]]]
+    threshold: float
+    title: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Curve:
     #: The measured figure at each value of a setting, in their order.
     points: Mapping[float, float]
@@ -86,7 +98,7 @@ class Curve:
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | Curve | Plot]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits | Curve | Plot]
 
 
 @dataclass(frozen=True)
@@ -95,3 +107,10 @@ class Timeline(Block):
     #: Of operator, largest first.
     types: Sequence[str]
     unit: Unit
+
+
+@dataclass(frozen=True)
+class FlameGraph(Block):
+    boxes: Sequence[FlameBox]
+    #: It shows the change between two sides.
+    is_differential: bool

@@ -11,6 +11,11 @@ _WRITERS = {
     "markdown": "truetick.report.render.markdown:as_markdown",
     "csv": "truetick.report.export.csv:as_csv",
     "trace": "truetick.report.export.trace_events:as_trace",
+    "junit": "truetick.report.export.junit:as_junit",
+    "bencher": "truetick.report.export.dashboards:as_bencher",
+    "github_benchmark": "truetick.report.export.dashboards:as_github_benchmark",
+    "speedscope": "truetick.report.export.stacks:as_speedscope",
+    "collapsed": "truetick.report.export.stacks:as_collapsed",
 }
 
 

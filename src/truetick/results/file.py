@@ -9,9 +9,9 @@ from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
-from truetick.results.suite import Suite
+from truetick.results.suite import Suite, SuiteHistory
 
-Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup
+Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | SuiteHistory
 
 
 class _Header(msgspec.Struct):

@@ -27,6 +27,8 @@ class Session:
     """Each public method but `answer` and `close` is a verb of the channel."""
 
     _runtime: Runtime
+    #: From the server: sends a reply, and answers all further requests.
+    converse: Callable[[Reply], None]
 
     def __init__(self, own_process: bool = True) -> None:
         self._own_process = own_process
@@ -77,7 +79,11 @@ class Session:
         for meter in self._meters:
             meter.imported()
         start = time.perf_counter_ns()
+        self._runtime.serve_from_here = lambda: self.converse(self._finish_loading(spec, start))
         self._runtime.load()
+        return self._finish_loading(spec, start)
+
+    def _finish_loading(self, spec: Message, start: int) -> Reply:
         load_ns = time.perf_counter_ns() - start
         self._runtime = runtimes.settled(self._runtime)
         self._activity = Activity(self._runtime, self._own_process, self._cleanup)
@@ -90,6 +96,7 @@ class Session:
             meter.loaded(self._runtime)
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
+        self._preparations[:0] = filter(None, [self._runtime.before_each])
         return {
             "load_ns": load_ns if self._runtime.has_load_time else None,
             "signature": self._runtime.signature(),
@@ -187,6 +194,32 @@ class Session:
         reply = self._clients.serve(stretch)
         self._runtime.amend(reply, 0)
         return {**reply, "totals": recorder.take()}, []
+
+    def sample(self, turn: Message, _: list[bytes]) -> Reply:
+        from .sampling.turn import SampledTurn
+
+        if not self._calls:
+            self._bind()
+        call, before = self._sequence(turn["first_input"])
+        with ExitStack() as until, self._runtime.mode():
+            self._runtime.trace_turn(self._traced_runs is not None)
+            until.callback(self._runtime.trace_turn, False)
+            sampled = SampledTurn(self._runtime, turn, self._own_process, until)
+            reply = sampled.take(call, before, bool(self._preparations))
+        if self._traced_runs is not None:
+            self._traced_runs += sampled.runs
+            reply["readings"] = sampled.runs
+        return reply, []
+
+    def read_code(self, message: Message, _: list[bytes]) -> Reply:
+        from .sampling.libraries import read_part
+
+        return {}, [read_part(message["path"], message["offset"], message["size"])]
+
+    def find_variants(self, message: Message, _: list[bytes]) -> Reply:
+        from .sampling.libraries import chosen_variants
+
+        return {"offsets": chosen_variants(message["path"], message["names"])}, []
 
     def outputs(self, message: Message, _: list[bytes]) -> Reply:
         """Those of the first run, or of a run that is made now on another input."""
@@ -311,6 +344,6 @@ def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:
         raise BadInput(
             "--keep-on-device applies only to model files. For a function, copy the inputs to the device "
             "once, at the top of its file."
-            if spec["runtime"] == "function"
+            if spec["runtime"] in ("function", "pytest")
             else f"{runtime.version()} cannot keep inputs on {spec['device']}. Remove --keep-on-device."
         )

@@ -81,7 +81,7 @@ class Pairing:
         self._may_pin = True
         # Runs that share a core have each other's slow moments, which hides a tail.
         self._may_run_together = not (limits.glance or limits.goals.runs)
-        self._may_fork = not (limits.glance or limits.goals.needs_fresh_processes)
+        self._may_fork = not (limits.glance or limits.least_pairs or limits.goals.needs_fresh_processes)
         self._is_checked = self._overlaps = False
         self._traceable = limits.explain
         #: Of each pair by the present method, without what was done only once.
@@ -387,6 +387,8 @@ class Pairing:
 
     def _read_long_run(self, keeps_old_turns: bool) -> None:
         lives, runs = map(list, zip(*(self._looked[side] for side in self.states), strict=True))
+        self.metrics.add_long_run(lives)
+        self._timer.runs_wanted = self.metrics.runs_wanted
         before = self.method
         method = self.ageing.add(len(self.pairs) - 1, lives, runs, spread_of(self.pairs), before)
         if method == before:

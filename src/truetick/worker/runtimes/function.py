@@ -39,6 +39,9 @@ class FunctionRuntime(Runtime):
     def load(self) -> None:
         source = self.spec["source"]
         self._function = source if callable(source) else find_function(source)
+        self.check_origin()
+
+    def check_origin(self) -> None:
         if self.spec.get("origin"):
             from ..origin import origin_error
 
@@ -46,24 +49,27 @@ class FunctionRuntime(Runtime):
                 raise BadInput(text)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
+        return self.to_completion(self._applied(inputs))
+
+    def to_completion(self, call: Callable[[], Any]) -> Callable[[], object]:
         # Merely calling a coroutine or a generator does none of its work.
         if loop := self.event_loop():
-            whole = self.bind_coroutine(inputs)
+            whole = self._awaitable(call)
             return lambda: loop.run_until_complete(whole())
-        call = self._applied(inputs)
         return (lambda: list(call())) if spans.code_flags(self._function) & spans.GENERATOR else call
 
     def event_loop(self) -> Any:
-        if not self._event_loop and spans.code_flags(self._function) & (
-            spans.COROUTINE | spans.ASYNC_GENERATOR
-        ):
+        is_async = spans.code_flags(self._function) & (spans.COROUTINE | spans.ASYNC_GENERATOR)
+        if is_async and not self._event_loop:
             import asyncio
 
             self._event_loop = asyncio.new_event_loop()
         return self._event_loop
 
     def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
-        call = self._applied(inputs)
+        return self._awaitable(self._applied(inputs))
+
+    def _awaitable(self, call: Callable[[], Any]) -> Callable[[], Any]:
         return call if spans.code_flags(self._function) & spans.COROUTINE else lambda: _collect(call())
 
     def _applied(self, inputs: dict[str, Any]) -> Callable[[], Any]:
@@ -104,6 +110,9 @@ class FunctionRuntime(Runtime):
                 f"The function takes {signature}, and cannot be called: {mismatch}. Give arguments with "
                 "--arg NAME=VALUE."
             ) from None
+
+    def python_entry(self) -> object | None:
+        return self._function
 
     def can_trace(self) -> bool:
         return spans.recorder.seen
@@ -159,7 +168,7 @@ def _import_file(path: str) -> types.ModuleType:
     name = os.path.splitext(os.path.basename(path))[0]
     if getattr(sys.modules.get(name), "__file__", None) == path:
         return sys.modules[name]
-    _provide_truetick()
+    provide_truetick()
     sys.argv = [path]
     with open(path, "rb") as file:
         source = file.read()
@@ -187,7 +196,7 @@ def _import_file(path: str) -> types.ModuleType:
     return _modules[path]
 
 
-def _provide_truetick() -> None:
+def provide_truetick() -> None:
     """Make `span` and `record` this worker's own. Where truetick is not installed, provide `timer` too."""
     sys.modules["truetick.worker.spans"] = spans
     sys.modules["truetick.worker.recording"] = recording
