@@ -188,6 +188,11 @@ class Session:
     def serve(self, stretch: Message, _: list[bytes]) -> Reply:
         from .traffic import Clients
 
+        if self._preparations:
+            raise BadInput(
+                "The workload has a set-up or a teardown for each run, which cannot be left out of the time "
+                "under load. Remove that, or --clients and --rate."
+            )
         if not self._clients or self._clients.count != stretch["clients"]:
             self._clients = Clients(self._runtime, self._input_sets, stretch["clients"])
         recorder.take()

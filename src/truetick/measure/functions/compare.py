@@ -50,7 +50,11 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
     (change,), (sides,) = result.summary.comparisons, result.sides
     if not is_wanted(result, limits):
         return
-    if reason := why_not(baseline, sides.baseline.subject) or why_not(candidate, sides.candidate.subject):
+    old, new = sides.baseline.subject, sides.candidate.subject
+    reason = why_not(baseline, old) or why_not(candidate, new)
+    if (old.settings.rate, old.settings.clients) != (new.settings.rate, new.settings.clients):
+        reason = "sampling takes one run at a time, which cannot explain what a different load did"
+    if reason:
         result.findings += [not_sampled(reason)] if limits.functions else []
         return
     seconds = _budget(change, limits)

@@ -49,13 +49,11 @@ class FunctionRuntime(Runtime):
                 raise BadInput(text)
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
-        return self.to_completion(self._applied(inputs))
-
-    def to_completion(self, call: Callable[[], Any]) -> Callable[[], object]:
         # Merely calling a coroutine or a generator does none of its work.
         if loop := self.event_loop():
-            whole = self._awaitable(call)
+            whole = self.bind_coroutine(inputs)
             return lambda: loop.run_until_complete(whole())
+        call = self._applied(inputs)
         return (lambda: list(call())) if spans.code_flags(self._function) & spans.GENERATOR else call
 
     def event_loop(self) -> Any:
@@ -67,9 +65,7 @@ class FunctionRuntime(Runtime):
         return self._event_loop
 
     def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
-        return self._awaitable(self._applied(inputs))
-
-    def _awaitable(self, call: Callable[[], Any]) -> Callable[[], Any]:
+        call = self._applied(inputs)
         return call if spans.code_flags(self._function) & spans.COROUTINE else lambda: _collect(call())
 
     def _applied(self, inputs: dict[str, Any]) -> Callable[[], Any]:

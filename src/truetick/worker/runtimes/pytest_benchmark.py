@@ -55,8 +55,8 @@ class PytestRuntime(FunctionRuntime):
         with _outside_event_loop():
             self.serve_from_here()
 
-    def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
-        return self.to_completion(self._call.bound())
+    def _applied(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        return self._call.bound()
 
     @contextmanager
     def mode(self) -> Iterator[None]:
