@@ -14,6 +14,7 @@ _HOMES = {
     "profile": "truetick.api.profile",
     "compare": "truetick.api.compare",
     "bisect": "truetick.api.bisect",
+    "tune": "truetick.api.tune",
     "check": "truetick.api.check",
     "load": "truetick.api.files",
     "show": "truetick.api.files",
@@ -41,6 +42,7 @@ __all__ = [
     "show",
     "span",
     "timer",
+    "tune",
 ]
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
     from truetick.api.compare import compare
     from truetick.api.files import load, show
     from truetick.api.profile import profile
+    from truetick.api.tune import tune
     from truetick.errors import Error, Interrupted, UsageError, WorkloadError
     from truetick.worker.recording import record
     from truetick.worker.spans import span

@@ -19,6 +19,7 @@ from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
 from truetick.results.suite import Check, Suite
+from truetick.results.tuning import Tuning
 
 #: Shares of a figure and of a limit, for a tool that rounds the numbers as it copies a file.
 _ROUNDING, _LIMIT_ROUNDING = 0.01, 0.001
@@ -68,6 +69,8 @@ def _contradictions(result: Document) -> Iterator[str]:
             yield from _contradictions(part)
         if result.summary.check:
             yield from _in_check(result.summary.check, result)
+    elif isinstance(result, Tuning):
+        yield from _in_tuning(result)
     elif isinstance(result, Bisection):
         for part in result.comparisons:
             yield from _contradictions(part)
@@ -178,6 +181,27 @@ def _in_check(check: Check, suite: Suite) -> Iterator[str]:
                 yield f"{entry.name} is `passed`, but its gate is not"
         if check.outcome == "passed" and entry.outcome in ("regressed", "failed"):
             yield f"the check is `passed`, but {entry.name} is `{entry.outcome}`"
+
+
+def _in_tuning(result: Tuning) -> Iterator[str]:
+    summary, winner = result.summary, result.winner
+    for part in result.comparisons:
+        yield from _contradictions(part)
+    if not summary.candidates or summary.offer not in (None, *range(len(summary.candidates))):
+        yield "a candidate is missing"
+    whole = [place for place, part in enumerate(result.comparisons) if part.summary.comparisons]
+    for candidate in summary.candidates:
+        if candidate.comparison not in (None, *whole):
+            yield f"the comparison of {candidate.label} is missing"
+    if summary.best != (winner.settings if winner else {}):
+        yield "the best settings are not those of the best candidate"
+    if summary.outcome == "improved":
+        place = winner.comparison if winner else None
+        change = None if place is None else result.comparisons[place].summary.comparisons[0]
+        if not (change and change.leading_verdict == "faster"):
+            yield "no comparison shows the gain of the best settings"
+        elif not math.isclose(summary.ratio, change.leading.ratio, rel_tol=_ROUNDING):
+            yield f"the best ratio is {summary.ratio:.3g}, but it measured {change.leading.ratio:.3g}"
 
 
 def _in_bisection(result: Bisection) -> Iterator[str]:

@@ -7,6 +7,8 @@ LONGEST_SECONDS = 600.0
 #: On a machine that wanders, a narrower interval of one median is not worth more than this.
 BENCH_SECONDS = 10.0
 DOCTOR_SECONDS = 5.0
+#: For the race of `tune`. It stretches for slow work too.
+RACE_SECONDS = 55.0
 BUILD_SECONDS = 3600.0
 SHORTEST_TIMEOUT = 20.0
 THRESHOLD = 0.02

@@ -20,6 +20,7 @@ _COMMANDS = {
     "profile": "truetick.cli.measuring:profile",
     "compare": "truetick.cli.measuring:compare",
     "bisect": "truetick.cli.bisect:bisect",
+    "tune": "truetick.cli.tune:tune",
     "show": "truetick.cli.show:show",
     "init": "truetick.cli.init:init",
     "check": "truetick.cli.check:check",

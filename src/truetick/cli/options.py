@@ -62,6 +62,13 @@ def _groups(*groups: Group) -> Decorator:
 
 limit = under("How long to measure")
 _verdict = under("Verdict")
+timeout = limit(
+    "--timeout",
+    metavar="TIME",
+    help="Fail if loading the workload, or one run, takes longer than TIME. Default: "
+    f"{as_typed(defaults.timeout_for(None))}; with --max-time, twice that time but at least "
+    f"{as_typed(defaults.SHORTEST_TIMEOUT)}.",
+)
 
 
 def limits(of: str, usual: float, stretches: bool = True) -> Decorator:
@@ -74,13 +81,7 @@ def limits(of: str, usual: float, stretches: bool = True) -> Decorator:
             help=f"Time budget for {of}; measuring may finish sooner. Default: {as_typed(usual)}{slow}.",
         ),
         limit("--runs", metavar="N", help="Take exactly N samples instead of using a time budget."),
-        limit(
-            "--timeout",
-            metavar="TIME",
-            help="Fail if loading the workload, or one run, takes longer than TIME. Default: "
-            f"{as_typed(defaults.timeout_for(None))}; with --max-time, twice that time but at least "
-            f"{as_typed(defaults.SHORTEST_TIMEOUT)}.",
-        ),
+        timeout,
     )
 
 
@@ -88,8 +89,9 @@ workloads = stacked(
     click.argument("workloads", metavar="[WORKLOAD]...", nargs=-1, type=click.Path()),
     click.option("--cmd", metavar="COMMAND", multiple=True, help="Time a shell command as a workload."),
 )
+metric_settings = _groups("metrics")
 metrics = stacked(
-    _groups("metrics"),
+    metric_settings,
     under(_SECTIONS["metrics"])(
         "--budget",
         metavar="NAME=BOUND",

@@ -57,30 +57,32 @@ def comparison_groups(
 ) -> list[list[Request]]:
     """In each group, every request is to be compared with the first."""
     requests = plain_requests(sources, common)
-    axes = [[_side(entry) for entry in as_list(side)]] if side else []
-    axes += [_axis(entry) for entry in (vary.items() if isinstance(vary, Mapping) else as_list(vary))]
-    if not axes:
+    if not (vary or side):
         if len(requests) < 2:
             raise UsageError(
                 "compare needs two workloads or settings. Give a second workload, --vary KEY=A,B or --side "
                 "twice."
             )
         return [requests]
-    keys = Counter(key for axis in axes for key in {key for _, choices in axis for key in choices})
-    for key in (key for key, count in keys.items() if count > 1):
-        raise UsageError(f"{key} is varied twice. List all its values in one --vary.")
-    grid = list(product(*axes))
+    grid = combinations(vary, side)
     if len(grid) < 2:
         raise UsageError(
             "compare needs two values of a setting. Give --vary two values, as in threads=1,2, or give "
             "--side twice."
         )
+    return [[make_request(source, common | cell, label) for label, cell in grid] for source in sources]
+
+
+def combinations(vary: Any, side: Any = None) -> list[_Variant]:
+    axes = [[_side(entry) for entry in as_list(side)]] if side else []
+    axes += [_axis(entry) for entry in (vary.items() if isinstance(vary, Mapping) else as_list(vary))]
+    keys = Counter(key for axis in axes for key in {key for _, choices in axis for key in choices})
+    for key in (key for key, count in keys.items() if count > 1):
+        raise UsageError(f"{key} is varied twice. List all its values in one --vary.")
+    grid = list(product(*axes))
     labels = _distinct([" ".join(label for label, _ in cell if label) or "defaults" for cell in grid])
     cells = [{key: value for _, choices in cell for key, value in choices.items()} for cell in grid]
-    return [
-        [make_request(source, common | cell, label) for cell, label in zip(cells, labels, strict=True)]
-        for source in sources
-    ]
+    return list(zip(labels, cells, strict=True))
 
 
 def _axis(entry: Any) -> list[_Variant]:
@@ -97,7 +99,7 @@ def _axis(entry: Any) -> list[_Variant]:
 def _side(entry: Any) -> _Variant:
     if isinstance(entry, Mapping):
         choices = flatten(entry)
-        return " ".join(_label(key, value) for key, value in choices.items()), choices
+        return " ".join(label_of(key, value) for key, value in choices.items()), choices
     try:
         words = shlex.split(str(entry))
     except ValueError as error:
@@ -124,10 +126,10 @@ def _variant(key: str, value: Any) -> _Variant:
             raise UsageError(f"{key[:-2]} is a setting, not a package. Write it with one equals sign.")
         return f"{key}{value}", package_choice(f"{key}{value}")
     key = canonical_key(key)
-    return (str(value), package_choice(value)) if key == "with" else (_label(key, value), {key: value})
+    return (str(value), package_choice(value)) if key == "with" else (label_of(key, value), {key: value})
 
 
-def _label(key: str, value: Any) -> str:
+def label_of(key: str, value: Any) -> str:
     table, _, name = key.partition(".")
     if table == "with":
         return str(value)

@@ -30,6 +30,13 @@ class Paragraph(Block):
     aside: str = ""
 
 
+@dataclass(frozen=True)
+class Code(Block):
+    """To be pasted, so its lines are never broken."""
+
+    lines: Sequence[str]
+
+
 class Bar(NamedTuple):
     """A bar in a table's row. Places run from 0 to 1."""
 

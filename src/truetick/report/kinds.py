@@ -10,7 +10,7 @@ from truetick.results.document import Document
 #: By name, so that showing one kind imports no other's view.
 VIEWS = {
     kind: f"truetick.report.views.{kind}:view"
-    for kind in ("measurement", "profile", "comparison", "suite", "bisection", "checkup")
+    for kind in ("measurement", "profile", "comparison", "suite", "bisection", "checkup", "tuning")
 }
 _CONDITIONS = "truetick.report.views.common.conditions:with_conditions"
 _INTERRUPTED = Paragraph("The measurement was interrupted, so this result is partial.", "warning")

@@ -10,6 +10,7 @@ from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import timed_samples
 from truetick.results.suite import Suite
+from truetick.results.tuning import Tuning
 
 
 def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
@@ -22,6 +23,9 @@ def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
             yield from _both(sides, f"{change.workload}: " if change.title != change.candidate else "")
     elif isinstance(result, Checkup):
         yield from _both(result.sides, "")
+    elif isinstance(result, Tuning):
+        for sides in (*result.matches, *(sides for part in result.comparisons for sides in part.sides)):
+            yield from _both(sides, "")
     elif isinstance(result, Suite | Bisection):
         for part in result.results if isinstance(result, Suite) else result.comparisons:
             yield from sides_of(part)

@@ -10,8 +10,9 @@ from truetick.results.document import FORMAT_VERSION
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
+from truetick.results.tuning import Tuning
 
-Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup
+Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | Tuning
 
 
 class _Header(msgspec.Struct):

@@ -87,6 +87,12 @@ def compare_outputs(
     return check
 
 
+def loosest_tolerance(outputs: Outputs, precision: str | None) -> float:
+    """Of those that their own data types are given."""
+    each = (Outputs({name: value}) for name, value in outputs.values.items())
+    return max((compare_outputs(one, one, None, [precision]).tolerance or 0 for one in each), default=0)
+
+
 def worst_of(checks: Sequence[OutputCheck]) -> int:
     """Of one check for each input."""
 

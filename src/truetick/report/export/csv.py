@@ -16,6 +16,7 @@ from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.suite import Suite
+from truetick.results.tuning import Tuning
 
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -141,6 +142,14 @@ def _entries(suite: Suite) -> Iterator[_CsvRow]:
         yield row | (_fields(entry.gate, "limit basis ratio low high confidence") if entry.gate else {})
 
 
+def _candidates(result: Tuning) -> Iterator[_CsvRow]:
+    for candidate in result.summary.candidates:
+        row = _fields(candidate, "label status pairs reason") | {"race_ratio": candidate.ratio}
+        if candidate.comparison is not None:
+            row |= _fields(result.comparisons[candidate.comparison].summary.comparisons[0].leading, _ESTIMATE)
+        yield row | {metric.name: metric.value for metric in candidate.metrics}
+
+
 def _revisions(result: Bisection) -> Iterator[_CsvRow]:
     summary = result.summary
     for search in result.searches:
@@ -167,6 +176,7 @@ _SHEETS: dict[str, tuple[str, Callable[[Any], Iterable[_CsvRow]]]] = {
     "comparison": (f"row workload {_FIGURES} name type delta delta_low delta_high reason", _changes),
     "suite": (f"workload {_LATENCY} reason", _workloads),
     "check": (f"workload {_FIGURES} reason", _entries),
+    "tuning": (f"label status {_ESTIMATE} race_ratio pairs reason", _candidates),
     "bisection": ("workload outcome revision role level ratio low high subject skipped reason", _revisions),
     "checkup": (_FITNESS, lambda checkup: [_fields(checkup.summary, _FITNESS)]),
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from truetick.quantities import counted
-from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
+from truetick.report.blocks import Block, Code, Findings, Paragraph, Section, Table
 from truetick.report.charts import Charts
 from truetick.report.kinds import report_of
 from truetick.report.render.histogram import histograms
@@ -51,6 +51,9 @@ def _piece(block: Block) -> str:
     """Empty for what only a page can show."""
     if isinstance(block, Paragraph):
         return _line(block.text) if block.tone in ("plain", "faint") else f"**{_text(block.text)}**"
+    if isinstance(block, Code):
+        # Indented, since a line could close a fence.
+        return "\n".join(f"    {printable(line)}" for line in block.lines)
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Findings):

@@ -45,6 +45,11 @@ class Screen:
         for part in self._wrapped(text, room) if self._console.is_terminal else [text]:
             self._print(" " * indent + part, style)
 
+    def verbatim(self, lines: Sequence[str]) -> None:
+        """Neither indented nor broken, so that they still work when they are pasted."""
+        for line in lines:
+            self._print(self._safe(line), "cyan")
+
     def table(
         self,
         headings: Sequence[str],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from truetick.report.blocks import Block, Findings, Paragraph, Section, Table
+from truetick.report.blocks import Block, Code, Findings, Paragraph, Section, Table
 from truetick.report.charts import Charts
 from truetick.report.kinds import report_of
 from truetick.report.render.histogram import histograms
@@ -32,6 +32,8 @@ def draw(screen: Screen, blocks: Iterable[Block]) -> None:
     for block in blocks_for("terminal", blocks):
         if isinstance(block, Paragraph):
             screen.line(block.text, _STYLES.get(block.tone, ""), 2 * block.indented)
+        elif isinstance(block, Code):
+            screen.verbatim(block.lines)
         elif isinstance(block, Table):
             screen.table(block.headings, block.texts, block.align, block.dim_from, block.optional)
         elif isinstance(block, Section):

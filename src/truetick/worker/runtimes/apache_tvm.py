@@ -26,6 +26,15 @@ class Tvm(Model):
     can_keep_on_device = True
     # The host has used all but the first, if it compiled the library.
     options = ("function", "target", "fuse", "cc")
+    not_worth_trying = "it must first compile the model, and gains little without tuned schedules"
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        return [
+            "import os",
+            f"os.environ.update(TVM_NUM_THREADS='{spec['threads']}', TVM_BIND_THREADS='0')",
+            "import tvm",
+        ]
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)

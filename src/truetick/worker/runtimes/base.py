@@ -7,12 +7,20 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import BadInput, WorkerError, describe, suggestion
 from ..frames import Message
 from ..system import system
 from ..system.base import ChildUsage
+
+
+class Knob(NamedTuple):
+    """A value of an --option that is worth trying in place of its default."""
+
+    option: str
+    value: str
+    changes_precision: bool = False
 
 
 class Runtime:
@@ -22,6 +30,10 @@ class Runtime:
     runs_in_process = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
+    #: What `tune` tries, besides threads.
+    knobs: tuple[Knob, ...] = ()
+    #: Why `tune` leaves it out unless --runtime names it, as a clause.
+    not_worth_trying = ""
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
@@ -30,6 +42,11 @@ class Runtime:
     def preload() -> object:
         """Import the runtime and no more, where the catalog says that workers may be forked after that."""
         raise NotImplementedError
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        """Python that sets the runtime up as it is here, given `source`, `threads`, `option` and `device`."""
+        return []
 
     def load(self) -> None:
         raise NotImplementedError

@@ -38,6 +38,13 @@ class ExecuTorch(Model):
         "An ExecuTorch program's device is chosen when the program is exported. Leave out --device."
     )
 
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        return [
+            "from executorch.extension.pybindings import portable_lib",
+            f"portable_lib._unsafe_reset_threadpool({spec['threads']})  # Before any program is loaded.",
+        ]
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         # From 1.6 on, this spares it the import of torch.

@@ -10,13 +10,25 @@ from typing import Any
 from ..errors import BadInput
 from ..frames import Message
 from . import litert_profiler
-from .base import Model, brief, coarsest, import_runtime
+from .base import Knob, Model, brief, coarsest, import_runtime
 from .litert_events import EventRecording
 
 
 class LiteRt(Model):
     name = "LiteRT"
     options = ("quantize", "xnnpack")
+    knobs = (Knob("xnnpack", "off"),)
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        resolver = "AUTO" if _is_on(spec, "xnnpack") else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+        return [
+            "from ai_edge_litert.interpreter import Interpreter, OpResolverType",
+            f"resolver = OpResolverType.{resolver}",
+            f"interpreter = Interpreter({spec['source']!r}, num_threads={spec['threads']}, "
+            "experimental_op_resolver_type=resolver)",
+            "interpreter.allocate_tensors()",
+        ]
 
     @staticmethod
     def preload() -> Any:

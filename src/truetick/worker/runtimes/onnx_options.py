@@ -18,6 +18,7 @@ _LEVELS = {
 }
 _MODES = {"sequential": "ORT_SEQUENTIAL", "parallel": "ORT_PARALLEL"}
 _SWITCH = {"on": True, "off": False, "true": True, "false": False, "1": True, "0": False}
+_AS_DIGITS = {"True": "1", "False": "0"}
 _SWITCHES = ["enable_cpu_mem_arena", "enable_mem_pattern", "enable_mem_reuse"]
 _COUNTS = ["inter_op_num_threads", "log_severity_level"]
 _NAMES = ["optimization", "execution_mode", "provider", *_SWITCHES, *_COUNTS]
@@ -42,8 +43,24 @@ def session_options(ort: Any, spec: Message) -> Any:
             setattr(options, key, int(value))
         elif key != "provider" and not key.startswith("provider."):
             _check_config_key(ort, key)
-            options.add_session_config_entry(key, {"True": "1", "False": "0"}.get(value, value))
+            options.add_session_config_entry(key, _AS_DIGITS.get(value, value))
     return options
+
+
+def as_python(spec: Message) -> list[str]:
+    """What `session_options` does, for a user to paste."""
+    lines = ["options = ort.SessionOptions()", f"options.intra_op_num_threads = {spec['threads']}"]
+    for key, value in spec["option"].items():
+        if key == "optimization":
+            level = _pick(key, value, _LEVELS)
+            lines.append(f"options.graph_optimization_level = ort.GraphOptimizationLevel.{level}")
+        elif key == "execution_mode":
+            lines.append(f"options.execution_mode = ort.ExecutionMode.{_pick(key, value, _MODES)}")
+        elif key in _SWITCHES + _COUNTS:
+            lines.append(f"options.{key} = {_pick(key, value, _SWITCH) if key in _SWITCHES else int(value)}")
+        elif key != "provider" and not key.startswith("provider."):
+            lines.append(f"options.add_session_config_entry({key!r}, {_AS_DIGITS.get(value, value)!r})")
+    return lines
 
 
 def _pick(key: str, value: str, choices: dict[str, Any]) -> Any:

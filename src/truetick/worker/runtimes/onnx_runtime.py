@@ -13,7 +13,7 @@ from ..errors import BadInput, WorkerError
 from ..frames import Message
 from ..system import system
 from . import onnx_options
-from .base import Runtime, import_runtime, take_file
+from .base import Knob, Runtime, import_runtime, take_file
 from .onnx_providers import CPU, TENSORRT, Provider
 
 _DTYPES = {"float": "float32", "double": "float64"}
@@ -21,6 +21,22 @@ _ERRORS_ONLY = 3
 
 
 class OnnxRuntime(Runtime):
+    knobs = (
+        Knob("optimization", "extended"),
+        Knob("session.intra_op.allow_spinning", "0"),
+        Knob("session.dynamic_block_base", "4"),
+        Knob("enable_cpu_mem_arena", "off"),
+        Knob("execution_mode", "parallel"),
+        Knob("session.set_denormal_as_zero", "1", changes_precision=True),
+    )
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        opening = f"session = ort.InferenceSession({spec['source']!r}, options, providers=[{CPU!r}])"
+        if spec["device"] != "cpu" or "provider" in spec["option"]:
+            opening = "# Give these options to ort.InferenceSession, with your providers."
+        return ["import onnxruntime as ort", *onnx_options.as_python(spec), opening]
+
     @staticmethod
     def preload() -> Any:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"

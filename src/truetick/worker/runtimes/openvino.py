@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
 from ..system import system
-from .base import Model, brief, coarsest, hidden, import_runtime
+from .base import Knob, Model, brief, coarsest, hidden, import_runtime
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _PRECISION = "INFERENCE_PRECISION_HINT"
@@ -27,6 +27,20 @@ class OpenVino(Model):
     name = "OpenVINO"
     options = None
     device_advice = "Choose an OpenVINO device with an option such as --option device=GPU."
+    knobs = (Knob("ENABLE_CPU_PINNING", "YES"), Knob("precision", "auto", changes_precision=True))
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        device, options = spec["option"].get("device", "CPU").upper(), spec["option"]
+        config = _usual_configuration(device, spec["threads"], options.get("precision", "f32").lower())
+        config.update({key: value for key, value in options.items() if key not in _OWN_OPTIONS})
+        return [
+            "import openvino as ov",
+            "config = {",
+            *(f"    {key!r}: {value!r}," for key, value in config.items()),
+            "}",
+            f"model = ov.Core().compile_model({spec['source']!r}, {device!r}, config)",
+        ]
 
     @staticmethod
     def preload() -> Any:
@@ -176,14 +190,7 @@ class OpenVino(Model):
             raise BadInput(
                 f"Option precision takes one of auto, {', '.join(_TYPES)}, not {self._precision!r}."
             )
-        config = {"PERFORMANCE_HINT": "LATENCY"}
-        if self._device == "CPU":
-            # Pinned by OpenVINO, every process would be on the first cores.
-            config.update(INFERENCE_NUM_THREADS=str(self.threads()), ENABLE_CPU_PINNING="NO")
-            if self.threads() > system.physical_cores():
-                config["ENABLE_HYPER_THREADING"] = "YES"
-        if self._precision != "auto":
-            config[_PRECISION] = self._precision
+        config = _usual_configuration(self._device, self.threads(), self._precision)
         properties = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
         known = [name for name, access in properties.items() if "W" in access and name not in _RESERVED]
         for key, value in self.spec["option"].items():
@@ -236,6 +243,18 @@ class OpenVino(Model):
                 )
             operators.append(operator)
         return operators
+
+
+def _usual_configuration(device: str, threads: int, precision: str) -> dict[str, str]:
+    config = {"PERFORMANCE_HINT": "LATENCY"}
+    if device == "CPU":
+        # Pinned by OpenVINO, every process would be on the first cores.
+        config.update(INFERENCE_NUM_THREADS=str(threads), ENABLE_CPU_PINNING="NO")
+        if threads > system.physical_cores():
+            config["ENABLE_HYPER_THREADING"] = "YES"
+    if precision != "auto":
+        config[_PRECISION] = precision
+    return config
 
 
 def _dtype(port: Any) -> str:

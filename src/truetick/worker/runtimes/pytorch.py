@@ -25,6 +25,10 @@ class PyTorch(Model):
     devices = ("cpu", "cuda", "rocm")
     can_keep_on_device = True
 
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        return ["import torch", f"torch.set_num_threads({spec['threads']})"]
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         os.environ.setdefault("KINETO_LOG_LEVEL", "5")

@@ -1,0 +1,1 @@
+"""Finds the best settings: a race in pairs, and then a fresh comparison of its winner."""
