@@ -24,7 +24,7 @@ from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.document import Finding
 
 OUR_TAGS = {"h3", "h4", "p", "strong", "ul", "li", "blockquote", "details", "summary"}
-OUR_TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
+OUR_TAGS |= {"table", "thead", "tbody", "tr", "th", "td", "pre", "code"}
 names = st.lists(
     st.sampled_from(
         [*"\\`*_[]()<>|&~$#!@:-+=.\"' \n\t\x1b\u202eaZ1é", "www.", "http://", "a@b.c", "<!--", "1. "]
@@ -85,7 +85,7 @@ def test_any_name_comes_out_of_markdown_as_it_went_in(name):
     result.subject.notes = [name]
     result.findings = [Finding("code", "info", name)]
     page, shown = Rendered(result), printable(name).strip()
-    assert page.tags <= OUR_TAGS - {"blockquote", "h4"}
+    assert page.tags <= OUR_TAGS - {"blockquote", "h4", "pre", "code"}
     assert page.rows[1][0] == shown
     assert page.text.rstrip("\n").endswith(f"\n{shown}") or not shown
 

@@ -38,6 +38,7 @@ TITLES = {
     "check": ["Change and its uncertainty", "Where the change is, by operator"],
     "bisection": ["Latency over revisions", "Where the change is, by operator"],
     "bisections": ["net.onnx", SHOWN],
+    "tuning": ["Candidates"],
     "checkup": ["Runs over time"],
 }
 # Its remainder is 0 to 100, 400 to 500 and 900 to 1000. The call itself does no work.

@@ -5,6 +5,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from support.races import race, taking
 from truetick.analysis.operators.accounting import break_down
 from truetick.analysis.samples.latency import summarise_latency
 from truetick.measure.bench import bench
@@ -139,6 +140,12 @@ def bisection(
     return bisect(searched, LinearHistory(name), Limits(seed=4), scan, SavedSearch())
 
 
+def tuning(name="lrn1"):
+    result = race({"defaults": taking(1), "tiled": taking(0.7), name: taking(1.2)}, seed=7)
+    result.summary.api = ["import engine", "engine.tile(True)"]
+    return result
+
+
 def checkup(name="lrn1"):
     result = check_up(SimulatedDevice(5).launcher(Work.taking(MS), name), Limits(max_time=2, seed=5))
     return replace(result, findings=[Finding("cpu-quota", "warning", f"{name} is throttled.")])
@@ -171,6 +178,7 @@ KINDS = {
     "check": check,
     "bisection": bisection,
     "bisections": lambda name: bisection(name, ("net.onnx", name)),
+    "tuning": tuning,
     "checkup": checkup,
 }
 

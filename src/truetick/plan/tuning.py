@@ -37,7 +37,7 @@ def tune_workload(
     if vary and not listed:
         raise UsageError("--vary has no values. Give some, as in threads=1,2.")
     # A mistake in any of them is reported before anything is measured.
-    jobs = [space.job_of(entrant.label) for entrant in (space.defaults, *listed)]
+    jobs = [space.job_of(entrant.label) for entrant in listed or [space.defaults]]
     if not listed and jobs[0].runtime not in RUNTIMES:
         raise UsageError(
             f"truetick cannot tell what to try for the {jobs[0].workload.kind} {jobs[0].workload.name}. List "
@@ -77,7 +77,8 @@ class _SettingsSpace:
         request = make_request(self._source, self._common | choices, label)
         refuse_unmeasurable(self._limits.goals, [request])
         self._jobs[label] = job = cache(lambda: job_for(request, self._timeout))
-        runtime = request.settings.runtime or self.job_of("defaults").runtime
+        has_options = any(key.startswith("option.") for key in choices)
+        runtime = (request.settings.runtime or job().runtime) if has_options else ""
         knobs = _adapter(runtime).knobs if runtime in RUNTIMES else ()
         return Entrant(
             label,

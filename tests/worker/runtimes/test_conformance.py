@@ -1,6 +1,8 @@
 """What every runtime must do, on its real package. Each runs the same network with the same weights."""
 
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -19,6 +21,7 @@ from truetick.measure.limits import Limits
 from truetick.plan.choices import make_request
 from truetick.targets.interfaces import Turn
 from truetick.targets.registry import launcher_for
+from truetick.worker.runtimes import find_class
 from truetick.workloads.resolve import resolve
 
 _SLOW = ("tvm", "torch")
@@ -105,6 +108,19 @@ def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case
     (change,) = compare(*map(launcher_for, jobs), Limits(runs=1)).summary.comparisons
     assert (change.outputs.status, change.logs) == ("agree", [])
     assert "convolution" in {family_of(operator.type) for operator in change.operators}
+
+
+@pytest.mark.slow
+def test_what_it_offers_to_tune_is_accepted_and_its_api_lines_run(case):
+    adapter = find_class("runtimes", RUNTIMES[case.settings["runtime"]].adapter)
+    option = {knob.option: knob.value for knob in adapter.knobs}
+    if option:
+        assert truetick.bench(case.model, runs=1, option=option, **case.settings).summary.count == 1
+    lines = adapter.api_lines({"source": case.model, "threads": 3, "option": option, "device": "cpu"})
+    assert any("3" in line.replace(case.model, "") for line in lines)
+    python = Path(case.settings.get("python", sys.prefix), "bin", "python")
+    quiet = "import sys; sys.modules['openvino_telemetry'] = sys.modules['openvino.tools.ovc'] = None"
+    subprocess.run([python, "-c", "\n".join([quiet, *lines])], check=True)
 
 
 def test_a_device_that_it_cannot_use_is_never_the_cpu(case, cli):

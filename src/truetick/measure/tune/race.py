@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from truetick.analysis.compare.outputs import loosest_tolerance
 from truetick.analysis.compare.standings import Meeting, Standings
 from truetick.analysis.compare.verdict import Pair
+from truetick.analysis.intervals import ALPHA
 from truetick.analysis.metrics.shifts import shift_of
 from truetick.catalog.metrics import metric_named
 from truetick.errors import TargetError, WorkloadError
@@ -41,7 +43,7 @@ class Match:
     pairs: list[Pair]
 
     def meetings(self, metric: str) -> list[Meeting]:
-        shift = shift_of(metric, self.sides, self.pairs, 0.05)
+        shift = shift_of(metric, self.sides, self.pairs, ALPHA)
         errors = [pair.error * metric_named(metric).timed for pair in self.pairs]
         readings = zip(shift.readings if shift else [], errors, strict=False)
         return [Meeting(self.first, self.second, *reading) for reading in readings]
@@ -78,6 +80,16 @@ class Race:
                 report_status(f"trying {entrant.label}, {number} of {len(new)}")
                 self._play(self.defaults, entrant, lambda: True, deadline, is_heat=True)
 
+    def worth_trying(self, entrants: Sequence[Entrant]) -> list[Entrant]:
+        """Without those whose step has been tried elsewhere, to no gain."""
+        useless = [
+            each.step
+            for each in self.entrants[1:]
+            if each.out in ("failed", "outputs-differ")
+            or (self.is_placed(each) and self.behind(each, each.parent) > -self.threshold)
+        ]
+        return [each for each in entrants if each.step not in useless]
+
     def run(self, deadline: float) -> None:
         while self.now() < deadline and (leader := self.leader()):
             rivals = [each for each in self._placed() if self._threat(each, leader) > 0]
@@ -91,7 +103,7 @@ class Race:
                 report_status(
                     f"racing {leader.label} and {rival.label}, of {counted(len(rivals) + 1, 'contender')}"
                 )
-                self._play(leader, rival, lambda: self._is_settled(leader, rival), deadline)
+                self._play(leader, rival, partial(self._is_settled, leader, rival), deadline)
             elif not (leader.out or self.drop_if_over_budget(leader)):
                 return
 
@@ -131,7 +143,8 @@ class Race:
         """There is no race without the defaults."""
         if failure.entrant is self.defaults:
             raise failure.error
-        failure.entrant.out, failure.entrant.reason = "failed", str(failure.error)
+        entrant, title = failure.entrant, f"{self.subject.workload.name} ({failure.entrant.label}): "
+        entrant.out, entrant.reason = "failed", str(failure.error).removeprefix(title)
 
     def _placed(self) -> list[Entrant]:
         return [each for each in self.entrants if not each.out and self.is_placed(each)]
@@ -209,9 +222,9 @@ class Race:
             found = match.meetings(self.limits.goals.metric)
             if not found:
                 raise WorkloadError(f"{second.label} and {first.label} give no metric in the same unit.")
-            self.matches, self._meetings = [*matches, match], meetings + found
+            standings = Standings(meetings + found, self._noise)
             first.sides, second.sides = [*sides[0], old], [*sides[1], new]
-            self.standings = Standings(self._meetings, self._noise)
+            self.matches, self._meetings, self.standings = [*matches, match], meetings + found, standings
 
         return record
 
@@ -221,20 +234,12 @@ class Race:
         precisions = {side.subject.precision for side in pairing.states} - {None}
         # A coarser type of output, such as float16, loosens the tolerance that is chosen by type.
         is_coarser = self._own_tolerance and (check.tolerance or 0) > self._own_tolerance
-        if entrant.changes_precision or len(precisions) > 1 or is_coarser:
+        # Another shape, or a NaN, is no matter of precision.
+        is_broken = check.status == "differ" and check.error is None
+        if (entrant.changes_precision or len(precisions) > 1 or is_coarser) and not is_broken:
             entrant.out, entrant.reason = "other-precision", None
         elif check.status == "differ":
             entrant.out, entrant.reason = "outputs-differ", check.text
         else:
             entrant.out = entrant.reason = None
         return not pairing.states[0].wants_outputs
-
-    def helped(self, entrants: Sequence[Entrant]) -> list[Entrant]:
-        """Without those whose step has been tried elsewhere, to no gain."""
-        useless = [
-            each.step
-            for each in self.entrants[1:]
-            if each.out in ("failed", "outputs-differ")
-            or (self.is_placed(each) and self.behind(each, each.parent) > -self.threshold)
-        ]
-        return [each for each in entrants if each.step not in useless]

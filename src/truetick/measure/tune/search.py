@@ -28,7 +28,7 @@ _STRETCH = 2
 
 
 def tune(baselines: Sequence[Entrant], space: Space, limits: Limits, combines: bool = False) -> Tuning:
-    """The first of `baselines` that runs stands as the defaults. `combines` asks `space` again of a leader."""
+    """The first of `baselines` that runs is the defaults. `combines` asks `space` again of each leader."""
     search = _SettingsSearch(baselines, replace(limits, explain=False))
     try:
         search.run(space, combines)
@@ -68,7 +68,7 @@ class _SettingsSearch:
         race, max_time = self.race, self._limits.max_time
         longest = _RACE_SHARE * (max_time or defaults.LONGEST_SECONDS)
         race.enter(space(race.defaults, race.subject), race.began + longest)
-        if not race.matches and (reasons := [each.reason for each in race.entrants if each.reason]):
+        if not race.matches and (reasons := [f"{e.label}: {e.reason}" for e in race.entrants if e.reason]):
             raise WorkloadError("\n".join(["No candidate could be measured.", *dict.fromkeys(reasons)]))
         usual = max(defaults.RACE_SECONDS, _STRETCH * (race.now() - race.began))
         deadline = race.began + (longest if max_time else min(usual, longest))
@@ -79,7 +79,7 @@ class _SettingsSearch:
             if leader is None or leader in widened or race.behind(leader) > -race.threshold:
                 break
             widened.append(leader)
-            race.enter(race.helped(space(leader, race.subject)), deadline)
+            race.enter(race.worth_trying(space(leader, race.subject)), deadline)
         self._confirm_leader(deadline)
         self._measure_other_precision()
 
@@ -99,10 +99,11 @@ class _SettingsSearch:
     def _measure_other_precision(self) -> None:
         race = self.race
         others = [each for each in race.entrants if each.out == "other-precision"]
-        best, leader = min(others, key=race.behind, default=None), race.leader()
-        is_ahead = best and (leader is None or race.behind(best, leader) < -race.threshold)
-        if best and is_ahead and self._seconds_left() > 0:
-            self._compare_afresh(best)
+        others, leader = [each for each in others if not race.drop_if_over_budget(each)], race.leader()
+        ahead = [each for each in others if leader is None or race.behind(each, leader) < -race.threshold]
+        close = [each for each in ahead if each.outputs and each.outputs.status != "differ"]
+        if ahead and self._seconds_left() > 0:
+            self._compare_afresh(min(close or ahead, key=race.behind))
 
     def _seconds_left(self) -> float:
         return (self._limits.max_time or math.inf) - (self.race.now() - self.race.began)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from truetick.catalog.metrics import LATENCY, metric_named
 from truetick.catalog.settings import SETTINGS
-from truetick.quantities import counted
+from truetick.quantities import counted, first_few
 from truetick.report.blocks import Block, Code, Findings, Paragraph, Report, Table
 from truetick.report.numbers import Cell, Number, amount, format_change, interval_text
 from truetick.report.parts import sides_of
@@ -20,6 +20,7 @@ from truetick.report.views.comparison import measured_details
 from truetick.results.comparison import Change
 from truetick.results.tuning import Candidate, Tuned, Tuning
 
+_MOST_NAMED = 4
 #: In the table's order.
 _STATUSES = {
     "best": "best",
@@ -45,7 +46,7 @@ def view(result: Tuning) -> Report:
         blocks += notes(defaulted_sizes(subjects[0]) if subjects else [])
     if summary.best:
         blocks += _usage(summary.best, summary.api)
-    blocks += [*_offer(result), GAP, *_candidates(result), *_reasons(result), *notes(summary.notes)]
+    blocks += [*_offer(result), GAP, *_candidates(result), *notes(summary.notes), *_reasons(result)]
     return Report([*blocks, Findings(result.findings)], result.findings)
 
 
@@ -73,8 +74,8 @@ def _answer(result: Tuning) -> Iterator[Block]:
     elif summary.outcome == "unconfirmed":
         yield headline(f"The best so far for {name} is {winner.label}, but it is not confirmed.", "doubt")
         yield Paragraph(
-            f"The race put its {goal} at {format_change(winner.ratio or 1)} against {defaults}, which flatters "
-            "a leader. Measure the gain with truetick compare.",
+            f"The race put its {goal} at {format_change(winner.ratio or 1)} against {defaults}, which "
+            "flatters a leader. Measure the gain with truetick compare.",
             role="lead",
         )
     elif change := _fresh(result, winner):
@@ -177,24 +178,23 @@ def _candidates(result: Tuning) -> Iterator[Block]:
     tried = sum(candidate.status != "untried" for candidate in summary.candidates)
     yield from notes(
         [
-            f"{counted(tried, 'candidate')} raced, and the search took {summary.seconds:.0f} s. The table has the "
-            "race's rough figures, which flatter the leader."
+            f"{counted(tried, 'candidate')} raced, and the search took {summary.seconds:.0f} s. The table has "
+            "the race's rough figures, which flatter the leader."
         ]
     )
 
 
 def _reasons(result: Tuning) -> Iterator[Block]:
-    candidates = result.summary.candidates
-    for candidate in candidates:
-        is_offered = result.summary.offer is not None and candidate is candidates[result.summary.offer]
-        if candidate.status == "other-precision" and candidate.outputs and not is_offered:
-            yield Paragraph(f"{candidate.label} can change the precision. {candidate.outputs.text}")
-        elif candidate.reason:
-            first, *rest = candidate.reason.splitlines()
-            yield Paragraph(f"{candidate.label} is out. {first}")
-            yield from (Paragraph(line, "faint", indented=True) for line in rest if line.strip())
-    unchecked = [
-        each.outputs.text for each in candidates if each.outputs and each.outputs.status == "not-compared"
-    ]
-    if not (result.winner and result.winner.comparison is not None):
-        yield from notes(dict.fromkeys(unchecked))
+    """Each once, with all the candidates that share it."""
+    labels: dict[tuple[str, str], list[str]] = {}
+    for place, candidate in enumerate(result.summary.candidates):
+        outputs = candidate.outputs
+        if candidate.reason:
+            labels.setdefault(("Ruled out", candidate.reason), []).append(candidate.label)
+        elif outputs and candidate.status == "other-precision" and place != result.summary.offer:
+            labels.setdefault(("Set apart for its precision", outputs.text), []).append(candidate.label)
+        elif outputs and outputs.status == "not-compared":
+            labels.setdefault(("Not checked", outputs.text), []).append(candidate.label)
+    for (what, reason), named in labels.items():
+        yield from (GAP, Paragraph(f"{what}: {first_few(named, _MOST_NAMED)}."))
+        yield from (Paragraph(line, "faint", indented=True) for line in reason.splitlines() if line.strip())
