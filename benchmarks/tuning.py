@@ -124,9 +124,7 @@ def main():
     if given.trials:
         headings = ["method", "picked the best", "processes in the race", "with the fresh comparison"]
         print_table(headings, list(simulation_rows(given.trials)))
-        print(
-            f"Among identical settings, a gain was claimed in {false_gains(given.trials)} of {given.trials}.\n"
-        )
+        print(f"Gains claimed among identical settings: {false_gains(given.trials)} of {given.trials}.\n")
     if given.model:
         headings = ["seconds", "candidates", "best", "ratio (95% interval)", "in plain loops: median (range)"]
         print_table(headings, [model_row(given.model)])

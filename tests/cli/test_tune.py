@@ -90,5 +90,5 @@ def test_the_toml_is_what_check_reads():
     best = {"threads": 2, "option.session.x": "0", "with.numpy": "numpy==2.0", "cold": True, "cpus": "0,1"}
     text = "\n".join(["[[entry]]", 'workload = "m.onnx"', *as_toml(best)])
     (entry,) = parse_suite(text.encode(), "truetick.toml", check_files=False)
-    assert entry.values == best
+    assert entry.values == best | {"cold": "true"}
     assert as_flags(best) == "--threads 2 --option session.x=0 --with numpy==2.0 --cold --cpus 0,1"

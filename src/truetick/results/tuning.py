@@ -14,7 +14,7 @@ Tuned = dict[str, bool | int | float | str]
 CandidateStatus = Literal[
     "best", "tied", "behind", "other-precision", "over-budget", "outputs-differ", "failed", "untried"
 ]
-#: `fits` keeps a budget that the defaults break. `unconfirmed` led a race that had no fresh comparison.
+#: `fits` keeps a budget that the defaults break. `unconfirmed` led when the time ran out.
 TuningOutcome = Literal["improved", "fits", "defaults", "unconfirmed", "none-fits"]
 
 

@@ -108,7 +108,7 @@ def test_a_failure_of_the_defaults_or_the_target_ends_it_and_keeps_the_race(labe
 
 
 def test_defaults_are_not_said_to_win_when_nothing_else_ran():
-    with pytest.raises(WorkloadError, match="(?s)No candidate could be measured.*typo: No such option"):
+    with pytest.raises(WorkloadError, match=r"(?s)No candidate could be measured.*typo: No such option"):
         race(
             {"defaults": taking(1), "typo": taking(1)}, prepare=raising("typo", UsageError("No such option."))
         )
@@ -161,7 +161,7 @@ SIZED = {
     ],
 )
 def test_the_metric_is_the_goal_and_budgets_are_bounds(goals, outcome, winner, capsys):
-    result = race(SIZED, goals=goals)
+    result = race(SIZED, noise=Noise(drift=0), goals=goals)
     assert (result.summary.outcome, result.winner and result.winner.label) == (outcome, winner)
     assert [budget.outcome for budget in result.summary.budgets] == ["passed"] * len(
         (winner and goals.budgets) or ()
@@ -193,7 +193,8 @@ def test_ctrl_c_keeps_the_best_so_far_without_an_interval(folder, cli):
 def test_max_time_bounds_the_whole_search_and_names_what_it_left_out():
     result = race({"defaults": taking(1)} | {f"n{n}": taking(0.5) for n in range(60)}, max_time=20)
     assert result.summary.seconds <= 21
-    assert result.summary.outcome == "improved"
+    # The gain is plain, but there was no time to see that it lasts.
+    assert (result.summary.outcome, result.summary.high < 0.6) == ("unconfirmed", True)
     assert "untried" in statuses(result).values()
 
 

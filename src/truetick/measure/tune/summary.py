@@ -7,16 +7,18 @@ from msgspec.structs import replace
 
 from truetick.analysis.compare.standings import Standings
 from truetick.analysis.metrics.figures import figure, metrics_of
+from truetick.analysis.samples.health import audit_machine
 from truetick.catalog.metrics import LATENCY
 from truetick.measure.tune.entrant import Entrant
 from truetick.measure.tune.race import Race
 from truetick.results.comparison import Comparison
+from truetick.results.document import Finding
 from truetick.results.metrics import MetricValue, grows_as_it_worsens
 from truetick.results.tuning import Candidate, CandidateStatus, Tuning, TuningOutcome, TuningSummary
 
 _TRADE_OFF = (LATENCY, "throughput", "cpu", "memory")
-#: The race has dealt with these.
-_NO_NEWS = ("outputs-differ", "new-log-messages")
+#: In thresholds: a gain that is worth naming though it has no interval yet.
+_CLEAR = 5
 
 
 def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
@@ -64,14 +66,19 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
     for entrant, comparison in fresh.items():
         if entrant.out == "other-precision" and (winner is None or _beats(comparison, winner, fresh)):
             summary.offer = race.entrants.index(entrant)
-    findings = [f for each in fresh if not each.out for f in fresh[each].findings if f.code not in _NO_NEWS]
     return Tuning(
         summary=summary,
         comparisons=list(fresh.values()),
         matches=[match.sides for match in race.matches],
-        # Those of a leader that was not kept are about settings that nobody will use.
-        findings=[f for f in findings if winner in fresh or f.code not in ("metric-changed", "tail-changed")],
+        findings=_findings(race, fresh.get(winner) if winner else None),
     )
+
+
+def _findings(race: Race, confirmation: Comparison | None) -> list[Finding]:
+    """A busy machine favours few threads, so that is said whoever won."""
+    own = confirmation.findings if confirmation else []
+    defaults, codes = race.defaults.pooled, {finding.code for finding in own}
+    return own + [f for f in audit_machine(defaults.subject, defaults.processes) if f.code not in codes]
 
 
 def _decide(race: Race, fresh: Mapping[Entrant, Comparison]) -> tuple[TuningOutcome, Entrant | None]:
@@ -80,13 +87,20 @@ def _decide(race: Race, fresh: Mapping[Entrant, Comparison]) -> tuple[TuningOutc
         return "none-fits", None
     if leader is defaults:
         return "defaults", defaults
-    comparison = fresh.get(leader)
-    if comparison and comparison.summary.comparisons[0].leading_verdict == "faster":
+    if leader not in fresh:
+        is_ahead = defaults.out or race.behind(leader) < -race.threshold
+        return ("unconfirmed", leader) if is_ahead else ("defaults", defaults)
+    (change,) = fresh[leader].summary.comparisons
+    if change.leading_verdict == "faster":
         return "improved", leader
-    if comparison and not comparison.interrupted:
-        return ("fits", leader) if defaults.out else ("defaults", defaults)
-    is_ahead = defaults.out or race.behind(leader) < -race.threshold
-    return ("unconfirmed", leader) if is_ahead else ("defaults", defaults)
+    if defaults.out:
+        return "fits", leader
+    # The time may have run out before there was an interval, or before the gain was shown to last.
+    ratio, low, high = change.leading.ratio, change.leading.low, change.leading.high
+    is_clear = not low <= 1 <= high if low and high else abs(ratio - 1) > _CLEAR * race.threshold
+    grows = change.headline.grows_as_it_worsens if change.headline else True
+    is_promising = change.leading_verdict == "undecided" and is_clear and (ratio < 1) == grows
+    return ("unconfirmed", leader) if is_promising else ("defaults", defaults)
 
 
 def _beats(comparison: Comparison, winner: Entrant, fresh: Mapping[Entrant, Comparison]) -> bool:

@@ -73,11 +73,16 @@ def _answer(result: Tuning) -> Iterator[Block]:
         yield headline(f"No settings that were tried keep {name} within its budget.", "bad")
     elif summary.outcome == "unconfirmed":
         yield headline(f"The best so far for {name} is {winner.label}, but it is not confirmed.", "doubt")
-        yield Paragraph(
-            f"The race put its {goal} at {format_change(winner.ratio or 1)} against {defaults}, which "
-            "flatters a leader. Measure the gain with truetick compare.",
-            role="lead",
-        )
+        if change := _fresh(result, winner):
+            yield Paragraph(
+                f"A fresh comparison with {defaults} gave {' '.join(_sized(change))}", role="lead"
+            )
+        else:
+            yield Paragraph(
+                f"The race put its {goal} at {format_change(summary.ratio)} against {defaults}, which "
+                "flatters a leader. Measure the gain with truetick compare.",
+                role="lead",
+            )
     elif change := _fresh(result, winner):
         size, sure = _sized(change)
         if summary.outcome == "improved":
@@ -97,8 +102,8 @@ def _answer(result: Tuning) -> Iterator[Block]:
 
 
 def _not_kept(candidate: Candidate, change: Change) -> str:
-    found = {"same": "found a tie", "slower": "found it worse"}.get(change.leading_verdict, "showed no gain")
-    advice = " To look for a smaller gain, raise --max-time." if change.leading_verdict == "undecided" else ""
+    found = {"same": "found a tie", "slower": "found it worse"}.get(change.leading_verdict, "was undecided")
+    advice = " To be surer, raise --max-time." if change.leading_verdict == "undecided" else ""
     return (
         f"{candidate.label} led the race, but a fresh comparison {found}: {' '.join(_sized(change))}{advice}"
     )
@@ -178,8 +183,8 @@ def _candidates(result: Tuning) -> Iterator[Block]:
     tried = sum(candidate.status != "untried" for candidate in summary.candidates)
     yield from notes(
         [
-            f"{counted(tried, 'candidate')} raced, and the search took {summary.seconds:.0f} s. The table has "
-            "the race's rough figures, which flatter the leader."
+            f"{counted(tried, 'candidate')} raced, and the search took {summary.seconds:.0f} s. The table "
+            "has the race's rough figures, which flatter the leader."
         ]
     )
 
