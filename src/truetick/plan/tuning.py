@@ -28,6 +28,9 @@ from truetick.worker.runtimes.base import Runtime
 from truetick.workloads.job import Job
 from truetick.workloads.request import WorkloadSource
 
+#: A workload that fails with this many candidates too is taken to be broken.
+_MOST_STAND_INS = 3
+
 
 def tune_workload(
     source: WorkloadSource, common: Choices, vary: Any, limits: Limits, timeout: float
@@ -46,7 +49,7 @@ def tune_workload(
     with exclusive(*(job.settings.on for job in jobs)):
         try:
             # A function may have no default for an argument that is varied.
-            baselines = [space.defaults, *listed[:1]]
+            baselines = [space.defaults, *listed[:_MOST_STAND_INS]]
             result = tune(baselines, lambda *leader: listed or space.around(*leader), limits, not listed)
         except (Error, Interrupted) as error:
             if isinstance(error.result, Tuning):

@@ -60,7 +60,7 @@ class _SettingsSearch:
         result.interrupted = interrupted
         result.summary.notes += [
             f"The defaults do not run, so {self.race.defaults.label} stands in for them. {failure.error}"
-            for failure in self._refused
+            for failure in self._refused[:1]
         ]
         return result
 

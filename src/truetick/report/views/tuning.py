@@ -30,7 +30,7 @@ _STATUSES = {
     "over-budget": "over budget",
     "outputs-differ": "outputs differ",
     "failed": "failed",
-    "untried": "no time left",
+    "untried": "not tried",
 }
 
 
