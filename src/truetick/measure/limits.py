@@ -36,6 +36,8 @@ class Limits:
     sharers: int = 1
     #: One short pair, which decides nothing but shows where to spend time.
     glance: bool = False
+    #: Later pairs may come from one parent process, which does not pay if there is only one.
+    may_fork: bool = True
     #: Sides that load the same code are a mistake. In a suite they are only an entry that a change missed.
     must_differ: bool = True
     goals: Goals = field(default_factory=Goals)

@@ -10,9 +10,17 @@ from truetick.results.metrics import Budget, MetricValue
 
 #: By the names that `--vary` takes.
 Tuned = dict[str, bool | int | float | str]
-#: `tied` could not be told from the leader, and `untried` had no time left.
+#: `tied` seems within the threshold of the best, `undecided` was too noisy to place, `untried` had no time.
 CandidateStatus = Literal[
-    "best", "tied", "behind", "other-precision", "over-budget", "outputs-differ", "failed", "untried"
+    "best",
+    "tied",
+    "undecided",
+    "behind",
+    "other-precision",
+    "over-budget",
+    "outputs-differ",
+    "failed",
+    "untried",
 ]
 #: `fits` keeps a budget that the defaults break. `unconfirmed` led when the time ran out.
 TuningOutcome = Literal["improved", "fits", "defaults", "unconfirmed", "none-fits"]

@@ -91,6 +91,13 @@ def test_a_tie_keeps_the_defaults_and_says_so(capsys):
     assert "As flags" not in text
 
 
+def test_too_much_noise_is_not_called_a_tie(capsys):
+    result = race({"defaults": taking(1), "maybe": taking(0.9)}, noise=Noise(process_bias=0.2), max_time=30)
+    assert (result.summary.best, statuses(result)["maybe"]) == ({}, "undecided")
+    truetick.show(result)
+    assert capsys.readouterr().out.startswith("Undecided whether")
+
+
 @pytest.mark.parametrize("from_process", [1, 2, 4])
 def test_a_crash_rules_out_the_side_that_crashed_whenever_it_comes(from_process):
     works = {"defaults": taking(1.3), "sound": taking(1), "frail": taking(0.99)}

@@ -77,7 +77,7 @@ class Pairing:
         self._may_pin = True
         # Runs that share a core have each other's slow moments, which hides a tail.
         self._may_run_together = not (limits.glance or limits.goals.runs)
-        self._may_fork = not (limits.glance or limits.goals.needs_fresh_processes)
+        self._may_fork = limits.may_fork and not (limits.glance or limits.goals.needs_fresh_processes)
         self._is_checked = self._overlaps = False
         self._traceable = limits.explain
         #: Of each pair by the present method, without what was done only once.

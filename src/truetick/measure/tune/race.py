@@ -22,6 +22,7 @@ from truetick.quantities import counted, format_amount
 from truetick.results.comparison import Sides
 from truetick.results.metrics import Budget
 from truetick.results.subject import Subject
+from truetick.results.tuning import CandidateStatus
 
 #: Two candidates that this many pairs do not tell apart are tied.
 MOST_PAIRS = 10
@@ -117,8 +118,11 @@ class Race:
     def is_placed(self, entrant: Entrant) -> bool:
         return self.entrants.index(entrant) in self.standings
 
-    def is_tied(self, entrant: Entrant, other: Entrant) -> bool:
-        return self.behind(entrant, other) < max(self.threshold, self._doubt(entrant, other))
+    def standing(self, entrant: Entrant, other: Entrant) -> CandidateStatus:
+        gap = self.behind(entrant, other)
+        if abs(gap) < self.threshold:
+            return "tied"
+        return "behind" if gap > self._doubt(entrant, other) else "undecided"
 
     def budgets(self, entrant: Entrant) -> list[Budget]:
         goals = self.limits.goals
@@ -186,7 +190,9 @@ class Race:
     ) -> None:
         """A heat also checks the outputs, and is played out whatever the time."""
         tolerance = self.limits.tolerance if is_heat else "off"
-        limits = replace(self.limits, tolerance=tolerance, seed=self._random.getrandbits(32))
+        limits = replace(
+            self.limits, tolerance=tolerance, may_fork=not is_heat, seed=self._random.getrandbits(32)
+        )
         try:
             with (
                 first.launcher() as old,

@@ -32,7 +32,7 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
         Candidate(
             label=entrant.label,
             settings=entrant.settings,
-            status=_status(race, entrant, winner),
+            status=_status(race, entrant, winner, outcome == "improved"),
             reason=entrant.reason,
             pairs=sum(len(match.pairs) for match in race.matches if number in (match.first, match.second)),
             ratio=_ratio(race, entrant, figures[goals.metric]),
@@ -76,9 +76,13 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
 
 def _findings(race: Race, confirmation: Comparison | None) -> list[Finding]:
     """A busy machine favours few threads, so that is said whoever won."""
-    own = confirmation.findings if confirmation else []
-    defaults, codes = race.defaults.pooled, {finding.code for finding in own}
-    return own + [f for f in audit_machine(defaults.subject, defaults.processes) if f.code not in codes]
+    findings = list(confirmation.findings) if confirmation else []
+    for entrant in (each for each in race.entrants if each.sides):
+        side, codes = entrant.pooled, {finding.code for finding in findings}
+        audit = [each for each in audit_machine(side.subject, side.processes) if each.code not in codes]
+        # Only a candidate with one thread may be able to tell that it waited for a core.
+        findings += [each for each in audit if entrant is race.defaults or each.code == "busy-machine"]
+    return findings
 
 
 def _decide(race: Race, fresh: Mapping[Entrant, Comparison]) -> tuple[TuningOutcome, Entrant | None]:
@@ -115,13 +119,13 @@ def _beats(comparison: Comparison, winner: Entrant, fresh: Mapping[Entrant, Comp
     )
 
 
-def _status(race: Race, entrant: Entrant, winner: Entrant | None) -> CandidateStatus:
+def _status(race: Race, entrant: Entrant, winner: Entrant | None, is_confirmed: bool) -> CandidateStatus:
     if entrant is winner:
         return "best"
     if entrant.out or not race.is_placed(entrant):
         return entrant.out or "untried"
-    is_beaten = entrant is race.defaults or not (winner and race.is_tied(entrant, winner))
-    return "behind" if is_beaten else "tied"
+    is_beaten = entrant is race.defaults and is_confirmed
+    return "behind" if is_beaten or winner is None else race.standing(entrant, winner)
 
 
 def _figures(race: Race, name: str) -> dict[Entrant, MetricValue]:

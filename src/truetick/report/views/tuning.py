@@ -25,6 +25,7 @@ _MOST_NAMED = 4
 _STATUSES = {
     "best": "best",
     "tied": "tied",
+    "undecided": "undecided",
     "behind": "behind",
     "other-precision": "other precision",
     "over-budget": "over budget",
@@ -90,10 +91,15 @@ def _answer(result: Tuning) -> Iterator[Block]:
         else:
             yield headline(f"Use {winner.label} to keep {name} within its budget: {size}", "strong", sure)
     else:
-        yield headline(f"Keep {defaults} for {name}: no other settings were shown to improve its {goal}.")
-        for candidate in summary.candidates:
-            if candidate.status in ("tied", "behind") and (change := _fresh(result, candidate)):
-                yield Paragraph(_not_kept(candidate, change), role="lead")
+        contenders = [each for each in summary.candidates if each.status in ("tied", "undecided", "behind")]
+        leaders = [(each, change) for each in contenders if (change := _fresh(result, each))]
+        if result.interrupted or any(change.leading_verdict == "undecided" for _, change in leaders):
+            yield headline(
+                f"Undecided whether other settings improve {name}. Keep {defaults} for now.", "doubt"
+            )
+        else:
+            yield headline(f"Keep {defaults} for {name}: no other settings were shown to improve its {goal}.")
+        yield from (Paragraph(_not_kept(*leader), role="lead") for leader in leaders)
     if untried := sum(candidate.status == "untried" for candidate in summary.candidates):
         advice = "" if result.interrupted else " Raise --max-time."
         yield Paragraph(
