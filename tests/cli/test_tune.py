@@ -39,7 +39,7 @@ def test_a_function_with_no_default_for_what_is_varied(folder, cli):
 
 @pytest.mark.slow
 def test_a_command_that_cannot_keep_its_budget_exits_with_1(cli):
-    outcome = cli("tune", "--cmd", "true", "--vary", "env.MODE=a", "--budget", "memory=1kB")
+    outcome = cli("tune", "--cmd", "true", "--vary", "env.MODE=a", "--budget", "latency=1us")
     assert (outcome.status, outcome.out.startswith("No settings")) == (1, True)
 
 
