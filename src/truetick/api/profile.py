@@ -20,14 +20,18 @@ from truetick.results.profile import Profile
 def profile(
     workload: WorkloadArgument | None = None,
     *,
+    cmd: str | None = None,
+    functions: bool | None = None,
     max_time: Duration = None,
     runs: int | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Profile:
-    """Find where a workload's time goes: by operator, or for a function by `span`."""
-    limits = parse_limits(max_time, runs=runs)
-    (request,) = plain_requests(sources_of(as_list(workload), None), flatten(settings))
+    """Find where a workload's time goes: by operator or `span`, and by Python and native function."""
+    limits = parse_limits(max_time, runs=runs, functions=functions)
+    request, *others = plain_requests(sources_of(as_list(workload), cmd), flatten(settings))
+    if others:
+        raise UsageError("profile takes one workload. Give either a file or --cmd.")
     if request.settings.metric not in TIMERS or request.settings.score or request.settings.items:
         raise UsageError(
             "A profile is of time, so its metric is wall or device. For other metrics, use bench or compare."

@@ -22,6 +22,7 @@ from truetick.report.views.common.shares import (
 )
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
+from truetick.report.views.functions.times import function_blocks, functions_alone
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 
 _MOST_OPERATORS = 12
@@ -36,13 +37,15 @@ _NEAR = math.log(1.1)
 
 def view(result: Profile) -> Report:
     summary, subject = result.summary, result.subject
+    if summary.sampling and not summary.operators:
+        return functions_alone(result, summary.sampling)
     providers = {operator.provider for operator in summary.operators}
     blocks = [
         headline(_headline(result)),
         *notes([listed(context_line(subject), *(providers if len(providers) == 1 else ()))]),
         *notes([_profiled_runs(summary)]),
         *(_breakdown(result, len(providers) > 1) if summary.operators and summary.total else ()),
-        GAP,
+        *(function_blocks(result) if summary.sampling else [GAP]),
         *map(Paragraph, [*_about_runs(result), *figure_lines(summary.metrics or ())]),
         *notes([*_how_counted(result), *subject.notes, *input_lines(subject)]),
         *(

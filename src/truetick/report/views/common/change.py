@@ -19,6 +19,7 @@ from truetick.report.views.common.operator_changes import all_operators, main_op
 from truetick.report.views.common.reach import growth_lines, medians_note
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import more_in_json
+from truetick.report.views.functions.changes import function_changes
 from truetick.results.comparison import Change, Sides
 from truetick.results.gate import Gate
 from truetick.results.metrics import FROM_ZERO
@@ -88,6 +89,8 @@ def gate_figures(gate: Gate) -> str:
     place = {"passed": "is within", "regressed": "exceeds"}.get(gate.outcome, "may or may not exceed")
     if gate.outcome == "undecided" and gate.metric and (gate.ratio, gate.low, gate.high) == (1, None, None):
         return f"{what} has not been compared. {gate.outlook}"
+    if gate.outcome == "undecided" and not gate.metric and gate.high and gate.high <= 1 + gate.limit:
+        place = "is so far within"
     sure = "exact" if interval == "exact" else interval_text(interval, gate.confidence)
     limit = format_percent(gate.limit)
     return f"{what} {size} ({sure}) {place} the limit of {limit}. {gate.outlook or ''}".rstrip()
@@ -127,6 +130,7 @@ def evidence(change: Change, sides: Sides | None = None, with_operators: bool = 
         yield on_page(lambda: [*_pictures(change, sides), *all_operators(change)])
     if explanation:
         yield from main_operators(change, explanation, pictured=bool(sides)) if with_operators else ()
+    yield from function_changes(change, sides)
     labels = f"{change.baseline} {change.candidate}"
     others = [
         f"{d.what} {d.baseline or 'absent'} -> {d.candidate or 'absent'}"
