@@ -18,8 +18,8 @@ from truetick.results.document import Document, Finding
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
+from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Check, Suite
-from truetick.results.tuning import Tuning
 
 #: Shares of a figure and of a limit, for a tool that rounds the numbers as it copies a file.
 _ROUNDING, _LIMIT_ROUNDING = 0.01, 0.001

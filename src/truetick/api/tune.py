@@ -11,7 +11,7 @@ from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.sides import plain_requests, sources_of
 from truetick.plan.tuning import tune_workload
 from truetick.plan.verb import verb
-from truetick.results.tuning import Tuning
+from truetick.results.searches.tuning import Tuning
 
 
 @verb

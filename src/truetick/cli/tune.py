@@ -11,7 +11,7 @@ from truetick.cli.deliver import deliver, output_options
 from truetick.cli.gating import exit_for
 
 if TYPE_CHECKING:
-    from truetick.results.tuning import Tuning
+    from truetick.results.searches.tuning import Tuning
 
 _choice = options.under("Choice")
 

@@ -18,8 +18,8 @@ from truetick.plan.choices import Choices, FlagText, describe_value, make_reques
 from truetick.plan.goals import refuse_unmeasurable
 from truetick.plan.revisions import job_for
 from truetick.plan.sides import combinations, label_of
+from truetick.results.searches.tuning import Tuning
 from truetick.results.subject import Subject
-from truetick.results.tuning import Tuning
 from truetick.targets.lock import exclusive
 from truetick.targets.registry import launcher_for
 from truetick.worker.literals import parse_literal

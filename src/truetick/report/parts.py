@@ -9,8 +9,8 @@ from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import timed_samples
+from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite
-from truetick.results.tuning import Tuning
 
 
 def sides_of(result: Document) -> Iterator[tuple[str, Side]]:

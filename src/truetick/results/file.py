@@ -9,8 +9,8 @@ from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite
-from truetick.results.tuning import Tuning
 
 Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | Tuning
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from truetick.errors import Error, TargetError
 from truetick.results.comparison import OutputCheck, Side
-from truetick.results.tuning import CandidateStatus, Tuned
+from truetick.results.searches.tuning import CandidateStatus, Tuned
 from truetick.targets.interfaces import Launcher, Runner
 
 

@@ -21,8 +21,8 @@ from truetick.measure.tune.entrant import Entrant, EntrantFailed
 from truetick.quantities import counted, format_amount
 from truetick.results.comparison import Sides
 from truetick.results.metrics import Budget
+from truetick.results.searches.tuning import CandidateStatus
 from truetick.results.subject import Subject
-from truetick.results.tuning import CandidateStatus
 
 #: Two candidates that this many pairs do not tell apart are tied.
 MOST_PAIRS = 10
@@ -36,7 +36,7 @@ _TRIAL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Match:
+class RaceMatch:
     #: Places among the entrants.
     first: int
     second: int
@@ -55,7 +55,7 @@ class Race:
 
     def __init__(self, defaults: Entrant, limits: Limits) -> None:
         self.defaults, self.entrants, self.limits = defaults, [defaults], limits
-        self.matches: list[Match] = []
+        self.matches: list[RaceMatch] = []
         self.threshold = math.log1p(limits.goals.threshold_of(limits.goals.metric))
         self._noise = _USUAL_NOISE * metric_named(limits.goals.metric).threshold
         self._meetings: list[Meeting] = []
@@ -224,7 +224,7 @@ class Race:
             # A copy, which Ctrl-C in the next pair cannot leave half filled.
             old.processes, new.processes = old.processes[:], new.processes[:]
             places = self.entrants.index(first), self.entrants.index(second)
-            match = Match(*places, Sides(old, new), pairing.pairs[:])
+            match = RaceMatch(*places, Sides(old, new), pairing.pairs[:])
             found = match.meetings(self.limits.goals.metric)
             if not found:
                 raise WorkloadError(f"{second.label} and {first.label} give no metric in the same unit.")

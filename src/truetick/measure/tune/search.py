@@ -13,8 +13,8 @@ from truetick.measure.tune.entrant import Entrant, EntrantFailed
 from truetick.measure.tune.race import Race
 from truetick.measure.tune.summary import summarise
 from truetick.results.comparison import Comparison
+from truetick.results.searches.tuning import Tuning
 from truetick.results.subject import Subject
-from truetick.results.tuning import Tuning
 
 #: The candidates that follow from a leader, given what the defaults showed of the machine.
 Space = Callable[[Entrant, Subject], Sequence[Entrant]]

@@ -14,7 +14,7 @@ from truetick.measure.tune.race import Race
 from truetick.results.comparison import Comparison
 from truetick.results.document import Finding
 from truetick.results.metrics import MetricValue, grows_as_it_worsens
-from truetick.results.tuning import Candidate, CandidateStatus, Tuning, TuningOutcome, TuningSummary
+from truetick.results.searches.tuning import Candidate, CandidateStatus, Tuning, TuningOutcome, TuningSummary
 
 _TRADE_OFF = (LATENCY, "throughput", "cpu", "memory")
 #: In thresholds: a gain that is worth naming though it has no interval yet.

@@ -15,8 +15,8 @@ from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite
-from truetick.results.tuning import Tuning
 
 _CsvRow = dict[str, object]
 _FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")

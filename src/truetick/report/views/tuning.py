@@ -18,7 +18,7 @@ from truetick.report.views.common.shorthand import GAP, headline, in_terminal, n
 from truetick.report.views.common.wording import context_line, defaulted_sizes
 from truetick.report.views.comparison import measured_details
 from truetick.results.comparison import Change
-from truetick.results.tuning import Candidate, Tuned, Tuning
+from truetick.results.searches.tuning import Candidate, Tuned, Tuning
 
 _MOST_NAMED = 4
 #: In the table's order.

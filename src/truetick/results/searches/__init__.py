@@ -1,0 +1,1 @@
+"""The records of procedures that choose among many comparisons."""
