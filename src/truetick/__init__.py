@@ -16,6 +16,7 @@ _HOMES = {
     "bisect": "truetick.api.bisect",
     "tune": "truetick.api.tune",
     "check": "truetick.api.check",
+    "history": "truetick.api.history",
     "load": "truetick.api.files",
     "show": "truetick.api.files",
     "span": "truetick.worker.spans",
@@ -36,6 +37,7 @@ __all__ = [
     "bisect",
     "check",
     "compare",
+    "history",
     "load",
     "profile",
     "record",
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
     from truetick.api.check import check
     from truetick.api.compare import compare
     from truetick.api.files import load, show
+    from truetick.api.history import history
     from truetick.api.profile import profile
     from truetick.api.tune import tune
     from truetick.errors import Error, Interrupted, UsageError, WorkloadError

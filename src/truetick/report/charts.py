@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from truetick.quantities import Unit
 from truetick.report.blocks import Block
@@ -57,6 +58,17 @@ class OverRevisions:
 
 
 @dataclass(frozen=True)
+class OverCommits:
+    #: By the number of commits since the oldest.
+    levels: Mapping[int, Estimated]
+    #: The two levels that each lies between, and what it is.
+    steps: Sequence[tuple[int, int, Literal["worse", "better", "accepted"]]]
+    threshold: float
+    title: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Curve:
     #: The measured figure at each value of a setting, in their order.
     points: Mapping[float, float]
@@ -69,7 +81,7 @@ class Curve:
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | Curve]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits | Curve]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from truetick.results.document import FORMAT_VERSION
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.searches.tuning import Tuning
-from truetick.results.suite import Suite
+from truetick.results.suite import Suite, SuiteHistory
 
-Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | Tuning
+Result = Measurement | Suite | Profile | Comparison | Bisection | Checkup | SuiteHistory | Tuning
 
 
 class _Header(msgspec.Struct):

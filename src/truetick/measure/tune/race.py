@@ -190,8 +190,9 @@ class Race:
     ) -> None:
         """A heat also checks the outputs, and is played out whatever the time."""
         tolerance = self.limits.tolerance if is_heat else "off"
+        # A heat has fresh processes: only they show the memory, and one pair does not repay a parent.
         limits = replace(
-            self.limits, tolerance=tolerance, may_fork=not is_heat, seed=self._random.getrandbits(32)
+            self.limits, tolerance=tolerance, least_pairs=int(is_heat), seed=self._random.getrandbits(32)
         )
         try:
             with (

@@ -34,6 +34,10 @@ class Runtime:
     knobs: tuple[Knob, ...] = ()
     #: Why `tune` leaves it out unless --runtime names it, as a clause.
     not_worth_trying = ""
+    #: Once loaded: what the workload itself needs before each run, untimed.
+    before_each: Callable[[], object] | None = None
+    #: For a `load` that cannot return while the workload is in use. It returns when the process is to end.
+    serve_from_here: Callable[[], None]
 
     def __init__(self, spec: Message) -> None:
         self.spec = spec
