@@ -9,6 +9,8 @@ BENCH_SECONDS = 10.0
 #: For the search for the highest rate.
 SEARCH_SECONDS = 90.0
 DOCTOR_SECONDS = 5.0
+#: For the race of `tune`. It stretches for slow work too.
+RACE_SECONDS = 50.0
 BUILD_SECONDS = 3600.0
 SHORTEST_TIMEOUT = 20.0
 THRESHOLD = 0.02

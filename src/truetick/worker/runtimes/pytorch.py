@@ -26,6 +26,10 @@ class PyTorch(Model):
     can_keep_on_device = True
     is_thread_safe = True
 
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        return ["import torch", f"torch.set_num_threads({spec['threads']})"]
+
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)
         os.environ.setdefault("KINETO_LOG_LEVEL", "5")
