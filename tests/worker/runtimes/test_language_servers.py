@@ -114,6 +114,12 @@ def test_a_failure_loses_no_finished_request_and_saves_no_key(server, tmp_path, 
 
 
 @pytest.mark.slow
+def test_a_servers_client_is_not_profiled_in_its_place(server):
+    with pytest.raises(truetick.errors.UsageError, match="cannot see inside a server"):
+        truetick.profile(server.url, model="m", new_tokens=4, runs=1)
+
+
+@pytest.mark.slow
 def test_a_server_can_be_asked_from_another_target(server):
     result = truetick.bench(server.url, model="m", new_tokens=4, runs=1, on="exec:sh")
     assert [reply.prompt_tokens for reply in replies_of(result.processes)] == [9]

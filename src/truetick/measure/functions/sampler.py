@@ -34,6 +34,8 @@ def why_not(launcher: Launcher, subject: Subject) -> str | None:
     """As a clause."""
     if not launcher.can_sample:
         return "this target cannot be sampled"
+    if subject.workload.kind == "server":
+        return "the work is done by the server, and samples would show only its client"
     if subject.settings.device != "cpu":
         return "samples of the CPU do not show the work on a GPU"
     if subject.settings.times_from:
