@@ -18,9 +18,8 @@ from truetick.report.views.common.change import verdict
 from truetick.report.views.common.scaling import _phase_curves, scaling_blocks
 from truetick.results.clock import Clock
 from truetick.results.comparison import Change, Side, Sides
-from truetick.results.generation import GenerationSetup, TimedReply
-from truetick.results.readings import Process, Series
-from truetick.results.subject import Subject, Workload
+from truetick.results.readings import Process, Series, TimedReply
+from truetick.results.subject import GenerationSetup, Subject, Workload
 from truetick.results.trace import Event, Operator, Trace, TracedRun
 from truetick.results.values import Outputs
 

@@ -13,7 +13,7 @@ from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
 from truetick.results.comparison import Comparison
-from truetick.results.generation import TIME_OF
+from truetick.results.metrics import TIME_OF
 from truetick.targets.interfaces import Launcher
 
 #: The default budget lets slow work have this many pairs.

@@ -8,9 +8,8 @@ from truetick.quantities import Unit
 from truetick.results.document import Document, Failure
 from truetick.results.functions import FunctionChange, SampledChange, Samples
 from truetick.results.gate import Gate, GateOutcome, worst_outcome
-from truetick.results.generation import Phase
 from truetick.results.method import LongRun, Method
-from truetick.results.metrics import Budget, MetricChange, MetricVerdict
+from truetick.results.metrics import Budget, MetricChange, MetricVerdict, Phase
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace

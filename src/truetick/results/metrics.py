@@ -19,6 +19,15 @@ def grows_as_it_worsens(value: float, better: Better) -> bool:
     return value == 0 or (better == "lower") == (value > 0)
 
 
+#: Of a language model's request.
+Phase = Literal["prefill", "decode"]
+PHASES: tuple[Phase, ...] = ("prefill", "decode")
+#: The time that goes with each phase's speed.
+TIME_OF = {"prefill": "ttft", "decode": "tpot"}
+#: The phase that each metric is about.
+PHASE_OF: dict[str, Phase] = {"ttft": "prefill", "prefill": "prefill", "tpot": "decode", "decode": "decode"}
+
+
 class RecordedMetric(Struct, frozen=True):
     """What a workload said of a metric of its own."""
 

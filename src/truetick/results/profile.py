@@ -7,8 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from truetick.quantities import Unit
 from truetick.results.document import Document
 from truetick.results.functions import FunctionTime, SampledRun, Samples
-from truetick.results.generation import Phase
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import MetricValue, Phase
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace

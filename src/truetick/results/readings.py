@@ -9,7 +9,6 @@ from truetick.catalog.metrics import METRICS
 from truetick.errors import UsageError
 from truetick.results.clock import NS_PER_SECOND, Clock, Positive
 from truetick.results.device import DeviceReadings
-from truetick.results.generation import TimedReply
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -20,6 +19,19 @@ class Correction(Struct, frozen=True):
     index: Count
     ticks: int | None
     reason: str
+
+
+class TimedReply(Struct, kw_only=True, omit_defaults=True):
+    """One request. A count is None where the engine does not tell."""
+
+    #: Nanoseconds from the start of the request to each token, or to each chunk of several.
+    arrivals: list[int]
+    new_tokens: int
+    prompt_tokens: int | None = None
+    #: Those of the prompt that came from a cache.
+    cached_tokens: int | None = None
+    #: Nanoseconds that it waited for a core before its first token, and after it.
+    waits: tuple[int, int] | None = None
 
 
 class Series(Struct, kw_only=True, omit_defaults=True):

@@ -7,7 +7,6 @@ from msgspec import UNSET, Struct, UnsetType, defstruct, field
 from truetick.catalog.settings import SETTINGS, SettingFields
 from truetick.results.clock import Clock
 from truetick.results.device import Device
-from truetick.results.generation import GenerationSetup
 from truetick.results.metrics import RecordedMetric
 
 
@@ -70,6 +69,13 @@ class Environment(Struct, kw_only=True, omit_defaults=True):
     machine: Machine = field(default_factory=Machine)
     #: With --device.
     device: Device | None = None
+
+
+class GenerationSetup(Struct, kw_only=True):
+    #: The length that was asked for. 0 leaves it to a generator.
+    new_tokens: int
+    dtype: str | None = None
+    quantisation: str | None = None
 
 
 class Subject(Struct, kw_only=True):

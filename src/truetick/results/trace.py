@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from truetick.results.clock import Clock
-from truetick.results.generation import Phase
+from truetick.results.metrics import Phase
 from truetick.results.readings import Count
 
 

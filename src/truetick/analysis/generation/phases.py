@@ -8,7 +8,7 @@ from truetick.analysis.operators.accounting import break_down, used_runs
 from truetick.analysis.operators.attribution import attribute
 from truetick.analysis.operators.explanation import culprits_among
 from truetick.results.comparison import VERDICT_OF, Change, OperatorChange, PhaseChange, Sides
-from truetick.results.generation import PHASES, TIME_OF, Phase
+from truetick.results.metrics import PHASES, TIME_OF, Phase
 from truetick.results.profile import Breakdown
 from truetick.results.trace import Event, Trace
 

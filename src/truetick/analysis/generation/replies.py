@@ -11,8 +11,8 @@ from truetick.quantities import counted
 from truetick.results.clock import NS_PER_SECOND
 from truetick.results.comparison import Side
 from truetick.results.document import Finding
-from truetick.results.generation import PHASE_OF, TIME_OF, TimedReply
-from truetick.results.readings import Process, Series
+from truetick.results.metrics import PHASE_OF, TIME_OF
+from truetick.results.readings import Process, Series, TimedReply
 
 #: CPU time is read a little outside the runs, and helper threads do small chores.
 SPARE_CORES = 0.3

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from truetick.importers.common.assembly import LooseRun, assemble_runs
 from truetick.results.clock import Clock
-from truetick.results.generation import Phase
+from truetick.results.metrics import Phase
 from truetick.results.trace import Operator, Trace
 
 #: Its first input is batch x tokens x width, and it keeps the tokens that came before.

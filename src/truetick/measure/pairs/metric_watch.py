@@ -19,8 +19,7 @@ from truetick.measure.side import SideState
 from truetick.quantities import format_amount, format_percent, joined
 from truetick.results.comparison import Change, Sides
 from truetick.results.document import Finding
-from truetick.results.generation import PHASE_OF
-from truetick.results.metrics import MetricChange
+from truetick.results.metrics import PHASE_OF, MetricChange
 
 #: A metric that is notable at this lax level is worth confirming.
 _SUSPICION = 0.3

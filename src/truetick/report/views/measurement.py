@@ -15,9 +15,8 @@ from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
-from truetick.results.generation import PHASE_OF
 from truetick.results.measurement import Latency, Measurement
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import PHASE_OF, MetricValue
 
 #: They are in the table of times.
 TIMES = ("latency", "mean", "p90", "p99")

@@ -26,7 +26,7 @@ from truetick.report.views.common.shares import (
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.report.views.functions.times import function_blocks, functions_alone
-from truetick.results.generation import Phase
+from truetick.results.metrics import Phase
 from truetick.results.profile import Breakdown, OperatorTime, Profile
 
 _MOST_OPERATORS = 12

@@ -16,10 +16,9 @@ from truetick.errors import UsageError, WorkloadError
 from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.functions import RawSamples
-from truetick.results.generation import GenerationSetup, TimedReply
 from truetick.results.metrics import OUTPUTS, RecordedMetric
-from truetick.results.readings import MachineCounters, Series
-from truetick.results.subject import Environment, Subject
+from truetick.results.readings import MachineCounters, Series, TimedReply
+from truetick.results.subject import Environment, GenerationSetup, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
 from truetick.targets.interfaces import Loaded, RateProbe, Runner, Turn, Usage

@@ -14,9 +14,8 @@ from truetick.report.views.common.operator_changes import phase_operators
 from truetick.report.views.common.shorthand import GAP, headline, notes, on_page
 from truetick.report.views.common.wording import listed
 from truetick.results.comparison import Change, PhaseChange, Side
-from truetick.results.generation import PHASE_OF
 from truetick.results.measurement import Measurement
-from truetick.results.metrics import MetricChange
+from truetick.results.metrics import PHASE_OF, MetricChange
 
 _GAP_COLUMNS = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
