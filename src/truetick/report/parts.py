@@ -9,6 +9,7 @@ from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import timed_samples
+from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite
 
 
@@ -24,6 +25,9 @@ def sides_of(result: Document) -> Iterator[tuple[str, Side]]:
             yield from _both(sides, f"{change.workload}: " if change.title != change.candidate else "")
     elif isinstance(result, Checkup):
         yield from _both(result.sides, "")
+    elif isinstance(result, Tuning):
+        for sides in (*result.matches, *(sides for part in result.comparisons for sides in part.sides)):
+            yield from _both(sides, "")
     elif isinstance(result, Suite | Bisection):
         for part in result.results if isinstance(result, Suite) else result.comparisons:
             yield from sides_of(part)
