@@ -23,9 +23,8 @@ from truetick.report.views.common.traffic import (
 )
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
-from truetick.results.generation import PHASE_OF
 from truetick.results.measurement import Latency, Measurement
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import PHASE_OF, MetricValue
 
 #: They are in the table of times.
 TIMES = ("latency", "mean", "p90", "p99", "wait", "service")
