@@ -27,8 +27,8 @@ from truetick.measure.bisect.search import bisect
 from truetick.measure.limits import Limits
 from truetick.measure.pairs.pairing import Pairing
 from truetick.plan.choices import make_request, package_choice
-from truetick.results.bisection import Revision
 from truetick.results.readings import samples
+from truetick.results.searches.bisection import Revision
 from truetick.targets.interfaces import Turn
 from truetick.targets.registry import launcher_for
 from truetick.targets.simulated import Noise, SimulatedDevice, Work

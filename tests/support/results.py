@@ -19,13 +19,13 @@ from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.measure.profile import profile
 from truetick.measure.traffic.capacity import find_capacity
-from truetick.results.bisection import Revision
 from truetick.results.clock import Clock
 from truetick.results.comparison import Comparison, ComparisonSummary
 from truetick.results.device import DeviceReadings
 from truetick.results.document import Failure, Finding
 from truetick.results.profile import Profile
 from truetick.results.readings import Correction
+from truetick.results.searches.bisection import Revision
 from truetick.results.subject import Settings, Subject, Workload
 from truetick.results.suite import Check, Entry, Suite, SuiteSummary
 from truetick.results.trace import Event, Operator, Trace, TracedRun

@@ -12,12 +12,12 @@ from truetick import __version__
 from truetick.analysis.operators.accounting import break_down, run_lengths, used_runs
 from truetick.errors import UsageError
 from truetick.quantities import Unit, format_time
-from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison, Side, Sides
 from truetick.results.document import Document, Finding
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import samples
+from truetick.results.searches.bisection import Bisection
 from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Check, Suite
 

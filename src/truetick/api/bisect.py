@@ -13,7 +13,7 @@ from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.limits import parse_limits, parse_timeout
 from truetick.plan.sides import plain_requests, sources_of
 from truetick.plan.verb import verb
-from truetick.results.bisection import Bisection
+from truetick.results.searches.bisection import Bisection
 
 
 @verb

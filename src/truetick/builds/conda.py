@@ -14,8 +14,8 @@ from truetick.builds.cache import BuildFailed, cached
 from truetick.builds.tools import ToolResult, run_tool
 from truetick.catalog.runtimes import CONDA_BUILDS
 from truetick.errors import UsageError, WorkloadError
-from truetick.results.bisection import Revision
 from truetick.results.document import Finding
+from truetick.results.searches.bisection import Revision
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from truetick.cli.deliver import deliver, output_options, stack_options
 from truetick.cli.gating import exit_for, strict_option
 
 if TYPE_CHECKING:
-    from truetick.results.bisection import Bisection
+    from truetick.results.searches.bisection import Bisection
 
 
 @options.command(

@@ -24,7 +24,7 @@ from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.plan.choices import Choices, make_request, package_choice
 from truetick.plan.revisions import job_for, named_files
-from truetick.results.bisection import Bisection, Revision
+from truetick.results.searches.bisection import Bisection, Revision
 from truetick.targets.interfaces import Launcher
 from truetick.targets.lock import exclusive
 from truetick.targets.registry import launcher_for

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from truetick.results.bisection import Bisection, Search
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison, Side, Sides
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
 from truetick.results.readings import timed_samples
+from truetick.results.searches.bisection import Bisection, Search
 from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite
 

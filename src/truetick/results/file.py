@@ -3,12 +3,12 @@
 import msgspec
 
 from truetick.errors import UsageError
-from truetick.results.bisection import Bisection
 from truetick.results.checkup import Checkup
 from truetick.results.comparison import Comparison
 from truetick.results.document import FORMAT_VERSION
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.searches.bisection import Bisection
 from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite, SuiteHistory
 

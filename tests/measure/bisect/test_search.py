@@ -17,7 +17,7 @@ from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
 from truetick.measure.limits import Limits
-from truetick.results.bisection import Revision
+from truetick.results.searches.bisection import Revision
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
 

@@ -10,8 +10,8 @@ from packaging.version import InvalidVersion, Version
 from truetick.builds.python.installer import Installer, is_unresolvable, why_failed
 from truetick.builds.python.interpreters import inspect_interpreter, minors_near
 from truetick.errors import UsageError, WorkloadError
-from truetick.results.bisection import Revision
 from truetick.results.document import Finding
+from truetick.results.searches.bisection import Revision
 
 log = logging.getLogger(__name__)
 

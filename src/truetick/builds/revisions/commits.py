@@ -2,8 +2,8 @@
 
 from truetick.builds.revisions.git import Repository, ask_git, git, listed, note_uncommitted
 from truetick.errors import UsageError
-from truetick.results.bisection import Revision
 from truetick.results.document import Finding
+from truetick.results.searches.bisection import Revision
 
 _LABEL_LENGTH = 10
 

@@ -23,9 +23,9 @@ from truetick.measure.pairs.pair_timer import USUAL_PAIRS
 from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.quantities import counted
-from truetick.results.bisection import Revision, Skip
 from truetick.results.comparison import Change
 from truetick.results.outgoing import outgoing
+from truetick.results.searches.bisection import Revision, Skip
 from truetick.targets.interfaces import Launcher
 
 log = logging.getLogger(__name__)

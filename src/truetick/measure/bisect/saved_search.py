@@ -9,9 +9,9 @@ from msgspec import Struct, field
 
 from truetick.analysis.bisect.planner import SegmentEvidence
 from truetick.results.atomic import write_atomically
-from truetick.results.bisection import Skip
 from truetick.results.comparison import Comparison
 from truetick.results.outgoing import outgoing
+from truetick.results.searches.bisection import Skip
 
 log = logging.getLogger(__name__)
 

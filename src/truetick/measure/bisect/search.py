@@ -15,7 +15,9 @@ from truetick.errors import Error, Interrupted, TargetError
 from truetick.measure.bisect.run import BisectRun, BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.limits import Limits
-from truetick.results.bisection import (
+from truetick.results.comparison import Change
+from truetick.results.document import Failure, Finding
+from truetick.results.searches.bisection import (
     Bisection,
     BisectionSummary,
     Culprit,
@@ -25,8 +27,6 @@ from truetick.results.bisection import (
     SearchOutcome,
     Stretch,
 )
-from truetick.results.comparison import Change
-from truetick.results.document import Failure, Finding
 
 log = logging.getLogger(__name__)
 

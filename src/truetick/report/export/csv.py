@@ -10,11 +10,11 @@ from truetick.quantities import format_shape
 from truetick.report.parts import levels_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.render.text import printable
-from truetick.results.bisection import Bisection
 from truetick.results.comparison import Change, Comparison
 from truetick.results.document import Document
 from truetick.results.measurement import Measurement
 from truetick.results.profile import Profile
+from truetick.results.searches.bisection import Bisection
 from truetick.results.searches.tuning import Tuning
 from truetick.results.suite import Suite, SuiteHistory
 

@@ -14,8 +14,8 @@ from truetick.report.views.common.generation import blamed_in_phases
 from truetick.report.views.common.metrics import amounts, metric_cells
 from truetick.report.views.common.shorthand import GAP, headline, in_terminal, next_step, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
-from truetick.results.bisection import Bisection, Culprit, Search, Stretch
 from truetick.results.comparison import Change, Sides
+from truetick.results.searches.bisection import Bisection, Culprit, Search, Stretch
 
 _WORDS = {
     "found": "with a culprit",
