@@ -46,6 +46,7 @@ _choice = options.under("Choice")
 )
 @options.metric_settings
 @options.settings
+@options.traffic
 @options.limit(
     "--max-time",
     metavar="TIME",

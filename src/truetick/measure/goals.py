@@ -11,7 +11,7 @@ from truetick.errors import UsageError
 from truetick.results.comparison import Side
 from truetick.results.metrics import Budget
 
-_GROW_WITH_A_BACKLOG = (LATENCY, "mean", "p90", "p99", "wait", "ttft")
+GROW_WITH_A_BACKLOG = (LATENCY, "mean", "p90", "p99", "wait", "ttft")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Goals:
         metrics = metrics_of(side.subject)
         budgets = [hold_to_budget(each, metrics[each.name], bound, alpha) for each, bound in found if each]
         if doubt := traffic_doubt(side.processes):
-            for budget in (each for each in budgets if each.name in _GROW_WITH_A_BACKLOG):
+            for budget in (each for each in budgets if each.name in GROW_WITH_A_BACKLOG):
                 if is_overloaded(stretches_of(side.processes)):
                     budget.outcome, budget.high, budget.outlook = "regressed", None, doubt
                 elif budget.outcome != "regressed":

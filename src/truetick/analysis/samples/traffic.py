@@ -22,6 +22,12 @@ _GROWTH, _GROWTH_IN_REQUESTS = 0.02, 10
 _FEWEST_SETTLING_TIMES = 3
 #: Just at its capacity, a queue grows by about 0.4 times the root of the number of requests.
 _FILLING = 0.25
+#: The shares of the requests, from the most crowded down, that a capacity is read from.
+_CROWDED_SHARES, _FEWEST_CROWDED = (1 / 4, 1 / 16, 1 / 64), 16
+#: In standard errors. More than the usual two, since requests in one crowd share their luck.
+_ERRORS = 3
+#: That capacity must be this many times the rate, since a short stretch flatters it.
+_HEADROOM = 1.05
 #: What a request that finds the workload asleep may take beyond a run of a loop.
 _WAKING_NS = 1_000_000
 #: Of the latency, the share that lateness may take.
@@ -104,6 +110,33 @@ def is_settled(stretches: Sequence[Series]) -> bool:
     return requests >= _FEWEST_SETTLING_TIMES * settling_requests(stretches)
 
 
+def is_held(stretches: Sequence[Series]) -> bool:
+    """The rate was shown to be within the capacity, and the latencies are those of lasting traffic."""
+    served = _served(stretches[0])
+    if not is_settled(stretches) or is_overloaded(stretches):
+        return False
+    # Chance may have sent too few requests to fill a workload that serves several at once.
+    return not served.rate or served.clients == 1 or _shown_capacity(stretches) > _HEADROOM * served.rate
+
+
+def _shown_capacity(stretches: Sequence[Series]) -> float:
+    """A rate that it can at least serve, by Little's law on the requests that found it most crowded."""
+    found = [
+        np.arange(len(each.starts)) - np.searchsorted(np.sort(each.ends), each.starts, "right")
+        for each in stretches
+    ]
+    # On average, a request that is being served is half done.
+    crowds = np.concatenate(found) + 0.5
+    seconds = np.concatenate([np.subtract(each.ends, each.starts) for each in stretches]) / NS_PER_SECOND
+    order, bounds = np.argsort(-crowds, kind="stable"), [0.0]
+    for share in _CROWDED_SHARES:
+        most = order[: max(_FEWEST_CROWDED, round(share * order.size))]
+        each_takes = seconds[most].sum() / crowds[most].sum()
+        error = np.linalg.norm(seconds[most] - each_takes * crowds[most]) / crowds[most].sum()
+        bounds.append(1 / max(1 / NS_PER_SECOND, float(each_takes + _ERRORS * error)))
+    return max(bounds)
+
+
 def _queue_growth(stretch: Series) -> float:
     """In requests, from the first third of a stretch to the last."""
     latencies = np.subtract(stretch.ends, stretch.starts)[stretch.lead_in :]
@@ -129,7 +162,7 @@ def completion_rate(stretches: Sequence[Series]) -> float:
 def reached_rate(stretches: Sequence[Series]) -> float:
     """A rate that is held is reached, however many requests chance sent."""
     rate = _served(stretches[0]).rate
-    if rate and is_settled(stretches) and not is_overloaded(stretches):
+    if rate and is_held(stretches):
         return rate
     return min(rate or math.inf, completion_rate(stretches))
 
@@ -175,7 +208,7 @@ def traffic_doubt(processes: Sequence[Process]) -> str | None:
         return None
     if is_overloaded(stretches):
         return "The rate cannot be held, so the latency has no bound. Lower --rate."
-    if not is_settled(stretches):
+    if not is_held(stretches):
         return "The queue had no time to reach its full length. Raise --max-time, or lower --rate."
     return None
 
@@ -192,7 +225,7 @@ def traffic_findings(subject: Subject, processes: Sequence[Process]) -> list[Fin
             f"latencies have no bound. Lower --rate{'' if _has_own_queue(stretches) else more}."
         )
         findings.append(Finding("overloaded", "warning", message))
-    elif not is_settled(stretches):
+    elif not is_held(stretches):
         message = (
             f"{subject.label} may be near its capacity or past it: its queue had no time to reach its "
             "full length. Lasting traffic can meet higher latencies. Raise --max-time, or lower --rate."

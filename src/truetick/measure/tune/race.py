@@ -11,6 +11,7 @@ from truetick.analysis.compare.standings import Meeting, Standings
 from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.intervals import ALPHA
 from truetick.analysis.metrics.shifts import shift_of
+from truetick.analysis.samples.traffic import summarise_traffic
 from truetick.catalog.metrics import metric_named
 from truetick.errors import TargetError, WorkloadError
 from truetick.measure.limits import Limits
@@ -18,7 +19,7 @@ from truetick.measure.pairs.pairing import Pairing
 from truetick.measure.progress import report_status
 from truetick.measure.side import SideState
 from truetick.measure.tune.entrant import Entrant, EntrantFailed
-from truetick.quantities import counted, format_amount
+from truetick.quantities import counted, format_amount, format_rate
 from truetick.results.comparison import Sides
 from truetick.results.metrics import Budget
 from truetick.results.searches.tuning import CandidateStatus
@@ -99,13 +100,13 @@ class Race:
                 if (other := next(others, None)) is None:
                     return
                 self._play(other, leader, lambda: not self._budgets_are_open(leader), deadline)
-            elif rivals and not self.drop_if_over_budget(leader):
+            elif rivals and not self.drop_if_unfit(leader):
                 rival = max(rivals, key=lambda each: self._threat(each, leader))
                 report_status(
                     f"racing {leader.label} and {rival.label}, of {counted(len(rivals) + 1, 'contender')}"
                 )
                 self._play(leader, rival, partial(self._is_settled, leader, rival), deadline)
-            elif not (leader.out or self.drop_if_over_budget(leader)):
+            elif not (leader.out or self.drop_if_unfit(leader)):
                 return
 
     def leader(self) -> Entrant | None:
@@ -132,8 +133,13 @@ class Race:
             else []
         )
 
-    def drop_if_over_budget(self, entrant: Entrant) -> bool:
-        """By its estimates, whether or not their intervals decide."""
+    def drop_if_unfit(self, entrant: Entrant) -> bool:
+        """It cannot hold the rate, or its estimates break a budget, whether or not their intervals decide."""
+        traffic = summarise_traffic(entrant.pooled.processes) if entrant.sides else None
+        if traffic and traffic.rate and traffic.overloaded:
+            entrant.out = "overloaded"
+            entrant.reason = f"It cannot hold {format_rate(traffic.rate)}: it reached {format_rate(traffic.reached)}."
+            return True
         for budget in self.budgets(entrant):
             value, limit = budget.value or 0, budget.limit or 0
             if value > limit if budget.better == "lower" else value < limit:

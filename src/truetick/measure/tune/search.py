@@ -88,18 +88,18 @@ class _SettingsSearch:
         while True:
             race.run(deadline)
             leader = race.leader()
-            if leader and race.drop_if_over_budget(leader):
+            if leader and race.drop_if_unfit(leader):
                 continue
             if leader is None or leader is race.defaults or leader in self._fresh:
                 return
             self._compare_afresh(leader)
-            if not (leader.out or race.drop_if_over_budget(leader)):
+            if not (leader.out or race.drop_if_unfit(leader)):
                 return
 
     def _measure_other_precision(self) -> None:
         race = self.race
         others = [each for each in race.entrants if each.out == "other-precision"]
-        others, leader = [each for each in others if not race.drop_if_over_budget(each)], race.leader()
+        others, leader = [each for each in others if not race.drop_if_unfit(each)], race.leader()
         ahead = [each for each in others if leader is None or race.behind(each, leader) < -race.threshold]
         close = [each for each in ahead if each.outputs and each.outputs.status != "differ"]
         if ahead and self._seconds_left() > 0:

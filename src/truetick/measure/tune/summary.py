@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from truetick.analysis.compare.standings import Standings
 from truetick.analysis.metrics.figures import figure, metrics_of
 from truetick.analysis.samples.health import audit_machine
+from truetick.analysis.samples.traffic import traffic_doubt, traffic_findings
 from truetick.catalog.metrics import LATENCY
+from truetick.measure.goals import GROW_WITH_A_BACKLOG
 from truetick.measure.tune.entrant import Entrant
 from truetick.measure.tune.race import Race
 from truetick.results.comparison import Comparison
@@ -25,7 +27,7 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
     goals = race.limits.goals
     for entrant in race.entrants:
         if entrant.out in (None, "other-precision"):
-            race.drop_if_over_budget(entrant)
+            race.drop_if_unfit(entrant)
     outcome, winner = _decide(race, fresh)
     figures = {name: _figures(race, name) for name in dict.fromkeys([*goals.names, *_TRADE_OFF])}
     candidates = [
@@ -70,13 +72,16 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
         summary=summary,
         comparisons=list(fresh.values()),
         matches=[match.sides for match in race.matches],
-        findings=_findings(race, fresh.get(winner) if winner else None),
+        findings=_findings(race, winner, fresh.get(winner) if winner else None),
     )
 
 
-def _findings(race: Race, confirmation: Comparison | None) -> list[Finding]:
+def _findings(race: Race, winner: Entrant | None, confirmation: Comparison | None) -> list[Finding]:
     """A busy machine favours few threads, so that is said whoever won."""
-    findings = list(confirmation.findings) if confirmation else []
+    # The table already says who is overloaded, and the winner is not.
+    findings = [each for each in confirmation.findings if each.code != "overloaded"] if confirmation else []
+    if winner and winner.sides and not confirmation:
+        findings += traffic_findings(winner.pooled.subject, winner.pooled.processes)
     for entrant in (each for each in race.entrants if each.sides):
         side, codes = entrant.pooled, {finding.code for finding in findings}
         audit = [each for each in audit_machine(side.subject, side.processes) if each.code not in codes]
@@ -95,10 +100,11 @@ def _decide(race: Race, fresh: Mapping[Entrant, Comparison]) -> tuple[TuningOutc
         is_ahead = defaults.out or race.behind(leader) < -race.threshold
         return ("unconfirmed", leader) if is_ahead else ("defaults", defaults)
     (change,) = fresh[leader].summary.comparisons
-    if change.leading_verdict == "faster":
+    # The latency of an overloaded side only shows how long it was measured, so it gives no gain.
+    if change.leading_verdict == "faster" and defaults.out != "overloaded":
         return "improved", leader
     if defaults.out:
-        return "fits", leader
+        return "unconfirmed" if traffic_doubt(fresh[leader].sides[0].candidate.processes) else "fits", leader
     # The time may have run out before there was an interval, or before the gain was shown to last.
     ratio, low, high = change.leading.ratio, change.leading.low, change.leading.high
     is_clear = not low <= 1 <= high if low and high else abs(ratio - 1) > _CLEAR * race.threshold
@@ -132,7 +138,10 @@ def _figures(race: Race, name: str) -> dict[Entrant, MetricValue]:
     """Matches met the machine at different moments, so times are set side by side through the pairs."""
     own = {each: figure(name, each.pooled) for each in race.entrants if each.sides}
     found = {each: replace(value, low=None, high=None) for each, value in own.items() if value}
-    metric, base = metrics_of(race.subject).get(name), found.get(race.defaults)
+    metric = metrics_of(race.subject).get(name)
+    if name in GROW_WITH_A_BACKLOG:
+        found = {each: value for each, value in found.items() if each.out != "overloaded"}
+    base = found.get(race.defaults)
     if not (metric and metric.timed and base):
         return found
     meetings = [meeting for match in race.matches for meeting in match.meetings(name)]

@@ -29,6 +29,7 @@ _STATUSES = {
     "behind": "behind",
     "other-precision": "other precision",
     "over-budget": "over budget",
+    "overloaded": "overloaded",
     "outputs-differ": "outputs differ",
     "failed": "failed",
     "untried": "not tried",
@@ -40,7 +41,7 @@ def view(result: Tuning) -> Report:
     subjects = [side.subject for _, side in sides_of(result)]
     context = context_line(*(subject for subject in subjects if winner and subject.label == winner.label))
     blocks = [*_answer(result), *budget_lines(summary.budgets), in_terminal(*notes([context]))]
-    if winner and winner.comparison is not None:
+    if winner and winner.comparison is not None and summary.candidates[0].status != "overloaded":
         comparison = result.comparisons[winner.comparison]
         blocks += measured_details(comparison.summary.comparisons[0], comparison.sides[0])
     else:
@@ -70,11 +71,16 @@ def _answer(result: Tuning) -> Iterator[Block]:
     summary, winner = result.summary, result.winner
     name, first = summary.workload, summary.candidates[0]
     defaults, goal = first.label if first.settings else "the defaults", metric_named(summary.metric).label
-    if winner is None:
+    statuses = {candidate.status for candidate in summary.candidates}
+    if winner is None and "over-budget" not in statuses:
+        yield headline(f"No settings that were tried let {name} hold the rate. Lower --rate.", "bad")
+    elif winner is None:
         yield headline(f"No settings that were tried keep {name} within its budget.", "bad")
     elif summary.outcome == "unconfirmed":
         yield headline(f"The best so far for {name} is {winner.label}, but it is not confirmed.", "doubt")
-        if change := _fresh(result, winner):
+        if first.status == "overloaded":
+            yield Paragraph(f"The rate is too high for {defaults}. To be surer, raise --max-time.", role="lead")
+        elif change := _fresh(result, winner):
             yield Paragraph(
                 f"A fresh comparison with {defaults} gave {' '.join(_sized(change))}", role="lead"
             )
@@ -84,6 +90,8 @@ def _answer(result: Tuning) -> Iterator[Block]:
                 "flatters a leader. Measure the gain with truetick compare.",
                 role="lead",
             )
+    elif first.status == "overloaded":
+        yield headline(f"Use {winner.label} for {name}: it holds the rate, which is too high for {defaults}.", "good")
     elif change := _fresh(result, winner):
         size, sure = _sized(change)
         if summary.outcome == "improved":
@@ -171,10 +179,10 @@ def _offer(result: Tuning) -> Iterator[Block]:
 
 def _candidates(result: Tuning) -> Iterator[Block]:
     summary = result.summary
-    shown = {metric.name: metric for candidate in summary.candidates for metric in candidate.metrics}
-    order = list(_STATUSES)
+    ranked = sorted(summary.candidates, key=lambda each: list(_STATUSES).index(each.status))
+    shown = {metric.name: metric for candidate in ranked for metric in candidate.metrics}
     rows = []
-    for candidate in sorted(summary.candidates, key=lambda each: order.index(each.status)):
+    for candidate in ranked:
         own = {metric.name: amount(metric.value, metric.shown_unit) for metric in candidate.metrics}
         is_sized = candidate.ratio and candidate is not summary.candidates[0]
         row: list[Cell] = [candidate.label, _STATUSES[candidate.status]]

@@ -18,11 +18,12 @@ CandidateStatus = Literal[
     "behind",
     "other-precision",
     "over-budget",
+    "overloaded",
     "outputs-differ",
     "failed",
     "untried",
 ]
-#: `fits` keeps a budget that the defaults break. `unconfirmed` led when the time ran out.
+#: `fits` keeps a budget or holds a rate, and the defaults do not. `unconfirmed` led when the time ran out.
 TuningOutcome = Literal["improved", "fits", "defaults", "unconfirmed", "none-fits"]
 
 
