@@ -55,6 +55,7 @@ def test_a_command_that_cannot_keep_its_budget_exits_with_1(cli):
         ("--cmd true --vary git=a,b", "not revisions"),
         ("--cmd true --vary arg.n=1", "does not apply"),
         ("--cmd true --vary threads=1 --metric size", "cannot be measured"),
+        ("--cmd true --vary clients=2 --rate max --budget p99=1s", "only in bench"),
         ("missing.onnx", "no such file"),
     ],
 )
@@ -92,3 +93,11 @@ def test_the_toml_is_what_check_reads():
     (entry,) = parse_suite(text.encode(), "truetick.toml", check_files=False)
     assert entry.values == best | {"cold": "true"}
     assert as_flags(best) == "--threads 2 --option session.x=0 --with numpy==2.0 --cold --cpus 0,1"
+
+
+def test_a_language_model_is_tuned_by_its_threads(folder):
+    write("llm/genai_config.json", "{}")
+    subject = Subject(workload=Workload(kind="model", name="llm"), label="defaults", threads=4)
+    subject.environment.machine.cpus = list(range(4))
+    space = _SettingsSpace("llm", {}, Limits(), 20)
+    assert [each.settings for each in space.around(space.defaults, subject)] == [{"threads": 1}, {"threads": 2}]

@@ -108,11 +108,18 @@ def test_a_queue_that_had_no_time_to_fill_keeps_no_budget(slots):
     assert (codes(result), result.summary.budgets[0].outcome) == (["near-capacity"], "undecided")
 
 
-@pytest.mark.parametrize(("rate", "outcomes"), [(25, {"passed"}), (48, {"undecided", "regressed"})])
+@pytest.mark.parametrize(("rate", "outcomes"), [(25, {"passed"}), (42, {"undecided", "regressed"})])
 def test_a_server_with_many_slots_keeps_a_budget_only_below_its_capacity(rate, outcomes):
     work, budgets = queue(rate, ms=200, slots=8), {"latency": "1000s"}
     results = [run(work, budgets=budgets, runs=350, seed=seed)[0] for seed in range(10)]
     assert {result.summary.budgets[0].outcome for result in results} <= outcomes
+
+
+@pytest.mark.parametrize("clients", [None, 64])
+def test_a_server_that_chance_did_not_fill_is_not_said_to_hold_the_rate(clients):
+    work, budgets = queue(33.6, clients, ms=1000, slots=32), {"latency": "1000s"}
+    results = [run(work, budgets=budgets, max_time=30, seed=seed)[0] for seed in range(8)]
+    assert "passed" not in {result.summary.budgets[0].outcome for result in results}
 
 
 def test_a_few_slow_requests_do_not_prove_an_overload():

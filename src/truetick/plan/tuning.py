@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from truetick.builds.python.interpreters import inspect_interpreter
-from truetick.catalog.runtimes import FORMATS, RUNTIMES
+from truetick.catalog.runtimes import ADAPTERS, FORMATS, RUNTIMES
 from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import LOCAL, target_for
 from truetick.errors import Error, Interrupted, UsageError
@@ -41,7 +41,7 @@ def tune_workload(
         raise UsageError("--vary has no values. Give some, as in threads=1,2.")
     # A mistake in any of them is reported before anything is measured.
     jobs = [space.job_of(entrant.label) for entrant in listed or [space.defaults]]
-    if not listed and jobs[0].runtime not in RUNTIMES:
+    if not listed and jobs[0].workload.kind != "model":
         raise UsageError(
             f"truetick cannot tell what to try for the {jobs[0].workload.kind} {jobs[0].workload.name}. List "
             "it with --vary, as in threads=1,2,4, arg.block=32,64 or env.MODE=a,b."
@@ -60,7 +60,7 @@ def tune_workload(
 
 
 def _adapter(runtime: str) -> type[Runtime]:
-    adapter: type[Runtime] = find_class("runtimes", RUNTIMES[runtime].adapter)
+    adapter: type[Runtime] = find_class("runtimes", ADAPTERS[runtime].adapter)
     return adapter
 
 
@@ -82,7 +82,7 @@ class _SettingsSpace:
         self._jobs[label] = job = cache(lambda: job_for(request, self._timeout))
         has_options = any(key.startswith("option.") for key in choices)
         runtime = (request.settings.runtime or job().runtime) if has_options else ""
-        knobs = _adapter(runtime).knobs if runtime in RUNTIMES else ()
+        knobs = _adapter(runtime).knobs if runtime in ADAPTERS else ()
         return Entrant(
             label,
             {key: _stored(key, value) for key, value in choices.items()},

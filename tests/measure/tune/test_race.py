@@ -12,6 +12,8 @@ from truetick.errors import Interrupted, TargetError, UsageError, WorkloadError
 from truetick.measure.goals import Goals
 from truetick.measure.limits import Limits
 from truetick.measure.tune.search import tune
+from truetick.report.views.tuning import view
+from truetick.results.subject import Settings
 from truetick.results.values import Outputs
 from truetick.targets.simulated import Noise, SimulatedDevice
 
@@ -231,3 +233,22 @@ def test_an_edited_result_is_refused(edit, folder, cli):
     (folder / "edited.json").write_text(json.dumps(saved))
     outcome = cli("show", "edited.json")
     assert (outcome.status, "contradicts itself" in outcome.err) == (2, True)
+
+
+def served_by(clients):
+    """Each client holds 25 of the 60 requests a second."""
+    return taking(1, settings=Settings(rate=60, clients=clients))
+
+
+@pytest.mark.parametrize("budgets", [{}, {"latency": "1000s"}])
+def test_settings_that_cannot_hold_the_rate_never_win(budgets):
+    result = race({"defaults": served_by(1), "two": served_by(2)}, goals=Goals(budgets=budgets))
+    assert (result.summary.outcome, set(statuses(result).values())) == ("none-fits", {"overloaded"})
+
+
+def test_no_gain_is_claimed_over_defaults_whose_latency_has_no_bound():
+    result = race({"defaults": served_by(1), "two": served_by(2), "eight": served_by(8)})
+    summary = result.summary
+    assert (summary.outcome, summary.best, summary.low) == ("fits", {"arg.way": "eight"}, None)
+    assert [each.ratio for each in summary.candidates] == [None] * 3
+    assert "holds the rate" in str(view(result).blocks[0])

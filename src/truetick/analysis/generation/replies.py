@@ -16,6 +16,8 @@ from truetick.results.readings import Process, Series, TimedReply
 
 #: CPU time is read a little outside the runs, and helper threads do small chores.
 SPARE_CORES = 0.3
+#: In a shorter turn, what is read outside the runs would count as further cores.
+_SHORTEST_TURN_NS = 500_000
 
 
 def reply_metrics(reply: TimedReply, without_waits: bool = False) -> dict[str, float]:
@@ -67,10 +69,10 @@ def mean_lengths(replies: Sequence[TimedReply]) -> tuple[int | None, int | None]
 
 
 def busy_cores(side: Side) -> float | None:
-    """How many cores it really kept busy. None under load, where requests overlap and wait."""
+    """How many cores it really kept busy. None for very short requests, and under load, where they overlap."""
     turns = [t for process in side.processes for t in process.turns if "cpu" in t.totals and not t.served]
     time = sum(sum(own_times(turn, side.subject.clocks)) for turn in turns)
-    return sum(turn.totals["cpu"][0] for turn in turns) / time if time > 0 else None
+    return sum(turn.totals["cpu"][0] for turn in turns) / time if time > _SHORTEST_TURN_NS * len(turns) else None
 
 
 def audit_replies(side: Side) -> Iterator[Finding]:
@@ -93,10 +95,11 @@ def audit_replies(side: Side) -> Iterator[Finding]:
             "prompt-cached", "info" if subject.settings.option.get("cache") == "on" else "warning", message
         )
     if short := [reply.new_tokens for reply in replies if reply.new_tokens < max(1, asked)]:
+        advice = "Lower --new-tokens, or use" if min(short) else "Check that the workload replies, or use"
         message = (
             f"{among(short)} the reply ended early, after as few as {counted(min(short), 'token')}. The "
-            "speeds count the tokens that came, but the latency is that of a shorter reply. Lower "
-            "--new-tokens, or use --prompts that get longer replies."
+            "speeds count the tokens that came, but the latency is that of a shorter reply. "
+            f"{advice} --prompts that get longer replies."
         )
         yield Finding("ended-early", "warning", message)
     if chunked := [reply for reply in replies if len(reply.arrivals) < reply.new_tokens]:

@@ -56,7 +56,9 @@ def summarise(race: Race, fresh: Mapping[Entrant, Comparison]) -> Tuning:
         budgets=race.budgets(winner) if winner else [],
         seconds=race.now() - race.began,
     )
-    if winner and winner in fresh:
+    if race.defaults.out == "overloaded":
+        summary.ratio = summary.low = summary.high = None
+    elif winner and winner in fresh:
         change = fresh[winner].summary.comparisons[0].leading
         summary.ratio, summary.low, summary.high = change.ratio, change.low, change.high
     elif winner and winner is not race.defaults:

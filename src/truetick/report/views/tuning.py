@@ -84,7 +84,7 @@ def _answer(result: Tuning) -> Iterator[Block]:
             yield Paragraph(
                 f"A fresh comparison with {defaults} gave {' '.join(_sized(change))}", role="lead"
             )
-        else:
+        elif summary.ratio:
             yield Paragraph(
                 f"The race put its {goal} at {format_change(summary.ratio)} against {defaults}, which "
                 "flatters a leader. Measure the gain with truetick compare.",

@@ -50,8 +50,8 @@ class TuningSummary(Struct, kw_only=True):
     #: The goal, which every ratio is of.
     metric: str
     best: Tuned
-    #: The best over the defaults. Only a fresh comparison gives an interval.
-    ratio: float
+    #: The best over the defaults. Only a fresh comparison gives an interval. None if they are overloaded.
+    ratio: float | None
     low: float | None
     high: float | None
     #: The first is the defaults.
