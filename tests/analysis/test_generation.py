@@ -91,6 +91,7 @@ def test_a_speed_agrees_with_its_time(processes):
         (turn(reply(), reply(tokens=3)), ["ended-early"]),
         (turn(reply(tokens=2, new_tokens=5)), ["token-chunks"]),
         (turn(reply(), cores=2), ["hidden-threads"]),
+        (turn(reply(first=5000, gap=2000), cores=3), []),
     ],
 )
 def test_what_puts_a_reply_in_doubt_is_noticed(taken, codes):

@@ -100,4 +100,7 @@ def test_a_language_model_is_tuned_by_its_threads(folder):
     subject = Subject(workload=Workload(kind="model", name="llm"), label="defaults", threads=4)
     subject.environment.machine.cpus = list(range(4))
     space = _SettingsSpace("llm", {}, Limits(), 20)
-    assert [each.settings for each in space.around(space.defaults, subject)] == [{"threads": 1}, {"threads": 2}]
+    assert [each.settings for each in space.around(space.defaults, subject)] == [
+        {"threads": 1},
+        {"threads": 2},
+    ]

@@ -25,6 +25,7 @@ from truetick.measure.limits import Limits
 from truetick.measure.traffic.capacity import find_capacity
 from truetick.measure.traffic.demand import Demand
 from truetick.quantities import format_rate, parse_rate
+from truetick.report.views.common.traffic import traffic_headline
 from truetick.results.readings import Process
 from truetick.results.subject import Settings
 from truetick.targets.interfaces import StretchPlan
@@ -146,9 +147,20 @@ def test_the_highest_rate_is_that_of_queueing_theory(folder):
     assert truetick.load("rates.json").summary == result.summary
 
 
+def test_a_search_that_met_no_limit_names_no_highest_rate():
+    result = capacity()
+    result.summary.traffic.capacity.high = None
+    assert "Its highest rate was not found." in str(traffic_headline(result))
+
+
 def test_no_rate_keeps_a_budget_below_the_service_time():
     result, _ = run(queue("max", ms=10), find_capacity, {"latency": "5ms"})
     assert (result.summary.traffic.capacity.rate, codes(result)) == (None, ["over-budget"])
+
+
+def test_a_rate_with_too_few_requests_for_its_percentile_is_not_followed_by_a_lower_one():
+    result, _ = run(queue("max", ms=10), find_capacity, {"p99": "500ms"}, max_time=25)
+    assert result.summary.traffic.capacity.points[0].rate == pytest.approx(50, rel=0.05)
 
 
 def test_a_slow_server_is_searched_in_time_and_no_rate_past_its_capacity_counts():

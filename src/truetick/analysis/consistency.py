@@ -200,7 +200,7 @@ def _in_tuning(result: Tuning) -> Iterator[str]:
         change = None if place is None else result.comparisons[place].summary.comparisons[0]
         if not (change and change.leading_verdict == "faster"):
             yield "no comparison shows the gain of the best settings"
-        elif not math.isclose(summary.ratio, change.leading.ratio, rel_tol=_ROUNDING):
+        elif not math.isclose(summary.ratio or 0, change.leading.ratio, rel_tol=_ROUNDING):
             yield f"the best ratio is {summary.ratio:.3g}, but it measured {change.leading.ratio:.3g}"
 
 

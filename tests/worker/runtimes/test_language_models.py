@@ -45,6 +45,13 @@ def test_each_client_has_a_context_of_its_own(llama):
     assert [reply.new_tokens for reply in replies_of(result.processes)] == [4] * 10
 
 
+@pytest.mark.slow
+def test_tuning_reports_its_winner(llama):
+    result = truetick.tune("tiny.gguf", vary="threads=1", metric="decode", max_time="2s", **llama)
+    assert result.winner.label in ("defaults", "threads=1")
+    assert result.summary.api == []
+
+
 def test_a_struct_is_laid_out_as_its_own_header_says():
     for extra, offset in (("", 8), ("size_t added;", 20)):
         header = LlamaHeader(HEADER.replace("uint32_t n_ctx;", f"uint32_t n_ctx; {extra}"))

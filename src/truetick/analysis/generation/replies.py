@@ -69,10 +69,12 @@ def mean_lengths(replies: Sequence[TimedReply]) -> tuple[int | None, int | None]
 
 
 def busy_cores(side: Side) -> float | None:
-    """How many cores it really kept busy. None for very short requests, and under load, where they overlap."""
+    """How many cores it really kept busy. None for very short requests, and under load."""
     turns = [t for process in side.processes for t in process.turns if "cpu" in t.totals and not t.served]
     time = sum(sum(own_times(turn, side.subject.clocks)) for turn in turns)
-    return sum(turn.totals["cpu"][0] for turn in turns) / time if time > _SHORTEST_TURN_NS * len(turns) else None
+    return (
+        sum(turn.totals["cpu"][0] for turn in turns) / time if time > _SHORTEST_TURN_NS * len(turns) else None
+    )
 
 
 def audit_replies(side: Side) -> Iterator[Finding]:

@@ -6,8 +6,11 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
 
+from truetick.analysis.intervals import ALPHA
+from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.traffic import traffic_doubt
 from truetick.catalog import defaults
+from truetick.catalog.metrics import metric_named
 from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.bench import bench
 from truetick.measure.goals import Goals
@@ -71,10 +74,18 @@ def next_rate(points: Sequence[RatePoint], saturated: float, threshold: float, i
     top = high or saturated
     rates = [low or 0, *sorted(p.rate for p in points if (low or 0) < p.rate < top), top]
     gaps = [gap for gap in (rates[:2], rates[-2:]) if gap[1] > 2 * _LOWEST * saturated]
+    if low is None and points and _had_too_few_requests(min(points, key=lambda point: point.rate)):
+        gaps = [gap for gap in gaps if gap[0]]  # A lower rate would have fewer still.
     start, end = max(gaps, key=lambda gap: 1 - gap[0] / gap[1], default=(top, top))
     if end - start > 2 * threshold * end and start < (rate := _rounded((start + end) / 2)) < end:
         return rate
     return None if high else _rounded(_OVERLOAD * saturated)
+
+
+def _had_too_few_requests(point: RatePoint) -> bool:
+    """It seems to keep the budgets, but cannot show a percentile that one is on."""
+    quantiles = filter(None, (metric_named(budget.name).quantile for budget in point.budgets))
+    return _excess(point) <= 0 and any(point.requests < fewest_runs(each, ALPHA) for each in quantiles)
 
 
 def _rounded(rate: float) -> float:

@@ -138,7 +138,9 @@ class Race:
         traffic = summarise_traffic(entrant.pooled.processes) if entrant.sides else None
         if traffic and traffic.rate and traffic.overloaded:
             entrant.out = "overloaded"
-            entrant.reason = f"It cannot hold {format_rate(traffic.rate)}: it reached {format_rate(traffic.reached)}."
+            entrant.reason = (
+                f"It cannot hold {format_rate(traffic.rate)}: it reached {format_rate(traffic.reached)}."
+            )
             return True
         for budget in self.budgets(entrant):
             value, limit = budget.value or 0, budget.limit or 0

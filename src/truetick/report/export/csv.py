@@ -178,7 +178,7 @@ def _entries(suite: Suite) -> Iterator[_CsvRow]:
 def _candidates(result: Tuning) -> Iterator[_CsvRow]:
     for candidate in result.summary.candidates:
         row = _fields(candidate, "label status pairs reason") | {"race_ratio": candidate.ratio}
-        if candidate.comparison is not None:
+        if candidate.comparison is not None and result.summary.ratio is not None:
             row |= _fields(result.comparisons[candidate.comparison].summary.comparisons[0].leading, _ESTIMATE)
         yield row | {metric.name: metric.value for metric in candidate.metrics}
 

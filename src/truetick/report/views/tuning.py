@@ -79,7 +79,9 @@ def _answer(result: Tuning) -> Iterator[Block]:
     elif summary.outcome == "unconfirmed":
         yield headline(f"The best so far for {name} is {winner.label}, but it is not confirmed.", "doubt")
         if first.status == "overloaded":
-            yield Paragraph(f"The rate is too high for {defaults}. To be surer, raise --max-time.", role="lead")
+            yield Paragraph(
+                f"The rate is too high for {defaults}. To be surer, raise --max-time.", role="lead"
+            )
         elif change := _fresh(result, winner):
             yield Paragraph(
                 f"A fresh comparison with {defaults} gave {' '.join(_sized(change))}", role="lead"
@@ -91,7 +93,9 @@ def _answer(result: Tuning) -> Iterator[Block]:
                 role="lead",
             )
     elif first.status == "overloaded":
-        yield headline(f"Use {winner.label} for {name}: it holds the rate, which is too high for {defaults}.", "good")
+        yield headline(
+            f"Use {winner.label} for {name}: it holds the rate, which is too high for {defaults}.", "good"
+        )
     elif change := _fresh(result, winner):
         size, sure = _sized(change)
         if summary.outcome == "improved":

@@ -35,10 +35,11 @@ def under_load(traffic: Traffic) -> str:
 def _capacity_headline(label: str, capacity: Capacity) -> Paragraph:
     budgets = joined([_bound(budget) for budget in capacity.points[0].budgets])
     low, high = (end and format_rate(end) for end in (capacity.low, capacity.high))
+    if low and not high:
+        return headline(f"{label} keeps {budgets} at {low}. Its highest rate was not found.", "doubt")
     if capacity.rate and low:
-        ends = f"{low} to {high}" if high else f"{low} or more"
         sentence = f"{label} keeps {budgets} up to {format_rate(capacity.rate)}"
-        return headline(sentence, aside=f"(95% interval {ends}).")
+        return headline(sentence, aside=f"(95% interval {low} to {high}).")
     if capacity.high == capacity.points[0].rate:
         return headline(f"{label} cannot keep {budgets}, even at {high}.", "bad")
     broken = f" It does not at {high}." if high else ""
