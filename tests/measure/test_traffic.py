@@ -1,6 +1,7 @@
 """Load on the simulated device, where queueing theory gives the truth."""
 
 import math
+from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
@@ -148,7 +149,7 @@ def test_the_highest_rate_is_that_of_queueing_theory(folder):
 
 
 def test_a_search_that_met_no_limit_names_no_highest_rate():
-    result = capacity()
+    result = deepcopy(capacity())
     result.summary.traffic.capacity.high = None
     assert "Its highest rate was not found." in str(traffic_headline(result))
 
