@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from truetick.analysis.compare.scaling import Scaling, ScalingPoint
 from truetick.analysis.compare.verdict import Pair
 from truetick.analysis.generation.likeness import compare_texts, setup_differences
-from truetick.analysis.generation.phases import phase_breakdowns, phase_changes
+from truetick.analysis.generation.phase_changes import phase_changes
+from truetick.analysis.generation.phases import phase_breakdowns
 from truetick.analysis.generation.replies import audit_replies, reply_metrics, with_token_totals
 from truetick.analysis.metrics.figures import figure
 from truetick.analysis.metrics.shifts import shift_of

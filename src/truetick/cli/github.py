@@ -22,6 +22,7 @@ def github(**inputs: Any) -> None:
 
     \b
     Examples:
+      truetick github --strict true
       truetick github --total-time 15m --history-branch truetick-history
 
     It writes the job's summary, keeps one comment on the pull request up to date if TRUETICK_GITHUB_TOKEN is

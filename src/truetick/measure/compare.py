@@ -140,7 +140,7 @@ def wants_long_run(judgement: Judgement, pairing: Pairing) -> bool:
 
 
 def _seconds_left(pairing: Pairing) -> float:
-    pairs = _PAIRS_FOR_A_TAIL if pairing.limits.goals.runs else _PAIRS_IN_A_DEFAULT_BUDGET
+    pairs = _PAIRS_FOR_A_TAIL if pairing.metrics.runs_wanted else _PAIRS_IN_A_DEFAULT_BUDGET
     usual = (pairs + 0.5) * pairing.pair_seconds + pairing.long_run_seconds
     budget = pairing.limits.max_time or min(max(DEFAULT_SECONDS, usual), LONGEST_DEFAULT_SECONDS)
     return budget - pairing.charged_seconds

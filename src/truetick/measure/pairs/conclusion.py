@@ -10,7 +10,7 @@ from truetick.analysis.compare.logs import one_sided_messages
 from truetick.analysis.compare.outlook import outlook, pairs_until
 from truetick.analysis.compare.ranking import crosses_runtimes
 from truetick.analysis.generation.likeness import setup_differences, setup_findings
-from truetick.analysis.generation.phases import phase_changes
+from truetick.analysis.generation.phase_changes import phase_changes
 from truetick.analysis.generation.replies import audit_replies
 from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine

@@ -40,9 +40,9 @@ class MetricWatch:
         """Of the latest pair. It has far more runs than the turns, so a new tail shows there first."""
         old, new = ([time for turn in life.loop for time in own_times(turn, life.clocks)] for life in lives)
         self._pairs[-1] = replace(self._pairs[-1], loops=(old, new))
-        if self.shift(_TAIL) and has_a_longer_tail(old, new, _LONGER_TAIL):
+        if has_a_longer_tail(old, new, _LONGER_TAIL):
             self._has_tail_hint = True
-            self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
+            self.runs_wanted = max(self.runs_wanted, METRICS["mean"].runs)
 
     def require(self) -> None:
         """A limit on a metric that only the baseline lacks is undecided: the change may have added it."""
@@ -59,7 +59,9 @@ class MetricWatch:
         """Asked once the question is answered. Only a metric that looks much worse costs any time."""
         latency = self.shift(LATENCY)
         suspects = [name for name, shift in self._shifts(_SUSPICION).items() if shift.is_notable(latency)]
-        if self._suspects_a_tail() and sum(pair.runs for pair in self._pairs) < self.runs_wanted:
+        if self._suspects_a_tail() and sum(pair.runs for pair in self._pairs) < METRICS[_TAIL].runs:
+            # Only now, because still longer pairs are fewer, and would have delayed the answer.
+            self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
             suspects.append(_TAIL)
         unconfirmed = [
             shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)

@@ -181,6 +181,7 @@ class Pairing:
     ) -> None:
         """Cut short to fit `seconds_left`, as far as a pair can be. `runs` fixes each side's count."""
         start = self._now()
+        self._timer.runs_wanted = self.metrics.runs_wanted
         try:
             while not self._try_pair(start + seconds_left, runs, long_run):
                 pass
@@ -388,7 +389,6 @@ class Pairing:
     def _read_long_run(self, keeps_old_turns: bool) -> None:
         lives, runs = map(list, zip(*(self._looked[side] for side in self.states), strict=True))
         self.metrics.add_long_run(lives)
-        self._timer.runs_wanted = self.metrics.runs_wanted
         before = self.method
         method = self.ageing.add(len(self.pairs) - 1, lives, runs, spread_of(self.pairs), before)
         if method == before:
