@@ -1,6 +1,6 @@
 """Whether the function that changed is named, in Python, in a C library and in a command, beside the peers.
 
-python benchmarks/functions.py [--trials 7] [--quick] [--only python library command]
+python benchmarks/functions.py [--trials 7] [--minutes 4] [--quick] [--only python library command]
 
 Each workload is three functions that repeat one loop, so the true shares are 65%, 25% and 10%. A planted
 change doubles the smallest, which adds 10% to a run while two larger functions stay as they are.
@@ -72,8 +72,8 @@ def build(folder):
 
 def truetick_compare(kind, folder, extra):
     """The function that it lists first, those that it blames, and the seconds that sampling took."""
-    # A change of 10% needs no finer threshold, and identical sides are then done sooner.
-    options = {"threshold": "5%", "max_time": "10s", "functions": True}
+    # A change of 10% needs no finer threshold. Blame on identical sides is counted whatever their verdict.
+    options = {"threshold": "5%", "max_time": "10s" if extra else "3s", "functions": True}
     if kind == "command":
         result = truetick.compare(cmd=[f"{folder}/work 0", f"{folder}/work {extra}"], **options)
     else:
@@ -171,28 +171,60 @@ def worst_error(times):
     return max(abs(times.get(name, 0) / total - share) for name, share in SHARES.items()) if total else None
 
 
-def measure(tool, kind, folder, trials):
-    """Its row, and its counts of right answers and of false blames with its worst error in a share."""
-    compare, shares, *_ = TOOLS[tool]
-    began = time.monotonic()
-    planted = [compare(kind, folder, 1) for _ in range(trials)]
-    seconds = (time.monotonic() - began) / trials
-    right = sum(first == CHANGED for first, _, _ in planted)
-    errors = [worst_error(shares(kind, folder)) for _ in range(max(1, trials // 4))]
-    off = None if None in errors else max(errors)
-    named = false = None
-    if tool == "truetick":  # The others give no interval, and so blame nothing.
-        named = sum(blamed == [CHANGED] for _, blamed, _ in planted)
-        false = sum(bool(compare(kind, folder, 0)[1]) for _ in range(trials))
-    row = [
-        tool,
-        kind,
-        *("-" if count is None else f"{count}/{trials}" for count in (right, named, false)),
-        "not seen" if off is None else f"{100 * off:.1f}",
-        f"{seconds:.1f}",
-        f"{median(spent for *_, spent in planted):.1f}" if tool == "truetick" else "-",
-    ]
-    return row, (right, false, off)
+class Trials:
+    """Of one tool on one kind of workload."""
+
+    def __init__(self, tool, kind, folder):
+        self.tool, self.kind, self._folder = tool, kind, folder
+        self.planted, self.identical, self._errors, self._seconds = [], [], [], 0
+
+    def add(self):
+        compare, shares, *_ = TOOLS[self.tool]
+        if len(self.planted) % 4 == 0:
+            self._errors.append(worst_error(shares(self.kind, self._folder)))
+        began = time.monotonic()
+        self.planted.append(compare(self.kind, self._folder, 1))
+        self._seconds += time.monotonic() - began
+        if self.tool == "truetick":  # The others give no interval, and so blame nothing.
+            self.identical.append(compare(self.kind, self._folder, 0))
+
+    def counts(self):
+        """Right answers, false blames, and the worst error in a share."""
+        right = sum(first == CHANGED for first, _, _ in self.planted)
+        false = sum(bool(blamed) for _, blamed, _ in self.identical)
+        return right, false, None if None in self._errors else max(self._errors)
+
+    def row(self):
+        (right, false, off), count = self.counts(), len(self.planted)
+        named = sum(blamed == [CHANGED] for _, blamed, _ in self.planted)
+        return [
+            self.tool,
+            self.kind,
+            f"{right}/{count}",
+            *(f"{each}/{count}" if self.identical else "-" for each in (named, false)),
+            "not seen" if off is None else f"{100 * off:.1f}",
+            f"{self._seconds / count:.1f}",
+            f"{median(spent for *_, spent in self.planted):.1f}" if self.identical else "-",
+        ]
+
+
+def run_trials(folder, kinds, most, deadline):
+    """In rounds, so that every workload has had as many when the time is up."""
+    chosen = []
+    for tool, (_, _, needed, seen) in TOOLS.items():
+        if needed and not program(needed):
+            print(f"{tool} is left out, because {needed} is not installed.")
+        else:
+            chosen += [Trials(tool, kind, folder) for kind in seen if kind in kinds]
+    for done in range(1, most + 1):
+        began = time.monotonic()
+        for trials in chosen:
+            if trials.tool == "truetick" or done <= max(1, most // 3):
+                trials.add()
+        if done < most and time.monotonic() + (time.monotonic() - began) / 2 > deadline:
+            print(f"The time was up after {done} of {most} trials. Raise --minutes for the rest.")
+            break
+    return chosen
 
 
 def explain_real_regressions(folder):
@@ -214,19 +246,14 @@ def main():
     parser.add_argument("--trials", type=int, default=7, help="For each workload, changed and unchanged.")
     parser.add_argument("--quick", action="store_true", help="One trial each, and no real regressions.")
     parser.add_argument("--only", nargs="+", choices=TOOLS["truetick"][3], default=TOOLS["truetick"][3])
+    parser.add_argument("--minutes", type=float, default=4, help="It stops after about this long.")
     arguments = parser.parse_args()
-    trials, rows, own = 1 if arguments.quick else arguments.trials, [], []
+    deadline = time.monotonic() + 60 * arguments.minutes
     with tempfile.TemporaryDirectory() as name:
         build(folder := Path(name))
         real = {} if arguments.quick else explain_real_regressions(folder)
-        for tool, (_, _, needed, kinds) in TOOLS.items():
-            if needed and not program(needed):
-                print(f"{tool} is left out, because {needed} is not installed.")
-                continue
-            for kind in (kind for kind in kinds if kind in arguments.only):
-                row, counts = measure(tool, kind, folder, trials if tool == "truetick" else -(-trials // 2))
-                rows.append(row)
-                own += [counts] * (tool == "truetick")
+        chosen = run_trials(folder, arguments.only, 1 if arguments.quick else arguments.trials, deadline)
+    rows, own = [trials.row() for trials in chosen], [each for each in chosen if each.tool == "truetick"]
     headings = (
         "right function first",
         "it alone blamed",
@@ -234,8 +261,8 @@ def main():
         "worst share, points off",
     )
     print_table(["tool", "workload", *headings, "s a comparison", "of which sampling"], rows)
-    right, false, off = zip(*own, strict=True)
-    count = trials * len(own)
+    right, false, off = zip(*(trials.counts() for trials in own), strict=True)
+    count = sum(len(trials.planted) for trials in own)
     met = {
         f"right function first: {sum(right)}/{count}": sum(right) >= LEAST_RIGHT * count,
         f"blamed on identical sides: {sum(false)}/{count}": sum(false) <= MOST_BLAMED * count,

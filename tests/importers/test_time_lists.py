@@ -10,6 +10,7 @@ from support.commands import codes
 from support.recordings import message, read
 from truetick import UsageError
 from truetick.importers.detect import run_times
+from truetick.report.formats import render
 
 
 def lines(pattern, head=""):
@@ -157,7 +158,10 @@ def test_rounded_times_give_an_interval_no_narrower_than_their_last_digit():
 
 
 def test_all_zeros_is_a_dead_clock():
-    assert codes(read("0\n" * 5, "us")) == ["dead-clock"]
+    result = read("0\n" * 5, "us")
+    assert codes(result) == ["dead-clock"]
+    text = render(result, "markdown").decode()
+    assert ("contains no measurement" in text, "0.00" in text) == (True, False)
 
 
 #: What a run of `ticks` reads as when a counter of that period wraps during it.

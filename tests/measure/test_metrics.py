@@ -200,3 +200,11 @@ def test_a_bisection_follows_the_metric_past_a_change_of_latency(name, old, new)
     assert (result.summary.metric, result.searches[0].ends.outcome) == (name, "regressed")
     assert 'Found: c27 "Rewrite net"' in text_of(result)
     assert b"over revisions" in render(result, "html")
+
+
+@pytest.mark.parametrize(("memory", "said"), [(430e6, True), (12e6, False)])
+def test_memory_that_leapt_is_named_even_with_too_few_pairs_for_an_interval(memory, said):
+    old, new = (Work.taking(2 * MS, values={"memory": each}, startup_seconds=3) for each in (11e6, memory))
+    result, change, _ = compared(old, new, limits={"max_time": 3})
+    assert change.pairs < 3
+    assert ("peak memory seems to have gone from 11" in text_of(result)) == said

@@ -63,10 +63,10 @@ class Sampleable(Launcher):
 
     can_sample = True
 
-    def __init__(self, device, times, label, with_operators=False, failure=None, **work):
+    def __init__(self, device, times, label, with_operators=False, failure=None, queued=0, **work):
         self._inner = device.launcher(Work(times, kind="function", **work), label)
         self._times, self._with_operators, self._failure = times, with_operators, failure
-        self.now, self.sampled_turns = self._inner.now, 0
+        self.now, self.sampled_turns, self._queued = self._inner.now, 0, queued
 
     def open(self, seed):
         runner = self._inner.open(seed)
@@ -82,9 +82,9 @@ class Sampleable(Launcher):
             return RawSamples(
                 runs=turn.runs * turn.batch,
                 wall=wall,
-                cpu=wall,
+                cpu=round(wall * (1 - self._queued)),
                 system=0,
-                queued=0,
+                queued=round(wall * self._queued),
                 period=period_ns,
                 refusal="It is simulated.",
                 functions=[(name, "app.py", False) for name in self._times],

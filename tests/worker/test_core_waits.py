@@ -89,3 +89,21 @@ def test_an_interrupt_between_two_clocks_is_not_taken_for_another_thread(monkeyp
     with closing(loaded(run, own_process=False)) as worker:
         reply, _ = worker.time({"first_input": 0, "lead_in": 0, "runs": 1, "batch": 1}, [])
     assert reply["single_threaded"] == alone
+
+
+@pytest.mark.parametrize(
+    ("others_ns", "children", "expected"),
+    [(0, False, 300), (200, False, 500), (900, False, 1000), (0, True, 1000)],
+)
+def test_a_load_leaves_out_only_the_waits_that_it_cannot_have_caused(
+    monkeypatch, others_ns, children, expected
+):
+    now = SimpleNamespace(ns=0, waited=0, others=0)
+    monkeypatch.setattr(activity, "time", SimpleNamespace(perf_counter_ns=lambda: now.ns))
+    monkeypatch.setattr(system, "run_queue_wait", lambda _: lambda: now.waited)
+    monkeypatch.setattr(system, "cpu_seconds", lambda: (0, now.others, now.others))
+    monkeypatch.setattr(system, "has_children", lambda: children)
+    assert (
+        activity.own_duration(lambda: vars(now).update(ns=1000, waited=700, others=others_ns / 1e9))
+        == expected
+    )

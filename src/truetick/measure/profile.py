@@ -90,7 +90,7 @@ def _add_functions(result: Profile, live: LiveProcess, limits: Limits, order: Ra
     seconds = _sampled_seconds(live, limits, FULL_SECONDS if limits.functions else BRIEF_SECONDS)
     is_cheap = set_up + 2 * max(seconds, live.side.pace.cost) <= AFFORDABLE_SECONDS
     if is_cheap if limits.functions is None else limits.functions:
-        sample_into(result, live, seconds, order)
+        sample_into(result, live, seconds, order, asked=bool(limits.functions))
 
 
 def _sampled_seconds(live: LiveProcess, limits: Limits, usual: float) -> float:
@@ -104,13 +104,14 @@ def _functions_alone(live: LiveProcess, limits: Limits, order: Random) -> Profil
     side, seconds = live.side, _sampled_seconds(live, limits, FULL_SECONDS)
     take_turns([live], TurnLimits(seconds / 4, limits.runs), order)
     live.read_usage()
-    stacks, findings = sample(live, seconds, order)
-    trace = without_operators(stacks)
+    sampler = sample(live, seconds, order)
+    trace = without_operators(sampler.samples)
     summary = break_down(trace)
     summary.latency = level_of(side.processes, side.subject.clocks)
-    findings = [*side.findings, *audit_machine(side.subject, side.processes), *findings]
+    machine = audit_machine(side.subject, side.processes, sampler.waited_share)
+    findings = [*side.findings, *machine, *sampler.findings(is_needed=True)]
     result = Profile(summary=summary, subject=side.subject, trace=trace, processes=side.processes)
-    add_samples(result, stacks, findings)
+    add_samples(result, sampler.samples, findings)
     return result
 
 

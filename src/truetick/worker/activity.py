@@ -76,6 +76,21 @@ class Activity:
         }
 
 
+def own_duration(work: Callable[[], object]) -> int:
+    """In ns, without its waits for a core that other programs held, such as the other side as it loads."""
+    with ExitStack() as until:
+        waited_ns = system.run_queue_wait(until)
+        rest_before = system.cpu_seconds()[1]
+        start = time.perf_counter_ns()
+        waited = waited_ns() or 0
+        work()
+        waited = (waited_ns() or 0) - waited
+        duration = time.perf_counter_ns() - start
+        rest = round(1e9 * (system.cpu_seconds()[2] - rest_before))
+    # For as long as its own threads and children ran, it may have been waiting behind them.
+    return duration if system.has_children() else duration - max(0, waited - rest)
+
+
 def _written_elsewhere() -> object:
     """Changes whenever the workload writes to anything but its log, and always where that is not known."""
     written = system.bytes_written()

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, tensors
-from .activity import Activity
+from .activity import Activity, own_duration
 from .errors import BadInput, WorkerError, describe
 from .frames import Message, Reply
 from .loop import clock_step, time_runs
@@ -74,9 +74,7 @@ class Session:
         self._runtime = runtimes.create(spec)
         for meter in self._meters:
             meter.imported()
-        start = time.perf_counter_ns()
-        self._runtime.load()
-        load_ns = time.perf_counter_ns() - start
+        load_ns = own_duration(self._runtime.load)
         self._runtime = runtimes.settled(self._runtime)
         self._activity = Activity(self._runtime, self._own_process, self._cleanup)
         _refuse_idle_device_settings(spec, self._runtime)

@@ -4,10 +4,11 @@ import inspect
 import json
 import math
 import os
+import reprlib
 import runpy
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from truetick.errors import UsageError, WorkloadError
@@ -38,14 +39,18 @@ class Scorer:
         try:
             with redirect_stdout(sys.stderr):
                 returned: Any = self._function(copies, _as_returned(outputs), **self._named(name))
-            score = float(returned.item() if hasattr(returned, "item") else returned)
-        except Exception as error:
+        # Its sys.exit(0) would otherwise be truetick's own, and pass a gate.
+        except (Exception, SystemExit) as error:
             raise WorkloadError(
-                f"The function of --score failed{where}: {describe(error)}. It must return one number."
+                f"The function of --score failed{where}: {describe(error)}. Have it return one number."
             ) from error
+        score = math.nan
+        with suppress(TypeError, ValueError, RuntimeError, OverflowError):
+            score = float(returned.item() if hasattr(returned, "item") else returned)
         if not math.isfinite(score):
+            shown = " ".join(reprlib.repr(returned).split())
             raise WorkloadError(
-                f"The function of --score returned {score}{where}. Have it return a finite number."
+                f"The function of --score returned {shown}{where}. Have it return one finite number."
             )
         return score
 

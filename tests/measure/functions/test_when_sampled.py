@@ -145,3 +145,25 @@ def test_the_exports_of_a_comparison_have_both_sides(folder):
     assert render(result, "csv").decode().count("\nfunction,") == 2
     with pytest.raises(UsageError, match="Measure with --functions"):
         render(compared(1)[0], "speedscope")
+
+
+@pytest.mark.parametrize(
+    ("asked", "sees_python", "levels"),
+    [(None, False, []), (None, True, ["info"]), (True, False, ["warning"]), (True, True, ["warning"])],
+)
+def test_beside_operators_a_refusal_is_a_warning_only_if_functions_were_asked_for(
+    monkeypatch, asked, sees_python, levels
+):
+    monkeypatch.setattr(SideSampler, "saw_nothing", not sees_python)
+    launcher = Sampleable(SimulatedDevice(), {"large": 2 * MS}, "app", with_operators=True)
+    profiled = profile(launcher, Limits(functions=asked))
+    result, change, _ = compared(limits={"functions": asked}, with_operators=True, startup_seconds=0.02)
+    for each in (profiled, result):
+        assert [finding.severity for finding in each.findings if finding.code == "sampling-refused"] == levels
+    assert bool(profiled.summary.sampling) == bool(change.sampling) == bool(levels)
+
+
+@pytest.mark.parametrize(("queued", "is_busy"), [(0.7, True), (0, False)])
+def test_waits_for_a_core_that_only_the_samples_show_make_a_busy_machine(queued, is_busy):
+    launcher = Sampleable(SimulatedDevice(), {"large": 2 * MS}, "app", queued=queued)
+    assert ("busy-machine" in codes(profile(launcher, Limits()))) == is_busy

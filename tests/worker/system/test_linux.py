@@ -12,7 +12,7 @@ from truetick.worker.system.linux import Linux
 CPU = "sys/devices/system/cpu"
 
 
-def findings_for(root, before, after=None, threads=None, waited_ns=0, run_ns=10**6):
+def findings_for(root, before, after=None, threads=None, waited_ns=0, run_ns=10**6, **turn):
     def lay_out(files):
         for name, text in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -29,8 +29,8 @@ def findings_for(root, before, after=None, threads=None, waited_ns=0, run_ns=10*
         environment=Environment(machine=msgspec.convert(machine.describe([0, 1]), Machine)),
         clocks=[Clock(name="c", step=50)],
     )
-    turn = Series(clock="c", starts=[0], ends=[run_ns], waited_ns=waited_ns)
-    process = Process(turns=[turn], machine=msgspec.convert(machine.since(counters), MachineCounters))
+    series = Series(clock="c", starts=[0], ends=[run_ns], waited_ns=waited_ns, **turn)
+    process = Process(turns=[series], machine=msgspec.convert(machine.since(counters), MachineCounters))
     return {finding.code: finding.message for finding in audit_machine(subject, [process])}
 
 
@@ -98,3 +98,14 @@ def test_each_trouble_has_its_finding(tmp_path, before, after, code, evidence):
 def test_waiting_for_a_core_and_a_coarse_clock(tmp_path):
     assert "40%" in findings_for(tmp_path, {}, waited_ns=400_000)["busy-machine"]
     assert list(findings_for(tmp_path, {}, run_ns=200)) == ["coarse-clock"]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "queued", "share"),
+    [(0.3, 0.7, "40%"), (0.6, 1.4, "40%"), (2, 6, None), (1, 1, None), (0.1, 0.1, None)],
+    ids=["child", "two threads", "more threads than cores", "one core for two", "mostly asleep"],
+)
+def test_several_threads_are_held_up_only_by_waits_that_they_cannot_have_caused(tmp_path, cpu, queued, share):
+    turn = {"waited_ns": None, "queued_ns": round(1e6 * queued), "totals": {"cpu": (1e6 * cpu, 1)}}
+    found = findings_for(tmp_path, {}, **turn)
+    assert f"at least {share}" in found["busy-machine"] if share else not found

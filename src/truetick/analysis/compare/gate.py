@@ -13,6 +13,9 @@ from truetick.results.readings import timed_samples
 FALSE_ALARM_RATE = 0.05
 #: What runs three times as slow can add to the mean, times the number of runs that miss them once in 200.
 UNSEEN_TAIL = 2 * math.log(200)
+#: Why a gate is undecided.
+NO_INTERVAL = "Too little was measured to give an interval."
+EITHER_SIDE = "The change could be under the limit, or over it."
 
 
 def alpha_for(comparisons: int) -> float:
@@ -56,9 +59,9 @@ def _decide(typical: Estimate, mean: Estimate | None, runs: int, limit: float) -
         if estimate and estimate.low and estimate.low > bar:
             return gate("regressed", estimate)
     if typical.high is None:
-        return gate("undecided", typical, "Too little was measured to give an interval.")
+        return gate("undecided", typical, NO_INTERVAL)
     if typical.high > bar:
-        return gate("undecided", typical, "The change could be under the limit, or over it.")
+        return gate("undecided", typical, EITHER_SIDE)
     if mean is None or mean.high is None or mean.high > bar:
         return gate("undecided", mean or typical, f"{under} the slowest runs may put the mean over it.")
     # Fewer runs will do where slow ones that went unseen could not use up the room under the limit.

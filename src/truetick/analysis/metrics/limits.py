@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from truetick.analysis.compare.gate import EITHER_SIDE, NO_INTERVAL
 from truetick.analysis.metrics.shifts import Shift
 from truetick.catalog.metrics import Metric
 from truetick.errors import UsageError
@@ -19,6 +20,7 @@ _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*(.*?
 def gate_shift(shift: Shift, limit: float, alpha: float) -> Gate:
     change, bar = shift.as_change(), shift.bar(limit)
     outcome: GateOutcome = "regressed" if shift.low > bar else "passed" if shift.high <= bar else "undecided"
+    reason = EITHER_SIDE if math.isfinite(shift.low) or math.isfinite(shift.high) else NO_INTERVAL
     return Gate(
         outcome=outcome,
         limit=limit,
@@ -27,7 +29,7 @@ def gate_shift(shift: Shift, limit: float, alpha: float) -> Gate:
         high=change.high,
         confidence=1 - alpha,
         metric=change.name,
-        outlook="The change could be under the limit, or over it." if outcome == "undecided" else None,
+        outlook=reason if outcome == "undecided" else None,
     )
 
 

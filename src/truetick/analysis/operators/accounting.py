@@ -100,9 +100,9 @@ def audit_breakdown(breakdown: Breakdown, trace: Trace, recorded: bool = False) 
     costly_profiler = breakdown.overhead is not None and breakdown.overhead >= LARGE_OVERHEAD
     if costly_profiler:
         message = (
-            f"Profiled runs took {breakdown.overhead:.1f}x as long as unprofiled runs. The profiler adds "
-            "about the same overhead to each operator, so the smallest operators are inflated most. Run "
-            "`truetick bench` for the real latency."
+            f"The profiler's overhead is {(breakdown.overhead or 1) - 1:+,.0%}. It adds about the same time "
+            "to each operator, so the smallest operators are inflated most. Run `truetick bench` for the "
+            "real latency."
         )
         findings.append(Finding("profiler-overhead", "warning", message))
     if any(operator.provider in _QUEUEING_PROVIDERS for operator in trace.operators):

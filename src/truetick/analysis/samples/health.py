@@ -6,7 +6,7 @@ from statistics import fmean
 from truetick.analysis.samples.device import audit_device
 from truetick.quantities import format_time
 from truetick.results.document import Finding
-from truetick.results.readings import MachineCounters, Process, clock_named, samples
+from truetick.results.readings import MachineCounters, Process, Series, clock_named, samples
 from truetick.results.subject import Machine, Subject
 
 _BUSY = 0.15
@@ -18,13 +18,15 @@ _SLOW_GOVERNORS = {"powersave", "conservative"}
 _FEWEST_STEPS = 20
 
 
-def audit_machine(subject: Subject, processes: Sequence[Process]) -> list[Finding]:
+def audit_machine(subject: Subject, processes: Sequence[Process], waited: float = 0) -> list[Finding]:
+    """`waited` is the share of the time that other runs than the timed ones spent waiting for a core."""
     machine = subject.environment.machine
+    waited = max(waited, _waited_share(subject, processes))
     counters = combined_counters(processes)
     findings = [
         _quota(machine, subject.settings.threads, counters.throttled_periods or 0, counters.periods or 0),
         # Throttling counts as waiting too, and has a finding of its own.
-        _busy(0 if counters.throttled_periods else _waited_share(subject, processes), counters.steal or 0),
+        _busy(0 if counters.throttled_periods else waited, counters.steal or 0),
         _governor(machine),
         _unequal_cores(machine) if subject.settings.threads != 1 else None,
         _heat(counters.celsius or 0),
@@ -62,17 +64,37 @@ def _quota(machine: Machine, threads: int | None, throttled: int, periods: int) 
     return Finding("cpu-quota", "warning", message)
 
 
+def share_held_up(turns: Sequence[tuple[float, float, float]]) -> float:
+    """The least share of their time that other programs took. Each has its wall, CPU and queued time.
+
+    Threads may queue behind each other, so only what is beyond their own CPU time counts.
+    """
+    wall, cpu, queued = (sum(turn[column] for turn in turns) for column in range(3))
+    return max(0, min(queued, wall) - cpu) / wall if wall else 0
+
+
 def _waited_share(subject: Subject, processes: Sequence[Process]) -> float:
-    turns = [turn for process in processes for turn in process.turns if turn.waited_ns is not None]
-    total = sum(sum(samples(turn, subject.clocks)) * turn.batch for turn in turns)
-    return min(1, sum(turn.waited_ns or 0 for turn in turns) / total) if total else 0
+    def wall(turn: Series) -> float:
+        return sum(samples(turn, subject.clocks)) * turn.batch
+
+    turns = [turn for process in processes for turn in process.turns]
+    alone = [turn for turn in turns if turn.waited_ns is not None]
+    total = sum(map(wall, alone))
+    parallel = [
+        (wall(turn), turn.totals["cpu"][0], turn.queued_ns)
+        for turn in turns
+        if turn.queued_ns is not None and "cpu" in turn.totals
+    ]
+    waited = min(1, sum(turn.waited_ns or 0 for turn in alone) / total) if total else 0
+    return max(waited, share_held_up(parallel))
 
 
 def _busy(waited: float, steal: float) -> Finding | None:
     if max(waited, steal) < _BUSY:
         return None
     evidence = (
-        f"The runs spent {waited:.0%} of their time waiting for a core that other programs were using"
+        f"The runs spent at least {waited:.0%} of their time waiting for a core that other programs were "
+        "using"
         if waited >= steal
         else f"The hypervisor gave {steal:.0%} of this machine's CPU time to other virtual machines (steal "
         "time)"

@@ -59,9 +59,10 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
     if is_capped and least > seconds:
         result.findings.append(too_slow(least))
         return
+    is_needed = bool(limits.functions) or not change.operators
     sampling = _PairSampling(change, sides, (baseline, candidate), limits)
     try:
-        if needed := sampling.gather(seconds, is_capped):
+        if needed := sampling.gather(seconds, is_capped, is_needed):
             result.findings.append(too_slow(needed))
     except KeyboardInterrupt:
         result.interrupted = True
@@ -69,7 +70,10 @@ def add_functions(result: Comparison, baseline: Launcher, candidate: Launcher, l
     except Error as error:
         message = f"Sampling failed, so fewer functions or none were compared. The verdict stands. {error}"
         result.findings.append(Finding("sampling-failed", "warning", message))
-    result.findings += dict.fromkeys(f for sampler in sampling.samplers for f in sampler.findings())
+    if is_needed or not sampling.saw_nothing:
+        result.findings += dict.fromkeys(
+            f for sampler in sampling.samplers for f in sampler.findings(is_needed)
+        )
 
 
 def _budget(change: Change, limits: Limits) -> float:
@@ -110,7 +114,11 @@ class _PairSampling:
         self._random = limits.new_random()
         self._rounds = SamplingRounds(self._random)
 
-    def gather(self, seconds: float, is_capped: bool) -> float | None:
+    @property
+    def saw_nothing(self) -> bool:
+        return all(sampler.saw_nothing for sampler in self.samplers)
+
+    def gather(self, seconds: float, is_capped: bool, is_needed: bool) -> float | None:
         """The result is up to date after every pair.
 
         If `is_capped`, it gives up once the fewest pairs cannot fit, and returns the seconds that they need.
@@ -129,6 +137,8 @@ class _PairSampling:
                 report_status(f"sampling functions: {counted(pairs, 'pair')}")
                 start = baseline.now()
                 self._add_pair()
+                if self.saw_nothing and not is_needed:
+                    break
                 old, new = (sampler.samples for sampler in self.samplers)
                 self._sides.baseline.samples = old.first(pairs)
                 self._sides.candidate.samples = new.first(pairs)

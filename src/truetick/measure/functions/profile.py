@@ -16,26 +16,29 @@ from truetick.results.trace import Trace, TracedRun
 BRIEF_SECONDS, FULL_SECONDS = 0.4, 1.5
 
 
-def sample_into(result: Profile, live: LiveProcess, seconds: float, order: random.Random) -> None:
+def sample_into(
+    result: Profile, live: LiveProcess, seconds: float, order: random.Random, asked: bool
+) -> None:
     """A failure costs the functions, and not the operators."""
     try:
-        samples, findings = sample(live, seconds, order, can_place_operators([result.trace]))
+        sampler = sample(live, seconds, order, can_place_operators([result.trace]))
     except TargetError:
         raise
     except Error as error:
         message = f"Sampling failed, so the profile has no functions. {error}"
         result.findings.append(Finding("sampling-failed", "warning", message))
     else:
-        add_samples(result, samples, findings)
+        if asked or not sampler.saw_nothing:
+            add_samples(result, sampler.samples, sampler.findings(is_needed=asked))
 
 
 def sample(
     live: LiveProcess, seconds: float, order: random.Random, with_operators: bool = False
-) -> tuple[Samples, list[Finding]]:
+) -> SideSampler:
     report_status("sampling functions")
     sampler = SideSampler(with_operators)
     SamplingRounds(order).take([(sampler, live)], seconds)
-    return sampler.samples, sampler.findings()
+    return sampler
 
 
 def add_samples(result: Profile, samples: Samples, findings: list[Finding]) -> None:

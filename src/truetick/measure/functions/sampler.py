@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 
+from truetick.analysis.samples.health import share_held_up
 from truetick.errors import WorkloadError
 from truetick.importers.live import import_trace
 from truetick.measure.side import LiveProcess
@@ -101,7 +102,18 @@ class SideSampler:
         self.samples.processes.append(sampled_process(self._turns, self._table, trace))
         self._sees_python |= any(turn.ticks for turn in self._turns)
 
-    def findings(self) -> list[Finding]:
+    @property
+    def saw_nothing(self) -> bool:
+        """The system refused, and there was no Python to read instead."""
+        return bool(self.refusal) and not self._sees_python
+
+    @property
+    def waited_share(self) -> float:
+        """Of the latest process. Unlike timed turns, samples follow the processes that a command starts."""
+        return share_held_up([(turn.wall, turn.cpu, turn.queued) for turn in self._turns])
+
+    def findings(self, is_needed: bool) -> list[Finding]:
+        """Functions are needed where they were asked for, or where there are no operators."""
         if not self.refusal:
             return []
         left = (
@@ -109,7 +121,8 @@ class SideSampler:
             if self._sees_python
             else "Only system time and waiting could be told from the rest."
         )
-        return [Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self.refusal}")]
+        message = f"Native code was not sampled. {left} {self.refusal}"
+        return [Finding("sampling-refused", "warning" if is_needed else "info", message)]
 
 
 class SamplingRounds:

@@ -26,6 +26,7 @@ _SUSPICION = 0.3
 #: But with no more than this many further pairs.
 _MOST_PAIRS_TO_CONFIRM = 12
 _TAIL, _LONGER_TAIL = "p99", 1.5
+_LEAP = 1.5
 
 
 class MetricWatch:
@@ -81,9 +82,9 @@ class MetricWatch:
             change.metrics.append(record)
         unasked = [metric for metric in change.metrics if metric.name not in goals.names]
         findings = _changed_findings([metric for metric in unasked if metric.notable])
-        if self._suspects_a_tail():
-            findings += [_unconfirmed_finding(m) for m in unasked if m.name == _TAIL and not m.notable]
-        return findings
+        suspects = [name for name, shift in shifts.items() if _has_leapt(shift) and not doubts_any_verdict]
+        suspects += [_TAIL] * self._suspects_a_tail()
+        return findings + [_unconfirmed_finding(m) for m in unasked if m.name in suspects and not m.notable]
 
     def _suspects_a_tail(self) -> bool:
         """The long run hinted at one, and all the runs so far agree."""
@@ -98,6 +99,12 @@ class MetricWatch:
 
     def _sides(self) -> Sides:
         return Sides(*(side.record() for side in self._states))
+
+
+def _has_leapt(shift: Shift) -> bool:
+    """Memory hardly varies between processes, so one that grew by half in every pair needs no interval."""
+    is_memory = shift.metric.unit == "bytes" and shift.metric.notable and not shift.metric.exact
+    return bool(is_memory) and min(shift.readings) > math.log(_LEAP)
 
 
 def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
@@ -115,7 +122,7 @@ def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
 
 def _unconfirmed_finding(metric: MetricChange) -> Finding:
     message = (
-        f"The {metric.label} seems to have gone {_from_to(metric)}, but there were too few runs to be sure. "
+        f"The {metric.label} seems to have gone {_from_to(metric)}, but too little was measured to be sure. "
         f"To settle it, add --metric {metric.name}."
     )
     return Finding("metric-changed", "warning", message)

@@ -22,13 +22,21 @@ TIMES = ("latency", "mean", "p90", "p99")
 
 
 def view(result: Measurement) -> Report:
+    if not is_measured(result):
+        return Report([latency_headline(result), Findings(result.findings)], result.findings)
     blocks = [latency_headline(result), *latency_details(result), Findings(result.findings)]
     if result.subject.workload.kind == "model":
         blocks.append(next_step("see where the time goes with truetick profile."))
     return Report(blocks, result.findings)
 
 
+def is_measured(result: Measurement) -> bool:
+    return not any(finding.code == "dead-clock" for finding in result.findings)
+
+
 def latency_headline(result: Measurement) -> Paragraph:
+    if not is_measured(result):
+        return headline(f"{result.subject.label} contains no measurement.")
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
     for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
         sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"

@@ -15,6 +15,7 @@ from truetick.report.views.common.wording import defaulted_sizes, not_measured
 from truetick.report.views.measurement import (
     TIMES,
     batching_notes,
+    is_measured,
     latency_details,
     latency_digits,
     latency_headline,
@@ -30,17 +31,18 @@ _DETAILS = (*TIMES, "load", "first-run", "throughput", "cpu", "model-memory", "r
 def view(suite: Suite) -> Report:
     if suite.summary.check:
         return check_view(suite, suite.summary.check)
-    results = [result for result in suite.results if isinstance(result, Measurement)]
+    everything = [result for result in suite.results if isinstance(result, Measurement)]
+    results = [result for result in everything if is_measured(result)]
     blocks = [
-        headline(_sentence(results, len(suite.failures))),
+        headline(_sentence(results, len(suite.failures) + len(everything) - len(results))),
         *([GAP, _table(results)] if results else []),
         *(line for r in results for line in budget_lines(r.summary.budgets or (), f"{r.subject.label}: ")),
         *notes(_shared_notes(results)),
-        *(Findings(result.findings, result.subject.label) for result in results),
+        *(Findings(result.findings, result.subject.label) for result in everything),
         *not_measured(suite.failures),
         in_document(lambda: [Section(latency_headline(r).text, [*latency_details(r)]) for r in results]),
     ]
-    findings = [replace(f, about=result.subject.label) for result in results for f in result.findings]
+    findings = [replace(f, about=result.subject.label) for result in everything for f in result.findings]
     return Report(blocks, [*suite.findings, *findings])
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from ..runtimes.base import Runtime
+
+#: Between two polls. They also take no more than about a twentieth of the time.
+_POLL_SECONDS, _IDLE_TIMES_THE_COST = 0.001, 20
 
 
 class Meter:
@@ -37,3 +41,26 @@ class Meter:
     def read(self, run: Callable[[], object]) -> dict[str, float | None]:
         """By metric, after the last timed run. None where it cannot be known. `run` makes one more run."""
         raise NotImplementedError
+
+
+@contextmanager
+def polling(poll: Callable[[], object]) -> Iterator[None]:
+    """Keeps calling `poll` from another thread, for a peak that nothing else records."""
+    import threading
+
+    done = threading.Event()
+
+    def keep_polling() -> None:
+        pause = _POLL_SECONDS
+        while not done.wait(pause):
+            began = time.thread_time()
+            poll()
+            pause = max(_POLL_SECONDS, _IDLE_TIMES_THE_COST * (time.thread_time() - began))
+
+    thread = threading.Thread(target=keep_polling, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from ..system import system
-from . import Meter
+from . import Meter, polling
 
-_POLL_SECONDS = 0.002
 _ALLOCATOR_ONLY = (
     "Device memory is the peak that PyTorch's allocator reserved, as the driver gave no figure for this "
     "process. It leaves out the GPU's context and other libraries' memory."
@@ -43,21 +42,9 @@ class DeviceMemory(Meter):
 
 def _peak_during(run: Callable[[], object], look: Callable[[], int | None]) -> int | None:
     """NVML keeps no peak, so one untimed run is polled."""
-    import threading
-
-    seen, done = [look()], threading.Event()
-
-    def keep_polling() -> None:
-        while not done.wait(_POLL_SECONDS):
-            seen.append(look())
-
-    thread = threading.Thread(target=keep_polling, daemon=True)
-    thread.start()
-    try:
+    seen = [look()]
+    with polling(lambda: seen.append(look())):
         run()
-    finally:
-        done.set()
-        thread.join()
     return max(filter(None, [*seen, look()]), default=None)
 
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from ..runtimes.base import Runtime
 from ..system import system
-from . import Meter
+from . import Meter, polling
 
-#: Between two looks at a process tree. They also take no more than about a twentieth of the time.
-_POLL_SECONDS, _IDLE_TIMES_THE_COST = 0.001, 20
 #: With fewer, a command that the system gives no peak for may have grown unseen.
 _FEWEST_POLLS = 15
 
@@ -42,7 +39,7 @@ class PeakMemory(Meter):
     def first_run(self) -> AbstractContextManager[object]:
         # Every run of a command is a first one, so this saves an extra run. A self-timed one's all count.
         is_spare = not self.runtime.runs_in_process and not self.runtime.spec.get("times_from")
-        return self._polling() if is_spare else nullcontext()
+        return polling(self._poll) if is_spare else nullcontext()
 
     def read(self, run: Callable[[], object]) -> dict[str, float | None]:
         if not self.own_process:
@@ -53,7 +50,7 @@ class PeakMemory(Meter):
         if peak is None:
             return {}
         if system.descendants() or system.children_seconds() > self._children_seconds:
-            with self._polling():
+            with polling(self._poll):
                 run()
             self._poll()
         peak = max(self._while_loading, max(peak, self._polled) - self._overhead)
@@ -65,27 +62,6 @@ class PeakMemory(Meter):
             "runtime-memory": max(0, self._with_runtime - self._interpreter) if has_runtime else None,
             "model-memory": max(0, peak - self._with_runtime),
         }
-
-    @contextmanager
-    def _polling(self) -> Iterator[None]:
-        import threading
-
-        done = threading.Event()
-
-        def keep_polling() -> None:
-            pause = _POLL_SECONDS
-            while not done.wait(pause):
-                began = time.thread_time()
-                self._poll()
-                pause = max(_POLL_SECONDS, _IDLE_TIMES_THE_COST * (time.thread_time() - began))
-
-        thread = threading.Thread(target=keep_polling, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
 
     def _poll(self) -> None:
         own = [os.getpid()] if self.runtime.runs_in_process else []

@@ -30,9 +30,9 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
     headings = [f"{what} ({scale.name})", "" if by_type else "type", *_FIGURES]
     table = Table(headings, rows, "llrrrr", len(shown), optional=["type"]).without_empty_columns()
     yield on_page(lambda: [_waterfall(change, total, steps, what, scale)], [table]) if pictured else table
-    for row in shown:
-        if phrases := _differences(row):
-            yield Paragraph(f"{row.label}: {'; '.join(phrases)}", indented=True)
+    if lines := [f"{row.label}: {'; '.join(phrases)}" for row in shown if (phrases := _differences(row))]:
+        yield Paragraph("What the runtime runs differently (before -> after):")
+        yield from (Paragraph(line, indented=True) for line in lines)
     if modules := main_modules(explanation.modules):
         caption = "Each module includes its submodules, and its own Python code."
         rows = [[row.name, *_figures(row, scale)] for row in modules]
