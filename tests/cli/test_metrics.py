@@ -129,6 +129,15 @@ def test_throughput_counts_items():
     assert (rate.value, rate.unit) == (pytest.approx(8 * result.summary.throughput), "1/s")
 
 
+def test_a_suites_table_says_that_the_outputs_failed_and_not_the_latency(cli):
+    write("answer.py", "def run(): return 1")
+    write_suite({"workload": "answer.py:run", "runs": 2, "explain": False, "fail_if_outputs_differ": True}, fail_above="100000%")
+    commit()
+    write("answer.py", "def run(): return 20")
+    checked = cli("check", "--against", "main")
+    assert (checked.status, "regressed (outputs)" in checked.out) == (1, True)
+
+
 def test_a_suite_gates_memory_and_a_budget_needs_no_baseline(cli):
     entry = {"workload": "work.py:hold", "runs": 4, "explain": False, "budget.memory": "50MB"}
     write_suite(entry, **{"fail_above.latency": "100000%", "fail_above.memory": "10%"})

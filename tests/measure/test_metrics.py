@@ -208,3 +208,10 @@ def test_memory_that_leapt_is_named_even_with_too_few_pairs_for_an_interval(memo
     result, change, _ = compared(old, new, limits={"max_time": 3})
     assert change.pairs < 3
     assert ("peak memory seems to have gone from 11" in text_of(result)) == said
+
+
+def test_more_time_is_not_advised_for_a_limit_that_another_ones_failure_left_open():
+    _, change, _ = compared(work(size=100), work(size=200), fail_above={"size": 0.1, "latency": 0.001})
+    size, latency = change.gates
+    assert (size.outcome, latency.outcome) == ("regressed", "undecided")
+    assert latency.outlook == "Measuring stopped once another part of the gate had failed."

@@ -19,6 +19,7 @@ from truetick.results.metrics import OUTPUTS, Budget
 from truetick.targets.interfaces import Launcher
 
 _STOPPED = "Measuring stopped once the gate was decided. To size the change, compare without a limit."
+_STOPPED_BY_ANOTHER = "Measuring stopped once another part of the gate had failed."
 
 
 def gate(baseline: Launcher, candidate: Launcher, limits: Limits) -> Comparison:
@@ -55,11 +56,14 @@ class Gatekeeper:
         (change,), pairing = result.summary.comparisons, self._pairing
         gates, budgets, doubt = self._gates(), self._budgets(), explained_doubt(pairing)
         judged: list[Gate | Budget] = [*gates, *budgets]
+        has_failed = any(each.outcome == "regressed" for each in judged) and not pairing.doubts_any_verdict
         for each in judged:
             name = _name_of(each)
             can_age = name in METRICS and METRICS[name].timed
             if doubt and ((each.outcome == "passed" and can_age) or pairing.doubts_any_verdict):
                 each.outcome, each.outlook = "undecided", doubt
+            elif each.outcome == "undecided" and has_failed and self._can_decide(name):
+                each.outlook = _STOPPED_BY_ANOTHER
             elif each.outcome == "undecided" and name != OUTPUTS:
                 each.outlook = " ".join(filter(None, [each.outlook, self._advice(name, each)]))
         change.gate = next((each for each in gates if each.outcome == worst_outcome(gates)), None)

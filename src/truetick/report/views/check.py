@@ -156,7 +156,7 @@ def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
         for metric in (metric for metric in metrics if gate and metric.name == gate.metric):
             cells = [*amounts(metric)]
         judged: list[Cell] = [*gate_cells(gate), Number(gate.limit, format_percent)] if gate else ["", "", ""]
-        rows.append([entry.name, entry.outcome, *cells, *judged])
+        rows.append([entry.name, _outcome(entry, _change(_result(suite, entry))), *cells, *judged])
     after = "after" if compared else "median"
     headings = ["entry", "outcome", "before", after, "change", "interval", "limit"]
     whole = Table(headings, rows, "lrrrrrr", searchable=True).without_empty_columns()
@@ -171,6 +171,13 @@ def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
         return table(slice(None))
     rest = [table(slice(-passed))] if rows[:-passed] else []
     return in_document(lambda: [*rest, Section(f"{passed:,} passed", [table(slice(-passed, None))])], [whole])
+
+
+def _outcome(entry: Entry, change: Change | None) -> str:
+    """It names what failed where the row's own figures did not."""
+    budgets = change.budgets or () if change and not (entry.gate and entry.gate.outcome == "regressed") else ()
+    broken = [budget.label for budget in budgets if budget.outcome == "regressed"]
+    return f"{entry.outcome} ({', '.join(broken)})" if broken else entry.outcome
 
 
 def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
