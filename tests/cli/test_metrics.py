@@ -131,7 +131,10 @@ def test_throughput_counts_items():
 
 def test_a_suites_table_says_that_the_outputs_failed_and_not_the_latency(cli):
     write("answer.py", "def run(): return 1")
-    write_suite({"workload": "answer.py:run", "runs": 2, "explain": False, "fail_if_outputs_differ": True}, fail_above="100000%")
+    write_suite(
+        {"workload": "answer.py:run", "runs": 2, "explain": False, "fail_if_outputs_differ": True},
+        fail_above="100000%",
+    )
     commit()
     write("answer.py", "def run(): return 20")
     checked = cli("check", "--against", "main")

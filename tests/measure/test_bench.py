@@ -115,4 +115,5 @@ def test_a_profile_adds_up_and_states_its_own_cost(can_coexist):
     assert (summary.runs, summary.latency, summary.overhead) == pytest.approx((25, MS, 2), rel=1e-3)
     assert [(row.type, row.nodes) for row in summary.types] == [("Conv", 2), ("Relu", 1)]
     assert codes(result) == ["profiler-overhead", "unattributed-time"]
+    assert f"overhead is +{100 * (result.summary.overhead - 1):,.0f}%" in result.findings[0].message
     assert device.open_runners == 0

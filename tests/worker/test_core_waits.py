@@ -103,7 +103,6 @@ def test_a_load_leaves_out_only_the_waits_that_it_cannot_have_caused(
     monkeypatch.setattr(system, "run_queue_wait", lambda _: lambda: now.waited)
     monkeypatch.setattr(system, "cpu_seconds", lambda: (0, now.others, now.others))
     monkeypatch.setattr(system, "has_children", lambda: children)
-    assert (
-        activity.own_duration(lambda: vars(now).update(ns=1000, waited=700, others=others_ns / 1e9))
-        == expected
-    )
+    elapsed = activity.start_own_clock(None)
+    now.ns, now.waited, now.others = 1000, 700, others_ns / 1e9
+    assert elapsed() == expected

@@ -37,6 +37,12 @@ output_options = stacked(
     _file("--csv", help="Write the result as CSV, for pandas or a spreadsheet."),
     _file("--trace", help="Write runs and operators as a trace for Perfetto."),
 )
+#: For the commands that give times or changes by name.
+export_options = stacked(
+    _file("--junit", help="Write JUnit XML, for a CI system's list of tests."),
+    _file("--bencher", help="Write JSON for Bencher."),
+    _file("--github-benchmark", help="Write JSON for github-action-benchmark."),
+)
 stack_options = stacked(
     _file("--speedscope", help="Write the sampled functions for speedscope."),
     _file("--collapsed", help="Write the sampled functions as collapsed stacks."),

@@ -10,7 +10,7 @@ import click
 
 import truetick
 from truetick.cli import options
-from truetick.cli.deliver import deliver, output_options, stack_options, tree_option
+from truetick.cli.deliver import deliver, export_options, output_options, stack_options, tree_option
 
 _THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -23,6 +23,7 @@ _THREADS = "OPENBLAS_NUM_THREADS"
 )
 @tree_option
 @output_options
+@export_options
 @stack_options
 def show(file: str, **given: Any) -> None:
     """Show a result that was saved with -o, or another tool's profile, log or times.
@@ -38,12 +39,12 @@ def show(file: str, **given: Any) -> None:
       truetick show times.txt --unit ms
       truetick show llama-bench.json --pick tg128
     """
-    with _without_idle_work():
+    with without_idle_work():
         deliver(truetick.load, file, is_new=False, **given)
 
 
 @contextmanager
-def _without_idle_work() -> Iterator[None]:
+def without_idle_work() -> Iterator[None]:
     """A file's millions of objects hold no cycles to collect, and numpy's threads would only spin."""
     collecting, threads = gc.isenabled(), os.environ.get(_THREADS)
     gc.disable()

@@ -76,19 +76,21 @@ class Activity:
         }
 
 
-def own_duration(work: Callable[[], object]) -> int:
-    """In ns, without its waits for a core that other programs held, such as the other side as it loads."""
-    with ExitStack() as until:
-        waited_ns = system.run_queue_wait(until)
-        rest_before = system.cpu_seconds()[1]
-        start = time.perf_counter_ns()
-        waited = waited_ns() or 0
-        work()
-        waited = (waited_ns() or 0) - waited
+def start_own_clock(until: ExitStack) -> Callable[[], int]:
+    """A reader of the ns since now, without waits for a core that other programs held."""
+    waited_ns = system.run_queue_wait(until)
+    rest_before = system.cpu_seconds()[1]
+    start = time.perf_counter_ns()
+    waited_before = waited_ns() or 0
+
+    def elapsed() -> int:
+        waited = (waited_ns() or 0) - waited_before
         duration = time.perf_counter_ns() - start
+        # For as long as its own threads and children ran, it may have been waiting behind them.
         rest = round(1e9 * (system.cpu_seconds()[2] - rest_before))
-    # For as long as its own threads and children ran, it may have been waiting behind them.
-    return duration if system.has_children() else duration - max(0, waited - rest)
+        return duration if system.has_children() else duration - max(0, waited - rest)
+
+    return elapsed
 
 
 def _written_elsewhere() -> object:

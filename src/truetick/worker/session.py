@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, tensors
-from .activity import Activity, own_duration
+from .activity import Activity, start_own_clock
 from .errors import BadInput, WorkerError, describe
 from .frames import Message, Reply
 from .loop import clock_step, time_runs
@@ -26,6 +26,8 @@ class Session:
     """Each public method but `answer` and `close` is a verb of the channel."""
 
     _runtime: Runtime
+    #: From the server: sends a reply, and answers all further requests.
+    converse: Callable[[Reply], None]
 
     def __init__(self, own_process: bool = True) -> None:
         self._own_process = own_process
@@ -74,7 +76,12 @@ class Session:
         self._runtime = runtimes.create(spec)
         for meter in self._meters:
             meter.imported()
-        load_ns = own_duration(self._runtime.load)
+        elapsed = start_own_clock(self._cleanup)
+        self._runtime.serve_from_here = lambda: self.converse(self._finish_loading(spec, elapsed()))
+        self._runtime.load()
+        return self._finish_loading(spec, elapsed())
+
+    def _finish_loading(self, spec: Message, load_ns: int) -> Reply:
         self._runtime = runtimes.settled(self._runtime)
         self._activity = Activity(self._runtime, self._own_process, self._cleanup)
         _refuse_idle_device_settings(spec, self._runtime)
@@ -86,6 +93,7 @@ class Session:
             meter.loaded(self._runtime)
         before_each = runtimes.find_hook(spec["before_each"]) if spec["before_each"] else None
         self._preparations = conditions.preparations(before_each, spec["cold"], spec["pause"])
+        self._preparations[:0] = filter(None, [self._runtime.before_each])
         return {
             "load_ns": load_ns if self._runtime.has_load_time else None,
             "signature": self._runtime.signature(),
@@ -320,6 +328,6 @@ def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:
         raise BadInput(
             "--keep-on-device applies only to model files. For a function, copy the inputs to the device "
             "once, at the top of its file."
-            if spec["runtime"] == "function"
+            if spec["runtime"] in ("function", "pytest")
             else f"{runtime.version()} cannot keep inputs on {spec['device']}. Remove --keep-on-device."
         )
