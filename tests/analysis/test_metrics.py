@@ -79,6 +79,7 @@ def test_worse_has_the_sign_of_the_direction_whatever_the_values(old, new):
         ("1MiB", "bytes", 2**20),
         ("200/s", "1/s", 200),
         ("200", "1/s", 200),
+        ("200 items/s", "1/s", 200),
         ("90%", "", 0.9),
         ("-1.5", "", -1.5),
         ("3 J", "J", 3),
@@ -98,6 +99,8 @@ def test_a_budget_is_read_in_the_unit_of_its_metric(text, unit, number):
         ("5%", "ns"),
         ("1ms", ""),
         ("3W", "J"),
+        ("5k/s", "1/s"),
+        ("5 ktokens/s", "1/s"),
         ("", None),
     ],
 )

@@ -13,6 +13,7 @@ from truetick.errors import Interrupted, WorkloadError
 from truetick.measure.compare import compare
 from truetick.measure.doctor import check_up
 from truetick.measure.limits import Limits
+from truetick.report.formats import render
 from truetick.results.clock import Clock
 from truetick.results.readings import pooled_samples
 from truetick.results.values import Outputs
@@ -252,6 +253,8 @@ def test_the_operator_and_its_kernel_are_named():
     )
     assert codes(result) == ["kernel-changed", "new-log-messages"]
     assert "from direct to winograd" in result.findings[0].message
+    text = render(result, "markdown").decode()
+    assert text.index("What the runtime runs differently") < text.index("Conv2: direct")
 
 
 @pytest.mark.parametrize("count", [5, 40])

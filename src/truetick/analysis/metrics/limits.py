@@ -15,6 +15,8 @@ from truetick.results.gate import Gate, GateOutcome
 from truetick.results.metrics import OUTPUTS, Budget, MetricValue
 
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*(.*?)\s*")
+#: Not any word, or 5k/s would pass for 5/s.
+_RATES = ("/s", "runs/s", "items/s", "tokens/s")
 
 
 def gate_shift(shift: Shift, limit: float, alpha: float) -> Gate:
@@ -42,7 +44,7 @@ def bound_in(text: str, name: str, unit: str | None) -> float:
         return parse_bytes(text, flag)
     if unit in NS_IN and amount and amount[2]:
         return parse_seconds(text, flag) * 1e9 / NS_IN[unit]
-    if amount and unit == "1/s" and re.fullmatch(r"[a-z]*/s", amount[2]):
+    if amount and unit == "1/s" and amount[2] in _RATES:
         return float(amount[1])
     if amount and unit == "" and amount[2] == "%":
         return float(amount[1]) / 100
