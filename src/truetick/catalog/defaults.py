@@ -6,12 +6,17 @@ MAX_SECONDS = 30.0
 LONGEST_SECONDS = 600.0
 #: On a machine that wanders, a narrower interval of one median is not worth more than this.
 BENCH_SECONDS = 10.0
+#: For the search for the highest rate.
+SEARCH_SECONDS = 90.0
 DOCTOR_SECONDS = 5.0
+#: For the race of `tune`. It stretches for slow work too.
+RACE_SECONDS = 50.0
 BUILD_SECONDS = 3600.0
 SHORTEST_TIMEOUT = 20.0
 THRESHOLD = 0.02
 #: For an entry of a suite.
 FAIL_ABOVE = 0.05
+PROMPT_TOKENS, NEW_TOKENS = 512, 128
 CACHE_LIMIT = "20GB"
 SUITE_FILE = "truetick.toml"
 

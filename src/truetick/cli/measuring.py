@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help=f"Stop once the median is known to within PERCENT. Default: {defaults.THRESHOLD:.0%}.",
 )
+@options.traffic
 @options.metrics
 @strict_option
 @click.option("--fail-above", multiple=True, hidden=True)  # To say what to use instead.
@@ -105,6 +106,7 @@ def profile(workload: str | None, **given: Any) -> None:
 @options.judging
 @options.metrics
 @options.settings
+@options.traffic
 @options.limits("each workload", defaults.MAX_SECONDS)
 @options.soak
 @options.building

@@ -5,12 +5,14 @@ import math
 from msgspec import UNSET
 
 from truetick.analysis.compare.ageing import leak_findings, slowdown_findings
+from truetick.analysis.generation.replies import audit_replies
 from truetick.analysis.metrics.figures import figure, figures, metrics_of
 from truetick.analysis.metrics.limits import budget_findings
 from truetick.analysis.metrics.percentiles import fewest_runs
 from truetick.analysis.samples.health import audit_machine
 from truetick.analysis.samples.latency import summarise_latency
 from truetick.analysis.samples.steadiness import Drift, drift_finding, wandering_findings
+from truetick.analysis.samples.traffic import is_overloaded, stretches_of, traffic_findings
 from truetick.catalog import defaults
 from truetick.catalog.metrics import LATENCY
 from truetick.errors import Interrupted, WorkloadError
@@ -19,6 +21,7 @@ from truetick.measure.limits import DEFAULT_SECONDS, LONGEST_DEFAULT_SECONDS, Li
 from truetick.measure.long_run import Age, run_long
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
+from truetick.measure.traffic.stretches import serve_alone
 from truetick.measure.warmup import DeadClock
 from truetick.quantities import counted
 from truetick.results.gate import worst_outcome
@@ -33,12 +36,15 @@ _FEWEST_PROCESSES = 3
 _PROCESS_SECONDS = 0.4
 _TURN_SECONDS = 0.05
 _FEWEST_RUNS_IN_A_PROCESS = 3
+#: By default, a stretch at a rate may last as long as this many runs.
+_RUNS_TO_FILL_A_QUEUE = 15
 #: Keeps the file of a very quick workload small. --min-time lifts it.
 _MOST_SAMPLES_IN_A_PROCESS = 10_000
 
 
-def bench(launcher: Launcher, limits: Limits) -> Measurement:
-    run = _Bench(launcher, limits)
+def bench(launcher: Launcher, limits: Limits, rate: float | None = None) -> Measurement:
+    """`rate` stands for `--rate max`."""
+    run = _Bench(launcher, limits, rate)
     try:
         run.measure()
         if limits.soak:
@@ -57,8 +63,8 @@ def bench(launcher: Launcher, limits: Limits) -> Measurement:
 
 
 class _Bench:
-    def __init__(self, launcher: Launcher, limits: Limits) -> None:
-        self.side = SideState(launcher)
+    def __init__(self, launcher: Launcher, limits: Limits, rate: float | None) -> None:
+        self.side = SideState(launcher, rate)
         self._limits = limits
         self._now = launcher.now
         self._began = launcher.now()
@@ -101,7 +107,9 @@ class _Bench:
         summary.budgets = [self._explained(budget) for budget in self._budgets()] or UNSET
         findings = [
             *budget_findings(summary.budgets or []),
+            *traffic_findings(subject, processes),
             *side.findings,
+            *audit_replies(side.record()),
             *audit_machine(subject, processes),
         ]
         if summary.count < side.loaded.input_sets:
@@ -112,7 +120,7 @@ class _Bench:
         if drift := side.drift():
             celsius = [p.machine.celsius for p in processes if p.machine and p.machine.celsius]
             findings.append(drift_finding(drift, summary.unit, celsius))
-        else:
+        elif not side.demand:
             findings += wandering_findings(processes, subject.clocks, side.loaded.input_sets)
         if self._soaked:
             loop, summary.long_run = self._soaked
@@ -128,7 +136,7 @@ class _Bench:
     def _explained(self, budget: Budget) -> Budget:
         quantile = metrics_of(self.side.subject)[budget.name].quantile
         needed = fewest_runs(quantile, self._limits.alpha) if quantile else 0
-        if budget.outcome == "undecided":
+        if budget.outcome == "undecided" and not budget.outlook:
             budget.outlook = (
                 f"The {budget.name} needs at least {needed:,} runs, and had {self._samples:,}."
                 if self._samples < needed
@@ -143,12 +151,18 @@ class _Bench:
         with self.side.launch(self._random.getrandbits(32)) as live:
             live.wait()
             live.warm_up(min(self._limit, DEFAULT_SECONDS) / 6)
-            self._time(live, runs)
+            (self._serve if self.side.demand else self._time)(live, runs)
             live.read_usage()
         if len(self.side.processes) == 1:
             require_metrics(self._goals.names, self.side.record())
         done = counted(len(self.side.processes), "process")
         report_status(f"{self.side.subject.label}: {done}, {counted(self._samples, 'sample')}")
+
+    def _serve(self, live: LiveProcess, runs: int | None) -> None:
+        limits, usual = self._limits, min(self._usual_seconds(), LONGEST_DEFAULT_SECONDS / 2)
+        most = (limits.max_time or max(usual, 2 * limits.min_time)) / (_PROCESSES + 2)
+        serve_alone(live, most, self._process_seconds, runs, self._random.getrandbits(32))
+        self._samples += len(live.record.turns[-1].ends) - live.record.turns[-1].lead_in
 
     def _time(self, live: LiveProcess, runs: int | None) -> None:
         pace, input_sets = self.side.pace, self.side.loaded.input_sets
@@ -169,6 +183,8 @@ class _Bench:
                 min(max(_TURN_SECONDS, pace.round_trip), self._process_seconds)
                 * self._random.uniform(0.8, 1.2)
             )
+            # A request that fails takes its turn with it, so each has a turn of its own.
+            count = 1 if self.side.subject.generation else count
             count = count if runs is None else min(count, runs - done)
             lead_in = self.side.lead_in()
             live.take(Turn(count, pace.batch, lead_in, (self._samples - lead_in) % input_sets))
@@ -179,6 +195,12 @@ class _Bench:
         """In one process, which leaves time for the others."""
         return min(self._goals.runs, self._limit / 1.5 / self.side.pace.cost) / _PROCESSES
 
+    def _usual_seconds(self) -> float:
+        """Where the slow runs are asked about, it has room for twice the runs that they take."""
+        demand, cost = self.side.demand, self.side.pace.cost
+        to_fill = (_PROCESSES + 2) * _RUNS_TO_FILL_A_QUEUE * cost if demand and demand.rate else 0
+        return max(DEFAULT_SECONDS, 2 * self._goals.runs * (1 / demand.pace if demand else cost), to_fill)
+
     def _is_done(self, next_ends: float) -> bool:
         side, limits = self.side, self._limits
         timed = [process for process in side.processes if process.turns]
@@ -186,8 +208,9 @@ class _Bench:
             return True
         if self._elapsed() < limits.min_time:
             return False
-        # Where the slow runs are asked about, a default budget has room for twice the runs that they take.
-        usual = max(DEFAULT_SECONDS, 2 * self._goals.runs * side.pace.cost)
+        usual = self._usual_seconds()
+        if side.demand and len(timed) >= _FEWEST_PROCESSES and is_overloaded(stretches_of(timed)):
+            return True
         if len(timed) < _PROCESSES:
             return len(timed) >= _FEWEST_PROCESSES and next_ends > (limits.max_time or usual)
         if self._goals.budgets:

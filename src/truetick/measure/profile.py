@@ -121,9 +121,12 @@ def _check_can_sample(live: LiveProcess, limits: Limits) -> None:
         workload = live.side.subject.workload
         advice = {
             "command": "Use `truetick bench` to time it.",
+            "server": "truetick cannot see inside a server. Profile the model's own file instead.",
             "firmware": "Put truetick_begin and truetick_end around each operator in the firmware.",
             "model": "This runtime or target has no profiler. Use `truetick bench` for the latency.",
         }.get(workload.kind, 'Mark the parts of the function with `with truetick.span("name"):`.')
+        if live.side.subject.generation and workload.kind != "server":
+            advice = "Use `truetick bench` for its two phases."
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         advice = advice if reason else "Leave out --no-functions to see its functions."

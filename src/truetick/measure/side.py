@@ -6,12 +6,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from statistics import fmean
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from truetick.analysis.compare.logs import Log
 from truetick.analysis.metrics.figures import is_constant
 from truetick.analysis.samples.steadiness import Drift, find_drift
+from truetick.catalog.parsers import HIGHEST_RATE, MOST_CLIENTS
+from truetick.errors import UsageError
 from truetick.importers.live import import_trace
+from truetick.measure.traffic.demand import Demand
 from truetick.measure.warmup import Pace, learn_pace, repeat_warmup
 from truetick.results.comparison import Side
 from truetick.results.document import Finding
@@ -19,11 +22,14 @@ from truetick.results.readings import Process, Series
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
 from truetick.results.values import Outputs
-from truetick.targets.interfaces import Launcher, Loaded, Runner, Turn
+from truetick.targets.interfaces import Launcher, Loaded, Runner, StretchPlan, Turn
 
 #: Waking up costs a run longer than this nothing worth a whole untimed run.
 NO_LEAD_IN_SECONDS = 0.02
 _LEAD_IN_SECONDS = 0.001
+_FIRST_STRETCH_SECONDS, _MOST_FIRST_STRETCHES = 0.1, 6
+#: From four times as many clients.
+_WORTHWHILE_GAIN = 1.3
 
 
 class SideState:
@@ -31,8 +37,12 @@ class SideState:
     pace: Pace
     loaded: Loaded
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, rate: float | None = None) -> None:
+        """`rate` stands for `--rate max`. An infinite one leaves no pause between requests."""
         self.launcher = launcher
+        self._rate = rate
+        #: The load that it is timed under.
+        self.demand: Demand | None = None
         self.processes: list[Process] = []
         self.traces: list[Trace] = []
         #: Its next process gives its outputs on every input, which takes `output_seconds` beyond the first.
@@ -43,6 +53,8 @@ class SideState:
         self.findings: dict[Finding, None] = {}
         self.clock_speed = 1.0
         self._kept: Runner | None = None
+        #: Its model is so slow to load that one process serves every pair.
+        self.stays_loaded = False
 
     @contextmanager
     def launch(self, seed: int) -> Iterator["LiveProcess"]:
@@ -62,6 +74,9 @@ class SideState:
         if self._kept:
             self._kept.close()
 
+    def stay_loaded(self, runner: Runner) -> None:
+        self._kept, self.stays_loaded = runner, True
+
     @property
     def runs_code(self) -> bool:
         """The user's own, which may keep state or wait, as a model does not."""
@@ -73,6 +88,18 @@ class SideState:
         scores = [score for process in self.processes if (score := process.get("score")) is not None]
         return self.wants_outputs or (bool(self.launcher.on_host.score) and not is_constant(scores))
 
+    def settle_demand(self) -> None:
+        """Once its first process has been described and warmed up."""
+        settings, rate = self.subject.settings, self._rate or self.subject.settings.rate
+        if isinstance(rate, str):
+            raise UsageError(f"--rate {HIGHEST_RATE} works only in bench. Give a rate such as 200/s.")
+        if not (rate or settings.clients):
+            return
+        rate = None if rate == math.inf else rate
+        clients = settings.clients or (MOST_CLIENTS if rate and self.loaded.queues_requests else 1)
+        self.subject.settings = structs.replace(settings, rate=rate)
+        self.demand = Demand(rate, clients, self.pace.cost)
+
     def lead_in(self) -> int:
         pace = self.pace
         return (
@@ -82,6 +109,8 @@ class SideState:
         )
 
     def drift(self) -> Drift | None:
+        if self.demand:
+            return None  # A queue's latency wanders by itself.
         return find_drift(self.processes, self.subject.clocks, self.loaded.input_sets)
 
     def record(self) -> Side:
@@ -126,8 +155,45 @@ class LiveProcess:
             side.subject = runner.describe()
             side.subject.items = side.launcher.on_host.items or UNSET
             side.pace = learn_pace(runner, side.loaded, first_run, process.warmup, side.launcher, deadline)
+            side.settle_demand()
         else:
             repeat_warmup(runner, side.pace, process.warmup)
+        if side.demand:
+            self._warm_up_clients(side.demand, is_first)
+
+    def _warm_up_clients(self, demand: Demand, is_first: bool) -> None:
+        """Gives each client a first run. In the first process it also learns what the side gets through."""
+        if demand.clients > 1 and not self.side.loaded.queues_requests:
+            all_at_once = StretchPlan(demand.clients, demand.clients, demand.clients)
+            seconds = all_at_once.total * self.side.pace.cost
+            self.record.warmup.append(self.runner.serve(replace(all_at_once, seconds=seconds)))
+        if not is_first:
+            return
+        self._learn_its_pace(demand)
+        if self.side.loaded.queues_requests and not (demand.rate or self.side.subject.settings.clients):
+            self._saturate(demand)
+
+    def _saturate(self, demand: Demand) -> None:
+        """Adds clients while that pays. The most that are allowed could keep a server busy for hours."""
+        before = 0.0
+        while demand.pace > _WORTHWHILE_GAIN * before and demand.clients < MOST_CLIENTS:
+            before, demand.clients = demand.pace, min(4 * demand.clients, MOST_CLIENTS)
+            self._learn_its_pace(demand)
+
+    def _learn_its_pace(self, demand: Demand) -> None:
+        for seed in range(_MOST_FIRST_STRETCHES):
+            requests = demand.requests_in(_FIRST_STRETCH_SECONDS)
+            if requests / demand.pace > 10 * _FIRST_STRETCH_SECONDS and demand.rate:
+                return  # Arrivals this rare, or work this slow, leave no time for a trial.
+            self.record.warmup.append(self.runner.serve(demand.stretch(requests, seed)))
+            demand.learn(self.record.warmup[-1])
+            if demand.requests_in(_FIRST_STRETCH_SECONDS) < 1.2 * requests:
+                return
+
+    def serve(self, stretch: StretchPlan) -> None:
+        assert self.side.demand
+        self.record.turns.append(self.runner.serve(stretch))
+        self.side.demand.learn(self.record.turns[-1])
 
     def take(self, turn: Turn) -> None:
         if self._tracing:
@@ -151,7 +217,9 @@ class LiveProcess:
         usage = self.runner.usage()
         self.record.machine = usage.machine
         size = self.side.subject.footprint.get("flash") or self.side.launcher.on_host.size
-        for metric, value in (({"size": size} if size else {}) | usage.values).items():
+        # One process's memory, read again, is no new evidence.
+        values = {} if self.side.stays_loaded and not self._fresh else usage.values
+        for metric, value in (({"size": size} if size else {}) | values).items():
             self.record.set(metric, value)
         self.side.subject.recorded = (self.side.subject.recorded or {}) | usage.recorded or UNSET
         self.side.log.add(usage.log)

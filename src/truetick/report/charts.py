@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from truetick.quantities import Unit
 from truetick.report.blocks import Block
@@ -57,6 +57,23 @@ class OverRevisions:
     caption: str
 
 
+class Mark(NamedTuple):
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    #: What each axis shows.
+    x: str
+    y: str
+    #: One or two, by their names.
+    series: Mapping[str, Sequence[Mark]]
+    #: A line across it, with its name.
+    limit: tuple[str, float] | None = None
+
+
 @dataclass(frozen=True)
 class OverCommits:
     #: By the number of commits since the oldest.
@@ -81,7 +98,7 @@ class Curve:
 class Charts(Block):
     """Side by side, where there is room."""
 
-    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits | Curve]
+    items: Sequence[Distribution | OverTime | Intervals | OverRevisions | OverCommits | Curve | Plot]
 
 
 @dataclass(frozen=True)

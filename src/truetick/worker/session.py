@@ -20,6 +20,7 @@ from .system import system
 
 if TYPE_CHECKING:
     from .device.runs import DeviceRuns
+    from .traffic import Clients
 
 
 class Session:
@@ -42,6 +43,7 @@ class Session:
         self.error: BaseException | None = None
         self._traced_runs: list[tuple[int, int]] | None = None
         self._device: DeviceRuns | None = None
+        self._clients: Clients | None = None
 
     def answer(self, message: Message, blobs: list[bytes]) -> Reply:
         verb = message["verb"]
@@ -99,7 +101,8 @@ class Session:
             "signature": self._runtime.signature(),
             "clock_step": clock_step(),
             # Runs that are queued back to back overlap, which is throughput and not latency.
-            "can_batch": not (self._preparations or self._device),
+            "can_batch": self._runtime.can_batch and not (self._preparations or self._device),
+            "queues_requests": self._runtime.queues_requests or self._runtime.event_loop() is not None,
         }, []
 
     def feed(self, message: Message, blobs: list[bytes]) -> Reply:
@@ -163,6 +166,7 @@ class Session:
         if self._traced_runs is not None:
             runs = self._device.traced_runs if self._device else zip(reply["starts"], reply["ends"])
             self._traced_runs.extend(runs)
+        self._runtime.amend(reply, turn["runs"])
         reply["totals"] = recorder.take()
         if (cpu_ns := reply.pop("cpu_ns", None)) is not None:
             reply["totals"]["cpu"] = cpu_ns, turn["runs"] * turn["batch"]
@@ -179,6 +183,21 @@ class Session:
             lambda: time_runs(call, turn["runs"], turn["batch"], before),
             exact=not self._preparations,
         )
+
+    def serve(self, stretch: Message, _: list[bytes]) -> Reply:
+        from .traffic import Clients
+
+        if self._preparations:
+            raise BadInput(
+                "The workload has a set-up or a teardown for each run, which cannot be left out of the time "
+                "under load. Remove that, or --clients and --rate."
+            )
+        if not self._clients or self._clients.count != stretch["clients"]:
+            self._clients = Clients(self._runtime, self._input_sets, stretch["clients"])
+        recorder.take()
+        reply = self._clients.serve(stretch)
+        self._runtime.amend(reply, 0)
+        return {**reply, "totals": recorder.take()}, []
 
     def sample(self, turn: Message, _: list[bytes]) -> Reply:
         from .sampling.turn import SampledTurn
@@ -248,7 +267,7 @@ class Session:
             return {"times": time_probe(call) if call else []}, []
 
     def start_trace(self, _: Message, __: list[bytes]) -> Reply:
-        self._calls = []  # They hold the model, which the runtime may now load again.
+        self._calls, self._clients = [], None  # They hold the model, which the runtime may now load again.
         self._runtime.start_trace()
         self._traced_runs = []
         return {}, []
@@ -267,6 +286,7 @@ class Session:
             "runtime": self._runtime.version(),
             "threads": self._runtime.threads(),
             "precision": self._runtime.precision(),
+            "generation": self._runtime.generation(),
             "notes": notes,
             "fallback": fallback,
             "environment": {

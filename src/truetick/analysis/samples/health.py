@@ -78,14 +78,14 @@ def _waited_share(subject: Subject, processes: Sequence[Process]) -> float:
         return sum(samples(turn, subject.clocks)) * turn.batch
 
     turns = [turn for process in processes for turn in process.turns]
-    alone = [turn for turn in turns if turn.waited_ns is not None]
+    alone = [turn for turn in turns if turn.served or turn.waited_ns is not None]
     total = sum(map(wall, alone))
     parallel = [
         (wall(turn), turn.totals["cpu"][0], turn.queued_ns)
         for turn in turns
-        if turn.queued_ns is not None and "cpu" in turn.totals
+        if turn.queued_ns is not None and "cpu" in turn.totals and not turn.served
     ]
-    waited = min(1, sum(turn.waited_ns or 0 for turn in alone) / total) if total else 0
+    waited = min(1, sum((turn.served or turn).waited_ns or 0 for turn in alone) / total) if total else 0
     return max(waited, share_held_up(parallel))
 
 

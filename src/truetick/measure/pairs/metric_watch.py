@@ -19,7 +19,7 @@ from truetick.measure.side import SideState
 from truetick.quantities import format_amount, format_percent, joined
 from truetick.results.comparison import Change, Sides
 from truetick.results.document import Finding
-from truetick.results.metrics import MetricChange
+from truetick.results.metrics import PHASE_OF, MetricChange
 
 #: A metric that is notable at this lax level is worth confirming.
 _SUSPICION = 0.3
@@ -80,7 +80,9 @@ class MetricWatch:
                 record.verdict, record.notable = "undecided", False
                 record.outlook = doubt if name == goals.metric else UNSET
             change.metrics.append(record)
-        unasked = [metric for metric in change.metrics if metric.name not in goals.names]
+        # Unless another metric leads, the headline is about both of a language model's phases.
+        said = [*goals.names, *(PHASE_OF if goals.metric == LATENCY else ())]
+        unasked = [metric for metric in change.metrics if metric.name not in said]
         findings = _changed_findings([metric for metric in unasked if metric.notable])
         suspects = [name for name, shift in shifts.items() if _has_leapt(shift) and not doubts_any_verdict]
         suspects += [_TAIL] * self._suspects_a_tail()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time, joined
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
@@ -9,16 +10,24 @@ from truetick.report.charts import Charts, Distribution, OverTime
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
+from truetick.report.views.common.generation import phases_headline, token_details
 from truetick.report.views.common.metrics import budget_lines, figure_interval, figure_lines
 from truetick.report.views.common.reach import growth
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
+from truetick.report.views.common.traffic import (
+    capacity_blocks,
+    part_rows,
+    traffic_headline,
+    traffic_note,
+    under_load,
+)
 from truetick.report.views.common.wording import context_line, input_lines, listed
 from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import PHASE_OF, MetricValue
 
 #: They are in the table of times.
-TIMES = ("latency", "mean", "p90", "p99")
+TIMES = ("latency", "mean", "p90", "p99", "wait", "service")
 
 
 def view(result: Measurement) -> Report:
@@ -38,24 +47,35 @@ def latency_headline(result: Measurement) -> Paragraph:
     if not is_measured(result):
         return headline(f"{result.subject.label} contains no measurement.")
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
+    if answer := traffic_headline(result):
+        return answer
     for metric in (m for m in summary.metrics or () if m.name == subject.settings.metric):
         sentence = f"{subject.label}: {metric.label} is {format_amount(metric.value, metric.shown_unit)}"
         return headline(sentence, aside=f"({figure_interval(metric)}).")
+    if phases := phases_headline(result, under_load(summary.traffic) if summary.traffic else ""):
+        return phases
     interval = scale.bounds(summary.low, summary.high)
     sure = f"95% interval {interval} {scale.name}" if interval else "no interval"
     where = " on the device" if subject.settings.metric == "device" else ""
+    where += under_load(summary.traffic) if summary.traffic else ""
     sentence = f"{subject.label} takes {scale.time(summary.level)}{where}"
     return headline(sentence, aside=f"({summary.basis}; {sure}).")
 
 
 def latency_details(result: Measurement) -> Iterator[Block]:
     summary, subject, scale = result.summary, result.subject, _scale(result.summary)
-    yield from budget_lines(summary.budgets or ())
+    traffic = summary.traffic
+    if traffic:
+        yield from capacity_blocks(traffic)
+    budgets = budget_lines(summary.budgets or ())
+    yield from (replace(line, role="body") for line in budgets) if traffic and traffic.capacity else budgets
     yield from notes([context_line(subject)])
+    yield from token_details(result) if subject.generation else ()
     yield on_page(lambda: run_charts(result, summary.level, summary.unit, "samples"))
     names = [n for n in ("mean", "min", "median", "p90", "p99", "max") if getattr(summary, n) is not None]
     row = [scale.name, *(scale.cell(getattr(summary, name)) for name in names)]
-    yield from (GAP, Table(["", *names], [row], "l" + "r" * len(names)), GAP)
+    rows = [row, *(part_rows(traffic, names, scale) if traffic else ())]
+    yield from (GAP, Table(["", *names], rows, "l" + "r" * len(names)), GAP)
     histogram = Distribution([("samples", samples_of(result))], summary.unit, scale=scale)
     yield on_page(list, otherwise=[Charts([histogram])])
     yield from map(Paragraph, [*_device_lines(result), *_costs(summary)])
@@ -67,6 +87,7 @@ def latency_details(result: Measurement) -> Iterator[Block]:
     if summary.modes:
         modes = " and ".join(f"{mode.share:.0%} near {scale.time(mode.median)}" for mode in summary.modes)
         yield Paragraph(f"The runs fall into two groups: {modes}.")
+    yield from notes([traffic_note(traffic)] if traffic else [])
     yield from notes([_coverage(result), _percentile_note(summary), *batching_notes(result)])
     yield from notes([*subject.notes, *input_lines(subject)])
     yield on_page(lambda: _device_charts(result))
@@ -74,7 +95,9 @@ def latency_details(result: Measurement) -> Iterator[Block]:
 
 def _costs(summary: Latency) -> list[str]:
     """The metrics that are not in the table of times."""
-    metrics = {metric.name: metric for metric in summary.all_metrics() if metric.name not in TIMES}
+    metrics = {
+        metric.name: metric for metric in summary.all_metrics() if metric.name not in (*TIMES, *PHASE_OF)
+    }
     memory, model, runtime = (
         metrics.pop(name, None) for name in ("memory", "model-memory", "runtime-memory")
     )
@@ -106,6 +129,8 @@ def _coverage(result: Measurement) -> str:
         return f"{taken}." if summary.count else ""  # Its notes say what the interval rests on.
     if summary.low is None:
         return f"{taken}. Raise --max-time or --runs: these are too few for an interval."
+    if result.subject.workload.kind == "server":
+        return f"{taken}. The interval covers this process of the server only, and a fresh one may differ."
     if summary.processes == 1:
         return f"{taken}. The interval covers one process only, and a fresh process may differ."
     return (

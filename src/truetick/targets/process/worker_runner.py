@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from truetick.analysis.generation.replies import with_token_totals
 from truetick.catalog.metrics import METRICS, TIMERS
 from truetick.catalog.runtimes import ADAPTERS
 from truetick.catalog.settings import SETTINGS
@@ -16,11 +17,11 @@ from truetick.results.clock import Clock
 from truetick.results.document import Finding
 from truetick.results.functions import RawSamples
 from truetick.results.metrics import OUTPUTS, RecordedMetric
-from truetick.results.readings import MachineCounters, Series
-from truetick.results.subject import Environment, Subject
+from truetick.results.readings import MachineCounters, Series, TimedReply
+from truetick.results.subject import Environment, GenerationSetup, Subject
 from truetick.results.trace import ForeignTrace, Trace
 from truetick.results.values import Array, Outputs
-from truetick.targets.interfaces import Loaded, RateProbe, Runner, Turn, Usage
+from truetick.targets.interfaces import Loaded, RateProbe, Runner, StretchPlan, Turn, Usage
 from truetick.targets.process.device_turns import DeviceTurns
 from truetick.worker.frames import Message
 from truetick.workloads.inputs import TensorSpec
@@ -69,7 +70,12 @@ class WorkerRunner(Runner):
                 "adapter": ADAPTERS[job.runtime].adapter,
                 "metric": job.settings.metric,
                 "metrics": [*METRICS, *TIMERS, OUTPUTS],
-                "meters": {name: metric.meter for name, metric in METRICS.items() if metric.meter},
+                "meters": {
+                    name: metric.meter
+                    for name, metric in METRICS.items()
+                    if metric.meter and job.workload.kind != "server"
+                },
+                "generation": job.generation,
                 "source": job.source,
                 "sha256": job.workload.sha256,
                 "arg": job.arguments,
@@ -92,8 +98,15 @@ class WorkerRunner(Runner):
         blobs = [array.tobytes() for inputs in self._feed.sets for array in inputs.values()]
         self._ask("feed", blobs, sets=headers)
         self._clocks = [Clock(name=_CLOCK, step=loaded["clock_step"])]
-        can_age = self._job.workload.kind != "command"
-        return Loaded(self._clocks, loaded["load_ns"], loaded["can_batch"], self._feed.names, can_age)
+        can_age = self._job.workload.kind not in ("command", "server")
+        return Loaded(
+            self._clocks,
+            loaded["load_ns"],
+            loaded["can_batch"],
+            self._feed.names,
+            can_age,
+            loaded["queues_requests"],
+        )
 
     def first_run(self, keep_outputs: bool) -> Series:
         self._channel.send({"verb": "first_run", "keep_outputs": keep_outputs})
@@ -127,7 +140,27 @@ class WorkerRunner(Runner):
             idle_ns=reply.get("idle_ns"),
             totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
+        if replies := reply.get("replies"):
+            series.replies = msgspec.convert(replies, list[TimedReply])
+            series = with_token_totals(series)
         return self._device.complete(series, reply["device"]) if self._device else series
+
+    def serve(self, stretch: StretchPlan) -> Series:
+        self._channel.send({"verb": "serve", **vars(stretch), "requests": stretch.total})
+        reply, _ = self._receive(extra_seconds=stretch.seconds)
+        wanted = (reply["cpu_ns"] or 0) + reply["core_wait_ns"]
+        series = stretch.series(
+            _CLOCK, reply["arrived"], reply["begun"], reply["ended"], reply["late"], wanted
+        )
+        assert series.served
+        series.served.waited_ns = reply["core_wait_ns"] * reply["is_alone"]
+        totals = reply["totals"] | ({"cpu": (reply["cpu_ns"], stretch.total)} if reply["cpu_ns"] else {})
+        series.totals |= {name: (float(total), count) for name, (total, count) in totals.items() if count}
+        self.single_threaded = self.can_overlap = False
+        for number, timing in list(enumerate(reply["timings"]))[stretch.lead_in : len(series.ends)]:
+            timing["queued_ns"] = reply["begun"][number] - reply["arrived"][number]
+            series.replies.append(msgspec.convert(timing, TimedReply))
+        return with_token_totals(series)
 
     def describe(self) -> Subject:
         reply, _ = self._ask("describe")
@@ -147,6 +180,7 @@ class WorkerRunner(Runner):
             clocks=self._clocks,
             threads=1 if self._job.is_serial else reply["threads"],
             precision=reply["precision"] or self._job.precision,
+            generation=msgspec.convert(reply["generation"], GenerationSetup | None) or msgspec.UNSET,
             notes=[*self._job.notes, *reply["notes"], *self._feed.notes],
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import re
@@ -14,7 +15,7 @@ from typing import Any
 from ..errors import BadInput, WorkerError, suggestion
 from ..frames import Message
 from ..system import system
-from .base import Model, brief, coarsest, hidden, import_runtime
+from .base import Knob, Model, brief, coarsest, hidden, import_runtime
 
 _TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _PRECISION = "INFERENCE_PRECISION_HINT"
@@ -27,6 +28,20 @@ class OpenVino(Model):
     name = "OpenVINO"
     options = None
     device_advice = "Choose an OpenVINO device with an option such as --option device=GPU."
+    knobs = (Knob("ENABLE_CPU_PINNING", "YES"), Knob("precision", "auto", changes_precision=True))
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        device, options = spec["option"].get("device", "CPU").upper(), spec["option"]
+        config = _usual_configuration(device, spec["threads"], options.get("precision", "f32").lower())
+        config.update({key: value for key, value in options.items() if key not in _OWN_OPTIONS})
+        return [
+            "import openvino as ov",
+            "config = {",
+            *(f"    {key!r}: {value!r}," for key, value in config.items()),
+            "}",
+            f"model = ov.Core().compile_model({spec['source']!r}, {device!r}, config)",
+        ]
 
     @staticmethod
     def preload() -> Any:
@@ -92,6 +107,11 @@ class OpenVino(Model):
 
         return call if self._runs is None else counted
 
+    def for_another_client(self) -> OpenVino:
+        twin = copy.copy(self)
+        twin._request = self._compiled.create_infer_request()
+        return twin
+
     def outputs(self, returned: Any) -> object:
         return {
             port.get_any_name() if port.get_names() else f"output{index}": value
@@ -123,6 +143,12 @@ class OpenVino(Model):
             notes.append(
                 "Profiling works only on OpenVINO's CPU device. For another device, open benchmark_app's "
                 "performance counters with `truetick show`."
+            )
+        streams = self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        if (self.spec.get("clients") or 1) > streams:
+            notes.append(
+                f"OpenVINO runs {streams} of the requests at a time, and the service time includes the wait "
+                "for that. To run more, add --option NUM_STREAMS=N."
             )
         if self._model.is_dynamic():
             notes.append(
@@ -176,14 +202,7 @@ class OpenVino(Model):
             raise BadInput(
                 f"Option precision takes one of auto, {', '.join(_TYPES)}, not {self._precision!r}."
             )
-        config = {"PERFORMANCE_HINT": "LATENCY"}
-        if self._device == "CPU":
-            # Pinned by OpenVINO, every process would be on the first cores.
-            config.update(INFERENCE_NUM_THREADS=str(self.threads()), ENABLE_CPU_PINNING="NO")
-            if self.threads() > system.physical_cores():
-                config["ENABLE_HYPER_THREADING"] = "YES"
-        if self._precision != "auto":
-            config[_PRECISION] = self._precision
+        config = _usual_configuration(self._device, self.threads(), self._precision)
         properties = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
         known = [name for name, access in properties.items() if "W" in access and name not in _RESERVED]
         for key, value in self.spec["option"].items():
@@ -236,6 +255,18 @@ class OpenVino(Model):
                 )
             operators.append(operator)
         return operators
+
+
+def _usual_configuration(device: str, threads: int, precision: str) -> dict[str, str]:
+    config = {"PERFORMANCE_HINT": "LATENCY"}
+    if device == "CPU":
+        # Pinned by OpenVINO, every process would be on the first cores.
+        config.update(INFERENCE_NUM_THREADS=str(threads), ENABLE_CPU_PINNING="NO")
+        if threads > system.physical_cores():
+            config["ENABLE_HYPER_THREADING"] = "YES"
+    if precision != "auto":
+        config[_PRECISION] = precision
+    return config
 
 
 def _dtype(port: Any) -> str:

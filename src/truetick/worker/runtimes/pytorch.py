@@ -24,6 +24,11 @@ class PyTorch(Model):
     name = "PyTorch"
     devices = ("cpu", "cuda", "rocm")
     can_keep_on_device = True
+    is_thread_safe = True
+
+    @staticmethod
+    def api_lines(spec: Message) -> list[str]:
+        return ["import torch", f"torch.set_num_threads({spec['threads']})"]
 
     def __init__(self, spec: Message) -> None:
         super().__init__(spec)

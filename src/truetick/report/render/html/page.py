@@ -22,6 +22,7 @@ from truetick.report.charts import (
     OverCommits,
     OverRevisions,
     OverTime,
+    Plot,
     Timeline,
 )
 from truetick.report.kinds import report_of
@@ -30,6 +31,7 @@ from truetick.report.render.html.curves import curve
 from truetick.report.render.html.flame import flame
 from truetick.report.render.html.history_chart import over_commits
 from truetick.report.render.html.latency_charts import distribution, over_time
+from truetick.report.render.html.plot import plot
 from truetick.report.render.html.timeline import timeline
 from truetick.report.render.layout import as_document
 from truetick.report.render.text import printable
@@ -44,6 +46,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     OverRevisions: over_revisions,
     OverCommits: over_commits,
     Curve: curve,
+    Plot: plot,
     Timeline: timeline,
     FlameGraph: flame,
 }

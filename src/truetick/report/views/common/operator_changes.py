@@ -9,7 +9,7 @@ from truetick.report.blocks import Bar, Block, Paragraph, Section, Table
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.module_changes import main_modules
 from truetick.report.views.common.shorthand import GAP, on_page
-from truetick.results.comparison import Change, Explanation, OperatorChange
+from truetick.results.comparison import Change, Explanation, OperatorChange, PhaseChange
 
 _MOST_ROWS = 6
 #: Rows with less than this share of the largest change are folded.
@@ -38,11 +38,22 @@ def main_operators(change: Change, explanation: Explanation, pictured: bool) -> 
         rows = [[row.name, *_figures(row, scale)] for row in modules]
         headings = [f"module ({scale.name})", *_FIGURES]
         yield from (GAP, Table(headings, rows, "lrrrr", title="By module", caption=caption))
-    if change.pairs and change.baseline_median and total.baseline:
+    includes_a_wait = any(metric.name == "wait" for metric in change.metrics or ())
+    if change.pairs and change.baseline_median and total.baseline and not includes_a_wait:
         actual = change.baseline_median * (change.ratio - 1)
         if abs(total.delta - actual) > abs(actual) / 2 and is_clear(total):
             text = f"Without the profiler, a run changes by {scale.number(actual, True)} {scale.name}."
             yield Paragraph(text, "faint", indented=True)
+
+
+def phase_operators(change: Change, phase: PhaseChange) -> Table | None:
+    if not (phase.total and phase.remainder):
+        return None
+    shown, others = _largest(phase.types, "type")
+    scale = Scale(max(phase.total.baseline, phase.total.candidate), change.unit, digits=4)
+    rows = [[row.label, *_figures(row, scale)] for row in (*shown, *others, phase.remainder, phase.total)]
+    headings = [f"{phase.phase} ({scale.name} a request)", *_FIGURES]
+    return Table(headings, rows, "lrrrr", len(shown), f"The change in {phase.phase}, by type")
 
 
 def all_operators(change: Change) -> Iterator[Block]:
