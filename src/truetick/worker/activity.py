@@ -76,6 +76,23 @@ class Activity:
         }
 
 
+def start_own_clock(until: ExitStack) -> Callable[[], int]:
+    """A reader of the ns since now, without waits for a core that other programs held."""
+    waited_ns = system.run_queue_wait(until)
+    rest_before = system.cpu_seconds()[1]
+    start = time.perf_counter_ns()
+    waited_before = waited_ns() or 0
+
+    def elapsed() -> int:
+        waited = (waited_ns() or 0) - waited_before
+        duration = time.perf_counter_ns() - start
+        # For as long as its own threads and children ran, it may have been waiting behind them.
+        rest = round(1e9 * (system.cpu_seconds()[2] - rest_before))
+        return duration if system.has_children() else duration - max(0, waited - rest)
+
+    return elapsed
+
+
 def _written_elsewhere() -> object:
     """Changes whenever the workload writes to anything but its log, and always where that is not known."""
     written = system.bytes_written()

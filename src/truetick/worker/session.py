@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from . import conditions, runtimes, tensors
-from .activity import Activity
+from .activity import Activity, start_own_clock
 from .errors import BadInput, WorkerError, describe
 from .frames import Message, Reply
 from .loop import clock_step, time_runs
@@ -78,13 +78,12 @@ class Session:
         self._runtime = runtimes.create(spec)
         for meter in self._meters:
             meter.imported()
-        start = time.perf_counter_ns()
-        self._runtime.serve_from_here = lambda: self.converse(self._finish_loading(spec, start))
+        elapsed = start_own_clock(self._cleanup)
+        self._runtime.serve_from_here = lambda: self.converse(self._finish_loading(spec, elapsed()))
         self._runtime.load()
-        return self._finish_loading(spec, start)
+        return self._finish_loading(spec, elapsed())
 
-    def _finish_loading(self, spec: Message, start: int) -> Reply:
-        load_ns = time.perf_counter_ns() - start
+    def _finish_loading(self, spec: Message, load_ns: int) -> Reply:
         self._runtime = runtimes.settled(self._runtime)
         self._activity = Activity(self._runtime, self._own_process, self._cleanup)
         _refuse_idle_device_settings(spec, self._runtime)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from truetick.analysis.compare.gate import EITHER_SIDE, NO_INTERVAL
 from truetick.analysis.metrics.shifts import Shift
 from truetick.catalog.metrics import Metric
 from truetick.errors import UsageError
@@ -14,11 +15,14 @@ from truetick.results.gate import Gate, GateOutcome
 from truetick.results.metrics import OUTPUTS, Budget, MetricValue
 
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*(.*?)\s*")
+#: Not any word, or 5k/s would pass for 5/s.
+_RATES = ("/s", "runs/s", "items/s", "tokens/s")
 
 
 def gate_shift(shift: Shift, limit: float, alpha: float) -> Gate:
     change, bar = shift.as_change(), shift.bar(limit)
     outcome: GateOutcome = "regressed" if shift.low > bar else "passed" if shift.high <= bar else "undecided"
+    reason = EITHER_SIDE if math.isfinite(shift.low) or math.isfinite(shift.high) else NO_INTERVAL
     return Gate(
         outcome=outcome,
         limit=limit,
@@ -27,7 +31,7 @@ def gate_shift(shift: Shift, limit: float, alpha: float) -> Gate:
         high=change.high,
         confidence=1 - alpha,
         metric=change.name,
-        outlook="The change could be under the limit, or over it." if outcome == "undecided" else None,
+        outlook=reason if outcome == "undecided" else None,
     )
 
 
@@ -40,7 +44,7 @@ def bound_in(text: str, name: str, unit: str | None) -> float:
         return parse_bytes(text, flag)
     if unit in NS_IN and amount and amount[2]:
         return parse_seconds(text, flag) * 1e9 / NS_IN[unit]
-    if amount and unit == "1/s" and re.fullmatch(r"[a-z]*/s", amount[2]):
+    if amount and unit == "1/s" and amount[2] in _RATES:
         return float(amount[1])
     if amount and unit == "" and amount[2] == "%":
         return float(amount[1]) / 100
