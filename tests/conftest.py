@@ -10,11 +10,12 @@ from hypothesis import settings
 import models
 from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.measure.limits import Limits
+from truetick.worker.system import system
 
 os.environ.update(TELEMETRY_OFF)
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGHUP, signal.SIG_DFL)
+system.on_hang_up(signal.SIG_DFL)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

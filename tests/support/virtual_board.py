@@ -148,7 +148,7 @@ class VirtualBoard(Link):
     def monotonic(self):
         return self.ns / 1e9
 
-    now = monotonic
+    now = perf_counter = monotonic
 
     def write(self, data):
         self.sleep(self.delay / 2)

@@ -14,6 +14,7 @@ from truetick.builds.holds import if_unused
 from truetick.errors import UsageError
 from truetick.quantities import counted, format_bytes
 from truetick.secrecy import masked
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,9 @@ def remove(folder: Path) -> None:
     """The marker goes first, so that a folder that is half removed is never used."""
     (folder / MARKER).unlink(missing_ok=True)
     # Some builds leave read-only folders, which cannot be emptied as they are.
-    for parent, names, _ in os.walk(folder):
+    for parent, names, files in os.walk(folder):
+        for name in files:
+            system.allow_removal(os.path.join(parent, name))
         for path in (os.path.join(parent, name) for name in names):
             if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
                 with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -54,10 +55,19 @@ def run_tool(
             process.wait()
             output.seek(start)
             printed = output.read()
-            if log and (kept := os.fsencode(without_secrets(os.fsdecode(printed)))) != printed:
+            if log and (kept := as_bytes(without_secrets(as_text(printed)))) != printed:
                 output.truncate(start)
                 output.write(kept)
         return ToolResult(status, printed.decode(errors="replace"))
+
+
+def as_text(printed: bytes) -> str:
+    """`as_bytes` gives back any bytes. On Windows `os.fsdecode` refuses those that are not UTF-8."""
+    return printed.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def _wait(process: subprocess.Popen[bytes], timeout: float, remind: Callable[[float], None]) -> int | None:

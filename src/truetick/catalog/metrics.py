@@ -44,6 +44,8 @@ class Metric(NamedTuple):
     #: The setting that it needs, and the settings that rule it out.
     needs: str = ""
     not_with: str = ""
+    #: What the operating system must be able to do, from `abilities.py`.
+    ability: str = ""
     #: What a rate counts.
     counts: str = "runs"
     #: The first metrics have fields of their own, in a `Process` and in a measurement's summary.
@@ -74,7 +76,7 @@ METRICS = {
     ),
     "cpu": Metric(
         "CPU time", "ns", threshold=0.05, notable=(0.25, 0.1 * _MS), timed=True, is_detail=True,
-        not_for="firmware", not_with="device before_each pause cold times_from",
+        not_for="firmware", not_with="device before_each pause cold times_from", ability="cpu-time",
     ),
     "load": Metric(
         "load", "ns", threshold=0.1, notable=(0.25, 50 * _MS), needs_fresh_process=True, not_for=_NO_WORKER,

@@ -1,11 +1,11 @@
 """The command line, in a form that a result can keep and a page can show."""
 
-import shlex
 from collections.abc import Sequence
 
 from truetick.catalog.settings import SETTINGS
 from truetick.results.outgoing import outgoing
 from truetick.secrecy import keeping_secrets, note_secrets
+from truetick.worker.system import system
 
 
 def command_line(arguments: Sequence[str]) -> str:
@@ -21,7 +21,7 @@ def command_line(arguments: Sequence[str]) -> str:
             elif flag in private and value:
                 word = f"{flag}={_without_value(value)}"
             words.append(outgoing(word))
-    return shlex.join(["truetick", *words])
+    return " ".join(map(system.quote, ["truetick", *words]))
 
 
 def _without_value(text: str) -> str:

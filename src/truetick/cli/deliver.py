@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -114,18 +113,20 @@ def _hand_over(
 
 
 def _rescue(result: "Document", saved: str | None, format: "Format | None") -> None:
+    from truetick.worker.system import system
+
     saved = saved or _saved_somewhere(result)
     if not saved:
         say(f"No file could be written, so here is the result, for `truetick show`:\n{result.to_json()}")
     elif format:
         say(
             "The result was saved. To write the file again: "
-            f"truetick show {shlex.quote(saved)} {FLAGS[format]} FILE"
+            f"truetick show {system.quote(saved)} {FLAGS[format]} FILE"
         )
     else:
         say(
             "The result could not be printed, but it was saved. To see it: "
-            f"truetick show {shlex.quote(saved)}"
+            f"truetick show {system.quote(saved)}"
         )
 
 

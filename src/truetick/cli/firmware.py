@@ -1,6 +1,5 @@
 """The command that writes the C agent."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +38,13 @@ def firmware(model: str | None, output: str, **given: Any) -> None:
     ONNX model, writes a whole C project that times every operator.
     """
     from truetick.api.firmware import write_firmware
+    from truetick.worker.system import system
 
     names = write_firmware(Path(output), model, **given)
     say(f"Wrote to {output}: {', '.join(names)}")
     if model:
-        image, board = shlex.quote(str(Path(output, "firmware.elf"))), given["board"] or DEFAULT_BOARD
-        say(f"Next: make -C {shlex.quote(output)} && truetick bench {image} --on qemu:{board}")
+        image, board = system.quote(str(Path(output, "firmware.elf"))), given["board"] or DEFAULT_BOARD
+        say(f"Next: make -C {system.quote(output)} && truetick bench {image} --on qemu:{board}")
         say("For your own board, replace board.c and board.ld.")
     else:
         say("Next: fill a truetick_config (see truetick.h), then call truetick_init and truetick_poll.")

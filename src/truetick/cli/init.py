@@ -1,6 +1,5 @@
 """The command that writes a first suite."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -28,13 +27,14 @@ def init(file: str) -> None:
     None of your code is run, and no file is overwritten.
     """
     from truetick.suite.starter import write_starter
+    from truetick.worker.system import system
 
     found = write_starter(Path(file).expanduser())
     ready = [printable(each.workload) for each in found if not each.problem]
     say(f"Wrote {file} with {counted(len(ready), 'workload')}: {first_few(ready, 5)}.")
     if left_out := len(found) - len(ready):
         say(f"Commented out {counted(left_out, 'workload')} that cannot run yet. The file says why.")
-    check = "truetick check" + ("" if file == SUITE_FILE else f" {shlex.quote(file)}")
+    check = "truetick check" + ("" if file == SUITE_FILE else f" {system.quote(file)}")
     say(f"Next, review {file}, since every workload in it will be run. Then:")
     say(f"  {check}                 # time each workload")
     say(f"  {check} --against main  # fail if one is slower than on main")

@@ -81,7 +81,9 @@ def run(arguments: list[str], own_process: bool = False) -> int:
     failure = stdout_failure()
     if failure is None:
         return status
-    if isinstance(failure, BrokenPipeError):
+    from truetick.worker.system import system
+
+    if system.is_broken_pipe(failure):
         return status or _BROKEN_PIPE
     say(f"error: Cannot write to standard output: {failure.strerror}. Redirect it to another file.")
     return status or UsageError.exit_status

@@ -15,6 +15,8 @@ class _Outlet(io.RawIOBase):
 
     def __init__(self, descriptor: int, is_closed: bool) -> None:
         self._descriptor, self._is_closed = descriptor, is_closed
+        # Not os.write: only such a file writes Unicode to a console of Windows.
+        self._file = open(descriptor, "wb", buffering=0, closefd=False)  # noqa: SIM115
         self.failure: OSError | None = None
 
     def writable(self) -> bool:
@@ -31,9 +33,12 @@ class _Outlet(io.RawIOBase):
             self.failure = OSError(errno.EBADF, "it is closed")
         while not self.failure:
             try:
-                return os.write(self._descriptor, data)
-            except BlockingIOError:  # Some CI runners hand over a pipe that does not wait for its reader.
-                time.sleep(_RETRY_SECONDS)
+                written: int | None = self._file.write(data)
+                if written is not None:
+                    return written
+                time.sleep(
+                    _RETRY_SECONDS
+                )  # Some CI runners hand over a pipe that does not wait for its reader.
             except OSError as error:
                 self.failure = error
         return len(data)

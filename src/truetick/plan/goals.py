@@ -13,6 +13,7 @@ from truetick.errors import UsageError, unknown
 from truetick.measure.goals import Goals
 from truetick.plan.choices import as_list, split_function
 from truetick.quantities import parse_share
+from truetick.worker.system import system
 from truetick.workloads.request import Artifact, Request, name_of
 from truetick.workloads.required_files import with_imports
 from truetick.workloads.resolve import kind_of
@@ -80,6 +81,8 @@ def _why_not(name: str, request: Request) -> str:
         return ""
     if kind in metric.not_for.split() and not isinstance(request.source, Artifact):
         return f"cannot be measured for the {kind} {name_of(request.source)}"
+    if on == "local" and metric.ability in system.lacks:
+        return "cannot be measured finely enough on this operating system"
     if metric.needs and metric.needs not in chosen:
         return f"needs {SETTINGS[metric.needs].flag}"
     obstacles = [SETTINGS[setting].flag for setting in metric.not_with.split() if setting in chosen]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from truetick.catalog.settings import Setting, given
 from truetick.errors import UsageError, WorkloadError
 from truetick.plan.choices import split_function
 from truetick.results.subject import Settings
+from truetick.worker.system import system
 from truetick.workloads.job import Job
 from truetick.workloads.model_formats import inspect_model
 from truetick.workloads.reported_times import check_reporting
@@ -39,7 +39,7 @@ from truetick.workloads.request import (
 )
 from truetick.workloads.resolve import is_runnable, resolve
 
-_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", system.library_path)
 
 
 def job_for(request: Request, timeout: float) -> Job:
@@ -86,6 +86,10 @@ def named_files(request: Request) -> list[str]:
     return [file for file in files if file != settings.times_from and len(file) < 1000]
 
 
+def _within_worktree(file: str) -> str:
+    return file.removeprefix(f"{WORKTREE}/").removeprefix(WORKTREE + os.sep)
+
+
 def _filled(value: Any, setting: Setting, tree: Path) -> Any:
     if isinstance(value, dict):
         return {key: _filled(item, setting, tree) for key, item in value.items()}
@@ -109,7 +113,7 @@ class WorktreeRequest:
             note_uncommitted(repository, self._commit)
         self._from_inside = Path.cwd().is_relative_to(self._root)
         self._subfolder = Path.cwd().relative_to(self._root) if self._from_inside else Path()
-        self._artifacts = [source.path.removeprefix(f"{WORKTREE}/")] if isinstance(source, Artifact) else []
+        self._artifacts = [_within_worktree(source.path)] if isinstance(source, Artifact) else []
         # A build is written for the folder that --repo names, as `git -C` would take it.
         named = Path(settings.repo or ".").expanduser().resolve()
         self._built_in = named.relative_to(self._root) if named.is_relative_to(self._root) else Path()
@@ -159,12 +163,14 @@ class WorktreeRequest:
 
     def _in_repository(self, file: str) -> str | None:
         """Its name from the top. From outside the repository, one that is not here is sought there."""
-        if file.startswith(f"{WORKTREE}/"):
-            path = self._root / file.removeprefix(f"{WORKTREE}/")
+        if (inside := _within_worktree(file)) != file:
+            path = self._root / inside
         elif not os.path.lexists(path := Path(os.path.expanduser(file)).absolute()):
             path = path if self._from_inside else self._root / self._built_in / file
         path = Path(os.path.realpath(path.parent), path.name)
-        return str(path.relative_to(self._root)) if path.is_relative_to(self._root) and path.name else None
+        return (
+            path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) and path.name else None
+        )
 
     def _weights_of(self, name: str) -> list[str]:
         """A model may keep them in files of any name."""
@@ -205,17 +211,17 @@ class WorktreeRequest:
             is_model_file = is_runnable(path.name) or self._request.settings.runtime
             return (
                 str(path)
-                if is_model_file or not os.access(path, os.X_OK)
-                else self._command(shlex.quote(str(path)))
+                if is_model_file or not system.is_program(str(path))
+                else self._command(system.quote(str(path)))
             )
         return self._moved(str(source))
 
     def _command(self, line: str) -> Command:
-        name = "LD_LIBRARY_PATH"
+        name = system.library_path
         inline = re.search(rf"\b{name}=(\S+)", line)
         outer = self._request.settings.env.get(name, os.environ.get(name, ""))
         paths = re.sub("['\"]", "", inline[1]) if inline else in_text(outer, self._tree)
-        refuse_its_libraries(paths, self._root, self._tree)
+        refuse_its_libraries(name, paths, self._root, self._tree)
         return Command(line)
 
     def _names_files_here(self) -> bool:

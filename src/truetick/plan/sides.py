@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from truetick.builds.placeholders import split_option
 from truetick.catalog.settings import SETTINGS
 from truetick.catalog.targets import target_for
 from truetick.errors import UsageError
@@ -99,7 +99,7 @@ def _side(entry: Any) -> _Variant:
         choices = flatten(entry)
         return " ".join(_label(key, value) for key, value in choices.items()), choices
     try:
-        words = shlex.split(str(entry))
+        words = split_option(str(entry))
     except ValueError as error:
         raise UsageError(f"--side {entry!r} cannot be parsed: {error}. Check its quotes.") from None
     parts = [_variant(*_split(word, "--side takes 'KEY=VALUE PACKAGE==VERSION ...'")) for word in words]

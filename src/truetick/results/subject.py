@@ -61,6 +61,11 @@ class Machine(Struct, kw_only=True, omit_defaults=True):
     turbo: bool | None = None
     #: Relative capacity of each of `cpus`.
     capacities: list[int] = []
+    #: Those of `cpus` that are of a slower kind, where the system tells no more than that.
+    efficiency_cpus: list[int] = []
+    power: Literal["mains", "battery", "saving"] | None = None
+    #: What the system cannot do, by the names in `catalog/abilities.py`.
+    lacks: list[str] | None = None
 
 
 class Environment(Struct, kw_only=True, omit_defaults=True):

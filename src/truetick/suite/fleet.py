@@ -5,7 +5,6 @@ import math
 import os
 import re
 import secrets
-import shlex
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -20,6 +19,7 @@ from truetick.results.suite import EntryOutcome
 from truetick.suite.agenda import Agenda
 from truetick.suite.fleet_job import FleetJob, fingerprint, run_fleet_job
 from truetick.suite.task import OUT_OF_TIME, EntryResult, Task, unmeasured
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class _Fleet:
                     "A Dask resource name cannot contain a space, a comma or =. Give the entry board = "
                     '"NAME".'
                     if re.search(r"[\s,=]", board)
-                    else f"Start a Dask worker with --resources {shlex.quote(f'{board}=1')}."
+                    else f"Start a Dask worker with --resources {system.quote(f'{board}=1')}."
                 )
                 reason = f"No worker had the board {board} for {PATIENCE_SECONDS:g} s. {advice}{others}"
                 yield from self.give_up("failed", reason, board)

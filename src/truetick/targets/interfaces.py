@@ -171,7 +171,7 @@ class Launcher(ABC):
 
     def now(self) -> float:
         """Seconds on the clock that budgets are spent against. `system.awake` leaves out a suspension."""
-        return time.monotonic()
+        return time.perf_counter()
 
     def delay(self) -> float:
         """The part of `now` that has gone to getting requests to the workload and back, as over a link."""

@@ -17,8 +17,7 @@ from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
-#: Not the temporary folder of the day: TMPDIR differs between users and between CI jobs.
-_DEFAULT_PATH = "/tmp/truetick.lock"
+_DEFAULT_PATH = os.path.join(system.shared_folder, "truetick.lock")
 
 
 @contextmanager
@@ -80,7 +79,7 @@ def _take(file: int, place: str, until: ExitStack) -> bool:
 
 def _signature() -> str:
     """Any user can read it, so it leaves out the arguments."""
-    user = os.environ.get("USER") or os.environ.get("LOGNAME") or system.user_id()
+    user = next(filter(None, map(os.environ.get, ("USER", "LOGNAME", "USERNAME"))), system.user_id())
     program = Path(sys.argv[0] if sys.argv else "")
     name = program.parent.name if program.name == "__main__.py" else program.name
     name = " ".join([name, *sys.argv[1:2]]) if name == "truetick" else name

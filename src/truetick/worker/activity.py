@@ -62,6 +62,9 @@ class Activity:
         else:
             waited = command.waited_ns
         is_known = exact and waited_after is not None
+        if "cpu-time" in system.lacks:
+            # A clock that seldom moves in a turn would show busy threads as idle, or as absent.
+            exact = alone = False
         return {
             "starts": starts + timed_starts,
             "ends": ends + timed_ends,

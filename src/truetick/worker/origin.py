@@ -1,6 +1,6 @@
 """Checks that a workload loaded the code of its revision or release, and no other copy of it.
 
-The file is also copied out as a `sitecustomize`, so it imports nothing of the worker.
+The file is also copied out as a `sitecustomize`, so it finds the rest of the worker by its path.
 """
 
 from __future__ import annotations
@@ -8,7 +8,10 @@ from __future__ import annotations
 import json
 import os
 import sys
+from importlib import import_module
 from typing import Any
+
+_COPY = "_truetick_watch"
 
 
 def origin_error(origin: dict[str, Any], has_run: bool = False) -> str | None:
@@ -16,7 +19,8 @@ def origin_error(origin: dict[str, Any], has_run: bool = False) -> str | None:
     modules = _modules()
     if origin["release"]:
         return _about_release(origin["release"], modules)
-    tree, libraries = origin["worktree"], _libraries()
+    tree, system = origin["worktree"], _system(origin)
+    libraries = system.loaded_libraries()
     for name, file in modules.items():
         if (name in origin["packages"] and not _comes_from(file, tree)) or _is_foreign(file, origin):
             return (
@@ -24,15 +28,16 @@ def origin_error(origin: dict[str, Any], has_run: bool = False) -> str | None:
                 "measure the same code. Put the revision's code first with --env "
                 "PYTHONPATH={worktree}/FOLDER, or install it with --with {worktree}."
             )
-    for file in libraries or ():
+    for file in libraries:
         if _is_foreign(file, origin):
             return (
                 f"The workload loads {file}, which is not from the revision. Build that library with "
-                "--build, and point to it with {worktree}, as in --env LD_LIBRARY_PATH={worktree}/build."
+                f"--build, and point to it with {{worktree}}, as in --env {system.library_path}="
+                "{worktree}/build."
             )
     # Where the system does not list a process's libraries, one of them may be the revision's.
-    can_tell = has_run and origin["must_load"] and libraries is not None
-    if can_tell and not any(_comes_from(file, tree) for file in (*modules.values(), *(libraries or ()))):
+    can_tell = has_run and origin["must_load"] and libraries
+    if can_tell and not any(_comes_from(file, tree) for file in (*modules.values(), *libraries)):
         return (
             f"The workload loads no module or library from {tree}, so every revision would measure the same "
             "code. Check the folder that follows {worktree} in --env, and that --build writes to that "
@@ -91,17 +96,16 @@ def _comes_from(path: str, tree: str) -> bool:
 
 
 def _inside(path: str, folders: list[str]) -> bool:
-    real = os.path.realpath(path) + os.sep
-    return any(real.startswith(os.path.realpath(folder) + os.sep) for folder in folders)
+    real, *tops = (os.path.normcase(os.path.realpath(each)) + os.sep for each in (path, *folders))
+    return real.startswith(tuple(tops))
 
 
-def _libraries() -> set[str] | None:
-    try:
-        with open("/proc/self/maps", errors="surrogateescape") as maps:
-            rows = [line.rstrip("\n").split(None, 5) for line in maps]
-    except OSError:
-        return None
-    return {row[5] for row in rows if len(row) == 6 and "x" in row[1] and row[5].startswith("/")}
+def _system(origin: dict[str, Any]) -> Any:
+    if __package__:
+        return import_module(".system", __package__).system
+    package = sys.modules[_COPY] = type(sys)(_COPY)
+    package.__path__ = [origin["worker"]]
+    return import_module(".system", _COPY).system
 
 
 class Watch:
@@ -114,7 +118,7 @@ class Watch:
         with open(__file__, "rb") as own, open(os.path.join(self._folder, "sitecustomize.py"), "wb") as copy:
             copy.write(own.read())
         with open(os.path.join(self._folder, "origin.json"), "w") as file:
-            json.dump(origin, file)
+            json.dump({**origin, "worker": os.path.dirname(__file__)}, file)
 
     def environment(self, plain: dict[bytes, bytes]) -> dict[bytes, bytes]:
         paths = [os.fsencode(self._folder), plain.get(b"PYTHONPATH", b"")]

@@ -32,7 +32,7 @@ def loaded_here(names: list[str]) -> dict[str, bool]:
 
 def loaded_by(log: str, command: str, names: list[str]) -> dict[str, bool]:
     """`log` is what the command wrote to stderr under `IMPORT_LOG`. Only Python's imports can be seen."""
-    imported = set(re.findall(r"^import time:.*\| +([\w.]+)$", log, re.MULTILINE))
+    imported = set(re.findall(r"^import time:.*\| +([\w.]+)\r?$", log, re.MULTILINE))
     answers = {}
     for name in names if imported else ():
         files = _files_of(name)
@@ -43,7 +43,7 @@ def loaded_by(log: str, command: str, names: list[str]) -> dict[str, bool]:
         if modules & (imported | set(command.split())):
             answers[name] = True
         # A program or a library that it holds may have been used without Python.
-        elif all(file.suffix == ".py" or ".cpython-" in file.name for file in files):
+        elif all(file.suffix in (".py", ".pyd") or ".cpython-" in file.name for file in files):
             answers[name] = False
     return answers
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from .errors import WorkerError
+from .system import system
 
 _STREAMS = {"stdout": 1, "stderr": 2}
 #: A file's time of change can be this coarse.
@@ -37,7 +38,7 @@ def report_of(run: Callable[[tuple[int, str] | None], None], source: str, scratc
 
 
 def _stamp(path: str) -> int | None:
-    return os.stat(path).st_ctime_ns if os.path.isfile(path) else None
+    return system.changed_ns(os.stat(path)) if os.path.isfile(path) else None
 
 
 def _content(path: str) -> bytes:

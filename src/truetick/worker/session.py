@@ -285,7 +285,7 @@ def _restrict_to(cpus: list[int]) -> None:
         choices = ",".join(map(str, allowed))
         raise BadInput(f"--cpus names a core that is not available. Choose from {choices}.")
     if not system.pin(cpus):
-        raise BadInput("--cpus needs Linux. Remove the option.")
+        raise BadInput("--cpus needs Linux, or the first 64 cores on Windows. Remove the option.")
 
 
 def _refuse_idle_device_settings(spec: Message, runtime: Runtime) -> None:

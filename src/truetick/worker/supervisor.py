@@ -9,7 +9,6 @@ import contextlib
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -27,8 +26,11 @@ NEWER_PROCESSOR = (
 _MOST_LOG_BYTES = 2**20
 _LAST_WORDS_BYTES = 8192
 _EXIT_SECONDS = 2
-_PLACE = re.compile(r'^ +File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
-_DUMP = re.compile(r"^(Fatal Python error|Stack \(most recent call first\))", re.MULTILINE)
+_PLACE = re.compile(r'^ +File "(.+)", line (\d+) in (.+?)\r?$', re.MULTILINE)
+_OURS, _INSTALLED = re.compile(r"[/\\]worker[/\\]"), re.compile(r"/lib/python|\\Lib\\|<frozen")
+_DUMP = re.compile(
+    r"^(Fatal Python error|Windows fatal exception|Stack \(most recent call first\))", re.MULTILINE
+)
 
 
 class Supervisor:
@@ -70,7 +72,7 @@ class Supervisor:
     def send(self, message: Message, blobs: Sequence[bytes] = ()) -> None:
         self._owed += 1
         self._process.resume()
-        with contextlib.suppress(BrokenPipeError):  # `receive` says why it has gone.
+        with contextlib.suppress(OSError):  # `receive` says why it has gone.
             self._requests.write(frames.encode(message, blobs))
             self._requests.flush()
 
@@ -98,7 +100,7 @@ class Supervisor:
         self._process.suspend()
         if "error" not in reply[0] and self._log_size() > _MOST_LOG_BYTES:
             self._kept_log = self._kept_log or self._read_log(0, _MOST_LOG_BYTES)
-            self._log.truncate(0)
+            self._empty_log()
         return reply
 
     def take_log(self) -> str:
@@ -106,7 +108,7 @@ class Supervisor:
         if self._kept_log:
             text = text[: text.rfind(b"\n") + 1]  # Half a line would look like a new message.
         self._kept_log = b""
-        self._log.truncate(0)
+        self._empty_log()
         return text.decode(errors="replace")
 
     def last_words(self) -> str:
@@ -142,7 +144,7 @@ class Supervisor:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         status = self._process.returncode
-        if status == -signal.SIGILL:
+        if status == system.illegal_instruction:
             cause = f"The workload crashed (illegal instruction){self._place()}. {NEWER_PROCESSOR}"
         elif not self._greeted:
             cause = (
@@ -151,8 +153,7 @@ class Supervisor:
             )
         elif status == self._process.killed_status:
             cause = "The workload was killed (SIGKILL), most likely for lack of memory. Try smaller inputs."
-        elif status is not None and status < 0:
-            name = f"{signal.strsignal(-status)}, signal {-status}".lower()
+        elif status and (name := system.crash(status)):
             cause = (
                 f"The workload crashed ({name}){self._place()}. Run it without truetick to find the fault."
             )
@@ -173,8 +174,9 @@ class Supervisor:
 
     def _place(self) -> str:
         """The innermost frame of the user's own code, in the stack that faulthandler wrote."""
-        stack = [f for f in _PLACE.findall(_DUMP.split(self._log_tail())[-1]) if "/worker/" not in f[0]]
-        own = [frame for frame in stack if "/lib/python" not in frame[0] and "<frozen" not in frame[0]]
+        dump = _DUMP.split(self._log_tail())[-1]
+        stack = [frame for frame in _PLACE.findall(dump) if not _OURS.search(frame[0])]
+        own = [frame for frame in stack if not _INSTALLED.search(frame[0])]
         places = (f" at {os.path.basename(path)}:{line}, in {name}" for path, line, name in own or stack)
         return next(places, "")
 
@@ -186,8 +188,14 @@ class Supervisor:
         return self._read_log(start, _LAST_WORDS_BYTES).decode(errors="replace")
 
     def _read_log(self, start: int, count: int) -> bytes:
-        self._log.seek(start)  # The worker still writes at the end.
-        return self._log.read(count)
+        self._log.seek(start)
+        text = self._log.read(count)
+        self._log.seek(0, os.SEEK_END)  # On Windows the worker writes wherever this is left.
+        return text
+
+    def _empty_log(self) -> None:
+        self._log.truncate(0)
+        self._log.seek(0)
 
 
 def quoted_tail(printed: str) -> str:

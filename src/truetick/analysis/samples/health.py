@@ -27,6 +27,9 @@ def audit_machine(subject: Subject, processes: Sequence[Process]) -> list[Findin
         _busy(0 if counters.throttled_periods else _waited_share(subject, processes), counters.steal or 0),
         _governor(machine),
         _unequal_cores(machine) if subject.settings.threads != 1 else None,
+        _efficiency_cores(machine),
+        _power(machine),
+        _system_limits(machine),
         _heat(counters.celsius or 0),
         _coarse_clock(subject, processes),
         *audit_device(subject, processes),
@@ -107,6 +110,47 @@ def _unequal_cores(machine: Machine) -> Finding | None:
         f"{','.join(map(str, fast))}."
     )
     return Finding("unequal-cores", "info", message)
+
+
+def _efficiency_cores(machine: Machine) -> Finding | None:
+    fast = [cpu for cpu in machine.cpus if cpu not in machine.efficiency_cpus]
+    can_pin = "pinning" not in (machine.lacks or ())
+    if not (machine.efficiency_cpus and fast):
+        return None
+    advice = (
+        f"Pin the workload to the fast cores with --cpus {','.join(map(str, fast))}."
+        if can_pin
+        else f"Use at most {len(fast)} threads, and leave the machine idle."
+    )
+    message = (
+        f"{len(machine.efficiency_cpus)} of the {len(machine.cpus)} cores are slower efficiency cores, so "
+        f"timings depend on which cores the threads get. {advice}"
+    )
+    return Finding("unequal-cores", "info", message)
+
+
+def _power(machine: Machine) -> Finding | None:
+    if machine.power not in ("battery", "saving"):
+        return None
+    state, advice = (
+        ("runs on its battery", "plug it in")
+        if machine.power == "battery"
+        else ("is in a mode that saves power", "turn that mode off")
+    )
+    message = f"The machine {state}, which may slow its CPU. Unless production does the same, {advice}."
+    return Finding("power-saving", "warning", message)
+
+
+def _system_limits(machine: Machine) -> Finding | None:
+    lacks = machine.lacks or ()
+    if "core-waits" not in lacks:
+        return None
+    unseen = "waited for a core or slept" if "cpu-time" in lacks else "waited for a core"
+    message = (
+        f"This system does not tell how long a run {unseen}, so time lost to other programs is neither "
+        "taken off nor reported. Close other programs while you measure."
+    )
+    return Finding("system-limits", "info", message)
 
 
 def _heat(celsius: float) -> Finding | None:

@@ -105,7 +105,7 @@ def numpy_constraints(installed: str | None) -> list[str]:
 
 def import_failure(check: ToolResult, packages: str) -> str | None:
     """What a run of `IMPORT_CHECK` found wrong, as a clause. It raises if another numpy would not help."""
-    if check.status == -signal.SIGILL:
+    if check.status in (-signal.SIGILL, system.illegal_instruction):
         raise _WrongProcessor(f"Importing {packages} crashed with an illegal instruction. {NEWER_PROCESSOR}")
     if not check.status and not _NUMPY_MISMATCH.search(check.printed):
         return None
@@ -173,8 +173,8 @@ class _Builder:
         if self._installer.uv("venv", "--clear", "--no-project", "--python", python, str(environment)).status:
             raise _NoInterpreter(f"uv cannot make an environment from {python}. See {self._log}.")
         if self._beneath:
-            site = next(environment.glob("lib/*/site-packages"))
-            lines = (f"import site; site.addsitedir({folder!r})\n" for folder in self._beneath)
+            site = next(environment.glob("[Ll]ib/**/site-packages"))
+            lines = (f"import site; site.addsitedir({folder!a})\n" for folder in self._beneath)
             (site / "truetick-base.pth").write_text("".join(lines))
         constraints = self._folder / "constraints.txt"
         constraints.write_text(constraint + "\n")

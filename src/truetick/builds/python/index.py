@@ -36,6 +36,7 @@ def pip_settings() -> dict[str, str]:
     files = [folder / "pip" / "pip.conf" for folder in _system_folders()]
     files += [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf", _user_folder() / "pip/pip.conf"]
     files += [Path.home() / "Library/Application Support/pip/pip.conf", Path(sys.prefix, "pip.conf")]
+    files += [folder / "pip/pip.ini" for folder in _windows_folders()] + [Path(sys.prefix, "pip.ini")]
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen:
         files = [] if chosen == os.devnull else [*files, Path(chosen)]
@@ -59,6 +60,7 @@ def _uv_is_set_up() -> bool:
         return True
     projects = [Path.cwd(), *Path.cwd().parents]
     folders = [*projects, _user_folder() / "uv", Path("/etc/uv"), *(f / "uv" for f in _system_folders())]
+    folders += [folder / "uv" for folder in _windows_folders()]
     tables = [_toml(folder / "uv.toml") for folder in folders]
     tables += [_toml(folder / "pyproject.toml").get("tool", {}).get("uv", {}) for folder in projects]
     return any(_UV_KEYS & {*table, *table.get("pip", ())} for table in tables)
@@ -66,7 +68,7 @@ def _uv_is_set_up() -> bool:
 
 def _toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text())
+        return tomllib.loads(path.read_text("utf-8"))
     except (OSError, ValueError):
         return {}
 
@@ -75,6 +77,10 @@ def _reachable(places: str) -> list[str]:
     """pip warns of a local index that is missing, while uv fails."""
     local = ("file://", "/")
     return [p for p in places.split() if not p.startswith(local) or Path(p.removeprefix("file://")).exists()]
+
+
+def _windows_folders() -> list[Path]:
+    return [Path(os.environ[name]) for name in ("PROGRAMDATA", "APPDATA") if name in os.environ]
 
 
 def _user_folder() -> Path:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
@@ -30,7 +30,7 @@ class Requirement:
 
 
 def parse_requirement(text: str) -> Requirement:
-    if text.endswith((".whl", ".tar.gz")) or text.startswith((".", "/", "~")):
+    if text.endswith((".whl", ".tar.gz")) or text.startswith((".", "/", "~")) or os.path.isabs(text):
         path = Path(text).expanduser().absolute()
         if path.exists():
             name = canonicalize_name(path.name.partition("-")[0]) if path.suffix == ".whl" else None
@@ -50,9 +50,11 @@ def parse_requirement(text: str) -> Requirement:
 
 def _fingerprint_at(url: str) -> str | None:
     """Of what `file://PATH` or `NAME @ PATH` names."""
-    if not url.startswith(("file:", ".", "/")):
+    if not (url.startswith(("file:", ".")) or os.path.isabs(url)):
         return None
-    return _fingerprint(Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).absolute())
+    from urllib.request import url2pathname  # Slow to import.
+
+    return _fingerprint(Path(url2pathname(urlsplit(url).path) if url.startswith("file:") else url).absolute())
 
 
 def _fingerprint(path: Path) -> str:

@@ -1,11 +1,13 @@
 """The user's checkout as a revision, and the revision that it is to be compared with."""
 
 import os
+import posixpath
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from truetick.builds.revisions.git import Repository, ask_git, git, listed
+from truetick.builds.tools import as_bytes
 from truetick.errors import UsageError
 
 _NOBODY = "truetick <truetick@localhost> 0 +0000"
@@ -23,7 +25,10 @@ class GitRevision:
     def name_of(self, path: str) -> str:
         """From the top of the repository."""
         absolute = Path(os.path.abspath(os.path.expanduser(path)))
-        return os.path.relpath(absolute.parent.resolve() / absolute.name, self.root)
+        path = str(absolute.parent.resolve() / absolute.name)
+        # No relative path leads to another drive.
+        is_near = Path(path).drive == self.root.drive
+        return Path(os.path.relpath(path, self.root) if is_near else path).as_posix()
 
     def has(self, path: str) -> bool:
         if inner := self._submodule_with(path):
@@ -43,12 +48,12 @@ class GitRevision:
         # A link's own content is only the name of its target.
         if self._entries[name].startswith(_LINK):
             target = git(self.root, "cat-file", "blob", f"{self.commit}:{name}")
-            name = os.path.normpath(os.path.join(os.path.dirname(name), target))
-        return os.fsencode(git(self.root, "cat-file", "blob", f"{self.commit}:{name}"))
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+        return as_bytes(git(self.root, "cat-file", "blob", f"{self.commit}:{name}"))
 
     def _submodule_with(self, path: str) -> "GitRevision | None":
         for folder in Path(self.name_of(path)).parents:
-            if (entry := self._entries.get(str(folder), "")).startswith(_SUBMODULE):
+            if (entry := self._entries.get(folder.as_posix(), "")).startswith(_SUBMODULE):
                 return GitRevision(self.root / folder, entry.split()[2], self.label)
         return None
 

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from truetick.builds.tools import as_bytes, as_text
 from truetick.errors import UsageError, WorkloadError
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ def git(folder: Path, *arguments: str, stdin: str = "") -> str:
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *(["--git-dir=.", "--work-tree=."] if is_storage else []), *arguments],
-            input=os.fsencode(stdin),
+            input=as_bytes(stdin),
             capture_output=True,
             env=git_environment(),
             check=False,
@@ -40,7 +41,7 @@ def git(folder: Path, *arguments: str, stdin: str = "") -> str:
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split()).removeprefix("fatal: ").rstrip(".")
         raise GitError(said or f"git {arguments[0]} exited with status {done.returncode}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return as_text(done.stdout).removesuffix("\n")
 
 
 def ask_git(folder: Path, *arguments: str) -> str | None:

@@ -13,6 +13,7 @@ from truetick.builds.placeholders import WORKTREE, words_of
 from truetick.builds.revisions.untracked_files import is_model, is_text
 from truetick.errors import UsageError
 from truetick.results.subject import Settings
+from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +23,16 @@ _MOST_SCRIPT_BYTES = 2**20
 _INSTALLS_THE_PROJECT = re.compile(
     r"\bpip3? install\b[^;&|]*(?<!\s-[rcf])\s['\"]?(\.|\{worktree\})|\bsetup\.py (develop|install)\b"
 )
-_INSTALLS_APART = re.compile(r"venv|/bin/p|--target|--prefix|--root|--python|\s-t\s|\b(docker|podman|ssh)\s")
+_INSTALLS_APART = re.compile(
+    r"venv|/bin/p|Scripts.p|--target|--prefix|--root|--python|\s-t\s|\b(docker|podman|ssh)\s"
+)
 
 
 def refuse_the_checkout(line: str, settings: Settings, directory: Path, root: Path, tree: Path) -> None:
     """`line` runs in `directory`. `root` is the user's checkout, and `tree` the revision's."""
     words = [word for word in words_of(line) if WORKTREE not in word and word != settings.times_from]
     paths = [Path(os.path.realpath(directory / os.path.expanduser(word))) for word in words]
-    if words and "/" not in words[0] and "PATH" not in settings.env:
+    if words and not os.path.dirname(words[0]) and "PATH" not in settings.env:
         paths += map(Path, filter(None, [shutil.which(words[0])]))
     entered = {word for before, word in pairwise(words_of(line)) if before in _ENTERS}
     # One that names the worktree may go there only for its data.
@@ -49,18 +52,19 @@ def refuse_the_checkout(line: str, settings: Settings, directory: Path, root: Pa
             )
 
 
-def refuse_its_libraries(search_path: str, root: Path, tree: Path) -> None:
-    """LD_LIBRARY_PATH comes before the path that a build writes into its programs."""
+def refuse_its_libraries(variable: str, search_path: str, root: Path, tree: Path) -> None:
+    """A variable such as LD_LIBRARY_PATH comes before the path that a build writes into its programs."""
     for folder in map(Path, filter(os.path.isabs, search_path.split(os.pathsep))):
         folder = Path(os.path.realpath(folder))
         if folder.is_relative_to(tree.resolve()):
             return
         if folder.is_relative_to(root) and not folder.is_relative_to(cache_root().resolve()):
             name = folder.relative_to(root)
-            if any((tree / name / library.name).exists() for library in folder.glob("*.so*")):
+            libraries = (file for pattern in ("*.so*", "*.dylib", "*.dll") for file in folder.glob(pattern))
+            if any((tree / name / library.name).exists() for library in libraries):
                 raise UsageError(
-                    f"LD_LIBRARY_PATH includes {folder}, whose libraries would be loaded instead of the "
-                    f"revision's. Add --env LD_LIBRARY_PATH={Path(WORKTREE, name)}."
+                    f"{variable} includes {folder}, whose libraries would be loaded instead of the "
+                    f"revision's. Add --env {variable}={Path(WORKTREE, name)}."
                 )
 
 
@@ -84,7 +88,7 @@ def _warn_once(name: str, root: Path) -> None:
 
 def _is_built_program(path: Path) -> bool:
     in_an_environment = any((path.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return os.access(path, os.X_OK) and not (is_text(path) or is_model(path) or in_an_environment)
+    return system.is_program(str(path)) and not (is_text(path) or is_model(path) or in_an_environment)
 
 
 def refuse_shared_install(build: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from truetick.builds.revisions.git import ask_git, listed
 from truetick.catalog.runtimes import FORMATS
 from truetick.results.atomic import write_atomically
+from truetick.worker.system import system
 
 #: Besides the catalog's: checkpoints, which a function loads, and inputs.
 _DATA_SUFFIXES = (".pt", ".pth", ".safetensors", ".gguf", ".npy", ".npz")
@@ -68,7 +69,7 @@ def copy_into(root: Path, tree: Path, names: Iterable[str], copy_bytes: float = 
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".truetick-{secrets.token_hex(6)}")
-        draft.symlink_to(source) if copy_bytes < 0 else shutil.copy2(source, draft)
+        system.link(str(source), str(draft)) if copy_bytes < 0 else shutil.copy2(source, draft)
         draft.replace(target)
 
 

@@ -37,14 +37,14 @@ class Build:
 
 def worktree_for(commit: str, build: Build) -> Path:
     root = build.repository.root
-    named = [os.path.normpath(build.subfolder / word) for word in words_of(build.command or "")]
-    made = {os.path.normpath(build.subfolder / artifact) for artifact in build.artifacts}
+    named = [_git_name(build.subfolder / word) for word in words_of(build.command or "")]
+    made = {_git_name(build.subfolder / artifact) for artifact in build.artifacts}
     models = [
         name
         for name in named
         if is_model(root / name)
         and name not in made
-        and not name.startswith(("/", ".."))
+        and not (Path(name).anchor or name.startswith(".."))
         and (root / name).is_file()
         if ask_git(root, "cat-file", "-e", f"{commit}:{name}") is None
     ]
@@ -81,6 +81,10 @@ def worktree_for(commit: str, build: Build) -> Path:
     return cached("revisions", recipe, make, lambda folder: (folder / "tree").is_dir()) / "tree"
 
 
+def _git_name(path: Path) -> str:
+    return Path(os.path.normpath(path)).as_posix()
+
+
 def _run_step(command: list[str], cwd: Path, build_log: Path, title: str, timeout: float) -> None:
     what, shown = ("checkout", None) if command[0] == "git" else ("build", command[-1])
     what, env = f"The {what} of {title}", git_environment() | {"PWD": str(cwd)}
@@ -114,7 +118,7 @@ def _check_out(source: Repository, commit: str, tree: Path, run: Callable[[list[
     """A repository of its own that reads the source's objects. `git worktree` would write to the source."""
     tree.mkdir(parents=True, exist_ok=True)
     git(tree, "init", "--quiet", "--template=", *(["--object-format=sha256"] if len(commit) > 40 else []))
-    (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(source.storage / "objects") + b"\n")
+    (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(f"{source.storage.as_posix()}/objects\n"))
     if source.is_shallow:
         shutil.copy(source.storage / "shallow", tree / ".git")
     if ask_git(source.root, "config", "--get-regexp", r"remote\..*\.promisor"):
@@ -126,6 +130,8 @@ def _check_out(source: Repository, commit: str, tree: Path, run: Callable[[list[
     (tree / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n" if tags else ""))
     origin = ask_git(source.root, "config", "remote.origin.url") or str(source.root)
     git(tree, "config", "remote.origin.url", origin)
+    if tree.drive:
+        git(tree, "config", "core.longpaths", "true")  # The cache's folder is deeper than most checkouts.
     run(["git", "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", "--detach", commit], tree)
     declared = listed(ask_git(tree, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"))
     names = {

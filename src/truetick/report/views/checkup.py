@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from statistics import median_high
 
+from truetick.catalog.abilities import ABILITIES
 from truetick.quantities import counted, format_time
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.parts import samples_of
@@ -52,6 +53,10 @@ def _blocks(result: Checkup) -> Iterator[Block]:
         "CPU quota": "none" if machine.quota is None else f"{machine.quota:g} cores{throttling}",
         "temperature": _NOT_TOLD if counters.celsius is None else f"{counters.celsius:.0f} °C",
     }
+    if machine.lacks is not None:
+        rows["power"] = {"saving": "saving power"}.get(machine.power or "", machine.power or "")
+        rows["available"] = ", ".join(text for name, text in ABILITIES.items() if name not in machine.lacks)
+        rows["not available"] = ", ".join(ABILITIES.get(name, name) for name in machine.lacks)
     if subject.environment.python is None:  # Only the worker reads these.
         del rows["clock"], rows["CPU quota"]
     yield Table(["", ""], [(name, fact) for name, fact in rows.items() if fact], "ll")
@@ -65,6 +70,8 @@ def _cores(machine: Machine) -> str:
     cores = counted(len(machine.cpus), "core")
     if not machine.cpus:
         return ""
+    if machine.efficiency_cpus:
+        return f"{cores}, with {counted(len(machine.efficiency_cpus), 'efficiency core')}"
     if not machine.capacities:
         return f"{cores}, with no difference in speed reported"
     return f"{cores}, the slowest at {min(machine.capacities) / max(machine.capacities):.0%} of the fastest"

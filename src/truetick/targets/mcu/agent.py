@@ -169,11 +169,11 @@ class Agent:
         attempts: list[tuple[float, float]] = []
 
         def request() -> bytes:
-            attempts.append((time.monotonic(), self.link.now()))
+            attempts.append((time.perf_counter(), self.link.now()))
             return struct.pack("<4I", readings, batch, profiled, len(attempts) - 1)
 
         reply = self._ask_to_run(RequestKind.RUN, request, runs)
-        witness_ended, ended = self.link.now(), time.monotonic()
+        witness_ended, ended = self.link.now(), time.perf_counter()
         recorded, missed, status, attempt = (reply.word() for _ in range(4))
         _require_success(status)
         if attempt >= len(attempts) or recorded < 2:

@@ -22,6 +22,11 @@ _MONITOR_SECONDS = 30
 
 
 def find_qemu() -> str:
+    if "emulator" in system.lacks:
+        raise UsageError(
+            "--on qemu: talks to QEMU over inherited sockets, which this system does not have. Run truetick "
+            "in WSL, or use a board with --on serial:PORT."
+        )
     path = shutil.which(QEMU)
     if path is None:
         raise UsageError(

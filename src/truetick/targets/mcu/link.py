@@ -50,7 +50,7 @@ class Link(ABC):
         """Block until the board is on."""
 
     def now(self) -> float:
-        return time.monotonic()
+        return time.perf_counter()  # On Windows `monotonic` is too coarse to check a board's clock by.
 
 
 def _awake() -> float:

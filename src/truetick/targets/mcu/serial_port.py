@@ -115,7 +115,7 @@ class SerialLink(Link):
 
     def read(self, timeout: float) -> bytes:
         try:
-            return self._port.read(4096) if system.ready(timeout, self._port.fileno()) else b""
+            return self._port.read(4096) if system.has_input(self._port, timeout) else b""
         except OSError:
             self._reopen()
             return b""
@@ -147,7 +147,7 @@ class SerialLink(Link):
 
 
 def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:
-    code = getattr(error, "errno", None)
+    code = system.port_errno(error)
     if code == errno.ENOENT:
         found = ", ".join(sorted(entry.device for entry in comports())) or "none"
         return UsageError(f"There is no serial port {port}. Plug the board in. Ports found: {found}.")

@@ -112,7 +112,6 @@ class Connection:
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
-        os.set_blocking(self._requests.fileno(), False)
         try:
             self._start_server(python, timeout)
             hello, _ = self.ask("hello", lease=LEASE_SECONDS)
@@ -191,7 +190,9 @@ class Connection:
         self._greeted = True
         folder = Path(worker.__file__).parent
         paths = (path for pattern in _SENT for path in folder.glob(pattern))
-        sources = {f"_truetick/{path.relative_to(folder).as_posix()}": path.read_text() for path in paths}
+        sources = {
+            f"_truetick/{path.relative_to(folder).as_posix()}": path.read_text("utf-8") for path in paths
+        }
         self._outgoing += json.dumps(sources).encode() + b"\n"
         self._await_greeting(SILENCE_SECONDS)
 
@@ -235,7 +236,7 @@ class Connection:
             self._incoming += data
             return
         try:
-            del self._outgoing[: os.write(requests, self._outgoing[: 2**16])]
+            del self._outgoing[: system.write_some(requests, bytes(self._outgoing[: 2**16]))]
         except BrokenPipeError:
             self._outgoing.clear()  # The end of the replies follows, after whatever it still had to say.
         self._spoke = time.monotonic()

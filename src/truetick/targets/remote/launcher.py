@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import posixpath
+import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from truetick import worker
@@ -45,12 +47,12 @@ class RemoteLauncher(Launcher):
         self._env = {**mirror.moved(worker_variables(job)), "PWD": mirror.directory}
         self._ahead = {}
         if packages and "PYTHONPATH" in self._env:
-            self._env["PYTHONPATH"] += os.pathsep + packages
+            self._env["PYTHONPATH"] += ":" + packages
         elif packages:
             self._ahead["PYTHONPATH"] = packages
         if job.workload.kind == "command" and (packages or job.settings.python) and "PATH" not in self._env:
             # So that `python` in the command is the one that was asked for.
-            self._ahead["PATH"] = os.path.dirname(python.path)
+            self._ahead["PATH"] = posixpath.dirname(python.path)
 
     def open(self, seed: int) -> Runner:
         channel = _RemoteChannel(
@@ -87,35 +89,49 @@ class _Mirror:
         directory = job.directory or Path.cwd()
         tree: dict[str, Path | None] = {}
         for path in required_files(job, [word for word in named if word != job.settings.times_from]):
-            tree |= {str(path).lstrip("/"): None} if path.is_dir() else {}
-            tree |= {str(file).lstrip("/"): file for file in (files_in(path) if path.is_dir() else [path])}
-        self.root = ship(connection, {str(directory).lstrip("/"): None, **tree}, keep=False)
-        self.directory = self.root + str(directory)
+            tree |= {_from_root(path): None} if path.is_dir() else {}
+            tree |= {_from_root(file): file for file in (files_in(path) if path.is_dir() else [path])}
+        self.root = ship(connection, {_from_root(directory): None, **tree}, keep=False)
+        self.directory = self._there(directory)
+
+    def _there(self, path: str | Path) -> str:
+        return f"{self.root}/{_from_root(PurePath(path))}"
 
     def moved(self, value: Any) -> Any:
         """With the worktree's path on the board, wherever text has its path here."""
         if isinstance(value, dict):
             return {key: self.moved(item) for key, item in value.items()}
-        if isinstance(value, str) and self._worktree:
-            return value.replace(self._worktree, self.root + self._worktree)
+        if isinstance(value, str) and self._worktree and self._worktree in value:
+            parts = value.replace(self._worktree, self._there(self._worktree)).split(os.pathsep)
+            return ":".join(part.replace(os.sep, "/") for part in parts)
         return value
 
     def moved_request(self, load: Message) -> Message:
         moved = {key: self.moved(load[key]) for key in load if key in _NAME_THE_WORKTREE}
         if moved["origin"] and self._worktree:
             moved["origin"]["exempt"] = [*moved["origin"]["exempt"], f"{self._store}/trees"]
-        moved["before_each"] = load["before_each"] and self.root + load["before_each"]
+        moved["before_each"] = load["before_each"] and self._there(load["before_each"])
         is_command = self._job.workload.kind == "command"
-        moved["source"] = self._moved_line(load["source"]) if is_command else self.root + load["source"]
+        moved["source"] = self._moved_line(load["source"]) if is_command else self._there(load["source"])
         return load | moved
 
     def _moved_line(self, line: str) -> str:
         """The path was quoted to suit its place, and the new one must be too."""
         if not self._worktree:
             return line
+        if PurePath(self._worktree).drive:
+            spelled = re.escape(self._worktree) + r"([\w./\\-]*)"
+            line = re.sub(
+                f'"{spelled}"|{spelled}', lambda p: WORKTREE + (p[1] or p[2] or "").replace("\\", "/"), line
+            )
         for quote in ("", "'", '"'):
             line = line.replace(in_shell(quote + WORKTREE, Path(self._worktree))[len(quote) :], WORKTREE)
-        return in_shell(line, Path(self.root + self._worktree))
+        return in_shell(line, PurePosixPath(self._there(self._worktree)))
+
+
+def _from_root(path: PurePath) -> str:
+    """A drive becomes a folder."""
+    return (path.drive.replace(":", "").replace("\\", "/") + path.as_posix()[len(path.drive) :]).lstrip("/")
 
 
 class _RemoteChannel(Channel):

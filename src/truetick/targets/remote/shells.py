@@ -6,6 +6,7 @@ import shlex
 import shutil
 from urllib.parse import unquote, urlsplit
 
+from truetick.builds.placeholders import split_option
 from truetick.errors import UsageError
 
 #: Set for the command. Without it, srun holds back output until a line ends, and a frame has no such end.
@@ -76,7 +77,7 @@ def _ssh(target: str) -> list[str]:
 
 def _exec(target: str) -> list[str]:
     try:
-        words = shlex.split(target.partition(":")[2])
+        words = split_option(target.partition(":")[2])
     except ValueError as error:
         raise UsageError(f"--on {target} cannot be parsed: {error}. Check its quotes.") from None
     if not words:

@@ -62,7 +62,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pat
 
 
 def tree_of(folder: Path, under: str = "") -> Tree:
-    return {str(under / path.relative_to(folder)): path for path in files_in(folder)}
+    return {(under / path.relative_to(folder)).as_posix(): path for path in files_in(folder)}
 
 
 def _send(connection: Connection, files: Mapping[str, Path]) -> None:

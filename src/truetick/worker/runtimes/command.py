@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 import signal
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from ..system import system
 from ..system.base import ChildUsage
 from .base import Runtime, take_file
 
-_SHELL_SYNTAX = set("|&;<>()$`*?[]{}~#!\n")
 _NOT_FOUND = 127
 _MOST_ZOMBIES = 100
 
@@ -26,11 +24,13 @@ class CommandRuntime(Runtime):
     def load(self) -> None:
         text = self.spec["source"]
         try:
-            words = [] if _SHELL_SYNTAX & set(text) else shlex.split(text)
+            words = [] if system.shell_syntax & set(text) else system.split(text)
         except ValueError as error:
             raise BadInput(f"The command cannot be parsed: {error}. Check its quotes.") from None
         # Without a shell where none is needed, so that its start-up is not counted.
         program = shutil.which(words[0]) if words else None
+        if program and program.lower().endswith((".bat", ".cmd")):
+            program = None
         self._through_shell = program is None
         self._program = program or system.shell_path
         self._words = words if program else system.shell(text)
@@ -105,6 +105,9 @@ def _failure(code: int) -> WorkerError:
         return BadInput("The command was not found. Check its spelling and PATH.")
     if code < 0:
         return WorkerError(f"The command was ended by signal {-code} ({signal.strsignal(-code)}).")
+    if crash := system.crash(code):
+        return WorkerError(f"The command crashed ({crash}).")
     return WorkerError(
-        f"The command exited with status {code}. Fix the command, or append `|| true` to ignore its status."
+        f"The command exited with status {code}. Fix the command, or append `|| {system.do_nothing}` to "
+        "ignore its status."
     )

@@ -65,5 +65,7 @@ def _check_config_key(ort: Any, key: str) -> None:
 
 def _library_mentions(ort: Any, key: str) -> bool:
     folder = os.path.join(os.path.dirname(ort.__file__), "capi")
-    names = [name for name in os.listdir(folder) if ".so" in name or name.endswith(".dylib")]
+    names = [
+        name for name in os.listdir(folder) if ".so" in name or name.endswith((".dylib", ".dll", ".pyd"))
+    ]
     return any(file_holds(os.path.join(folder, name), key.encode() + b"\0") for name in sorted(names)[::-1])

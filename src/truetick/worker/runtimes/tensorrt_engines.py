@@ -62,5 +62,9 @@ def _tensorrt_version() -> int | None:
     """Of the newest library on the loader's path, which need not come from a Python package."""
     for major in range(12, 7, -1):
         with contextlib.suppress(OSError, AttributeError):
-            return int(ctypes.CDLL(f"libnvinfer.so.{major}").getInferLibVersion())
+            return int(
+                ctypes.CDLL(
+                    f"nvinfer_{major}.dll" if os.name == "nt" else f"libnvinfer.so.{major}"
+                ).getInferLibVersion()
+            )
     return None

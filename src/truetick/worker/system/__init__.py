@@ -10,8 +10,10 @@ try:
         from .linux import Linux as _Native
     elif sys.platform == "darwin":
         from .darwin import Darwin as _Native
+    elif sys.platform == "win32":
+        from .windows import Windows as _Native
     else:
         from .posix import Posix as _Native
     system = _Native()
 except ImportError:
-    pass  # It is not POSIX. Files can still be read and compared.
+    pass  # It is none of these. Files can still be read and compared.

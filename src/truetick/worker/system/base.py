@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from ..frames import Message
     from .process_tree import ProcessTree
 
-_REFUSAL = f"truetick cannot start processes on this system ({sys.platform}). Measure on Linux or macOS."
+_REFUSAL = (
+    f"truetick cannot start processes on this system ({sys.platform}). Measure on Linux, macOS or Windows."
+)
+_STEP_SECONDS, _LATE_SECONDS = 1.0, 0.25
 
 
 class ChildUsage(NamedTuple):
@@ -32,15 +35,42 @@ class ChildUsage(NamedTuple):
 
 
 class System:
-    # Processes
+    #: By their names in `catalog/abilities.py`.
+    lacks: tuple[str, ...] = ("core-waits", "shared-core", "pinning", "temperature", "emulator")
 
-    can_fork = False
+    # Command lines
+
     shell_path = "/bin/sh"
-    #: For which this process was stopped within `ready`, as by Ctrl-Z or a container's pause.
-    seconds_suspended = 0.0
+    #: A line with none of these needs no shell.
+    shell_syntax = frozenset("|&;<>()$`*?[]{}~#!\n")
+    #: What makes the next character plain text, if anything does.
+    escape = "\\"
+    #: A command that succeeds.
+    do_nothing = "true"
+    #: The variable whose folders are searched for libraries.
+    library_path = "LD_LIBRARY_PATH"
 
     def shell(self, line: str) -> list[str]:
         return ["sh", "-c", line]
+
+    def split(self, line: str) -> list[str]:
+        """A program's words. Raises ValueError for a quote that is not closed."""
+        import shlex
+
+        return shlex.split(line)
+
+    def quote(self, word: str) -> str:
+        import shlex
+
+        return shlex.quote(word)
+
+    # Processes
+
+    can_fork = False
+    #: The status of a process that met an instruction which the processor lacks.
+    illegal_instruction = -4
+    #: For which this process was stopped within `ready`, as by Ctrl-Z or a container's pause.
+    seconds_suspended = 0.0
 
     def python_in(self, environment: str) -> str:
         return os.path.join(environment, "bin", "python")
@@ -53,7 +83,7 @@ class System:
         """The first call in a process that was spawned as a worker."""
 
     def spawn_at_terminal(self, command: Sequence[str], **popen: Any) -> Popen[bytes]:
-        """It can ask the user questions, and ignores Ctrl-C."""
+        """It can ask the user questions, and ignores Ctrl-C. Its input takes `write_some`."""
         raise Unsupported(_REFUSAL)
 
     def run(
@@ -64,6 +94,10 @@ class System:
         `redirect` is a stream, and the file that it goes to.
         """
         raise Unsupported(_REFUSAL)
+
+    def crash(self, status: int) -> str | None:
+        """What ended a process with that status, unless it exited."""
+        return None
 
     def fork_worker(self, owner: int, files: list[int], serve: Callable[[int, int], None]) -> int | None:
         """Has a copy of this process `serve`, and returns its id, or None if it cannot be copied safely.
@@ -77,8 +111,35 @@ class System:
         raise Unsupported(_REFUSAL)
 
     def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
-        """Waits for a pipe, a socket or a serial port, and returns those that are ready."""
+        """Waits for pipes, or on POSIX any descriptors, and returns those that are ready."""
+        deadline = self.awake() + timeout
+        while True:
+            began = self.awake()
+            step = min(max(0, deadline - began), _STEP_SECONDS)
+            ready = self._poll(step, to_read, to_write)
+            # No signal tells of every kind of stop, but a short wait that ends far too late does.
+            if (took := self.awake() - began) > step + _LATE_SECONDS:
+                self.seconds_suspended += took
+            if ready or self.awake() >= deadline:
+                return ready
+
+    def _poll(self, timeout: float, to_read: int, to_write: int | None) -> list[int]:
         raise Unsupported(_REFUSAL)
+
+    def write_some(self, pipe: int, data: bytes) -> int:
+        """To one that is `ready`, without waiting. Returns how many bytes it took."""
+        return os.write(pipe, data)
+
+    def is_broken_pipe(self, error: OSError) -> bool:
+        return isinstance(error, BrokenPipeError)
+
+    def has_input(self, port: Any, timeout: float) -> bool:
+        """Waits for a port of pyserial's."""
+        return bool(self.ready(timeout, port.fileno()))
+
+    def port_errno(self, error: Exception) -> int | None:
+        """Why pyserial could not open a port."""
+        return getattr(error, "errno", None)
 
     def awake(self) -> float:
         """A clock for timeouts and budgets, which leaves out `seconds_suspended`. It never times a run."""
@@ -112,7 +173,23 @@ class System:
     def set_alarm(self, seconds: float) -> None:
         """Zero cancels it."""
 
-    # Locks
+    # Files and locks
+
+    #: Every user may write there. Not the temporary folder, which differs between users and CI jobs.
+    shared_folder = "/tmp"
+
+    def is_program(self, path: str) -> bool:
+        return os.access(path, os.X_OK)
+
+    def changed_ns(self, status: os.stat_result) -> int:
+        return status.st_ctime_ns
+
+    def link(self, source: str, path: str) -> None:
+        """Makes a large file appear at `path` too, as cheaply as it can."""
+        os.symlink(source, path)
+
+    def allow_removal(self, path: str) -> None:
+        """Of a file, whose own mode may forbid that."""
 
     def open_shared(self, path: str) -> int:
         """Opens a file that every user may write, or makes it. It follows no link, and empties nothing."""
@@ -182,12 +259,13 @@ class System:
         return None
 
     def loaded_libraries(self) -> list[str]:
+        """The files whose code this process runs. None are listed where the system does not tell."""
         return []
 
     # The machine. No setting of it is ever changed.
 
     def describe(self, cpus: list[int]) -> Message:
-        return {"cpus": cpus}
+        return {"cpus": cpus, "lacks": list(self.lacks)}
 
     def counters(self) -> dict[str, int]:
         """Running totals, for `since`."""

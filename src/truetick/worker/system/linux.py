@@ -24,6 +24,7 @@ _MOST_THREADS_WATCHED = 256
 class Linux(Posix):
     """`root` stands for `/`, so that tests can lay out a machine in a folder."""
 
+    lacks = ()
     can_fork = True
 
     def __init__(self, root: str = "/") -> None:
@@ -171,7 +172,8 @@ class Linux(Posix):
 
     def loaded_libraries(self) -> list[str]:
         with suppress(OSError), open("/proc/self/maps", errors="surrogateescape") as maps:
-            return list(dict.fromkeys(line.split(maxsplit=5)[-1].rstrip("\n") for line in maps))
+            rows = (line.rstrip("\n").split(maxsplit=5) for line in maps)
+            return list(dict.fromkeys(row[-1] for row in rows if "x" in row[1] and row[-1].startswith("/")))
         return []
 
     def describe(self, cpus: list[int]) -> Message:

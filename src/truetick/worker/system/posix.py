@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from .process_tree import ProcessTree
 
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-_STEP_SECONDS, _LATE_SECONDS = 1.0, 0.25
 
 
 class Posix(System):
+    lacks: tuple[str, ...] = ("core-waits", "shared-core", "pinning", "temperature")
     _bytes_a_maxrss = 1024
 
     def spawn(self, command: Sequence[str], scratch: str | None = None, **popen: Any) -> ProcessTree:
@@ -39,7 +39,10 @@ class Posix(System):
     def spawn_at_terminal(self, command: Sequence[str], **popen: Any) -> Popen[bytes]:
         from subprocess import Popen
 
-        return Popen([self.shell_path, "-c", 'trap "" INT; exec "$@"', "sh", *command], **popen)
+        child = Popen([self.shell_path, "-c", 'trap "" INT; exec "$@"', "sh", *command], **popen)
+        if child.stdin:
+            os.set_blocking(child.stdin.fileno(), False)
+        return child
 
     def run(
         self, program: str, words: list[str], env: dict[bytes, bytes], redirect: tuple[int, str] | None
@@ -54,17 +57,8 @@ class Posix(System):
         peak = usage.ru_maxrss * self._bytes_a_maxrss
         return status and os.waitstatus_to_exitcode(status), lambda: ChildUsage(peak)
 
-    def ready(self, timeout: float, to_read: int, to_write: int | None = None) -> list[int]:
-        deadline = self.awake() + timeout
-        while True:
-            began = self.awake()
-            step = min(max(0, deadline - began), _STEP_SECONDS)
-            ready = self._poll(step, to_read, to_write)
-            # No signal tells of every kind of stop, but a short wait that ends far too late does.
-            if (took := self.awake() - began) > step + _LATE_SECONDS:
-                self.seconds_suspended += took
-            if ready or self.awake() >= deadline:
-                return ready
+    def crash(self, status: int) -> str | None:
+        return f"{signal.strsignal(-status)}, signal {-status}".lower() if status < 0 else None
 
     def _poll(self, timeout: float, to_read: int, to_write: int | None) -> list[int]:
         import select
@@ -140,4 +134,5 @@ class Posix(System):
 
     def describe(self, cpus: list[int]) -> Message:
         names = os.uname()
-        return {"system": f"{names.sysname} {names.release}", "architecture": names.machine, "cpus": cpus}
+        system = f"{names.sysname} {names.release}"
+        return {**super().describe(cpus), "system": system, "architecture": names.machine}

@@ -14,6 +14,8 @@ from .process_tree import ProcessTree
 from .reaper import kill_group_when_closed
 
 _SWEEP_SECONDS = 2
+#: Where only a process can do it: once its input ends, it kills the group $1 and removes the folder $2.
+_WATCHER = 'read -r _; kill -s KILL -- "-$1"; [ -z "$2" ] || rm -rf -- "$2"'
 
 
 class ProcessGroup(ProcessTree):
@@ -23,12 +25,21 @@ class ProcessGroup(ProcessTree):
         """On Linux a worker is also given `scratch` and the lifeline's number, for `reaper.start`."""
         lifeline, self._lifeline = os.pipe()
         self._ended = False
+        self._watcher: subprocess.Popen[bytes] | None = None
         self._has_reaper = scratch is not None and sys.platform == "linux"
         try:
             words = [*command, str(scratch), str(lifeline)] if self._has_reaper else command
             super().__init__(words, start_new_session=True, pass_fds=[lifeline], **popen)
             self._group = self.pid
-            if not self._has_reaper:
+            if sys.platform not in ("linux", "android"):
+                self._watcher = subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHER, "truetick-watcher", str(self._group), scratch or ""],
+                    stdin=lifeline,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            elif not self._has_reaper:
                 kill_group_when_closed(lifeline, self._group)
         except BaseException:
             os.close(self._lifeline)
@@ -63,6 +74,8 @@ class ProcessGroup(ProcessTree):
         finally:
             self._signal(os.killpg, self.pid, signal.SIGKILL)
             self._ended = True
+        if self._watcher:
+            self._watcher.wait()
         self.wait()
         for pipe in filter(None, (self.stdin, self.stdout, self.stderr)):
             with suppress(OSError):

@@ -32,7 +32,7 @@ class CudaDevice(EventDevice):
         advice = (
             "Install NVIDIA's driver, or in a container pass the GPU in, as with `docker run --gpus all`."
         )
-        self.library = library = Library("CUDA", ["libcuda.so.1"], advice)
+        self.library = library = Library("CUDA", ["libcuda.so.1", "nvcuda.dll"], advice)
         status = library.function("cuInit", c_uint)(0)
         self.select(index, status, _STUB_ADVICE if status == _STUB else _ADVICE)
         self._push = library.function("cuCtxPushCurrent_v2", c_void_p)

@@ -13,6 +13,7 @@ from .events import EventDevice
 from .library import Library
 
 _FILES = [f"libamdhip64.so{version}" for version in ("", ".7", ".6", ".5")]
+_FILES += [f"amdhip64{version}.dll" for version in ("_7", "_6", "")]
 _ADVICE = "Check that `rocminfo` lists the GPU here, and that HIP_VISIBLE_DEVICES does not hide it."
 _INVALID_DEVICE = 101
 #: The kernel's file, and how many of its units make one of ours.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ class Library:
         """`files` are tried in order. The first gives the stem by which a loaded copy is known."""
         self.title = title
         complaints = []
+        files = [file for file in files if file.endswith(".dll") == (sys.platform == "win32")] or files
         for file in [*_loaded_copies(files[0].partition(".")[0]), *files]:
             try:
                 self._library = ctypes.CDLL(file)
@@ -39,5 +41,5 @@ class Library:
 
 def _loaded_copies(stem: str) -> list[str]:
     """Wheels bring their own, under changed names, and a second copy would not see the first's work."""
-    pattern = re.compile(re.escape(stem) + r"(-\w+)?\.so(\.\d+)*")
+    pattern = re.compile(re.escape(stem) + r"(-\w+)?(\.so(\.\d+)*|\.dll)")
     return [path for path in system.loaded_libraries() if pattern.fullmatch(os.path.basename(path))]

@@ -21,7 +21,7 @@ class Sensors:
     def __init__(self, bus_id: str) -> None:
         self._gpu = c_void_p()
         with suppress(DeviceError):  # Jetson boards and some containers lack it.
-            nvml = Library("NVML", ["libnvidia-ml.so.1"], "")
+            nvml = Library("NVML", ["libnvidia-ml.so.1", "nvml.dll"], "")
             self._clock = nvml.function("nvmlDeviceGetClockInfo", c_void_p, c_int, POINTER(c_uint))
             self._heat = nvml.function("nvmlDeviceGetTemperature", c_void_p, c_int, POINTER(c_uint))
             self._reasons = nvml.function(
@@ -65,7 +65,7 @@ class ProcessMemory:
     def __init__(self) -> None:
         self._gpus: list[c_void_p] = []
         with suppress(DeviceError):
-            nvml, count = Library("NVML", ["libnvidia-ml.so.1"], ""), c_uint()
+            nvml, count = Library("NVML", ["libnvidia-ml.so.1", "nvml.dll"], ""), c_uint()
             self._processes = nvml.function(
                 "nvmlDeviceGetComputeRunningProcesses_v3 nvmlDeviceGetComputeRunningProcesses_v2",
                 c_void_p,

@@ -14,7 +14,12 @@ from .host import WaitingMarks
 from .library import Library
 from .opencl_spinner import Spinner
 
-_FILES = ["libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"]
+_FILES = [
+    "libOpenCL.so.1",
+    "libOpenCL.so",
+    "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+    "OpenCL.dll",
+]
 _ADVICE = "Install the device's OpenCL driver, and check that `clinfo` lists it."
 _ALL_DEVICES = 0xFFFFFFFF
 _MAX_MHZ, _LARGEST_BUFFER, _CACHE_BYTES, _RESOLUTION = 0x100C, 0x1010, 0x101E, 0x1025

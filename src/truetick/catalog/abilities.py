@@ -1,0 +1,11 @@
+"""What only some operating systems can do. Each system in `worker/system/` names those that it lacks."""
+
+#: In the words of `truetick doctor`.
+ABILITIES = {
+    "cpu-time": "CPU time",
+    "core-waits": "waits for a core",
+    "shared-core": "both sides on one core",
+    "pinning": "--cpus",
+    "temperature": "temperature",
+    "emulator": "--on qemu:",
+}
