@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-all runtimes lint
+.PHONY: demo test test-all test-wine runtimes lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/models.py lrn_cnn.onnx
@@ -21,6 +21,10 @@ runtimes: .venv/.runtimes
 # Also the tests that install packages or build for long.
 test-all: runtimes
 	$(MAKE) test PYTEST_FLAGS='-m "not gpu" $(PYTEST_FLAGS)'
+
+# Each verb on Windows's Python, under Wine. It installs about 2 GB, on Debian or Ubuntu with micromamba.
+test-wine: .venv/.wine
+	PYTHONPATH=tests $(BIN)/python -m support.wine -m pytest tests/end_to_end.py --fail-on-skip $(PYTEST_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -46,4 +50,8 @@ $(BIN)/python:
 	$(PYTHON) -m venv --without-pip .venv/executorch
 	$(BIN)/python -m pip --python .venv/executorch/bin/python install --quiet --no-deps \
 		executorch==1.6.0 'nvidia-cuda-runtime==13.*' numpy
+	@touch $@
+
+.venv/.wine: .venv/.dev .ci/wine
+	.ci/wine
 	@touch $@

@@ -8,6 +8,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from truetick.builds.python.requirements import local_path
+
 _UV_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE")
 _UV_KEYS = {"index", "index-url", "extra-index-url", "no-index"}
 _PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert")
@@ -75,8 +77,7 @@ def _toml(path: Path) -> dict[str, Any]:
 
 def _reachable(places: str) -> list[str]:
     """pip warns of a local index that is missing, while uv fails."""
-    local = ("file://", "/")
-    return [p for p in places.split() if not p.startswith(local) or Path(p.removeprefix("file://")).exists()]
+    return [place for place in places.split() if not (path := local_path(place)) or path.exists()]
 
 
 def _windows_folders() -> list[Path]:

@@ -48,13 +48,19 @@ def parse_requirement(text: str) -> Requirement:
     return Requirement(text, canonicalize_name(parsed.name), _fingerprint_at(parsed.url or ""))
 
 
+def local_path(url: str) -> Path | None:
+    """What `file://PATH` or a whole path names."""
+    if url.startswith("file:"):
+        from urllib.request import url2pathname  # Slow to import.
+
+        return Path(url2pathname(urlsplit(url).path))
+    return Path(url) if os.path.isabs(url) else None
+
+
 def _fingerprint_at(url: str) -> str | None:
     """Of what `file://PATH` or `NAME @ PATH` names."""
-    if not (url.startswith(("file:", ".")) or os.path.isabs(url)):
-        return None
-    from urllib.request import url2pathname  # Slow to import.
-
-    return _fingerprint(Path(url2pathname(urlsplit(url).path) if url.startswith("file:") else url).absolute())
+    path = Path(url) if url.startswith(".") else local_path(url)
+    return _fingerprint(path.absolute()) if path else None
 
 
 def _fingerprint(path: Path) -> str:
