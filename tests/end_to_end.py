@@ -160,7 +160,7 @@ def test_a_command_reports_its_own_times(source):
 )
 def test_a_workload_that_dies_or_hangs_is_explained(body, words):
     save("bad.py", f"import faulthandler, os, time\ndef run():\n    {body}")
-    outcome = run("bench", "bad.py:run", "--timeout", "20s", "--build-timeout", "20s")
+    outcome = run("bench", "bad.py:run", "--timeout", "20s")
     assert outcome.status == 3
     assert words in outcome.err
     assert outcome.err.endswith("| last words")
@@ -254,7 +254,7 @@ def test_releases_are_installed_and_bisected(place, monkeypatch):
     ends = ["--package", "engine", "--good", "1.0", "--bad", "3.0"]
     outcome = run("bisect", "work.py:run", *ends, "--max-time", "300s")
     assert "engine==2.0" in outcome.out.splitlines()[0], outcome
-    assert run("cache", "clear").status == 0
+    assert run("cache", "--clear").status == 0
     assert not list(Path(os.environ["TRUETICK_CACHE"]).rglob("pyvenv.cfg"))
 
 
@@ -294,7 +294,7 @@ def test_a_library_from_the_checkout_is_refused(place):
     name = "engine.dll" if IS_WINDOWS else "engine.so"
     repo.commit("Start", {"work.py": f"import ctypes\nctypes.CDLL({str(place / name)!a})\ndef run(): pass"})
     shutil.copy(getattr(_ctypes, "__file__", None) or import_module("msgspec._core").__file__, name)
-    outcome = run("bench", "work.py:run", "--git", "HEAD")
+    outcome = run("compare", "work.py:run", "--vary", f"git=HEAD,{repo.commit('Go on')}")
     assert f"{name}, which is not from the revision" in outcome.err
     assert f"--env {system.library_path}=" in outcome.err
 
@@ -357,6 +357,9 @@ def test_a_linux_board_is_driven_over_ssh(place, model):
     on = ["--on", os.environ["TEST_BOARD"], "--runs", 2, "--json"]
     result = run("bench", model, *on).json
     assert result["subject"]["environment"]["machine"]["system"].startswith("Linux")
-    Repo(place).commit("Start", {"src/engine.py": QUICK, "speed/work.py": "from engine import run"})
+    repo = Repo(place)
+    repo.commit("Start", {"src/engine.py": QUICK, "speed/work.py": "from engine import run"})
     for workload in (["speed/work.py:run"], ["--cmd", "python3 {worktree}/speed/work.py"]):
-        assert run("bench", *workload, "--git", "HEAD", *on).json["summary"]["count"] == 2
+        repo.commit("Slow down", {"src/engine.py": SLOW if len(workload) == 1 else QUICK})
+        sides = run("compare", *workload, "--vary", "git=HEAD~1,HEAD", "--max-time", "1s", *on).json["sides"]
+        assert sides["candidate"]["processes"][0]["turns"]

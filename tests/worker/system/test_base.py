@@ -63,8 +63,8 @@ def test_nothing_else_reads_proc_or_sys():
         for path in SOURCE.rglob("*.py")
         if re.search(r"""["']/?(proc|sys)/""", path.read_text()) and path.parent != SOURCE / "worker/system"
     }
-    # Two scripts that run alone, and paths on a phone.
-    assert readers == {"worker/origin.py", "builds/compilers/onnx_to_tvm.py", "targets/android/launcher.py"}
+    # A script that runs alone, and paths on a phone.
+    assert readers == {"builds/compilers/onnx_to_tvm.py", "targets/android/launcher.py"}
 
 
 def test_the_interface_imports_nothing_that_slows_a_worker():
