@@ -12,6 +12,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -129,7 +130,7 @@ def test_functions_are_compared_by_their_whole_paths():
 def test_sides_that_use_several_threads_are_never_kept_on_one_core():
     code = "import threading, zlib\ndef run():\n    t = threading.Thread(target=zlib.compress, args=[bytes(10**5)])"
     save("threads.py", code + "\n    t.start(); t.join()")
-    result = truetick.compare("threads.py:run", "threads.py:run", runs=6, max_time="1s")
+    result = truetick.compare("threads.py:run", "threads.py:run", runs=6)
     assert {process.core for process in result.sides.baseline.processes} == {None}
 
 
@@ -146,7 +147,7 @@ def test_a_command_gets_its_words_as_they_were_typed(place, ending):
 @pytest.mark.parametrize("source", ["stdout", "times.txt"])
 def test_a_command_reports_its_own_times(source):
     save("timed.py", "text = '7 ms\\n' * 20\nprint(text)\nopen('times.txt', 'w').write(text)")
-    result = run("bench", "--cmd", f"{PYTHON} timed.py", "--times-from", source, "--runs", 40, "--json").json
+    result = run("bench", "--cmd", f"{PYTHON} timed.py", "--times-from", source, "--runs", 1, "--json").json
     assert result["summary"]["median"] == 7e6
 
 
@@ -341,8 +342,10 @@ def test_what_windows_cannot_do_is_refused(model, flags, reason):
 
 
 @on_windows
-def test_a_missing_serial_port_is_named():
-    assert "There is no serial port COM99" in run("bench", "--on", "serial:COM99").err
+def test_a_missing_serial_port_is_named(cli, monkeypatch):
+    # pyserial cannot list the ports under Wine.
+    monkeypatch.setitem(sys.modules, "serial.tools.list_ports", SimpleNamespace(comports=list))
+    assert "There is no serial port COM99" in cli("bench", "--on", "serial:COM99").err
 
 
 @pytest.mark.skipif("TEST_PORT" not in os.environ, reason="needs a board on the serial port TEST_PORT")

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import serial
-from serial.tools.list_ports import comports
 
 from truetick.builds.compilers.elf import is_elf_name, read_elf
 from truetick.builds.placeholders import in_shell
@@ -149,6 +148,8 @@ class SerialLink(Link):
 def _cannot_open(port: str, baud: int, error: Exception) -> UsageError:
     code = system.port_errno(error)
     if code == errno.ENOENT:
+        from serial.tools.list_ports import comports  # On Windows it loads libraries that Wine lacks.
+
         found = ", ".join(sorted(entry.device for entry in comports())) or "none"
         return UsageError(f"There is no serial port {port}. Plug the board in. Ports found: {found}.")
     if code in (errno.EBUSY, errno.EAGAIN):
