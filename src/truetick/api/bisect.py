@@ -37,6 +37,7 @@ def bisect(
     budget: Bounds = None,
     fail_if_outputs_differ: bool = False,
     explain: bool = True,
+    functions: bool | None = None,
     timeout: Duration = None,
     **settings: Any,
 ) -> Bisection:
@@ -52,7 +53,7 @@ def bisect(
     bounded = list({*goals.fail_above, *goals.budgets})
     if settings.get("metric") is None and len(bounded) == 1:
         goals, settings["metric"] = replace(goals, metric=bounded[0]), bounded[0]
-    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, goals, soak)
+    limits = parse_limits(max_time, None, runs, threshold, tolerance, explain, goals, soak, functions)
     seconds = parse_timeout(timeout, limits)
     common = flatten({"repo": repo, "build": build, **settings})
     requests = plain_requests(sources_of(workloads, cmd, artifact), common)

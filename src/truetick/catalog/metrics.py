@@ -103,7 +103,10 @@ METRICS = {
         "device memory", "bytes", threshold=0.05, meter="device_memory:DeviceMemory", combine=max,
         needs_fresh_process=True, not_for=_NO_WORKER, needs="device",
     ),
-    "size": Metric("size", "bytes", threshold=0.01, exact=True, not_for="function command callable"),
+    "size": Metric(
+        "size", "bytes", threshold=0.01, notable=(0.1, 5e3), exact=True,
+        not_for="function command callable",
+    ),
     "score": Metric("score", "", "higher", threshold=0.001, notable=(0.01, 0), needs="score"),
 }
 # fmt: on

@@ -22,6 +22,7 @@ def parse_limits(
     explain: bool = True,
     goals: Goals | None = None,
     soak: Any = None,
+    functions: bool | None = None,
 ) -> Limits:
     """`threshold` is that of the metric that the answer goes by."""
     goals = replace(
@@ -34,6 +35,7 @@ def parse_limits(
         threshold=goals.threshold_of(LATENCY),
         tolerance=_tolerance(tolerance),
         explain=explain,
+        functions=functions,
         soak=None if soak is None else positive_seconds(soak, "--soak"),
         goals=goals,
     )
