@@ -267,7 +267,7 @@ def test_a_suite_is_written_and_checked_against_a_revision(place):
     assert run("init").status == 0
     repo.commit("Add the suite")
     save("engine.py", SLOW)
-    outcome = run("check", "--against", "main", "--max-time", "300s")
+    outcome = run("check", "--against", "main", "--total-time", "600s")
     assert (outcome.status, "slower" in outcome.out) == (1, True), outcome
 
 

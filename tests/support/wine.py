@@ -3,8 +3,6 @@
 git and ssh are Linux's, behind programs that pass on their streams and spell paths as Windows does.
 """
 
-import io
-import json
 import os
 import re
 import secrets
@@ -14,9 +12,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-import zipfile
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from support.boards import PtyBoard, loops
 from support.servers import HERE, Sshd
@@ -39,10 +36,10 @@ def on_linux(word):
 
 
 class Relay(socketserver.StreamRequestHandler):
-    rbufsize = 0
-
     def handle(self):
-        token, folder, program, *words = json.loads(self.rfile.readline())
+        (count,) = struct.unpack("<i", self.rfile.read(4))
+        token, folder, program, *words = (self._word() for _ in range(2 + count))
+        program = PureWindowsPath(program).stem
         if token != TOKEN:
             return
         folder, words = on_linux(folder), [on_linux(word) for word in words]
@@ -57,18 +54,21 @@ class Relay(socketserver.StreamRequestHandler):
         errors.start()
         self._forward(1, child.stdout)
         errors.join()
-        self._send(struct.pack("<Bi", 0, child.wait()))
+        self._send(struct.pack("<ii", 0, child.wait()))
+
+    def _word(self):
+        return b"".join(iter(lambda: self.rfile.read(2) or b"\0\0", b"\0\0")).decode("utf-16-le")
 
     def _feed(self, pipe):
         with suppress(OSError, ValueError), pipe:
-            while data := self.request.recv(2**16):
+            while data := self.rfile.read1(2**16):
                 pipe.write(data)
 
     def _forward(self, stream, pipe):
         while data := pipe.read(2**16):
             if self._names_paths:
                 data = data.replace(DRIVES["C:"].encode(), b"C:")
-            self._send(struct.pack("<Bi", stream, len(data)) + data)
+            self._send(struct.pack("<ii", stream, len(data)) + data)
 
     def _send(self, data):
         with self._turn, suppress(OSError):
@@ -76,12 +76,11 @@ class Relay(socketserver.StreamRequestHandler):
 
 
 def write_relays(folder):
-    """As pip makes a script's program: a launcher, a #! line, and a zip file."""
-    launcher = (PYTHON.parent / "Lib/site-packages/pip/_vendor/distlib/t64.exe").read_bytes()
-    with zipfile.ZipFile(script := io.BytesIO(), "w") as archive:
-        archive.write(Path(__file__).with_name("wine_relay.py"), "__main__.py")
-    for name in ("git.exe", "ssh.exe"):
-        (folder / name).write_bytes(launcher + f'#!"{on_windows(PYTHON)}" -IS\n'.encode() + script.getvalue())
+    source = Path(__file__).with_name("wine_relay.c")
+    subprocess.run(
+        ["x86_64-w64-mingw32-gcc", "-municode", source, "-lws2_32", "-o", folder / "git.exe"], check=True
+    )
+    os.link(folder / "git.exe", folder / "ssh.exe")
 
 
 def main():
@@ -103,7 +102,8 @@ def main():
             "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=d;mscoree=;mshtml=",
             "WINEPATH": f"{on_windows(folder)};{on_windows(PYTHON.parent)}",
             "PYTHONPATH": on_windows(ROOT / "src"),
-            "RELAY": f"{relay.server_address[1]} {TOKEN}",
+            "RELAY_PORT": str(relay.server_address[1]),
+            "RELAY_TOKEN": TOKEN,
             "TEST_BOARD": "ssh://board",
             "TEST_PORT": "COM40",
         }
