@@ -121,6 +121,14 @@ def test_a_model_is_profiled_with_an_option_that_only_its_library_knows(model):
     assert "LRN" in {operator["type"] for operator in operators}
 
 
+def test_a_function_is_profiled_by_its_spans_and_where_possible_by_samples():
+    save("spans.py", "import truetick\ndef run():\n    with truetick.span('add'): sum(range(10**5))")
+    assert "add" in run("profile", "spans.py:run", "--runs", 3).out
+    save("plain.py", "def run(): return [n * n for n in range(10**5)]")
+    outcome = run("profile", "plain.py:run", "--runs", 9)
+    assert "no timer to take samples by" in outcome.err if IS_WINDOWS else "plain.py" in outcome.out
+
+
 def test_functions_are_compared_by_their_whole_paths():
     quick, slow = save("quick.py", QUICK), save("slow.py", SLOW)
     outcome = run("compare", f"{quick}:run", f"{slow}:run", "--fail-above", "50%", "--max-time", "300s")

@@ -5,6 +5,8 @@ ABILITIES = {
     "cpu-time": "CPU time",
     "core-waits": "waits for a core",
     "shared-core": "both sides on one core",
+    "python-samples": "profiles of Python functions",
+    "native-samples": "profiles of native functions",
     "pinning": "--cpus",
     "temperature": "temperature",
     "emulator": "--on qemu:",

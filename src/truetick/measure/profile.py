@@ -18,7 +18,7 @@ from truetick.measure.functions.profile import (
     sample_into,
     without_operators,
 )
-from truetick.measure.functions.sampler import AFFORDABLE_SECONDS, not_sampled, why_not
+from truetick.measure.functions.sampler import AFFORDABLE_SECONDS, NO_TIMER, not_sampled, why_not
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
@@ -126,6 +126,8 @@ def _check_can_sample(live: LiveProcess, limits: Limits) -> None:
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         advice = advice if reason else "Leave out --no-functions to see its functions."
+        if reason == NO_TIMER:
+            advice = f"Functions cannot be sampled, because {reason}. {advice}"
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
 
 

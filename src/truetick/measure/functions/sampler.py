@@ -28,12 +28,15 @@ _MOST_SAMPLES = 700
 #: With more operator events than this, the profiler's own work would swamp the samples.
 _MOST_EVENTS_A_SECOND = 100_000
 _CUT_SHORT = 0.5
+NO_TIMER = "this operating system has no timer to take samples by"
 
 
 def why_not(launcher: Launcher, subject: Subject) -> str | None:
     """As a clause."""
     if not launcher.can_sample:
         return "this target cannot be sampled"
+    if "python-samples" in (subject.environment.machine.lacks or ()):
+        return NO_TIMER
     if subject.settings.device != "cpu":
         return "samples of the CPU do not show the work on a GPU"
     if subject.settings.times_from:

@@ -98,7 +98,15 @@ class SamplingRefused(Exception):
 
 class System:
     #: By their names in `catalog/abilities.py`.
-    lacks: tuple[str, ...] = ("core-waits", "shared-core", "pinning", "temperature", "emulator")
+    lacks: tuple[str, ...] = (
+        "core-waits",
+        "shared-core",
+        "python-samples",
+        "native-samples",
+        "pinning",
+        "temperature",
+        "emulator",
+    )
 
     # Command lines
 

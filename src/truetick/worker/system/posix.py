@@ -24,7 +24,7 @@ _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 
 
 class Posix(System):
-    lacks: tuple[str, ...] = ("core-waits", "shared-core", "pinning", "temperature")
+    lacks: tuple[str, ...] = ("core-waits", "shared-core", "native-samples", "pinning", "temperature")
     _bytes_a_maxrss = 1024
 
     def spawn(self, command: Sequence[str], scratch: str | None = None, **popen: Any) -> ProcessTree:

@@ -75,6 +75,7 @@ class ProcessGroup(ProcessTree):
             self._signal(os.killpg, self.pid, signal.SIGKILL)
             self._ended = True
         if self._watcher:
+            self._watcher.kill()
             self._watcher.wait()
         self.wait()
         for pipe in filter(None, (self.stdin, self.stdout, self.stderr)):

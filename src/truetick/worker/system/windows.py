@@ -62,7 +62,15 @@ _SERIAL_POLL_SECONDS = 0.001
 
 class Windows(System):
     # CPU time moves in steps of 15.6 ms, which is longer than most turns.
-    lacks = ("cpu-time", "core-waits", "shared-core", "temperature", "emulator")
+    lacks = (
+        "cpu-time",
+        "core-waits",
+        "shared-core",
+        "python-samples",
+        "native-samples",
+        "temperature",
+        "emulator",
+    )
 
     shell_path = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
     shell_syntax = cmd_syntax.SHELL_SYNTAX
