@@ -40,7 +40,8 @@ _MOST_NAMED = 8
 _FIND_THE_CAUSE = "find the commit behind a regression with truetick bisect."
 
 
-def check_view(suite: Suite, check: Check) -> Report:
+def check_view(suite: Suite, check: Check, explained: Sequence[Entry] = ()) -> Report:
+    """Entries that are `explained` elsewhere get only their row."""
     entries = sorted(check.entries, key=lambda e: (_ORDER.index(e.outcome), -e.gate.ratio if e.gate else 0))
     findings = _findings_once(suite.findings)
     left_open = [entry for entry in entries if entry.outcome in _OPEN]
@@ -48,6 +49,7 @@ def check_view(suite: Suite, check: Check) -> Report:
     unlisted = left_open[_MOST_OPEN_ROWS:] if is_flooded else []
     listed = [entry for entry in entries if entry not in unlisted]
     troubled = [e for e in listed if e.outcome not in _FINE and not (is_flooded and e.outcome in _OPEN)]
+    troubled = [entry for entry in troubled if entry not in explained]
     compared, rest = bool(check.against), [entry for entry in entries if entry not in troubled]
     blocks = [
         headline(_headline(check), "bad" if _decided_nothing(check) else tone_of(check.outcome)),
@@ -59,7 +61,7 @@ def check_view(suite: Suite, check: Check) -> Report:
             [_overview(suite, listed, compared), *more_in_json(unlisted)],
         ),
         *notes(_thin_medians(suite, entries)),
-        in_document(lambda: [_section(suite, entry) for entry in troubled], [*_causes(suite, troubled)]),
+        in_document(lambda: [_section(suite, entry) for entry in troubled], [*causes(suite, troubled)]),
         *([next_step(_FIND_THE_CAUSE)] if any(e.outcome == "regressed" for e in entries) else []),
         # Worth having on a page, but not in a comment.
         on_page(lambda: [_section(suite, entry) for entry in rest]),
@@ -173,7 +175,7 @@ def _overview(suite: Suite, entries: Sequence[Entry], compared: bool) -> Block:
     return in_document(lambda: [*rest, Section(f"{passed:,} passed", [table(slice(-passed, None))])], [whole])
 
 
-def _causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
+def causes(suite: Suite, entries: Sequence[Entry]) -> Iterator[Block]:
     """One cause, such as a broken build, is told once."""
     groups: dict[object, list[Entry]] = {}
     for entry in entries:

@@ -19,6 +19,7 @@ from truetick.report.charts import (
     Distribution,
     FlameGraph,
     Intervals,
+    OverCommits,
     OverRevisions,
     OverTime,
     Timeline,
@@ -27,6 +28,7 @@ from truetick.report.kinds import report_of
 from truetick.report.render.html.change_charts import intervals, over_revisions
 from truetick.report.render.html.curves import curve
 from truetick.report.render.html.flame import flame
+from truetick.report.render.html.history_chart import over_commits
 from truetick.report.render.html.latency_charts import distribution, over_time
 from truetick.report.render.html.timeline import timeline
 from truetick.report.render.layout import as_document
@@ -40,6 +42,7 @@ _DRAW: dict[type, Callable[[Any], object]] = {
     OverTime: over_time,
     Intervals: intervals,
     OverRevisions: over_revisions,
+    OverCommits: over_commits,
     Curve: curve,
     Timeline: timeline,
     FlameGraph: flame,
