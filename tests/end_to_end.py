@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -274,9 +275,20 @@ def test_a_suite_is_written_and_checked_against_a_revision(place):
     )
     assert run("init").status == 0
     repo.commit("Add the suite")
-    save("engine.py", SLOW)
-    outcome = run("check", "--against", "main", "--total-time", "600s")
+    repo.commit("Slow down", {"engine.py": SLOW})
+    outcome = run("check", "--against", "HEAD~1", "--only", "speed*", "--record", "a history")
     assert (outcome.status, "slower" in outcome.out) == (1, True), outcome
+    assert "speed/bench.py:run" in run("history", "a history").out
+
+
+def test_a_pytest_benchmark_is_gated(place):
+    test = "import engine\ndef test_run(benchmark): benchmark(engine.run)"
+    Repo(place).commit("Start", {"speed/test_speed.py": test, "engine.py": QUICK})
+    save("engine.py", SLOW)
+    plugin = [] if entry_points(group="pytest11", name="truetick") else ["-p", "truetick.ci.pytest_plugin"]
+    options = ["--truetick-against=main", "--truetick-set=max_time=300s"]
+    done = subprocess.run([sys.executable, "-m", "pytest", *plugin, *options], capture_output=True)
+    assert (done.returncode, b"slower" in done.stdout) == (1, True), done.stdout.decode(errors="replace")
 
 
 def test_commits_are_built_and_bisected(place):

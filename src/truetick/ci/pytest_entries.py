@@ -24,7 +24,7 @@ _SWITCHES = {"true": True, "false": False}
 
 def workload_of(test: pytest.Item) -> str:
     """Its id, from the folder that pytest was started in."""
-    file = os.path.relpath(test.path, test.config.invocation_params.dir)
+    file = Path(os.path.relpath(test.path, test.config.invocation_params.dir)).as_posix()
     return f"{file}::{test.nodeid.partition('::')[2]}"
 
 

@@ -7,7 +7,6 @@ back until the comparison, which starts once every test has ended and every fixt
 import asyncio
 import inspect
 import logging
-import shlex
 from collections.abc import Awaitable, Generator, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -34,6 +33,7 @@ from truetick.suite.plan import plan_measurements
 from truetick.suite.run import run_suite
 from truetick.worker.pytest_suite.fixture import BenchmarkCall
 from truetick.worker.pytest_suite.takeover import Takeover
+from truetick.worker.system import system
 
 _MOST_NAMED = 5
 _OPEN = ("undecided", "skipped")
@@ -174,7 +174,7 @@ class PytestGate:
             return f"{text}\n\nThe baseline is HEAD, so only uncommitted changes were compared."
         words = ["--good", str(check.baseline), "--bad", "HEAD"]
         words += ["--metric", gate.metric] if gate.metric else []
-        command = f"truetick bisect {self._arguments[entry.name]} {shlex.join(words)}"
+        command = f"truetick bisect {self._arguments[entry.name]} {system.join(words)}"
         return f"{text}\n\nTo find the commit: {command}"
 
 

@@ -21,7 +21,7 @@ def command_line(arguments: Sequence[str]) -> str:
             elif flag in private and value:
                 word = f"{flag}={_without_value(value)}"
             words.append(outgoing(word))
-    return " ".join(map(system.quote, ["truetick", *words]))
+    return system.join(["truetick", *words])
 
 
 def _without_value(text: str) -> str:

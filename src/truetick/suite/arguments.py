@@ -1,17 +1,17 @@
 """Writes an entry of a check as the arguments of a command."""
 
-import shlex
 from collections.abc import Iterator
 
 from truetick.catalog.settings import SETTINGS
 from truetick.results.outgoing import outgoing
 from truetick.suite.task import Task
+from truetick.worker.system import system
 from truetick.workloads.input_files import ALL_INPUTS
 
 
 def bisect_arguments(task: Task) -> str:
     """Those that make `truetick bisect` measure the same: quoted for a shell, and without secrets."""
-    return shlex.join(outgoing(list(_words(task))))
+    return system.join(outgoing(list(_words(task))))
 
 
 def _words(task: Task) -> Iterator[str]:

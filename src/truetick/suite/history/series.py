@@ -1,7 +1,6 @@
 """Describes one series: its points, its steps with their causes, and its drift against a limit."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from statistics import NormalDist
 
@@ -17,6 +16,7 @@ from truetick.results.gate import Gate, GateOutcome
 from truetick.results.suite import HistoryPoint, HistorySeries, HistoryStep
 from truetick.suite.history.store import AcceptedFile, LoadedRatios, StoredCauses
 from truetick.suite.history.table import RatioTable, TracedSeries
+from truetick.worker.system import system
 
 _MOST_POINTS = 200
 #: After this many commits on other machines, a kind of machine counts as no longer used.
@@ -139,7 +139,7 @@ class SeriesWriter:
             subject=next((record.file.subject for record in self._at.get(jump.bad, ())), ""),
             operators=causes.operators,
             functions=causes.functions,
-            bisect=f"truetick bisect {traced.entry.arguments} {shlex.join(words)}",
+            bisect=f"truetick bisect {traced.entry.arguments} {system.join(words)}",
             accepted=bool(reasons),
             reason=next(filter(None, reasons), None),
         )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Union
 from ..errors import Unsupported
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from contextlib import ExitStack
     from subprocess import Popen
 
@@ -133,6 +133,10 @@ class System:
         import shlex
 
         return shlex.quote(word)
+
+    def join(self, words: Iterable[str]) -> str:
+        """For the user to paste."""
+        return " ".join(map(self.quote, words))
 
     # Processes
 
