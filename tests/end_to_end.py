@@ -323,7 +323,7 @@ def test_a_library_from_the_checkout_is_refused(place):
 def test_the_time_limit_of_a_check_ends_a_hung_entry():
     save("hang.py", "import time\ndef run(): time.sleep(600)")
     assert run("init").status == 0
-    outcome = run("check", "--total-time", "5s", "--timeout", "500s")
+    outcome = run("check", "--total-time", "5s")
     assert "--total-time" in outcome.out + outcome.err
 
 

@@ -19,7 +19,7 @@ from support.boards import PtyBoard, loops
 from support.servers import HERE, Sshd
 
 ROOT = Path(__file__).parents[2]
-HOME = ROOT / ".venv/wine"
+HOME = (ROOT / ".venv/wine").resolve()
 PYTHON, PREFIX = HOME / "python/python.exe", HOME / "prefix"
 DRIVES = {"C:": f"{PREFIX}/drive_c", "Z:": ""}
 TOKEN = secrets.token_hex(16)
