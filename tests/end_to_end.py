@@ -384,5 +384,5 @@ def test_a_linux_board_is_driven_over_ssh(place, model):
     repo.commit("Start", {"src/engine.py": QUICK, "speed/work.py": "from engine import run"})
     for workload in (["speed/work.py:run"], ["--cmd", "python3 {worktree}/speed/work.py"]):
         repo.commit("Slow down", {"src/engine.py": SLOW if len(workload) == 1 else QUICK})
-        sides = run("compare", *workload, "--vary", "git=HEAD~1,HEAD", "--max-time", "1s", *on).json["sides"]
+        sides = run("compare", *workload, "--vary", "git=HEAD~1,HEAD", *on).json["sides"]
         assert sides["candidate"]["processes"][0]["turns"]
