@@ -136,6 +136,14 @@ def test_functions_are_compared_by_their_whole_paths():
     assert (outcome.status, "slower" in outcome.out) == (1, True), outcome
 
 
+def test_a_setting_is_tuned():
+    save("slow.py", SLOW)
+    result = run(
+        "tune", "slow.py:run", "--vary", "arg.seconds=0.001,0.2", "--max-time", "600s", "--json"
+    ).json
+    assert float(result["summary"]["best"]["arg.seconds"]) == 0.001
+
+
 def test_sides_that_use_several_threads_are_never_kept_on_one_core():
     code = "import threading, zlib\ndef run():\n    t = threading.Thread(target=zlib.compress, args=[bytes(10**5)])"
     save("threads.py", code + "\n    t.start(); t.join()")
