@@ -94,11 +94,14 @@ def noted_pids():
 def test_every_module_imports():
     names = [module.name for module in pkgutil.walk_packages(truetick.__path__, "truetick.")]
     left_out = {f"truetick.worker.system.{name}" for name in NATIVE[IS_WINDOWS]} | {"truetick.__main__"}
+    missing = set()
     for name in set(names) - left_out:
         try:
             import_module(name)
-        except ModuleNotFoundError as error:  # A runtime may be missing, but no part of Python.
-            assert error.name.partition(".")[0] not in {*sys.stdlib_module_names, "truetick"}, name
+        except ModuleNotFoundError as error:
+            missing.add(error.name.partition(".")[0])
+    # A runtime or an extra may be missing, but no part of Python.
+    assert missing & {*sys.stdlib_module_names, "truetick"} == set()
     assert len(names) > 400
 
 
@@ -145,8 +148,8 @@ def test_a_setting_is_tuned():
 
 
 def test_sides_that_use_several_threads_are_never_kept_on_one_core():
-    code = "import threading, zlib\ndef run():\n    t = threading.Thread(target=zlib.compress, args=[bytes(10**5)])"
-    save("threads.py", code + "\n    t.start(); t.join()")
+    pool = "import concurrent.futures, zlib\npool = concurrent.futures.ThreadPoolExecutor()\n"
+    save("threads.py", pool + "def run(): pool.submit(zlib.compress, bytes(10**5)).result()")
     result = truetick.compare("threads.py:run", "threads.py:run", runs=6)
     assert {process.core for process in result.sides.baseline.processes} == {None}
 
@@ -186,7 +189,8 @@ def test_a_workload_that_dies_or_hangs_is_explained(body, words):
 
 def test_the_memory_of_a_helper_process_counts():
     helper = "held = b'x' * 300_000_000; print(flush=True); input()"
-    code = f"import subprocess as s, sys\nchild = s.Popen([sys.executable, '-c', {helper!r}], stdin=-1, stdout=-1)"
+    start = f"subprocess.Popen([sys.executable, '-c', {helper!r}], stdin=-1, stdout=-1)"
+    code = f"import subprocess, sys\nchild = {start}"
     save("held.py", code + "\nchild.stdout.readline()\ndef run(): pass")
     assert run("bench", "held.py:run", "--runs", 1, "--json").json["summary"]["peak_memory"] > 300e6
 
@@ -241,7 +245,7 @@ def test_a_second_command_waits_for_the_first():
     from truetick.targets.lock import exclusive
 
     save("quick.py", QUICK)
-    holder = "import sys; from truetick.targets.lock import exclusive\nwith exclusive('local'): print(flush=True); input()"
+    holder = "import truetick.targets.lock as lock\nwith lock.exclusive('local'): print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", holder], stdin=-1, stdout=-1) as first:
         first.stdout.readline()
         second = subprocess.Popen([*COMMAND, "bench", "quick.py:run", "--runs", "1"], stderr=-1)
