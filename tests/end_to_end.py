@@ -289,7 +289,7 @@ def test_a_suite_is_written_and_checked_against_a_revision(place):
     repo.commit("Add the suite")
     repo.commit("Slow down", {"engine.py": SLOW})
     outcome = run("check", "--against", "HEAD~1", "--only", "speed*", "--record", "a history")
-    assert (outcome.status, "slower" in outcome.out) == (1, True), outcome
+    assert (outcome.status, "regressed" in outcome.out) == (1, True), outcome
     assert "speed/bench.py:run" in run("history", "a history").out
 
 
@@ -300,7 +300,9 @@ def test_a_pytest_benchmark_is_gated(place):
     plugin = [] if entry_points(group="pytest11", name="truetick") else ["-p", "truetick.ci.pytest_plugin"]
     options = ["--truetick-against=main", "--truetick-set=max_time=300s"]
     done = subprocess.run([sys.executable, "-m", "pytest", *plugin, *options], capture_output=True)
-    assert (done.returncode, b"slower" in done.stdout) == (1, True), done.stdout.decode(errors="replace")
+    assert (done.returncode, b"exceeds the limit" in done.stdout) == (1, True), done.stdout.decode(
+        errors="replace"
+    )
 
 
 def test_commits_are_built_and_bisected(place):
