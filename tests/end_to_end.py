@@ -149,7 +149,7 @@ def test_sides_that_use_several_threads_are_never_kept_on_one_core():
     pool = "import concurrent.futures, zlib\npool = concurrent.futures.ThreadPoolExecutor()\n"
     save("threads.py", pool + "def run(): pool.submit(zlib.compress, bytes(10**5)).result()")
     result = truetick.compare("threads.py:run", "threads.py:run", runs=6)
-    assert {process.core for process in result.sides[0].processes} == {None}
+    assert {process.core for process in result.sides[0].baseline.processes} == {None}
 
 
 @pytest.mark.parametrize("ending", ["", " && echo done"])
@@ -397,4 +397,4 @@ def test_a_linux_board_is_driven_over_ssh(place, model):
     for workload in (["speed/work.py:run"], ["--cmd", "python3 {worktree}/speed/work.py"]):
         repo.commit("Slow down", {"src/engine.py": SLOW if len(workload) == 1 else QUICK})
         sides = run("compare", *workload, "--vary", "git=HEAD~1,HEAD", *on).json["sides"]
-        assert sides[1]["processes"][0]["turns"]
+        assert sides[0]["candidate"]["processes"][0]["turns"]
