@@ -273,7 +273,7 @@ def test_releases_are_installed_and_bisected(place, monkeypatch):
     save("work.py", "import click, engine\ndef run(): engine.run()")
     ends = ["--package", "engine", "--good", "1.0", "--bad", "3.0"]
     outcome = run("bisect", "work.py:run", *ends, "--max-time", "300s")
-    assert "engine==2.0" in outcome.out.splitlines()[0], outcome
+    assert outcome.out.startswith("Found: 1.0 to 2.0"), outcome
     assert run("cache", "--clear").status == 0
     assert not list(Path(os.environ["TRUETICK_CACHE"]).rglob("pyvenv.cfg"))
 
