@@ -139,6 +139,30 @@ def test_functions_are_compared_by_their_whole_paths():
     assert (outcome.status, "slower" in outcome.out) == (1, True), outcome
 
 
+@pytest.mark.parametrize("flags", ["--clients 2", "--rate 50/s"])
+def test_a_function_is_put_under_load(flags):
+    save("quick.py", QUICK)
+    summary = run("bench", "quick.py:run", *flags.split(), "--runs", 20, "--json").json["summary"]
+    assert summary["count"] >= 20
+    assert not (IS_WINDOWS and "cpu" in [metric["name"] for metric in summary["metrics"]])
+
+
+def test_a_stream_of_tokens_is_timed():
+    save(
+        "chat.py", "def generate():\n    for token in range(9):\n        sum(range(10**4))\n        yield 'a'"
+    )
+    summary = run("bench", "chat.py:generate", "--stream", "--runs", 3, "--json").json["summary"]
+    assert {"ttft", "decode"} <= {metric["name"] for metric in summary["metrics"]}
+    assert system.available_memory() > 1e8
+
+
+@on_windows
+def test_a_gguf_model_is_refused():
+    Path("a.gguf").write_bytes(b"GGUF\x03" + bytes(99))
+    outcome = run("bench", "a.gguf")
+    assert (outcome.status, "Start llama-server" in outcome.err) == (2, True), outcome
+
+
 def test_a_setting_is_tuned():
     save("slow.py", SLOW)
     result = run("tune", "slow.py:run", "--vary", "arg.seconds=0.001,0.2", "--max-time", "90s", "--json").json

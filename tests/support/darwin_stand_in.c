@@ -22,6 +22,8 @@ int sysctlbyname(const char *name, void *to, size_t *size, void *new_value, size
     if (!strcmp(name, "hw.optional.arm64")) return answer(&(int32_t){1}, 4, to, size);
     if (!strcmp(name, "hw.physicalcpu")) return answer(&(int32_t){8}, 4, to, size);
     if (strstr(name, "hw.perflevel0.") && strstr(name, "cpu")) return answer(&(int32_t){4}, 4, to, size);
+    if (!strcmp(name, "hw.memsize")) return answer(&(int64_t){16LL << 30}, 8, to, size);
+    if (!strcmp(name, "kern.memorystatus_level")) return answer(&(int32_t){25}, 4, to, size);
     if (!strcmp(name, "hw.l2cachesize")) return answer(&(int64_t){4 << 20}, 8, to, size);
     return -1;
 }

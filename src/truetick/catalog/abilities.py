@@ -10,4 +10,5 @@ ABILITIES = {
     "pinning": "--cpus",
     "temperature": "temperature",
     "emulator": "--on qemu:",
+    "llama": "GGUF models",
 }

@@ -18,6 +18,8 @@ _SECTIONS: dict[Group, str] = {
     "metrics": "Metrics",
     "runtime": "Runtime and device",
     "workload": "Inputs and run conditions",
+    "language": "Language models",
+    "traffic": "Load",
     "place": "Environment and target",
     "board": "Environment and target",
     "revision": "Building git revisions",
@@ -100,7 +102,8 @@ metrics = stacked(
         "memory=500MB.",
     ),
 )
-settings = _groups("runtime", "workload", "place", "board")
+settings = _groups("runtime", "workload", "language", "place", "board")
+traffic = _groups("traffic")
 recording = _groups("units")
 self_timed = _groups("self-timed")
 building = stacked(

@@ -14,6 +14,7 @@ from truetick.measure.goals import Goals
 from truetick.plan.choices import as_list, split_function
 from truetick.quantities import parse_share
 from truetick.worker.system import system
+from truetick.workloads.language import engine_for, engine_named
 from truetick.workloads.request import Artifact, Request, name_of
 from truetick.workloads.required_files import with_imports
 from truetick.workloads.resolve import kind_of
@@ -81,6 +82,8 @@ def _why_not(name: str, request: Request) -> str:
         return ""
     if kind in metric.not_for.split() and not isinstance(request.source, Artifact):
         return f"cannot be measured for the {kind} {name_of(request.source)}"
+    if metric.of_tokens and not (engine_for(request) or engine_named(name_of(request.source))):
+        return "needs a language model, or a generator with --stream"
     if on == "local" and metric.ability in system.lacks:
         return "cannot be measured finely enough on this operating system"
     if metric.needs and metric.needs not in chosen:

@@ -26,6 +26,7 @@ from truetick.plan.choices import split_function
 from truetick.results.subject import Settings
 from truetick.worker.system import system
 from truetick.workloads.job import Job
+from truetick.workloads.language import is_elsewhere
 from truetick.workloads.model_formats import inspect_model
 from truetick.workloads.reported_times import check_reporting
 from truetick.workloads.request import (
@@ -214,7 +215,7 @@ class WorktreeRequest:
                 if is_model_file or not system.is_program(str(path))
                 else self._command(system.quote(str(path)))
             )
-        return self._moved(str(source))
+        return source if is_elsewhere(str(source)) else self._moved(str(source))
 
     def _command(self, line: str) -> Command:
         name = system.library_path

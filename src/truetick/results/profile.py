@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from truetick.quantities import Unit
 from truetick.results.document import Document
 from truetick.results.functions import FunctionTime, SampledRun, Samples
-from truetick.results.metrics import MetricValue
+from truetick.results.metrics import MetricValue, Phase
 from truetick.results.readings import Process
 from truetick.results.subject import Subject
 from truetick.results.trace import Trace
@@ -28,6 +28,8 @@ class OperatorTime(Struct, kw_only=True):
     source: str | None = None
     #: The path of the PyTorch module that it ran in.
     module: str | None = None
+    #: In a language model.
+    phase: Phase | None = None
     #: In one run, over all its calls.
     flops: float | None = None
     bytes: float | None = None

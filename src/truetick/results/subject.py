@@ -11,7 +11,7 @@ from truetick.results.metrics import RecordedMetric
 
 
 class Workload(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    kind: Literal["model", "function", "command", "callable", "firmware", "file"]
+    kind: Literal["model", "function", "command", "callable", "firmware", "file", "server"]
     #: As the user wrote it.
     name: str
     #: Of the model with its external weights, or of the Python file.
@@ -76,6 +76,13 @@ class Environment(Struct, kw_only=True, omit_defaults=True):
     device: Device | None = None
 
 
+class GenerationSetup(Struct, kw_only=True):
+    #: The length that was asked for. 0 leaves it to a generator.
+    new_tokens: int
+    dtype: str | None = None
+    quantisation: str | None = None
+
+
 class Subject(Struct, kw_only=True):
     workload: Workload
     #: What tells it from the other sides of a comparison.
@@ -96,5 +103,7 @@ class Subject(Struct, kw_only=True):
     notes: list[str] = []
     #: In each run, with --items.
     items: float | UnsetType = UNSET
+    #: For a language model.
+    generation: GenerationSetup | UnsetType = UNSET
     #: The workload's own metrics.
     recorded: dict[str, RecordedMetric] | UnsetType = UNSET

@@ -122,6 +122,13 @@ def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case
 
 
 @pytest.mark.slow
+def test_it_serves_several_clients(case):
+    result = truetick.bench(case.model, clients=3, runs=1, threads=1, **case.settings)
+    (stretch,) = result.processes[0].turns
+    assert (result.summary.count, stretch.served.clients, stretch.lead_in) == (1, 3, 3)
+
+
+@pytest.mark.slow
 def test_what_it_offers_to_tune_is_accepted_and_its_api_lines_run(case):
     adapter = find_class("runtimes", RUNTIMES[case.settings["runtime"]].adapter)
     option = {knob.option: knob.value for knob in adapter.knobs}

@@ -60,6 +60,7 @@ def test_the_machine_is_described_and_judged(mac, folder, monkeypatch, source, m
 
 def test_cores_caches_and_libraries(mac):
     assert (mac.physical_cores(), mac.largest_cache()) == (4, 96 * 2**20)
+    assert mac.available_memory() == 4 * 2**30
     assert mac.loaded_libraries() == ["/opt/engine/libengine.dylib"]
 
 

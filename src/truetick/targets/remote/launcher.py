@@ -113,7 +113,9 @@ class _Mirror:
             moved["origin"]["exempt"] = [*moved["origin"]["exempt"], f"{self._store}/trees"]
         moved["before_each"] = load["before_each"] and self._there(load["before_each"])
         is_command = self._job.workload.kind == "command"
-        moved["source"] = self._moved_line(load["source"]) if is_command else self._there(load["source"])
+        # A server's address, or a model's name on the hub, is the same there.
+        source = self._there(load["source"]) if os.path.isabs(load["source"]) else load["source"]
+        moved["source"] = self._moved_line(load["source"]) if is_command else source
         return load | moved
 
     def _moved_line(self, line: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -28,8 +29,14 @@ class Runtime:
 
     has_load_time = True
     runs_in_process = True
+    #: Several runs may share two readings of the clock.
+    can_batch = True
     #: `bind` honours `spec["keep_on_device"]`: inputs are copied once, and outputs stay on the device.
     can_keep_on_device = False
+    #: Its bound calls can be made from several threads at once.
+    is_thread_safe = False
+    #: It keeps a queue of its own, so requests need not wait for a client.
+    queues_requests = False
     #: What `tune` tries, besides threads.
     knobs: tuple[Knob, ...] = ()
     #: Why `tune` leaves it out unless --runtime names it, as a clause.
@@ -57,6 +64,22 @@ class Runtime:
 
     def bind(self, inputs: dict[str, Any]) -> Callable[[], object]:
         """A call that does one whole inference on `inputs`, and on a CPU returns when its result is ready."""
+        raise NotImplementedError
+
+    def for_another_client(self) -> Runtime:
+        """One whose calls can run while this one's do. If need be, the model is loaded again."""
+        if self.is_thread_safe:
+            return self
+        twin = copy.copy(self)
+        twin.load()
+        return twin
+
+    def event_loop(self) -> Any:
+        """After `load`: the loop that its work runs on, where that is a coroutine."""
+        return None
+
+    def bind_coroutine(self, inputs: dict[str, Any]) -> Callable[[], Any]:
+        """As `bind`, but the call's result is to be awaited on `event_loop`."""
         raise NotImplementedError
 
     def mode(self) -> AbstractContextManager[object]:
@@ -92,6 +115,17 @@ class Runtime:
 
     def precision(self) -> str | None:
         """The coarsest type among those of its weights and the one that it computes in, if it can tell."""
+        return None
+
+    def generation(self) -> Message | None:
+        """How a language model is set up."""
+        return None
+
+    def amend(self, turn: Message, runs: int) -> None:
+        """Add what only the runtime knows to the reply for a turn, whose last `runs` runs count."""
+
+    def timing_in(self, returned: Any) -> Message | None:
+        """When the tokens came, from what a bound call returned."""
         return None
 
     def notes(self) -> list[str]:

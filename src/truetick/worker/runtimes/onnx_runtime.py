@@ -21,6 +21,7 @@ _ERRORS_ONLY = 3
 
 
 class OnnxRuntime(Runtime):
+    is_thread_safe = True
     knobs = (
         Knob("optimization", "extended"),
         Knob("session.intra_op.allow_spinning", "0"),

@@ -24,6 +24,7 @@ class PyTorch(Model):
     name = "PyTorch"
     devices = ("cpu", "cuda", "rocm")
     can_keep_on_device = True
+    is_thread_safe = True
 
     @staticmethod
     def api_lines(spec: Message) -> list[str]:

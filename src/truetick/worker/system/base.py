@@ -146,6 +146,10 @@ class System:
     #: For which this process was stopped within `ready`, as by Ctrl-Z or a container's pause.
     seconds_suspended = 0.0
 
+    def program_folders(self, prefix: str) -> list[str]:
+        """Of a conda environment."""
+        return [os.path.join(prefix, "bin")]
+
     def python_in(self, environment: str) -> str:
         return os.path.join(environment, "bin", "python")
 
@@ -342,6 +346,10 @@ class System:
         return ""
 
     # Memory
+
+    def available_memory(self) -> int | None:
+        """Bytes that new processes can take without swapping."""
+        return None
 
     def resident_memory(self, pids: list[int]) -> int | None:
         return None

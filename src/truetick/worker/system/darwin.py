@@ -95,6 +95,9 @@ class Darwin(Posix):
         """Here a shared page counts for each process that holds it."""
         return self.resident_memory(pids)
 
+    def available_memory(self) -> int | None:
+        return self._number("hw.memsize") * self._number("kern.memorystatus_level") // 100 or None
+
     def peak_memory(self) -> int | None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return peak if peak > self._inherited_peak else None

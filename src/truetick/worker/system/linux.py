@@ -136,6 +136,10 @@ class Linux(Posix):
         written = self._field("proc/self/io", "wchar")
         return int(written) if written else None
 
+    def available_memory(self) -> int | None:
+        with open("/proc/meminfo") as file:
+            return next((1024 * int(line.split()[1]) for line in file if line.startswith("MemAvail")), None)
+
     def sample_cpu(self, helpers: list[int], period_ns: int, notice: Notice, until: ExitStack) -> CpuSampler:
         import threading
 

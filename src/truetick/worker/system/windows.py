@@ -70,6 +70,7 @@ class Windows(System):
         "native-samples",
         "temperature",
         "emulator",
+        "llama",
     )
 
     shell_path = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
@@ -98,6 +99,9 @@ class Windows(System):
 
     def is_program(self, path: str) -> bool:
         return path.lower().endswith((".exe", ".com", ".bat", ".cmd"))
+
+    def program_folders(self, prefix: str) -> list[str]:
+        return [prefix, *(os.path.join(prefix, name) for name in (r"Library\bin", "Scripts", "bin"))]
 
     def python_in(self, environment: str) -> str:
         conda = os.path.join(environment, "python.exe")
@@ -275,6 +279,10 @@ class Windows(System):
         shared = [max(0, resident - private) for _, resident, private in sizes]
         together = sum(resident for _, resident, _ in sizes) - sum(shared) + max(shared, default=0)
         return max([together, *(peak for peak, _, _ in sizes)]) or None
+
+    def available_memory(self) -> int | None:
+        status = Record("II7Q", 64, *[0] * 8)  # MEMORYSTATUSEX, which begins with its size.
+        return status.read()[3] if kernel32.GlobalMemoryStatusEx(status) else None
 
     def peak_memory(self) -> int | None:
         return _memory_of(THIS_PROCESS)[0] or None

@@ -28,6 +28,7 @@ for _name, (_returns, *_arguments) in {
     "GetProcessAffinityMask": (BOOL, HANDLE, c_void_p, c_void_p),
     "GetProcessTimes": (BOOL, HANDLE, c_void_p, c_void_p, c_void_p, c_void_p),
     "GetSystemPowerStatus": (BOOL, c_void_p),
+    "GlobalMemoryStatusEx": (BOOL, c_void_p),
     "K32EnumProcessModules": (BOOL, HANDLE, c_void_p, DWORD, c_void_p),
     "K32GetProcessMemoryInfo": (BOOL, HANDLE, c_void_p, DWORD),
     "LockFileEx": (BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, c_void_p),
