@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Specifier
@@ -35,7 +35,7 @@ def parse_requirement(text: str) -> Requirement:
         raise UsageError(
             f"--with {text} is a conda package, which needs --on local. Install it there yourself."
         )
-    if text.endswith((".whl", ".tar.gz")) or text.startswith((".", "/", "~")):
+    if text.endswith((".whl", ".tar.gz")) or text.startswith((".", "/", "~")) or os.path.isabs(text):
         path = Path(text).expanduser().absolute()
         if path.exists():
             name = canonicalize_name(path.name.partition("-")[0]) if path.suffix == ".whl" else None
@@ -53,11 +53,19 @@ def parse_requirement(text: str) -> Requirement:
     return Requirement(text, canonicalize_name(parsed.name), _fingerprint_at(parsed.url or ""))
 
 
+def local_path(url: str) -> Path | None:
+    """What `file://PATH` or a whole path names."""
+    if url.startswith("file:"):
+        from urllib.request import url2pathname  # Slow to import.
+
+        return Path(url2pathname(urlsplit(url).path))
+    return Path(url) if os.path.isabs(url) else None
+
+
 def _fingerprint_at(url: str) -> str | None:
     """Of what `file://PATH` or `NAME @ PATH` names."""
-    if not url.startswith(("file:", ".", "/")):
-        return None
-    return _fingerprint(Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).absolute())
+    path = Path(url) if url.startswith(".") else local_path(url)
+    return _fingerprint(path.absolute()) if path else None
 
 
 def _fingerprint(path: Path) -> str:

@@ -29,6 +29,7 @@ _MOST_SAMPLES = 700
 #: With more operator events than this, the profiler's own work would swamp the samples.
 _MOST_EVENTS_A_SECOND = 100_000
 _CUT_SHORT = 0.5
+NO_TIMER = "this operating system has no timer to take samples by"
 
 
 def why_not(launcher: Launcher, subject: Subject) -> str | None:
@@ -37,6 +38,8 @@ def why_not(launcher: Launcher, subject: Subject) -> str | None:
         return "this target cannot be sampled"
     if subject.workload.kind == "server":
         return "the work is done by the server, and samples would show only its client"
+    if "python-samples" in (subject.environment.machine.lacks or ()):
+        return NO_TIMER
     if subject.settings.device != "cpu":
         return "samples of the CPU do not show the work on a GPU"
     if subject.settings.times_from:
