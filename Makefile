@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-all runtimes lint
+.PHONY: demo test test-all test-wine runtimes lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/models.py lrn_cnn.onnx
@@ -22,10 +22,15 @@ runtimes: .venv/.runtimes
 test-all: runtimes
 	$(MAKE) test PYTEST_FLAGS='-m "not gpu" $(PYTEST_FLAGS)'
 
+# Each verb on Windows's Python, under Wine. It installs about 2 GB, on Debian or Ubuntu with micromamba.
+test-wine: .venv/.wine
+	PYTHONPATH=tests $(BIN)/python -m support.wine -m pytest tests/end_to_end.py --fail-on-skip $(PYTEST_FLAGS)
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --follow-imports silent --cache-dir .mypy_cache/windows src/truetick/worker/system/windows*.py
 	$(BIN)/lint-imports
 
 $(BIN)/python:
@@ -47,4 +52,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip --python .venv/executorch/bin/python install --quiet --no-deps \
 		executorch==1.6.0 'nvidia-cuda-runtime==13.*' numpy
 	-micromamba create --quiet --yes --prefix $(CURDIR)/.venv/llama --override-channels -c conda-forge 'llama.cpp=8224=cpu*'
+	@touch $@
+
+.venv/.wine: .venv/.dev .ci/wine
+	.ci/wine
 	@touch $@

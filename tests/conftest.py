@@ -12,11 +12,12 @@ from truetick.builds.python.interpreters import TELEMETRY_OFF
 from truetick.measure.limits import Limits
 from truetick.targets.process.local import LocalLauncher
 from truetick.targets.remote.launcher import RemoteLauncher
+from truetick.worker.system import system
 
 os.environ.update(TELEMETRY_OFF)
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGHUP, signal.SIG_DFL)
+system.on_hang_up(signal.SIG_DFL)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -46,6 +46,8 @@ class Metric(NamedTuple):
     not_with: str = ""
     #: Only a workload that generates tokens has it.
     of_tokens: bool = False
+    #: What the operating system must be able to do, from `abilities.py`.
+    ability: str = ""
     #: What a rate counts.
     counts: str = "runs"
     #: The first metrics have fields of their own, in a `Process` and in a measurement's summary.
@@ -92,7 +94,7 @@ METRICS = {
     "service": Metric("mean service time", "ns", notable=None, timed=True, needs="rate"),
     "cpu": Metric(
         "CPU time", "ns", threshold=0.05, notable=(0.25, 0.1 * _MS), timed=True, is_detail=True,
-        not_for="firmware server", not_with="device before_each pause cold times_from",
+        not_for="firmware server", not_with="device before_each pause cold times_from", ability="cpu-time",
     ),
     "load": Metric(
         "load", "ns", threshold=0.1, notable=(0.25, 50 * _MS), needs_fresh_process=True, not_for=_NO_WORKER,

@@ -18,7 +18,7 @@ from truetick.measure.functions.profile import (
     sample_into,
     without_operators,
 )
-from truetick.measure.functions.sampler import AFFORDABLE_SECONDS, not_sampled, why_not
+from truetick.measure.functions.sampler import AFFORDABLE_SECONDS, NO_TIMER, not_sampled, why_not
 from truetick.measure.limits import DEFAULT_SECONDS, Limits
 from truetick.measure.progress import report_status
 from truetick.measure.side import LiveProcess, SideState
@@ -90,7 +90,7 @@ def _add_functions(result: Profile, live: LiveProcess, limits: Limits, order: Ra
     seconds = _sampled_seconds(live, limits, FULL_SECONDS if limits.functions else BRIEF_SECONDS)
     is_cheap = set_up + 2 * max(seconds, live.side.pace.cost) <= AFFORDABLE_SECONDS
     if is_cheap if limits.functions is None else limits.functions:
-        sample_into(result, live, seconds, order)
+        sample_into(result, live, seconds, order, asked=bool(limits.functions))
 
 
 def _sampled_seconds(live: LiveProcess, limits: Limits, usual: float) -> float:
@@ -104,13 +104,14 @@ def _functions_alone(live: LiveProcess, limits: Limits, order: Random) -> Profil
     side, seconds = live.side, _sampled_seconds(live, limits, FULL_SECONDS)
     take_turns([live], TurnLimits(seconds / 4, limits.runs), order)
     live.read_usage()
-    stacks, findings = sample(live, seconds, order)
-    trace = without_operators(stacks)
+    sampler = sample(live, seconds, order)
+    trace = without_operators(sampler.samples)
     summary = break_down(trace)
     summary.latency = level_of(side.processes, side.subject.clocks)
-    findings = [*side.findings, *audit_machine(side.subject, side.processes), *findings]
+    machine = audit_machine(side.subject, side.processes, sampler.waited_share)
+    findings = [*side.findings, *machine, *sampler.findings(is_needed=True)]
     result = Profile(summary=summary, subject=side.subject, trace=trace, processes=side.processes)
-    add_samples(result, stacks, findings)
+    add_samples(result, sampler.samples, findings)
     return result
 
 
@@ -129,6 +130,8 @@ def _check_can_sample(live: LiveProcess, limits: Limits) -> None:
         notes = live.side.subject.notes
         advice = next((note for note in notes if note.startswith("Profiling needs")), advice)
         advice = advice if reason else "Leave out --no-functions to see its functions."
+        if reason == NO_TIMER:
+            advice = f"Functions cannot be sampled, because {reason}. {advice}"
         raise UsageError(f"{workload.name} reports no operators, so there is nothing to profile. {advice}")
 
 

@@ -62,6 +62,9 @@ class Activity:
         else:
             waited = command.waited_ns
         is_known = exact and waited_after is not None
+        if "cpu-time" in system.lacks:
+            # A clock that seldom moves in a turn would show busy threads as idle, or as absent.
+            exact = alone = False
         return {
             "starts": starts + timed_starts,
             "ends": ends + timed_ends,
@@ -74,6 +77,23 @@ class Activity:
             "can_overlap": alone and self._own_process and is_known and written == _written_elsewhere(),
             "has_daemon": not all(map(system.is_suspended_with_us, helpers)),
         }
+
+
+def start_own_clock(until: ExitStack) -> Callable[[], int]:
+    """A reader of the ns since now, without waits for a core that other programs held."""
+    waited_ns = system.run_queue_wait(until)
+    rest_before = system.cpu_seconds()[1]
+    start = time.perf_counter_ns()
+    waited_before = waited_ns() or 0
+
+    def elapsed() -> int:
+        waited = (waited_ns() or 0) - waited_before
+        duration = time.perf_counter_ns() - start
+        # For as long as its own threads and children ran, it may have been waiting behind them.
+        rest = round(1e9 * (system.cpu_seconds()[2] - rest_before))
+        return duration if system.has_children() else duration - max(0, waited - rest)
+
+    return elapsed
 
 
 def _written_elsewhere() -> object:

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 
+from truetick.analysis.samples.health import share_held_up
 from truetick.errors import WorkloadError
 from truetick.importers.live import import_trace
 from truetick.measure.side import LiveProcess
@@ -28,6 +29,7 @@ _MOST_SAMPLES = 700
 #: With more operator events than this, the profiler's own work would swamp the samples.
 _MOST_EVENTS_A_SECOND = 100_000
 _CUT_SHORT = 0.5
+NO_TIMER = "this operating system has no timer to take samples by"
 
 
 def why_not(launcher: Launcher, subject: Subject) -> str | None:
@@ -36,6 +38,8 @@ def why_not(launcher: Launcher, subject: Subject) -> str | None:
         return "this target cannot be sampled"
     if subject.workload.kind == "server":
         return "the work is done by the server, and samples would show only its client"
+    if "python-samples" in (subject.environment.machine.lacks or ()):
+        return NO_TIMER
     if subject.settings.device != "cpu":
         return "samples of the CPU do not show the work on a GPU"
     if subject.settings.times_from:
@@ -103,7 +107,18 @@ class SideSampler:
         self.samples.processes.append(sampled_process(self._turns, self._table, trace))
         self._sees_python |= any(turn.ticks for turn in self._turns)
 
-    def findings(self) -> list[Finding]:
+    @property
+    def saw_nothing(self) -> bool:
+        """The system refused, and there was no Python to read instead."""
+        return bool(self.refusal) and not self._sees_python
+
+    @property
+    def waited_share(self) -> float:
+        """Of the latest process. Unlike timed turns, samples follow the processes that a command starts."""
+        return share_held_up([(turn.wall, turn.cpu, turn.queued) for turn in self._turns])
+
+    def findings(self, is_needed: bool) -> list[Finding]:
+        """Functions are needed where they were asked for, or where there are no operators."""
         if not self.refusal:
             return []
         left = (
@@ -111,7 +126,8 @@ class SideSampler:
             if self._sees_python
             else "Only system time and waiting could be told from the rest."
         )
-        return [Finding("sampling-refused", "warning", f"Native code was not sampled. {left} {self.refusal}")]
+        message = f"Native code was not sampled. {left} {self.refusal}"
+        return [Finding("sampling-refused", "warning" if is_needed else "info", message)]
 
 
 class SamplingRounds:

@@ -26,6 +26,7 @@ _SUSPICION = 0.3
 #: But with no more than this many further pairs.
 _MOST_PAIRS_TO_CONFIRM = 12
 _TAIL, _LONGER_TAIL = "p99", 1.5
+_LEAP = 1.5
 
 
 class MetricWatch:
@@ -40,9 +41,9 @@ class MetricWatch:
         """Of the latest pair. It has far more runs than the turns, so a new tail shows there first."""
         old, new = ([time for turn in life.loop for time in own_times(turn, life.clocks)] for life in lives)
         self._pairs[-1] = replace(self._pairs[-1], loops=(old, new))
-        if self.shift(_TAIL) and has_a_longer_tail(old, new, _LONGER_TAIL):
+        if has_a_longer_tail(old, new, _LONGER_TAIL):
             self._has_tail_hint = True
-            self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
+            self.runs_wanted = max(self.runs_wanted, METRICS["mean"].runs)
 
     def require(self) -> None:
         """A limit on a metric that only the baseline lacks is undecided: the change may have added it."""
@@ -59,7 +60,9 @@ class MetricWatch:
         """Asked once the question is answered. Only a metric that looks much worse costs any time."""
         latency = self.shift(LATENCY)
         suspects = [name for name, shift in self._shifts(_SUSPICION).items() if shift.is_notable(latency)]
-        if self._suspects_a_tail() and sum(pair.runs for pair in self._pairs) < self.runs_wanted:
+        if self._suspects_a_tail() and sum(pair.runs for pair in self._pairs) < METRICS[_TAIL].runs:
+            # Only now, because still longer pairs are fewer, and would have delayed the answer.
+            self.runs_wanted = max(self.runs_wanted, METRICS[_TAIL].runs)
             suspects.append(_TAIL)
         unconfirmed = [
             shift for shift in map(self.shift, suspects) if shift and not shift.is_notable(latency)
@@ -83,9 +86,9 @@ class MetricWatch:
         said = [*goals.names, *(PHASE_OF if goals.metric == LATENCY else ())]
         unasked = [metric for metric in change.metrics if metric.name not in said]
         findings = _changed_findings([metric for metric in unasked if metric.notable])
-        if self._suspects_a_tail():
-            findings += [_unconfirmed_finding(m) for m in unasked if m.name == _TAIL and not m.notable]
-        return findings
+        suspects = [name for name, shift in shifts.items() if _has_leapt(shift) and not doubts_any_verdict]
+        suspects += [_TAIL] * self._suspects_a_tail()
+        return findings + [_unconfirmed_finding(m) for m in unasked if m.name in suspects and not m.notable]
 
     def _suspects_a_tail(self) -> bool:
         """The long run hinted at one, and all the runs so far agree."""
@@ -100,6 +103,12 @@ class MetricWatch:
 
     def _sides(self) -> Sides:
         return Sides(*(side.record() for side in self._states))
+
+
+def _has_leapt(shift: Shift) -> bool:
+    """Memory hardly varies between processes, so one that grew by half in every pair needs no interval."""
+    is_memory = shift.metric.unit == "bytes" and shift.metric.notable and not shift.metric.exact
+    return bool(is_memory) and min(shift.readings) > math.log(_LEAP)
 
 
 def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
@@ -117,7 +126,7 @@ def _changed_findings(notable: Sequence[MetricChange]) -> list[Finding]:
 
 def _unconfirmed_finding(metric: MetricChange) -> Finding:
     message = (
-        f"The {metric.label} seems to have gone {_from_to(metric)}, but there were too few runs to be sure. "
+        f"The {metric.label} seems to have gone {_from_to(metric)}, but too little was measured to be sure. "
         f"To settle it, add --metric {metric.name}."
     )
     return Finding("metric-changed", "warning", message)

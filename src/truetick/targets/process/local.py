@@ -56,7 +56,7 @@ class LocalLauncher(Launcher):
         packages = [text for text in job.settings.with_ if text not in from_conda]
         if from_conda:
             prefix = conda_prefix(from_conda)
-            self._env["PATH"] = os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])
+            self._env["PATH"] = os.pathsep.join([*system.program_folders(str(prefix)), *os.get_exec_path()])
             # Its Python packages can be imported only by its own interpreter.
             if job.runtime != "llama.cpp" and os.path.exists(own := system.python_in(str(prefix))):
                 python = python or own

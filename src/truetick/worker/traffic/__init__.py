@@ -46,4 +46,6 @@ class Clients:
             raise ledger.errors[0]
         cpu = time.process_time_ns() - cpu + sum(each.reap().cpu_ns for each in self._runtimes)
         is_alone = self.count == 1 and cpu <= _ONE_THREAD * (time.thread_time_ns() - own)
+        if "cpu-time" in system.lacks:
+            return {**ledger.readings(), "cpu_ns": None, "is_alone": False}
         return {**ledger.readings(), "cpu_ns": cpu, "is_alone": is_alone}

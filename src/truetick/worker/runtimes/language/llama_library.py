@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import BadInput, WorkerError
+from ...system import system
 
 _NAMES = ("libllama.so", "libllama.dylib")
 #: How far above the library its header can be, as in build/bin.
@@ -53,6 +54,11 @@ _DEFAULTS = {"n_batch": 2048, "n_ubatch": 512, "n_threads": 4, "n_threads_batch"
 
 def find_library(folder: str | None) -> Path:
     """In that folder, or else beside the llama-bench on PATH."""
+    if "llama" in system.lacks:
+        raise BadInput(
+            "truetick cannot call llama.cpp's library on this operating system. Start llama-server and give "
+            "its address, or run `llama-bench -o json` and give its file to `truetick show`."
+        )
     program = shutil.which("llama-bench")
     if folder:
         top = Path(os.path.abspath(os.path.expanduser(folder)))
