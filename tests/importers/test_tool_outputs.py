@@ -140,6 +140,7 @@ Self CUDA time total: 6.000ms
     assert (rows(read(table)), rows(read(table, pick="CPU"))) == ({"gemm": 6e6}, {"aten::mm": 1e6})
 
 
+@pytest.mark.slow
 def test_a_real_table_of_torch():
     torch = pytest.importorskip("torch", reason="needs PyTorch: pip install torch")
     layer, batch = torch.nn.Linear(8, 8), torch.ones(2, 8)

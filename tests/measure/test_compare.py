@@ -96,6 +96,7 @@ def test_the_interval_covers_the_truth(noise, work):
     assert covered >= 29
 
 
+@pytest.mark.slow
 def test_the_interval_allows_for_a_slow_process_that_has_not_come_up_yet():
     truth = 1.08**0.1
     skewed = Work.taking(5 * MS, slow_processes=0.1, slow_process_factor=1.08)
@@ -112,6 +113,7 @@ def test_the_interval_allows_for_a_slow_process_that_has_not_come_up_yet():
 @pytest.mark.parametrize(
     ("ns", "factor"), [(5e3, 3), (MS, 3), (MS, 1.5), (8 * MS, 3), (50 * MS, 3), (2e9, 3)]
 )
+@pytest.mark.slow
 def test_a_change_in_a_tenth_of_the_runs_is_never_same(ns, factor, periodic):
     tailed = Work.taking(ns, slow_runs=0.1, slow_factor=factor, slow_periodic=periodic)
     for seed in range(2 if ns < MS else 6):

@@ -69,7 +69,7 @@ def all_series(result):
 def emulators(parent=None):
     """The ids of the boards that a process, by default this one, has running."""
     listed = subprocess.run(
-        ["ps", "-o", "pid=,args=", "--ppid", str(parent or os.getpid())], capture_output=True, text=True
+        ["/bin/ps", "-o", "pid=,args=", "--ppid", str(parent or os.getpid())], capture_output=True, text=True
     )
     return re.findall(r"(\d+) \S*qemu-system-arm -M", listed.stdout)
 

@@ -7,10 +7,12 @@ from pathlib import Path
 from truetick.errors import UsageError
 from truetick.plan.choices import as_list
 from truetick.plan.goals import parse_goals
+from truetick.plan.verb import verb
 from truetick.results.suite import SuiteHistory
 from truetick.suite.history.review import ReviewOptions, review
 
 
+@verb
 def history(
     folder: str | os.PathLike[str],
     *,

@@ -48,6 +48,7 @@ def test_every_file_of_a_folder_of_inputs_is_checked(folder):
     ],
 )
 @pytest.mark.parametrize("kind", ["function", "command"])
+@pytest.mark.slow
 def test_a_varied_package_that_never_loads_is_not_compared(kind, source, is_used):
     write("own.py", f"{source}\nrun()")
     workload = {"cmd": "python own.py"} if kind == "command" else {}
@@ -61,6 +62,7 @@ def test_a_varied_package_that_never_loads_is_not_compared(kind, source, is_used
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.mark.parametrize(("vary", "forked"), [("option.optimization=off,all", True), ("env.A=1,2", False)])
+@pytest.mark.slow
 def test_later_pairs_share_a_parent_only_in_one_environment(lrn_cnn, vary, forked):
     (sides,) = truetick.compare(lrn_cnn, vary=vary, threads=1, runs=3).sides
     for side in (sides.baseline, sides.candidate):

@@ -191,6 +191,7 @@ def test_spans_are_on_the_devices_timer_and_do_not_wait(driver, kind):
     assert result.trace.clock.name == {"cuda": "cuda_event", "rocm": "hip_event"}[kind]
 
 
+@pytest.mark.slow
 def test_a_comparison_names_the_kernel_where_truetick_is_not_installed(folder, bare_python, stand_in_folder):
     result = truetick.compare(
         write("work.py", ON_THE_STAND_IN) + ":run",
