@@ -41,6 +41,7 @@ TITLES = {
     "check": ["Change and its uncertainty", "Where the change is, by operator"],
     "bisection": ["Latency over revisions", "Where the change is, by operator"],
     "bisections": ["net.onnx", SHOWN],
+    "capacity": ["Latency against throughput"],
     "tuning": ["Candidates"],
     "checkup": ["Runs over time"],
 }
@@ -312,7 +313,7 @@ def test_every_outcome_of_a_bisection_opens_its_page(slowdown, scan, opening):
     result = bisection(slowdown=slowdown, scan=scan)
     page = render(result, "html").decode()
     assert f"<h1>{opening}" in page
-    assert ("caused a speed-up" in page) == scan
+    assert ("made it better" in page) == scan
     assert (b",fix," in render(result, "csv")) == scan
 
 

@@ -97,7 +97,7 @@ def test_a_model_runs_on_an_m3_and_faster_on_an_m4f(tiny):
     assert codes(result) == ["emulated"]
     for side in (result.sides[0].baseline, result.sides[0].candidate):
         assert any(note.startswith("Against onnxruntime") and "agree" in note for note in side.subject.notes)
-        assert side.subject.footprint.keys() == {"flash", "ram"}
+        assert side.subject.footprint.keys() == {"flash", "ram", "arena", "stack"}
 
 
 @pytest.mark.slow

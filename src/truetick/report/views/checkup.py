@@ -7,9 +7,9 @@ from truetick.catalog.abilities import ABILITIES
 from truetick.quantities import counted, format_time
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
 from truetick.report.parts import samples_of
+from truetick.report.views.common.run_charts import run_charts
 from truetick.report.views.common.shorthand import GAP, headline, on_page
 from truetick.report.views.common.wording import listed
-from truetick.report.views.measurement import run_charts
 from truetick.results.checkup import Checkup
 from truetick.results.subject import Machine
 

@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from truetick.quantities import Unit, counted, format_amount, format_bytes, format_time, joined
+from truetick.quantities import counted, format_amount, format_bytes, format_time, joined
 from truetick.report.blocks import Block, Findings, Paragraph, Report, Table
-from truetick.report.charts import Charts, Distribution, OverTime
+from truetick.report.charts import Charts, Distribution
 from truetick.report.numbers import Scale
 from truetick.report.parts import samples_of
 from truetick.report.readings import COUNTED, readings_of
 from truetick.report.views.common.generation import phases_headline, token_details
 from truetick.report.views.common.metrics import budget_lines, figure_interval, figure_lines
 from truetick.report.views.common.reach import growth
+from truetick.report.views.common.run_charts import run_charts
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.traffic import (
     capacity_blocks,
@@ -22,7 +23,6 @@ from truetick.report.views.common.traffic import (
     under_load,
 )
 from truetick.report.views.common.wording import context_line, input_lines, listed
-from truetick.results.comparison import Side
 from truetick.results.measurement import Latency, Measurement
 from truetick.results.metrics import PHASE_OF, MetricValue
 
@@ -172,13 +172,6 @@ def batching_notes(result: Measurement) -> list[str]:
     if result.subject.workload.kind == "file":
         return [f"Each sample is the mean of {batch:,} runs."]
     return [f"One run is too short for the clock, so each sample is the mean of a batch of {batch:,}."]
-
-
-def run_charts(side: Side | Measurement, median: float, unit: Unit, label: str) -> Iterator[Block]:
-    readings = list(readings_of(side.processes, side.subject.clocks))
-    if times := [reading.time for reading in readings if reading.phase in COUNTED]:
-        series = [(f"{len(times):,} {label}", times)]
-        yield Charts([Distribution(series, unit), OverTime(readings, median, unit)])
 
 
 def _device_charts(result: Measurement) -> Iterator[Block]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from truetick.analysis.generation.replies import busy_cores, gaps_of, mean_lengths, replies_of
 from truetick.quantities import counted, format_amount, format_percent, joined
 from truetick.report.blocks import Block, Paragraph, Table, Tone
@@ -38,8 +40,6 @@ def token_details(result: Measurement) -> Iterator[Block]:
     if rows:
         yield from (GAP, Table(["", "mean", "95% interval"], rows, "lrr", title="Prefill and decode"))
     if gaps := gaps_of(replies_of(result.processes)):
-        import numpy as np  # Slow to import, and only this table needs it.
-
         levels = np.quantile(gaps, list(_GAP_COLUMNS.values())).tolist()
         scale, title = Scale(levels[1], "ns"), "Gaps between tokens"
         row = [scale.name, *map(scale.cell, levels)]
