@@ -23,16 +23,16 @@ MAIN, COMMAND = "1 ms model", "100 ms command"
 CELL = ("tool", "workload", "percent", "machine")
 #: truetick's trials, quiet and loaded, by workload and change. Cheaper workloads get more.
 TRIALS = {
-    (MAIN, 0): (80, 60),
-    ("Python function", 0): (20, 14),
-    ("2-thread model", 0): (6, 4),
+    (MAIN, 0): (86, 70),
+    ("Python function", 0): (12, 8),
+    ("2-thread model", 0): (6, 2),
     ("50 ms model", 0): (4, 4),
     (COMMAND, 0): (4, 4),
     (MAIN, 0.5): (10, 0),
-    (MAIN, 1): (6, 0),
-    (MAIN, 2): (15, 10),
+    (MAIN, 1): (3, 0),
+    (MAIN, 2): (10, 10),
     (COMMAND, 2): (10, 10),
-    ("2-thread model", 5): (1, 10),
+    ("2-thread model", 5): (1, 5),
     ("Python function", 2): (2, 2),
     ("50 ms model", 2): (1, 1),
 }

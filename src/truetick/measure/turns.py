@@ -13,8 +13,9 @@ from truetick.targets.interfaces import Turn
 
 #: Short enough that neighbouring turns meet the same machine.
 _TURN_SECONDS = 0.004
-#: Sides that are nearer than this factor get identical turns.
-_ALIKE = 2
+#: Sides whose speeds are within this factor get equal turns and batches, since a shorter turn reads about 1%
+#: slower. It is wide because on a busy machine one side's first estimate can be twice too long.
+_ALIKE = 4
 _MOST_TRACED_RUNS_IN_A_TURN = 10
 #: The clock of runs that shared a core with the other side's. It stops while a run waits for the core.
 _OWN_CLOCK = "own time"
@@ -49,7 +50,7 @@ def match_batches(running: Sequence[LiveProcess]) -> None:
     """The median of larger batches is nearer the mean, so sides of similar speed need equal ones."""
     paces = [live.side.pace for live in running]
     batch = max(pace.batch for pace in paces)
-    alike = max(pace.cost for pace in paces) < 4 * min(pace.cost for pace in paces)
+    alike = max(pace.cost for pace in paces) < _ALIKE * min(pace.cost for pace in paces)
     if alike and all(live.side.loaded.can_batch for live in running):
         for pace in paces:
             pace.batch = batch
