@@ -2,7 +2,7 @@
 
 python benchmarks/language_models.py [MODEL.gguf] [--rounds 8] [--trials 10] [--only rates|loop|planted]
 
-It takes about 6 minutes, and needs micromamba and the gguf package. With no model it writes a random one.
+It takes about 10 minutes, and needs micromamba and the gguf package. With no model it writes a random one.
 `--rounds 4 --trials 3` takes about half as long.
 """
 

@@ -33,6 +33,15 @@ def change_of(*arguments, **options):
     return run(*arguments, **options).summary.comparisons[0]
 
 
+def test_sides_that_seem_to_differ_as_much_as_a_busy_machine_can_make_them_get_equal_turns():
+    (sides,) = run(Work.taking(MS / 2), Work.taking(1.25 * MS)).sides
+    old, new = (
+        [(len(turn.ends), turn.lead_in) for process in side.processes for turn in process.turns]
+        for side in (sides.baseline, sides.candidate)
+    )
+    assert old == new != []
+
+
 @pytest.mark.parametrize(
     ("ratio", "verdict"), [(1, "same"), (1.03, "slower"), (2.3, "slower"), (0.5, "faster")]
 )
