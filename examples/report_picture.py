@@ -30,7 +30,7 @@ def photograph(report):
     with chromium() as browser:
         page = browser.new_page(viewport={"width": WIDTH, "height": 600}, device_scale_factor=SHARPNESS)
         open_report(page, report)
-        last = page.locator("main > figure").first.bounding_box()
+        last = page.locator("main > figure", has_text="Where the change is").first.bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + MARGIN}
         return Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True)))
 
