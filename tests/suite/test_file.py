@@ -119,6 +119,21 @@ def test_a_mistake_is_reported_with_its_place_and_key(folder, text, said):
     assert said in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "env.HF_TOKEN = hunter2abc",
+        'env.HF_TOKEN = "hunter2abc',
+        "env = { A = 1, 'DB_PASSWORD' = 'hunter2abc'",
+        "with = [https://me:hunter2abc@example.org/a.whl]",
+    ],
+)
+def test_a_line_that_is_not_toml_is_quoted_without_its_secret(folder, line):
+    with pytest.raises(UsageError, match=r"The line is .*<secret") as caught:
+        parsed(f"{ENTRY}{line}\n")
+    assert "hunter2" not in str(caught.value)
+
+
 def test_requirements_are_read_as_pip_reads_them():
     files = {
         "ci/all.txt": b"\xef\xbb\xbf-r ../base.txt\r\nb==2 \\\r\n  --hash=sha256:00 # a\r\n-e .\r\n",

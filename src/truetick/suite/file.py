@@ -20,6 +20,7 @@ from truetick.measure.goals import Goals
 from truetick.plan.choices import Choices, as_list, flatten, is_table, make_request, split_function
 from truetick.plan.goals import parse_goals, refuse_unmeasurable
 from truetick.plan.limits import parse_limits, parse_timeout
+from truetick.secrecy import masked
 from truetick.workloads.language import is_elsewhere
 from truetick.workloads.request import Artifact, Command, WorkloadSource
 
@@ -94,9 +95,12 @@ def parse_suite(content: bytes, name: str, check_files: bool = True) -> list[Sui
         raise UsageError(f"{name} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
+        # Secrets are known as NAME=value, and this value may lack a quotation mark.
+        line = masked(line, [line, re.sub(r"""['"]?\s*=\s*['"]*""", "=", line)])
         # Quoted, so that a no-break space shows.
-        line = f" The line is {text.split(chr(10))[int(place[1]) - 1].strip()[:100]!r}." if place else ""
-        raise UsageError(f"{name} is not valid TOML: {error}.{line}") from None
+        shown = f" The line is {line[:100]!r}." if line else ""
+        raise UsageError(f"{name} is not valid TOML: {error}.{shown}") from None
     with _place(name):
         for key in document.keys() - {"defaults", "entry"}:
             if _spelled(key) in (*_SETTINGS, *_OPTIONS):
