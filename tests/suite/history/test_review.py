@@ -90,6 +90,14 @@ def test_an_accepted_step_stops_failing_and_hides_no_later_one(cli):
     assert cli("history", "h", "--fail-above", "10%").status == 1
 
 
+@pytest.mark.parametrize(("later", "fails", "drift"), [(1 / 1.3, True, 1.3), (0.85, False, 1.105)])
+def test_an_accepted_step_that_was_reverted_excuses_nothing(later, fails, drift):
+    simulated({10: 1.3, 20: later, 30: 1.3})
+    (series,) = truetick.history("h", accept=commit_id(10), fail_above="20%").summary.series
+    assert (series.gate.outcome == "regressed") == fails
+    assert series.gate.low < drift < series.gate.high
+
+
 def test_a_step_that_was_accepted_on_one_machine_excuses_nothing_on_another(cli):
     for machine, ratios in {"stepped": [1.3, 1, 1], "other": [1, 1, 1.2]}.items():
         for commit, ratio in enumerate(ratios):

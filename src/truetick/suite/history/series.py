@@ -1,7 +1,7 @@
 """Describes one series: its points, its steps with their causes, and its drift against a limit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -21,6 +21,8 @@ from truetick.worker.system import system
 _MOST_POINTS = 200
 #: After this many commits on other machines, a kind of machine counts as no longer used.
 _UNUSED = 30
+#: In standard errors.
+_SAME_SIZE = 3
 
 
 def _ratio(log: float) -> float:
@@ -38,6 +40,23 @@ def _change_across(levels: Levels, place: int, most: float) -> Jump:
     size = float(levels.levels[after] - levels.levels[after - 1])
     error = math.hypot(levels.errors[after - 1], levels.errors[after])
     return Jump(good, bad, min(max(size, min(most, 0)), max(most, 0)), error)
+
+
+def _not_reverted(accepted: Iterable[Jump], jumps: Sequence[Jump]) -> list[Jump]:
+    """A later step of the same size, the other way, takes the allowance of one accepted step with it."""
+    unused, standing = list(jumps), []
+    for step in sorted(accepted, key=lambda step: step.bad):
+        reverts = (
+            jump
+            for jump in unused
+            if jump.bad > step.bad and jump.size * step.size < 0
+            if abs(jump.size + step.size) <= _SAME_SIZE * math.hypot(jump.error, step.error)
+        )
+        if revert := next(reverts, None):
+            unused.remove(revert)
+        else:
+            standing.append(step)
+    return standing
 
 
 class SeriesWriter:
@@ -92,8 +111,9 @@ class SeriesWriter:
                 own = (jump for jump in traced.course.jumps if jump.good < place <= jump.bad)
                 jump = next(own, None) or _change_across(levels, place, size)
                 excused[jump.bad] = jump
-        centre -= sum(jump.size for jump in excused.values())
-        variance += sum(jump.error**2 for jump in excused.values())
+        standing = _not_reverted(excused.values(), traced.course.jumps)
+        centre -= sum(jump.size for jump in standing)
+        variance += sum(jump.error**2 for jump in standing)
         ratio, low, high = _ends(centre, -NormalDist().inv_cdf(alpha / 2) * math.sqrt(variance))
         least, most = (1 - high, 1 - low) if metric in traced.entry.higher else (low - 1, high - 1)
         outcome: GateOutcome = "regressed" if least > limit else "passed" if most <= limit else "undecided"
