@@ -13,7 +13,8 @@ import models
 import truetick
 from support.commands import codes, write
 from support.gpus import stand_in_folder  # noqa: F401
-from truetick.builds.inventory import entries
+from truetick.builds.inventory import clear, entries
+from truetick.measure.side import LiveProcess
 from truetick.plan.choices import make_request
 from truetick.workloads.resolve import resolve
 
@@ -95,6 +96,17 @@ def test_an_engine_is_built_once_for_each_model_and_set_of_options(gpu, lrn_cnn)
     assert builds() == (1, True)
     assert [entry.kind for entry in entries(Path("cache"))] == ["engines"] * 3
     assert builds(**{"provider.trt_engine_cache_enable": "False"}) == (2, False)
+
+
+def test_an_engine_is_not_cleared_while_a_process_uses_it(gpu, lrn_cnn, monkeypatch):
+    truetick.bench(lrn_cnn, option=TENSORRT, env=gpu, runs=1)
+    (engine,) = entries(Path("cache"))
+    cleared, warm_up = [], LiveProcess.warm_up
+    monkeypatch.setattr(
+        LiveProcess, "warm_up", lambda *given: cleared.append(clear(engine)) or warm_up(*given)
+    )
+    truetick.bench(lrn_cnn, option=TENSORRT, env=gpu, runs=1)
+    assert (set(cleared), clear(engine)) == ({False}, True)
 
 
 def test_only_tensorrt_may_load_for_longer_than_the_timeout(lrn_cnn):

@@ -11,6 +11,7 @@ import shutil
 import tempfile
 
 from ..frames import Message
+from ..system import system
 from ..timers import open_device
 from .base import installed_packages
 
@@ -38,6 +39,11 @@ class EngineCache:
         usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "truetick")
         name = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
         self._kept = os.path.join(os.environ.get("TRUETICK_CACHE") or usual, "engines", name)
+        # The hold that keeps `truetick cache` and eviction away, for as long as this process lives.
+        self._hold = contextlib.ExitStack()
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(self._kept), exist_ok=True)
+            system.lock(system.open_shared(f"{self._kept}.use"), self._hold, wait=True, shared=True)
         # A new one is built in private, or the other side of a pair could read half of it.
         is_kept = os.path.exists(os.path.join(self._kept, _MARKER))
         self._folder = self._kept if is_kept else os.path.join(spec["scratch"], "engines")
@@ -50,7 +56,6 @@ class EngineCache:
             if self._folder == self._kept:
                 os.utime(self._kept)  # The least recently used are evicted first.
                 return
-            os.makedirs(os.path.dirname(self._kept), exist_ok=True)
             with tempfile.TemporaryDirectory(dir=os.path.dirname(self._kept)) as staging:
                 copy = shutil.copytree(self._folder, os.path.join(staging, "copy"))
                 with open(os.path.join(copy, _MARKER), "w") as file:
