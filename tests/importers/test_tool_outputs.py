@@ -183,12 +183,14 @@ def test_nsys_kernels_that_are_missing_show_in_the_shares():
         (tools.NCNN_LAYERS + tools.NCNN_LAYERS.replace("head", "tail"), "different operators"),
         # Cut down to one column, with no names left to tell the rows apart.
         (json.dumps([{"avg_ns": test["avg_ns"]} for test in tools.LLAMA_TESTS]), "whole output"),
+        ("model_filename,n_prompt,n_gen,avg_ns\nm,30,0,75\nm,0,81,40\n,30,81,115\n", "such as a total"),
+        ("build_commit,test_time,n_prompt,n_gen,avg_ns\nc,t,30,0,75\nTotal,,30,0,75\n", "such as a total"),
         (tools.INSPECTOR.replace("event_name", "what"), "Provide all of"),
         ("p50 (ms)\n0.5\n1.25\n1.3\n", "whole output"),
         ("Total Time (ns)\n1500000\n500000\n", "whole output"),
         ('[{"real_time": 7.25}, {"real_time": 40100}]', "provide the whole output"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_what_would_give_a_wrong_figure_is_refused(text, words):
     with pytest.raises(UsageError, match=words):

@@ -50,6 +50,12 @@ def read_csv(source: Source, hints: Hints) -> list[Recorded]:
     table = [cells for cells in table if cells[1:] and cells[: len(keys)] != layout.headings]
     if any(len(cells) < len(keys) or any(cells[len(keys) :]) for cells in table):
         raise damaged(source.name, _WHAT, "a row is incomplete")
+    # A row of totals that someone added would read as one more test.
+    named = [at for at, key in enumerate(keys) if key in ("build_commit", "model_filename", "test_time")]
+    if any(len({bool(cells[at].strip()) for cells in table}) > 1 for at in named):
+        raise UsageError(
+            f"{source.name} has a row with no build, model or date, such as a total. Delete that row."
+        )
     return _tests([dict(zip(keys, cells, strict=False)) for cells in table], source.name)
 
 
