@@ -123,6 +123,12 @@ def test_the_quicker_side_of_a_huge_change_keeps_its_digits():
     assert re.search(r"profiled run +[34]\.\d +\d{3}\.\d ", text)
 
 
+def test_only_a_bound_keeps_its_minus_sign_when_it_rounds_to_zero():
+    scale = Scale(3e6, "ns")
+    assert str(scale.cell(-100, signed=True)) == "+0.00"
+    assert str(scale.bounds(-100, 5e4, signed=True)) == "-0.00 to +0.05"
+
+
 def test_digits_far_below_the_doubt_are_left_out():
     assert [Scale(3e6, "ns", 4, doubt).time(1_119_000) for doubt in (None, 5e3, 8e5)] == [
         "1.119 ms",

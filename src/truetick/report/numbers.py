@@ -63,9 +63,11 @@ class Scale:
         row._decimals = digits - 1 - math.floor(math.log10(main / self.size)) if main > 0 else 0
         return row
 
-    def number(self, value: float, signed: bool = False) -> str:
+    def number(self, value: float, signed: bool = False, is_bound: bool = False) -> str:
+        """Only the bound of a change keeps a minus sign when it rounds to zero."""
         rounded = round(value / self.size, self._decimals) if self._decimals < 0 else value / self.size
-        return f"{rounded:{'+' if signed else 'z'},.{max(0, self._decimals)}f}"
+        sign = "z" if not signed else "+" if is_bound else "+z"
+        return f"{rounded:{sign},.{max(0, self._decimals)}f}"
 
     def time(self, value: float) -> str:
         return f"{self.number(value)} {self.name}"
@@ -80,7 +82,9 @@ class Scale:
     def bounds(self, low: float | None, high: float | None, signed: bool = False) -> Cell:
         if low is None or high is None:
             return ""
-        return Bounds(low, high, lambda *ends: " to ".join(self.number(end, signed) for end in ends))
+        return Bounds(
+            low, high, lambda *ends: " to ".join(self.number(end, signed, is_bound=True) for end in ends)
+        )
 
 
 def shared_scales(mains: Iterable[tuple[float, Unit]]) -> dict[Unit, Scale]:
