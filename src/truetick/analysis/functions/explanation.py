@@ -78,7 +78,7 @@ def blame(found: FunctionAttribution, change: Change) -> Blame:
         return Blame(text, [site.name])
     if total.is_clear:
         return Blame("No function stands out: the change is spread over many, or their times vary too much.")
-    return Blame("No function can be named, because the change is too small for the samples to show.")
+    return Blame("No function can be named, because the sampled runs did not show the change clearly.")
 
 
 def _sentence(found: FunctionAttribution, site: FunctionKey | None, keys: list[FunctionKey]) -> str:
