@@ -97,6 +97,21 @@ def token_bucket(changed):
 
 
 @known("slower")
+def quota_in_a_window(changed):
+    """Calls are never held up at half of their own pace, as when two sides take turns."""
+    calls, began = itertools.count(1), time.monotonic()
+
+    def call():
+        nonlocal began
+        if changed and next(calls) % 100 == 0:
+            time.sleep(max(0, began + 0.35 - time.monotonic()))
+            began = time.monotonic()
+        wait(2)
+
+    return call
+
+
+@known("slower")
 def bounded_queue(changed):
     items = queue.Queue(60)
     forever(in_order(items.get, lambda: wait(4 if changed else 0.5)))

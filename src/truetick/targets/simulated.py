@@ -62,8 +62,9 @@ class Work:
     wake: float = 0
     profiler_cost: float = 0
     profiler_error: str | None = None
-    #: A rate limit: after `burst` runs, each sleeps until this long after the start of the one before.
+    #: A rate limit of `quota` runs in each `period`, which the first `burst` runs are free of.
     period: float = 0
+    quota: int = 1
     burst: int = 0
     #: Runs after the first `young_runs` take `aged_factor` times as long.
     young_runs: float = math.inf
@@ -318,10 +319,12 @@ class _SimulatedRunner(Runner):
         return ns * work.slow_factor if slow else ns
 
     def _sleep(self) -> int:
-        now = self._device.seconds * NS_PER_SECOND
-        ns = max(0, self._limited_until - now) if self._runs_done > self._work.burst else 0
-        self._limited_until = now + ns + self._work.period
-        return round(ns) if self._work.period else 0
+        work, now = self._work, self._device.seconds * NS_PER_SECOND
+        if not work.period or self._runs_done % work.quota:
+            return 0
+        ns = max(0, self._limited_until - now) if self._runs_done > work.burst else 0
+        self._limited_until = now + ns + work.period
+        return round(ns)
 
     def _traced_run(self, start: int, ns: float) -> TracedRun:
         scale = (ns - self._work.profiler_cost) / self._duration

@@ -45,6 +45,7 @@ CASES = {
     "rate limit of quick work": (ms(7), ms(5, period=10 * MS), 10 / 7, None),
     "rate limit on the baseline": (ms(25, period=50 * MS), ms(35), 35 / 50, "method-changed"),
     "rate limit after a burst": (ms(30), ms(25, period=45 * MS, burst=60), 1.5, "method-changed"),
+    "a quota in each window": (ms(2), ms(2, quota=100, period=350 * MS), 1.75, "method-changed"),
     "a helper takes the core": (ms(20), ms(20, own_wait=20 * MS), 2, "method-changed"),
     "the same, for quick work": (ms(1), ms(1, own_wait=MS / 2), 1.5, "method-changed"),
     "slow after 200 calls": (ms(10), ms(10, young_runs=200), 2, "drifts-with-age"),
@@ -66,6 +67,15 @@ def test_the_verdict_is_that_of_a_plain_loop(old, new, truth, code, seed):
     assert change.verdict == ("slower" if truth > 1 else "faster")
     assert change.ratio == pytest.approx(truth, rel=0.1)
     assert code is None or code in codes(result)
+
+
+@pytest.mark.parametrize("has_cores", [True, False])
+def test_a_quota_is_found_wherever_its_pauses_happen_to_fall(has_cores):
+    for seed in range(12):
+        device = SimulatedDevice(seed, has_cores=has_cores)
+        sides = map(device.launcher, CASES["a quota in each window"][:2])
+        (change,) = compare(*sides, Limits(seed=seed, explain=False)).summary.comparisons
+        assert (change.verdict, change.ratio) == ("slower", pytest.approx(1.75, rel=0.1))
 
 
 @pytest.mark.parametrize("max_time", [1, 3, 8, 30])
@@ -91,6 +101,13 @@ def test_same_comes_only_after_a_long_run_which_the_report_names(time, calls, se
     assert f"one process of each side did {min(each.runs for each in change.long_runs)} runs" in printed(
         result, capsys
     )
+
+
+def test_nothing_is_cleared_while_a_sign_outlasts_every_remedy(monkeypatch):
+    monkeypatch.setattr("truetick.measure.pairs.ageing_watch.sign_in", lambda *_: "stalls")
+    _, change = run(ms(2), ms(2), limit=0.2, max_time=300)
+    assert (change.gate.outcome, change.method) == ("undecided", Method(schedule="alone", long=True))
+    assert "A long loop still behaves differently" in change.gate.outlook
 
 
 def test_a_clear_slowdown_of_a_model_needs_no_long_run():

@@ -24,8 +24,9 @@ _CROWDED = 0.05
 _LEAK_SHARE, _LEAK_BYTES = 0.02, 2**21
 
 #: `slows` and `gains` are the candidate's, against the baseline. With `both-slow` their ratio holds.
-#: `stalls` are slow runs that only the loop had, and `timed-stalls` ones that turns have too many of.
-Sign = Literal["slows", "gains", "both-slow", "waits", "stalls", "timed-stalls"]
+#: `stalls` are slow runs that only the loop had, `pauses` are such runs that sleep, and `timed-stalls` are
+#: ones that turns have too many of.
+Sign = Literal["slows", "gains", "both-slow", "waits", "stalls", "pauses", "timed-stalls"]
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,12 @@ def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | No
         return "slows" if old.typical > young.typical else "gains"
     if all(map(_has_slowed, before, after)):
         return "both-slow"
+    # The verdict rests on the young turns, so what only later ones saw is still missing from it.
+    if (sign := _stall_sign(loops, before, threshold)) in ("stalls", "pauses"):
+        return sign
     if sign := _stall_sign(loops, _conducts([[*life.young, *life.old] for life in lives], clocks), threshold):
         return sign
-    return "waits" if idle_gaps(loops, [before, after], threshold) else None
+    return "waits" if idle_gaps(loops, before, threshold) else None
 
 
 def _conducts(turns: Sequence[Sequence[Series]], clocks: Sequence[list[Clock]]) -> list[Conduct]:
@@ -71,7 +75,7 @@ def _has_moved(young: Pair, old: Pair, threshold: float, spread: float) -> bool:
 
 def _has_slowed(young: Conduct, old: Conduct) -> bool:
     """By more than the machine can account for, which changes only the time spent computing."""
-    idle = min(young.idle or 0, young.median)
+    idle = min(young.steady_idle, young.median)
     return not _is_crowded(old) and old.median > 1.25 * idle + _MACHINE_FACTOR * (young.median - idle)
 
 
@@ -87,7 +91,10 @@ def _stall_sign(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: f
     fewer, more = sorted((loops[side].stalls, turns[side].stalls))
     if abs(unseen[1] - unseen[0]) < MEAN_REACH * max(threshold, 0.02) or more < 1.5 * fewer:
         return None
-    return "stalls" if unseen[side] > 0 else "timed-stalls"
+    if unseen[side] < 0:
+        return "timed-stalls"
+    slept = (loops[side].idle or 0) - (turns[side].idle or 0)
+    return "pauses" if slept > unseen[side] * loops[side].mean / 2 else "stalls"
 
 
 def first_and_last_tenth(loop: Sequence[Series], clocks: list[Clock]) -> list[float]:

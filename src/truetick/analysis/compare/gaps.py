@@ -32,10 +32,16 @@ class Conduct:
     queued: float | None
     #: The share of the time by which stalls outlast the median.
     stalls: float
+    #: What a single stall among many runs adds to each.
+    lone_stall: float = 0
+
+    @property
+    def steady_idle(self) -> float:
+        return max(0, (self.idle or 0) - self.lone_stall)
 
     @property
     def waits(self) -> bool:
-        return (self.idle or 0) > _WAITS * self.mean
+        return self.steady_idle > _WAITS * self.mean
 
 
 @dataclass(frozen=True)
@@ -60,15 +66,13 @@ def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
 
     middle, total = median(times), math.fsum(times)
     stalls = [time - middle for time in times if time > _STALL * middle]
-    idle = for_each_run([turn.idle_ns for turn in turns])
-    if idle and len(stalls) == 1 and len(times) >= _RARE:
-        idle = max(0, idle - stalls[0] / len(times))
     return Conduct(
         median=middle,
         mean=total / len(times),
-        idle=idle,
+        idle=for_each_run([turn.idle_ns for turn in turns]),
         queued=for_each_run([turn.queued_ns if turn.waited_ns is None else turn.waited_ns for turn in turns]),
         stalls=sum(stalls) / total,
+        lone_stall=stalls[0] / len(times) if len(stalls) == 1 and len(times) >= _RARE else 0,
     )
 
 
@@ -79,21 +83,20 @@ def gaps_between(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: 
     shares = [(loop.queued or 0) / (loop.mean + (loop.queued or 0)) for loop in loops]
     return {
         *(Gap("time", side) for side in _ahead(times, max(_MACHINE_SWING, tolerance_for(turns, threshold)))),
-        *(Gap("idle", side) for side in idle_gaps(loops, [turns], threshold)),
+        *(Gap("idle", side) for side in idle_gaps(loops, turns, threshold)),
         # Other programs take the core from both sides alike.
         *(Gap("queued", side) for side in _ahead(shares, max(_MACHINE_SWING, threshold), math.inf)),
     }
 
 
-def idle_gaps(loops: Sequence[Conduct], turns: Sequence[Sequence[Conduct]], threshold: float) -> list[int]:
-    """The sides that waited more in a loop than in any of `turns`. The machine's speed is no part of this."""
+def idle_gaps(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> list[int]:
+    """The sides that waited more in a loop than in turns. The machine's speed is no part of this."""
     excess = []
-    for loop, *others in zip(loops, *turns, strict=True):
-        known = [other.idle for other in others if other.idle is not None]
-        if loop.idle is None or not known:
+    for loop, turn in zip(loops, turns, strict=True):
+        if loop.idle is None or turn.idle is None:
             return []
-        excess.append(max(0, loop.idle - max(known)) / loop.mean)
-    return _ahead(excess, tolerance_for(turns[0], threshold))
+        excess.append(max(0, loop.steady_idle - turn.idle) / loop.mean)
+    return _ahead(excess, tolerance_for(turns, threshold))
 
 
 def tolerance_for(sides: Sequence[Conduct], threshold: float) -> float:

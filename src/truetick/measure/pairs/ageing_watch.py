@@ -19,11 +19,13 @@ _REMEDIES: dict[Sign, dict[str, object]] = {
     "both-slow": {"aged": True},
     "waits": {"schedule": "alone", "aged": True},
     "stalls": {"long": True},
+    "pauses": {"schedule": "alone", "long": True},
     "timed-stalls": {"schedule": "alone", "long": True},
 }
 _REASONS: dict[Sign, str] = {
     "waits": "one side waits longer in a long loop, as it would behind a rate limit",
     "stalls": "a long loop has slow runs that a short one misses",
+    "pauses": "one side pauses now and then in a long loop, which could pass while the other side runs",
     "timed-stalls": "slow runs come at fixed times, so a side that is often paused has too many",
 }
 
@@ -46,7 +48,7 @@ class AgeingWatch:
         self.is_done = False
         self._latest: Look | None = None
         self._aged: Look | None = None
-        self._keeps_slowing = False
+        self._keeps_slowing = self._lacks_a_remedy = False
 
     @property
     def suspects(self) -> bool:
@@ -75,10 +77,15 @@ class AgeingWatch:
         self.is_done = sign is None or is_repeated or len(self.looks) == _MOST_LOOKS
         if not (sign and is_repeated):
             return method
+        remedy = replace(method, **_REMEDIES[sign])
         if sign not in _REASONS:
             self._keeps_slowing = method.aged and sign == "slows"
             self._aged = self._aged or self._latest
-        return replace(method, **_REMEDIES[sign])
+        elif remedy == method:
+            # It has been tried, and the sign remains. Nothing is nearer to a plain loop than this.
+            remedy = replace(method, schedule="alone", long=True)
+            self._lacks_a_remedy = remedy == method
+        return remedy
 
     def restart(self) -> None:
         self.looks, self.is_done = [], False
@@ -91,6 +98,11 @@ class AgeingWatch:
         """Why `same`, `faster` or a pass cannot be said."""
         if self._keeps_slowing:
             return "The candidate keeps getting slower the longer it runs, so it cannot be cleared."
+        if self._lacks_a_remedy:
+            return (
+                "A long loop still behaves differently from the timed runs, so the candidate cannot be "
+                "cleared. Add --soak 10s --max-time 600s to time each process for longer."
+            )
         if self.is_done:
             return None
         if self.looks:
