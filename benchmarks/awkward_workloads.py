@@ -181,6 +181,12 @@ def slow_after_250_calls(changed):
 
 
 @known("slower")
+def misses_after_250_calls(changed):
+    calls = itertools.count()
+    return lambda: compute(2 if changed and (call := next(calls)) > 250 and call % 3 == 0 else 1)
+
+
+@known("slower")
 def growing_history(changed):
     history = []
 

@@ -52,6 +52,8 @@ class Work:
     slow_runs: float = 0.0
     slow_factor: float = 3.0
     slow_periodic: bool = False
+    #: How many runs come before the first slow one can.
+    slow_after: int = 0
     #: A share of the processes takes `slow_process_factor` times as long.
     slow_processes: float = 0.0
     slow_process_factor: float = 1.08
@@ -316,7 +318,7 @@ class _SimulatedRunner(Runner):
             slow = self._runs_done % round(1 / work.slow_runs) == 0
         else:
             slow = work.slow_runs > 0 and self._device.random.random() < work.slow_runs
-        return ns * work.slow_factor if slow else ns
+        return ns * work.slow_factor if slow and self._runs_done > work.slow_after else ns
 
     def _sleep(self) -> int:
         work, now = self._work, self._device.seconds * NS_PER_SECOND

@@ -49,6 +49,12 @@ CASES = {
     "a helper takes the core": (ms(20), ms(20, own_wait=20 * MS), 2, "method-changed"),
     "the same, for quick work": (ms(1), ms(1, own_wait=MS / 2), 1.5, "method-changed"),
     "slow after 200 calls": (ms(10), ms(10, young_runs=200), 2, "drifts-with-age"),
+    "some runs slow after 200 calls": (
+        ms(2),
+        ms(2, slow_runs=0.3, slow_factor=2, slow_after=200),
+        1.3,
+        "method-changed",
+    ),
     "quick at first": (ms(2), ms(1.5, young_runs=450), 1.5, "drifts-with-age"),
     "a JIT that pays off late": (
         ms(2),

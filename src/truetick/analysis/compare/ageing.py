@@ -20,6 +20,7 @@ _MACHINE_FACTOR = 2.5
 #: With fewer rounds, their own spread says too little of a pair's error.
 _FEWEST_ROUNDS = 5
 _CROWDED = 0.05
+_LATE_TAIL = 0.05
 #: In each half of a long run. Allocators and caches grow too, but mostly at first.
 _LEAK_SHARE, _LEAK_BYTES = 0.02, 2**21
 
@@ -54,11 +55,16 @@ def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | No
         return "slows" if old.typical > young.typical else "gains"
     if all(map(_has_slowed, before, after)):
         return "both-slow"
-    # The verdict rests on the young turns, so what only later ones saw is still missing from it.
-    if (sign := _stall_sign(loops, before, threshold)) in ("stalls", "pauses"):
-        return sign
-    if sign := _stall_sign(loops, _conducts([[*life.young, *life.old] for life in lives], clocks), threshold):
-        return sign
+    all_turns = _conducts([[*life.young, *life.old] for life in lives], clocks)
+    if not any(map(_is_crowded, [*loops, *all_turns])):
+        # The verdict rests on the young turns, so what only later ones saw is still missing from it.
+        side = _side_with_more([c.tail for c in loops], [c.tail for c in before], threshold)
+        if side is not None:
+            loop, turns = loops[side], before[side]
+            slept = (loop.idle or 0) - (turns.idle or 0)
+            return "pauses" if slept > (loop.tail - turns.tail) * loop.mean / 2 else "stalls"
+        if _side_with_more([c.stalls for c in all_turns], [c.stalls for c in loops], threshold) is not None:
+            return "timed-stalls"
     return "waits" if idle_gaps(loops, before, threshold) else None
 
 
@@ -83,18 +89,19 @@ def _is_crowded(conduct: Conduct) -> bool:
     return (conduct.queued or 0) > _CROWDED * conduct.mean
 
 
-def _stall_sign(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> Sign | None:
-    if any(map(_is_crowded, [*loops, *turns])):
-        return None
-    unseen = [loop.stalls - turn.stalls for loop, turn in zip(loops, turns, strict=True)]
-    side = max((0, 1), key=lambda side: abs(unseen[side]))
-    fewer, more = sorted((loops[side].stalls, turns[side].stalls))
-    if abs(unseen[1] - unseen[0]) < MEAN_REACH * max(threshold, 0.02) or more < 1.5 * fewer:
-        return None
-    if unseen[side] < 0:
-        return "timed-stalls"
-    slept = (loops[side].idle or 0) - (turns[side].idle or 0)
-    return "pauses" if slept > unseen[side] * loops[side].mean / 2 else "stalls"
+def _side_with_more(these: Sequence[float], those: Sequence[float], threshold: float) -> int | None:
+    """The side whose share of slow runs is far larger in `these`, when the other's is not."""
+    gaps = [this - that for this, that in zip(these, those, strict=True)]
+    side = max((0, 1), key=lambda side: abs(gaps[side]))
+    is_one_sided = gaps[side] - gaps[1 - side] >= MEAN_REACH * max(threshold, 0.02)
+    return side if is_one_sided and these[side] >= 1.5 * those[side] else None
+
+
+def tail_came_late(life: Life) -> bool:
+    """The loop's last third had far more slow runs than its first."""
+    third = max(1, len(life.loop) // 3)
+    ends = _conducts([life.loop[:third], life.loop[-third:]], [life.clocks] * 2)
+    return bool(ends) and ends[1].tail > 2 * ends[0].tail + _LATE_TAIL
 
 
 def first_and_last_tenth(loop: Sequence[Series], clocks: list[Clock]) -> list[float]:

@@ -12,6 +12,8 @@ from truetick.results.readings import Series
 
 #: A run that takes this many times the median is a stall.
 _STALL = 2.5
+#: The median of this many runs in a row follows the machine's speed, and not the odd slow run.
+_NEIGHBOURS = 20
 #: What the speed of a shared machine often moves by between two moments.
 _MACHINE_SWING = 0.1
 #: A gap that both sides have leaves their ratio right, and matters only to the times that are reported.
@@ -32,6 +34,8 @@ class Conduct:
     queued: float | None
     #: The share of the time by which stalls outlast the median.
     stalls: float
+    #: The same, with the share by which the other runs outlast their neighbours.
+    tail: float
     #: What a single stall among many runs adds to each.
     lone_stall: float = 0
 
@@ -66,14 +70,25 @@ def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
 
     middle, total = median(times), math.fsum(times)
     stalls = [time - middle for time in times if time > _STALL * middle]
+    usual = [[time for time in each if time <= _STALL * middle] for each, _ in timed]
     return Conduct(
         median=middle,
         mean=total / len(times),
         idle=for_each_run([turn.idle_ns for turn in turns]),
         queued=for_each_run([turn.queued_ns if turn.waited_ns is None else turn.waited_ns for turn in turns]),
         stalls=sum(stalls) / total,
+        tail=max(0, sum(stalls) + _beyond_neighbours(usual)) / total,
         lone_stall=stalls[0] / len(times) if len(stalls) == 1 and len(times) >= _RARE else 0,
     )
+
+
+def _beyond_neighbours(turns: Sequence[list[float]]) -> float:
+    groups: list[list[float]] = [[]]
+    for times in turns:
+        if len(groups[-1]) >= _NEIGHBOURS:
+            groups.append([])
+        groups[-1] += times
+    return sum(math.fsum(group) - len(group) * median(group) for group in groups if group)
 
 
 def gaps_between(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> set[Gap]:

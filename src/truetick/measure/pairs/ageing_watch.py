@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from truetick.analysis.compare.ageing import Life, Sign, growth_of, leak_findings, sign_in
+from truetick.analysis.compare.ageing import Life, Sign, growth_of, leak_findings, sign_in, tail_came_late
 from truetick.analysis.compare.verdict import summarise_pair
 from truetick.quantities import counted
 from truetick.results.document import Finding
@@ -78,6 +78,8 @@ class AgeingWatch:
         if not (sign and is_repeated):
             return method
         remedy = replace(method, **_REMEDIES[sign])
+        if sign in ("stalls", "pauses") and all(any(map(tail_came_late, x.lives)) for x in self.looks):
+            remedy = replace(remedy, aged=True)
         if sign not in _REASONS:
             self._keeps_slowing = method.aged and sign == "slows"
             self._aged = self._aged or self._latest
