@@ -30,6 +30,7 @@ from truetick.report.numbers import Scale, change_cells, confidence_text
 from truetick.report.render.screen import Screen
 from truetick.report.render.terminal import print_result
 from truetick.results.comparison import Estimate
+from truetick.results.functions import FunctionChange, SampledChange
 
 NAMES = commands.list_commands(None)
 
@@ -249,3 +250,15 @@ def test_a_suite_has_one_unit_however_unlike_its_workloads_are(cli, folder):
     (folder / "times.json").write_text(json.dumps({"results": commands}))
     rows = [line.split()[:3] for line in cli("show", "times.json").out.splitlines() if line.startswith("  ")]
     assert rows[1:3] == [["a", "0.005125", "ms"], ["b", "2,346", "ms"]]
+
+
+@pytest.mark.parametrize(("low", "has_table"), [(-1e4, False), (1e4, True)])
+def test_functions_are_listed_only_if_some_row_is_clear_of_zero(low, has_table):
+    result = comparison("slow1", 2)
+    change = result.summary.comparisons[0]
+    row = FunctionChange(name="tokenise", delta=5e4, low=low, high=9e4, baseline=1e6, candidate=1.05e6)
+    rest = dict.fromkeys(("system", "waiting", "unsampled", "overlap"), FunctionChange(name="-", delta=0))
+    change.functions, change.sampling = [row], SampledChange(text="The answer.", pairs=4, total=row, **rest)
+    text = drawn(lambda screen: print_result(result, screen))
+    assert "The answer." in text
+    assert ("tokenise" in text) == has_table

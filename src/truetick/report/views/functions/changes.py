@@ -33,14 +33,15 @@ def function_changes(change: Change, sides: Sides | None) -> Iterator[Block]:
         candidate=sum(row.candidate for row in rest),
     )
     yield from (GAP, Paragraph(sampling.text))
-    yield _table([*shown, *([others] if rest else []), *_closing(sampling)], len(shown), scale)
-    yield from notes(
-        [
-            f"Self time a run, sampled after the verdict in {counted(sampling.pairs, 'further pair')} "
-            f"({sampling.seconds:.1f} s).",
-            range_note(row.name for row in shown),
-        ]
-    )
+    if any(row.is_clear for row in (*functions, *_closing(sampling))):
+        yield _table([*shown, *([others] if rest else []), *_closing(sampling)], len(shown), scale)
+        yield from notes(
+            [
+                f"Self time a run, sampled after the verdict in {counted(sampling.pairs, 'further pair')} "
+                f"({sampling.seconds:.1f} s).",
+                range_note(row.name for row in shown),
+            ]
+        )
     if sides:
         yield on_page(lambda: _pictured(sides, functions, scale))
 
