@@ -162,6 +162,13 @@ def thread_that_holds_the_gil(changed):
 
 
 @known("slower")
+def thread_that_wakes_now_and_then(changed):
+    if changed:
+        forever(in_order(lambda: wait(300), lambda: [compute(1) for _ in range(60)]))
+    return lambda: compute(2)
+
+
+@known("slower")
 def contended_lock(changed):
     lock = threading.Lock()
 
@@ -184,6 +191,12 @@ def slow_after_250_calls(changed):
 def misses_after_250_calls(changed):
     calls = itertools.count()
     return lambda: compute(2 if changed and (call := next(calls)) > 250 and call % 3 == 0 else 1)
+
+
+@known("slower")
+def slow_for_stretches(changed):
+    calls = itertools.count()
+    return lambda: compute(4 if changed and next(calls) % 400 >= 200 else 2)
 
 
 @known("slower")

@@ -68,8 +68,9 @@ class Work:
     period: float = 0
     quota: int = 1
     burst: int = 0
-    #: Runs after the first `young_runs` take `aged_factor` times as long.
+    #: Runs after the first `young_runs` take `aged_factor` times as long. That repeats every `cycle` runs.
     young_runs: float = math.inf
+    cycle: float = math.inf
     aged_factor: float = 2.0
     #: Bytes that each run keeps.
     leak: int = 0
@@ -310,7 +311,7 @@ class _SimulatedRunner(Runner):
             ns *= self._device.random.expovariate(1)
         if self._runs_done <= work.cold_runs:
             ns *= work.cold_factor
-        if self._runs_done > work.young_runs:
+        if self._runs_done % work.cycle > work.young_runs:
             ns *= work.aged_factor
         if self._device.seconds >= self._stalled_at + work.stall_seconds:
             ns, self._stalled_at = ns + work.stall, self._device.seconds

@@ -84,6 +84,19 @@ def test_a_quota_is_found_wherever_its_pauses_happen_to_fall(has_cores):
         assert (change.verdict, change.ratio) == ("slower", pytest.approx(1.75, rel=0.1))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_runs_that_come_late_are_found_on_a_busy_machine(seed):
+    sides = CASES["some runs slow after 200 calls"][:2]
+    _, change = run(*sides, seed, Noise(preemptions=50), max_time=90)
+    assert (change.verdict, change.ratio) == ("slower", pytest.approx(1.3, rel=0.1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_stretch_in_the_middle_of_the_long_run_fails_a_gate(seed):
+    _, change = run(ms(2), ms(2, young_runs=250, cycle=500), seed, limit=0.1, max_time=90)
+    assert change.gate.outcome == "regressed"
+
+
 @pytest.mark.parametrize("max_time", [1, 3, 8, 30])
 @pytest.mark.parametrize("case", [name for name, case in CASES.items() if case[2] > 1])
 def test_no_budget_lets_a_gate_pass_on_them(case, max_time):
@@ -112,7 +125,8 @@ def test_same_comes_only_after_a_long_run_which_the_report_names(time, calls, se
 def test_nothing_is_cleared_while_a_sign_outlasts_every_remedy(monkeypatch):
     monkeypatch.setattr("truetick.measure.pairs.ageing_watch.sign_in", lambda *_: "stalls")
     _, change = run(ms(2), ms(2), limit=0.2, max_time=300)
-    assert (change.gate.outcome, change.method) == ("undecided", Method(schedule="alone", long=True))
+    assert change.gate.outcome == "undecided"
+    assert change.method == Method(schedule="alone", aged=True, long=True)
     assert "A long loop still behaves differently" in change.gate.outlook
 
 

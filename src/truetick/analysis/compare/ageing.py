@@ -20,13 +20,14 @@ _MACHINE_FACTOR = 2.5
 #: With fewer rounds, their own spread says too little of a pair's error.
 _FEWEST_ROUNDS = 5
 _CROWDED = 0.05
-_LATE_TAIL = 0.05
+#: One core's speed seldom moves this far from the other's for a whole loop.
+_SLOW_STRETCH = 0.15
 #: In each half of a long run. Allocators and caches grow too, but mostly at first.
 _LEAK_SHARE, _LEAK_BYTES = 0.02, 2**21
 
 #: `slows` and `gains` are the candidate's, against the baseline. With `both-slow` their ratio holds.
-#: `stalls` are slow runs that only the loop had, `pauses` are such runs that sleep, and `timed-stalls` are
-#: ones that turns have too many of.
+#: `stalls` are slow runs that only the loop had, `pauses` are such runs that sleep or may wait for another
+#: thread, and `timed-stalls` are ones that turns have too many of.
 Sign = Literal["slows", "gains", "both-slow", "waits", "stalls", "pauses", "timed-stalls"]
 
 
@@ -56,16 +57,15 @@ def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | No
     if all(map(_has_slowed, before, after)):
         return "both-slow"
     all_turns = _conducts([[*life.young, *life.old] for life in lives], clocks)
-    if not any(map(_is_crowded, [*loops, *all_turns])):
-        # The verdict rests on the young turns, so what only later ones saw is still missing from it.
-        side = _side_with_more([c.tail for c in loops], [c.tail for c in before], threshold)
-        if side is not None:
-            loop, turns = loops[side], before[side]
-            slept = (loop.idle or 0) - (turns.idle or 0)
-            return "pauses" if slept > (loop.tail - turns.tail) * loop.mean / 2 else "stalls"
-        if _side_with_more([c.stalls for c in all_turns], [c.stalls for c in loops], threshold) is not None:
-            return "timed-stalls"
-    return "waits" if idle_gaps(loops, before, threshold) else None
+    # The verdict rests on the young turns, so what only later ones saw is still missing from it.
+    if sign := _missed_tail(loops, before, threshold):
+        return sign
+    if _has_timed_stalls(loops, all_turns, threshold):
+        return "timed-stalls"
+    if idle_gaps(loops, before, threshold):
+        return "waits"
+    least = max(_SLOW_STRETCH, threshold, abs(young.typical) / 4)
+    return "stalls" if _one_sided_slowdown(loops, before) > least else None
 
 
 def _conducts(turns: Sequence[Sequence[Series]], clocks: Sequence[list[Clock]]) -> list[Conduct]:
@@ -86,22 +86,46 @@ def _has_slowed(young: Conduct, old: Conduct) -> bool:
 
 
 def _is_crowded(conduct: Conduct) -> bool:
-    return (conduct.queued or 0) > _CROWDED * conduct.mean
+    return _queued_share(conduct) > _CROWDED
 
 
-def _side_with_more(these: Sequence[float], those: Sequence[float], threshold: float) -> int | None:
+def _queued_share(conduct: Conduct) -> float:
+    return (conduct.queued or 0) / conduct.mean
+
+
+def _missed_tail(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> Sign | None:
+    # Waits for a core that are still in the times look like slow runs. Those of one side alone are its own.
+    shared = min(max(map(_queued_share, each)) for each in zip(loops, turns, strict=True))
+    doubt = shared if any(conduct.keeps_waits for conduct in loops) else 0
+    side = _side_with_more([c.tail for c in loops], [c.tail for c in turns], threshold, doubt)
+    if side is None:
+        return None
+    loop, young = loops[side], turns[side]
+    slept = (loop.idle or 0) - (young.idle or 0) > (loop.tail - young.tail) * loop.mean / 2
+    return "pauses" if slept or loop.keeps_waits else "stalls"
+
+
+def _has_timed_stalls(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> bool:
+    # Taking a long wait off a loop's slowest runs levels its stalls too.
+    if any(map(_is_crowded, [*loops, *turns])):
+        return False
+    return _side_with_more([c.stalls for c in turns], [c.stalls for c in loops], threshold) is not None
+
+
+def _one_sided_slowdown(loops: Sequence[Conduct], turns: Sequence[Conduct]) -> float:
+    """As a log ratio. It shows a slow stretch so long that its runs are no tail among their neighbours."""
+    slowed = [math.log(loop.mean / turn.mean) for loop, turn in zip(loops, turns, strict=True)]
+    return min(max(slowed), abs(slowed[1] - slowed[0]))
+
+
+def _side_with_more(
+    these: Sequence[float], those: Sequence[float], threshold: float, doubt: float = 0
+) -> int | None:
     """The side whose share of slow runs is far larger in `these`, when the other's is not."""
     gaps = [this - that for this, that in zip(these, those, strict=True)]
     side = max((0, 1), key=lambda side: abs(gaps[side]))
-    is_one_sided = gaps[side] - gaps[1 - side] >= MEAN_REACH * max(threshold, 0.02)
-    return side if is_one_sided and these[side] >= 1.5 * those[side] else None
-
-
-def tail_came_late(life: Life) -> bool:
-    """The loop's last third had far more slow runs than its first."""
-    third = max(1, len(life.loop) // 3)
-    ends = _conducts([life.loop[:third], life.loop[-third:]], [life.clocks] * 2)
-    return bool(ends) and ends[1].tail > 2 * ends[0].tail + _LATE_TAIL
+    least = MEAN_REACH * max(threshold, 0.02) + doubt
+    return side if gaps[side] - gaps[1 - side] >= least and these[side] >= 1.5 * those[side] else None
 
 
 def first_and_last_tenth(loop: Sequence[Series], clocks: list[Clock]) -> list[float]:

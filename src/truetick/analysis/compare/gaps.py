@@ -32,6 +32,8 @@ class Conduct:
     #: Asleep or blocked, and waiting for a core. None where that is not known.
     idle: float | None
     queued: float | None
+    #: Those waits could not be taken off its times, as with several threads.
+    keeps_waits: bool
     #: The share of the time by which stalls outlast the median.
     stalls: float
     #: The same, with the share by which the other runs outlast their neighbours.
@@ -76,6 +78,7 @@ def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
         mean=total / len(times),
         idle=for_each_run([turn.idle_ns for turn in turns]),
         queued=for_each_run([turn.queued_ns if turn.waited_ns is None else turn.waited_ns for turn in turns]),
+        keeps_waits=any(turn.waited_ns is None and turn.queued_ns is not None for turn in turns),
         stalls=sum(stalls) / total,
         tail=max(0, sum(stalls) + _beyond_neighbours(usual)) / total,
         lone_stall=stalls[0] / len(times) if len(stalls) == 1 and len(times) >= _RARE else 0,

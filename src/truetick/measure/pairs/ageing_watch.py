@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from truetick.analysis.compare.ageing import Life, Sign, growth_of, leak_findings, sign_in, tail_came_late
+from truetick.analysis.compare.ageing import Life, Sign, growth_of, leak_findings, sign_in
 from truetick.analysis.compare.verdict import summarise_pair
 from truetick.quantities import counted
 from truetick.results.document import Finding
@@ -18,14 +18,15 @@ _REMEDIES: dict[Sign, dict[str, object]] = {
     "gains": {"aged": True},
     "both-slow": {"aged": True},
     "waits": {"schedule": "alone", "aged": True},
-    "stalls": {"long": True},
-    "pauses": {"schedule": "alone", "long": True},
+    # Slow runs that turns missed may be rare, or may begin with age.
+    "stalls": {"aged": True, "long": True},
+    "pauses": {"schedule": "alone", "aged": True, "long": True},
     "timed-stalls": {"schedule": "alone", "long": True},
 }
 _REASONS: dict[Sign, str] = {
     "waits": "one side waits longer in a long loop, as it would behind a rate limit",
     "stalls": "a long loop has slow runs that a short one misses",
-    "pauses": "one side pauses now and then in a long loop, which could pass while the other side runs",
+    "pauses": "one side is held up now and then in a long loop, which taking turns can hide",
     "timed-stalls": "slow runs come at fixed times, so a side that is often paused has too many",
 }
 
@@ -78,14 +79,12 @@ class AgeingWatch:
         if not (sign and is_repeated):
             return method
         remedy = replace(method, **_REMEDIES[sign])
-        if sign in ("stalls", "pauses") and all(any(map(tail_came_late, x.lives)) for x in self.looks):
-            remedy = replace(remedy, aged=True)
         if sign not in _REASONS:
             self._keeps_slowing = method.aged and sign == "slows"
             self._aged = self._aged or self._latest
         elif remedy == method:
             # It has been tried, and the sign remains. Nothing is nearer to a plain loop than this.
-            remedy = replace(method, schedule="alone", long=True)
+            remedy = replace(method, schedule="alone", aged=True, long=True)
             self._lacks_a_remedy = remedy == method
         return remedy
 
