@@ -18,7 +18,7 @@ test: .venv/.dev
 # What the tests of the other runtimes need: about 3 GB. Without it they skip.
 runtimes: .venv/.runtimes
 
-# Also the tests that install packages or build for long.
+# Also the tests that install packages, build, or take several seconds.
 test-all: runtimes
 	$(MAKE) test PYTEST_FLAGS='-m "not gpu" $(PYTEST_FLAGS)'
 

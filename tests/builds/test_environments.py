@@ -59,6 +59,7 @@ def test_an_illegal_instruction_at_import_is_not_tried_again(folder):
         ("./absent.whl", 2, "no such file"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_installed_is_named_and_never_cached(cli, requirement, status, message):
     make_wheel("engine", "0.2", "raise ImportError('undefined symbol')")
     for _ in range(2):
@@ -76,6 +77,7 @@ def test_a_rebuilt_wheel_is_not_served_from_the_cache():
 
 
 @pytest.mark.usefixtures("index")
+@pytest.mark.slow
 def test_commands_at_once_build_an_environment_once():
     with ThreadPoolExecutor() as pool:
         outcomes = list(

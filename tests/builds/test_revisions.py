@@ -303,6 +303,7 @@ def test_a_script_that_names_the_checkout_is_pointed_out_once(repo, cli):
     assert (outcome.status, outcome.err.count("mine.sh names your checkout")) == (0, 1)
 
 
+@pytest.mark.slow
 def test_a_build_output_that_comes_from_the_checkout_is_named(repo, cli):
     repo.write({"out/bench.sh": "echo 5.000 ms"})
     flags = "--cmd", "sh out/bench.sh", "--times-from", "stdout", "--runs", 6

@@ -59,6 +59,7 @@ def nothing_is_left():
         ("raise", 2, "Did you mean 'raises'"),
     ],
 )
+@pytest.mark.slow
 def test_each_failure_is_a_message_and_leaves_no_process(cli, folder, function, status, message):
     write("work.py", TROUBLE)
     outcome = cli("bench", f"work.py:{function}", "--timeout", "4s" if function == "hangs" else "60s")

@@ -141,6 +141,7 @@ def test_a_suites_table_says_that_the_outputs_failed_and_not_the_latency(cli):
     assert (checked.status, "regressed (outputs)" in checked.out) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_suite_gates_memory_and_a_budget_needs_no_baseline(cli):
     entry = {"workload": "work.py:hold", "runs": 4, "explain": False, "budget.memory": "50MB"}
     write_suite(entry, **{"fail_above.latency": "100000%", "fail_above.memory": "10%"})

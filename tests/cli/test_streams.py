@@ -57,6 +57,7 @@ def test_a_result_is_saved_whatever_happens_to_the_streams(folder, redirection, 
 
 
 @pytest.mark.parametrize("redirection", ["", "2>&-", "2>/dev/full", ">/dev/full"])
+@pytest.mark.slow
 def test_a_regression_keeps_its_status_and_its_file(folder, no_reader, redirection):
     result = copy.deepcopy(sample("check"))
     check = result.summary.check

@@ -36,6 +36,7 @@ def test_every_figure_of_a_noiseless_device():
     assert (summary.unit, summary.batch, summary.processes) == ("ns", 1, 5)
 
 
+@pytest.mark.slow
 def test_healthy_runs_have_no_findings_and_an_interval_that_covers():
     noise = Noise(process_bias=0.02, drift=0.02, drift_seconds=0.3)
     results = [run(Work.taking(20 * MS), noise, seed) for seed in range(100)]

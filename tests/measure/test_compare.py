@@ -95,6 +95,7 @@ def test_undecided_keeps_to_the_budget_and_says_what_more_would_buy():
     ],
     ids=["drift", "bursts", "heavy tails", "process bias", "two modes"],
 )
+@pytest.mark.slow
 def test_the_interval_covers_the_truth(noise, work):
     covered = 0
     for seed in range(30):
@@ -315,6 +316,7 @@ def checkup(noise, seconds, seed=0):
     return check_up(SimulatedDevice(seed, noise).launcher(Work.taking(MS)), Limits(seconds, seed=seed))
 
 
+@pytest.mark.slow
 def test_doctor_measures_the_noise_that_is_there():
     results = [checkup(Noise(jitter=0.03, process_bias=0.01), 30, seed) for seed in range(10)]
     for result in results:

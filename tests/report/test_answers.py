@@ -47,6 +47,7 @@ def transformer(prefix="/encoder"):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_first_line_is_the_headline_of_the_page(kind):
     result = sample(kind, "lrn1")
     title = re.search("<title>(.*?)</title>", render(result, "html").decode())[1]

@@ -51,6 +51,7 @@ def test_a_suite_that_is_all_slower_fails_however_thin_its_time(suite_of, cli):
 
 
 @pytest.mark.parametrize("factor", [1.15, 2])
+@pytest.mark.slow
 def test_the_time_goes_to_the_entry_that_looks_slower(suite_of, factor):
     suite_of(20, {17: factor})
     suite = check(against="main", total_time="16s")

@@ -76,6 +76,7 @@ def test_the_verdict_is_that_of_a_plain_loop(old, new, truth, code, seed):
 
 
 @pytest.mark.parametrize("has_cores", [True, False])
+@pytest.mark.slow
 def test_a_quota_is_found_wherever_its_pauses_happen_to_fall(has_cores):
     for seed in range(12):
         device = SimulatedDevice(seed, has_cores=has_cores)
@@ -204,6 +205,7 @@ def test_a_profiler_that_fails_costs_only_the_explanation():
         ({"startup_seconds": 1}, 1, 12),
     ],
 )
+@pytest.mark.slow
 def test_the_time_that_is_advised_decides_it(work, ratio, max_time, limit):
     decided = 0
     for seed in range(5):
@@ -238,6 +240,7 @@ def test_medians_that_contradict_the_headline_are_explained(capsys):
         (Noise(drift=0, heating=0.01, process_bias=0.002), 18, 20),
     ],
 )
+@pytest.mark.slow
 def test_bench_warns_when_the_machine_drifts(noise, least, most):
     results = [bench(SimulatedDevice(seed, noise).launcher(ms(5)), Limits(seed=seed)) for seed in range(20)]
     assert (

@@ -28,6 +28,7 @@ def test_a_helper_that_cannot_be_stopped_with_its_side_has_the_sides_run_alone(f
     assert eventually(lambda: not any(map(is_running, (folder / "pids").read_text().split())))
 
 
+@pytest.mark.slow
 def test_every_file_of_a_folder_of_inputs_is_checked(folder):
     (folder / "inputs").mkdir()
     for number in range(5):

@@ -112,6 +112,7 @@ def test_it_computes_the_network_on_the_input_that_it_is_given(case, folder):
     np.testing.assert_allclose(output, by_numpy(x), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_compare_checks_outputs_and_lists_operators_against_another_runtime(case, folder):
     exports.write_onnx("cnn.onnx")
     sides = [("cnn.onnx", {}), case]

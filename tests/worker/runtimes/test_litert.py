@@ -133,6 +133,7 @@ def test_of_two_signatures_the_one_that_is_timed_is_profiled(model):
     assert any("has 2 signatures" in note for note in result.subject.notes)
 
 
+@pytest.mark.slow
 def test_without_xnnpack_the_built_in_kernels_are_timed_and_profiled(model, cli):
     result = truetick.compare(model, vary="option.xnnpack=off,on", runs=1)
     (change,) = result.summary.comparisons

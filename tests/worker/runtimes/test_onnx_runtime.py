@@ -75,6 +75,7 @@ def test_a_loop_counts_its_body_once_and_awkward_names_survive(cli, folder):
     assert name in outcome.out
 
 
+@pytest.mark.slow
 def test_optimisation_off_and_on_are_matched_across_fusion(lrn_cnn):
     result = truetick.compare(lrn_cnn, vary={"option.optimization": ["off", "all"]}, threads=1, runs=2)
     (change,) = result.summary.comparisons

@@ -42,6 +42,7 @@ def test_outputs_that_cannot_be_held_together_are_not_compared():
     assert "different inputs" in outputs_of(lambda x: x, vary=arrays).text
 
 
+@pytest.mark.slow
 def test_a_large_batch_of_class_probabilities_is_compared():
     def rows(p):
         return [{"cat": p, "dog": 1 - p} for _ in range(6000)]
@@ -94,6 +95,7 @@ def test_threads_that_start_late_are_not_confined_to_one_core(folder):
     assert cores == [None, None] or len(os.sched_getaffinity(0)) == 1
 
 
+@pytest.mark.slow
 def test_peak_memory_counts_one_input_of_a_folder(folder):
     write("work.py", "def run(x):\n    return x[0]")
     for name, count in (("one", 1), ("many", 10)):

@@ -35,6 +35,7 @@ def without_posix(*arguments, code="from truetick.cli.main import main; main()")
 
 
 @pytest.mark.parametrize("arguments", ["--help", "bench --help", "show old.txt", "compare old.txt new.txt"])
+@pytest.mark.slow
 def test_what_starts_no_process_gives_the_same_output(folder, arguments):
     write("old.txt", "".join(f"{100 + run % 3} ms\n" for run in range(60)))
     write("new.txt", "".join(f"{150 + run % 3} ms\n" for run in range(60)))
