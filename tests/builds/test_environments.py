@@ -18,6 +18,7 @@ from truetick.builds.tools import ToolResult
 
 
 @pytest.mark.usefixtures("index")
+@pytest.mark.slow
 def test_each_side_gets_its_release_on_top_of_the_users_packages_and_it_is_cached(cli):
     arguments = "compare", "work.py:run", "--vary", "engine==1.0,2.0", "--runs", 1, "--json"
     first, second = cli(*arguments), cli(*arguments)
@@ -69,6 +70,7 @@ def test_what_cannot_be_installed_is_named_and_never_cached(cli, requirement, st
 
 
 @pytest.mark.usefixtures("index")
+@pytest.mark.slow
 def test_a_rebuilt_wheel_is_not_served_from_the_cache():
     write("work.py", "import engine\ndef run():\n    open('seen', 'w').write(engine.BUILD)")
     for build in ("first", "second"):

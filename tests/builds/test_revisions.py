@@ -76,6 +76,7 @@ def test_the_revision_goes_ahead_of_an_editable_install(repo, site):
 
 @pytest.mark.parametrize("workload", [{"workloads": ["bench.py:run"]}, {"cmd": "python bench.py"}])
 @pytest.mark.parametrize("copy", ["repo/src", "elsewhere"])
+@pytest.mark.slow
 def test_an_install_that_still_shadows_it_is_refused(repo, site, folder, workload, copy):
     packages, python = site
     shutil.copytree(repo.path / "src", folder / "elsewhere")

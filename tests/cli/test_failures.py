@@ -127,6 +127,7 @@ def start_and_wait_for_the_hang(*arguments):
 @pytest.mark.parametrize(
     ("verb", "sides", "number"), [("bench", 1, signal.SIGINT), ("compare", 2, signal.SIGTERM)]
 )
+@pytest.mark.slow
 def test_an_interruption_keeps_what_was_measured(folder, verb, sides, number):
     workloads = ["work.py:hangs_in_a_later_process"] * sides
     process = start_and_wait_for_the_hang(

@@ -112,6 +112,7 @@ def test_callables_record_apart_and_record_does_nothing_to_a_later_measurement()
     assert found == [(2, 3)]
 
 
+@pytest.mark.slow
 def test_the_score_and_the_accuracy_cover_every_input_and_differing_outputs_can_fail_a_gate(cli):
     asked = "compare", "work.py:classify", "--vary", "arg.flip=False,True", "--input", "x=inputs", "--runs", 3
     shown = cli(*asked, "--score", "work.py:top1", "--fail-if-outputs-differ", "--json")

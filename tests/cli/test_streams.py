@@ -50,6 +50,7 @@ def no_reader():
 @pytest.mark.parametrize(
     ("redirection", "status"), [("2>&- <&-", 0), ("2>/dev/full", 0), (">&- 2>&-", 2), (">/dev/full 2>&1", 2)]
 )
+@pytest.mark.slow
 def test_a_result_is_saved_whatever_happens_to_the_streams(folder, redirection, status):
     sample("measurement").save("measured.json")
     assert shell(folder, f"bench w.py:run -o r.json {redirection}").returncode == status

@@ -55,6 +55,7 @@ def test_the_first_line_is_the_headline_of_the_page(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_no_change_is_written_as_a_factor(kind):
     assert not re.search(r"\dx\b", shown(sample(kind, "lrn1")) + page_words(sample(kind, "lrn1")))
 

@@ -65,6 +65,7 @@ def reworded(block):
 
 
 @pytest.mark.parametrize("kind", ["profile", "comparison", "ranking", "check", "bisection"])
+@pytest.mark.slow
 def test_rewording_loses_no_chart_and_moves_nothing(kind, monkeypatch):
     def outline():
         page = render(sample(kind), "html").decode()

@@ -66,6 +66,7 @@ def test_an_entry_whose_file_changed_comes_first(suite_of):
     assert having(suite, "skipped")
 
 
+@pytest.mark.slow
 def test_time_that_is_left_over_passes_some_entries(suite_of):
     suite_of(12, {})
     suite = check(against="main", total_time="20s")

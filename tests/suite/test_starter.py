@@ -79,6 +79,7 @@ def test_it_runs_nothing_and_takes_only_what_is_meant_to_be_timed(cli, lrn_cnn):
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_any_file_name_stays_text(cli, folder):
     names = ['a"\n[[entry]]\ncmd = "false"\n#', "b\\c\x7f\t", "[d]*", "é 😀", "~root"]
     for name in names:

@@ -135,6 +135,7 @@ def test_a_function_runs_from_a_copy_with_what_it_imports_and_opens(sshd, folder
     assert not list(sshd.cache.glob("received/sessions/*"))
 
 
+@pytest.mark.slow
 def test_a_file_is_sent_once_whatever_its_name_unless_the_board_changed_it(link):
     content = os.urandom(2 * 10**6)
 
@@ -242,6 +243,7 @@ def test_a_failure_on_the_board_is_explained(cli, sshd, trouble, function, timeo
     assert nothing_is_left()
 
 
+@pytest.mark.slow
 def test_after_a_link_drops_the_board_is_cleared_and_the_suite_goes_on(cli, link, trouble):
     once_it_hangs(link.cut)
     workloads = ["work.py:fine", "work.py:hangs", "--cmd", "true"]

@@ -38,6 +38,7 @@ def test_bad_ends(cli, package, good, bad, words):
     assert (outcome.status, words in outcome.err) == (2, True), outcome.err
 
 
+@pytest.mark.slow
 def test_a_copy_that_shadows_the_release_is_refused():
     write("engine.py", "VERSION = 'mine'")
     with pytest.raises(UsageError, match=r"imports engine from .*engine\.py, not from the release"):

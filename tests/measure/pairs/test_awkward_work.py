@@ -107,6 +107,7 @@ def test_no_budget_lets_a_gate_pass_on_them(case, max_time):
 
 
 @pytest.mark.parametrize("noise", [Noise(), Noise(preemptions=100), Noise(drift=0.2), Noise(bursts=0.3)])
+@pytest.mark.slow
 def test_plain_work_keeps_its_turns_whatever_the_machine_does(noise):
     methods = [run(ms(2), ms(2), seed, noise, explain=False)[1].method for seed in range(8)]
     assert set(methods) == {Method()}

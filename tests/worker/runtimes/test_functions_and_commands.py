@@ -189,6 +189,7 @@ def test_commands_run_with_or_without_a_shell(cli, folder):
     assert Path("shell").read_text() == "sh\n"
 
 
+@pytest.mark.slow
 def test_peak_memory_is_the_workloads_own(folder):
     ballast = b"x" * 400_000_000
     write("work.py", "data = b'x' * 100_000_000\ndef run(): pass")

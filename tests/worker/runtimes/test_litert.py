@@ -109,6 +109,7 @@ def with_an_lstm(path):
     return saved(model, "lstm.tflite")
 
 
+@pytest.mark.slow
 def test_an_lstm_is_profiled_and_compared(model):
     lstm = with_an_lstm(model)
     content = Path(lstm).read_bytes()
@@ -158,6 +159,7 @@ def test_a_profile_says_what_xnnpack_took_at_the_size_that_was_given(model):
     assert {row.calls for row in rows.values()} == {1}
 
 
+@pytest.mark.slow
 def test_a_quantised_model_gets_the_float_ones_input(model):
     result = truetick.compare(model, with_int8_ends(model), runs=1)
     check = result.summary.comparisons[0].outputs

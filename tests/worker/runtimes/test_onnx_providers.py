@@ -84,6 +84,7 @@ def test_cuda_is_behind_tensorrt_on_the_same_stream_and_its_nodes_are_counted_ap
     assert "(9 ran on CPUExecutionProvider, 3 ran on CUDAExecutionProvider)" in fallback
 
 
+@pytest.mark.slow
 def test_an_engine_is_built_once_for_each_model_and_set_of_options(gpu, lrn_cnn):
     def builds(**option):
         notes = truetick.bench(lrn_cnn, option=TENSORRT | option, env=gpu, runs=1).subject.notes

@@ -96,6 +96,7 @@ def test_unnamed_nodes_are_matched_too(folder):
     assert sorted(len(row.baseline_nodes) for row in change.operators if row.type == "Conv") == [2, 2, 2]
 
 
+@pytest.mark.slow
 def test_other_weights_give_other_outputs_and_other_sizes_are_not_compared(folder):
     for name, scale in (("a.onnx", 1), ("b.onnx", 2)):
         nodes = [helper.make_node("Mul", ["x", "w"], ["y"])]
@@ -170,6 +171,7 @@ def test_subnormal_weights_are_counted(folder):
         (["lrn_cnn.onnx", "--thread", "1"], 2, "--threads"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input(cli, lrn_cnn, folder, arguments, status, message):
     content = (folder / lrn_cnn).read_bytes()
     (folder / "empty.onnx").touch()

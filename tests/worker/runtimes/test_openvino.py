@@ -46,6 +46,7 @@ def test_a_slow_first_run_is_in_no_row():
     assert (summary.runs, summary.total, summary.unattributed) == (3, 1_100_000, 100_000)
 
 
+@pytest.mark.slow
 def test_a_profile_names_the_kernel_and_the_layers_fused_into_it(model):
     result = truetick.profile(model, runtime="openvino", runs=2)
     first = next(operator for operator in result.trace.operators if operator.type == "Convolution")
@@ -56,6 +57,7 @@ def test_a_profile_names_the_kernel_and_the_layers_fused_into_it(model):
     assert result.summary.runs == sum(len(turn.ends) for turn in turns[1:])
 
 
+@pytest.mark.slow
 def test_an_onnx_models_named_sizes_can_be_set(model):
     Path(model).write_bytes(exports.onnx_model(batch="batch").SerializeToString())
     result = truetick.compare(model, vary="runtime=onnxruntime,openvino", dim={"batch": 3}, runs=1)
@@ -82,6 +84,7 @@ def test_a_precision_is_either_used_or_refused(model, cli):
         ("PERFORMANCE_HINT=QUICK", 2, "QUICK"),
     ],
 )
+@pytest.mark.slow
 def test_bad_options(model, cli, option, status, message):
     outcome = cli("bench", model, "--runtime", "openvino", "--option", option)
     assert (outcome.status, message in outcome.err) == (status, True), outcome.err

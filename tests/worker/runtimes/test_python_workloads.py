@@ -35,6 +35,7 @@ def test_arguments_written_as_text_are_literals_and_strings_stay_strings():
     assert seen == {(1, "3"), (2, "3"), (5, 3), (6, 3)}
 
 
+@pytest.mark.slow
 def test_outputs_that_cannot_be_held_together_are_not_compared():
     assert outputs_of(lambda: {"loss": 1.0}, lambda: {"accuracy": 1.0}).status == "not-compared"
     assert "Seed its" in outputs_of(lambda: random.random(), lambda: random.random()).text
@@ -76,6 +77,7 @@ def test_a_late_failure_keeps_the_samples_before_it(cli, folder):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
+@pytest.mark.slow
 def test_threads_that_start_late_are_not_confined_to_one_core(folder):
     write(
         "work.py",
