@@ -56,10 +56,10 @@ def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | No
         return "slows" if old.typical > young.typical else "gains"
     if all(map(_has_slowed, before, after)):
         return "both-slow"
-    all_turns = _conducts([[*life.young, *life.old] for life in lives], clocks)
     # The verdict rests on the young turns, so what only later ones saw is still missing from it.
     if sign := _missed_tail(loops, before, threshold):
         return sign
+    all_turns = _conducts([[*life.young, *life.old] for life in lives], clocks)
     if _has_timed_stalls(loops, all_turns, threshold):
         return "timed-stalls"
     if idle_gaps(loops, before, threshold):

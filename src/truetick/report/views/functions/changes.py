@@ -23,7 +23,8 @@ def function_changes(change: Change, sides: Sides | None) -> Iterator[Block]:
         return
     shorter, longer = sorted((sampling.total.baseline, sampling.total.candidate))
     scale = Scale(longer, "ns", digits=4, doubt=shorter / 30, like=change.baseline_median)
-    largest = max(abs(row.delta) for row in (*functions, *_closing(sampling)))
+    closing = _closing(sampling)
+    largest = max(abs(row.delta) for row in (*functions, *closing))
     shown = [row for row in functions[:_MOST_ROWS] if abs(row.delta) > _NEGLIGIBLE * largest]
     rest = functions[len(shown) :]
     others = FunctionChange(
@@ -33,8 +34,8 @@ def function_changes(change: Change, sides: Sides | None) -> Iterator[Block]:
         candidate=sum(row.candidate for row in rest),
     )
     yield from (GAP, Paragraph(sampling.text))
-    if any(row.is_clear for row in (*functions, *_closing(sampling))):
-        yield _table([*shown, *([others] if rest else []), *_closing(sampling)], len(shown), scale)
+    if any(row.is_clear for row in (*functions, *closing)):
+        yield _table([*shown, *([others] if rest else []), *closing], len(shown), scale)
         yield from notes(
             [
                 f"Self time a run, sampled after the verdict in {counted(sampling.pairs, 'further pair')} "
