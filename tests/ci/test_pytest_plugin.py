@@ -59,8 +59,8 @@ def repo(folder):
 
 
 def run_pytest(*arguments):
-    """With no plugins but those that are named, so without pytest-benchmark."""
-    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    """As in CI, where pytest cuts no message short, and with no plugins but those that are named."""
+    env = os.environ | {"CI": "true", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-p", PLUGIN, "--junitxml=tests.xml", *arguments]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
@@ -98,6 +98,9 @@ def test_a_regression_fails_its_own_test(repo, plugins, chosen):
     assert "Boxes +100.0%" in said
     assert "exceeds the limit of 50%" in said
     assert said.count("Measured in") == 1
+    summary = next(line for line in said.splitlines() if line.startswith("FAILED") and "[large]" in line)
+    assert "+100.0%" in summary
+    assert "To find the commit" in Path("tests.xml").read_text()
     command = next(
         line for line in said.splitlines() if "truetick bisect 'test_speed.py::test_detect[large]'" in line
     )

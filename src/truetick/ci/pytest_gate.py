@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest._code.code import ReprFileLocation, TerminalRepr
+from _pytest._io import TerminalWriter
 from _pytest.runner import runtestprotocol  # As every plugin does that holds a report back.
 
 from truetick.builds.revisions.checkout import merge_base, this_revision
@@ -149,10 +151,10 @@ class PytestGate:
             _, call, teardown = reports
             entry = entries.get(workload_of(test))
             if entry and self._fails(entry):
-                call.outcome, call.longrepr = "failed", self._explanation(entry)
+                call.outcome, call.longrepr = "failed", _Failure(test, self._explanation(entry))
             elif entry is None or entry.outcome in _OPEN:
                 reason = f"truetick: {entry.outcome}" if entry else "truetick: the run ended first"
-                call.outcome, call.longrepr = "skipped", (str(test.path), (test.location[1] or 0) + 1, reason)
+                call.outcome, call.longrepr = "skipped", (*_location(test), reason)
             if entry:
                 teardown.user_properties.append(("truetick_outcome", entry.outcome))
             if entry and entry.gate:
@@ -176,6 +178,21 @@ class PytestGate:
         words += ["--metric", gate.metric] if gate.metric else []
         command = f"truetick bisect {self._arguments[entry.name]} {system.join(words)}"
         return f"{text}\n\nTo find the commit: {command}"
+
+
+class _Failure(TerminalRepr):
+    """Gives pytest's short summary the first line alone. In CI it would repeat all of a plain string."""
+
+    def __init__(self, test: pytest.Item, explanation: str) -> None:
+        self._explanation = explanation
+        self.reprcrash = ReprFileLocation(*_location(test), explanation.partition("\n")[0])
+
+    def toterminal(self, tw: TerminalWriter) -> None:
+        tw.line(self._explanation)
+
+
+def _location(test: pytest.Item) -> tuple[str, int]:
+    return str(test.path), (test.location[1] or 0) + 1
 
 
 def _is_benchmark(test: pytest.Item) -> bool:
