@@ -15,6 +15,9 @@ from truetick.targets.remote.launcher import RemoteLauncher
 from truetick.worker.system import system
 
 os.environ.update(TELEMETRY_OFF)
+# A runner or a shell may set these, and they change what is printed.
+for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "PY_COLORS", "TRUETICK_DEBUG"):
+    os.environ.pop(name, None)
 # A background job ignores Ctrl-C, and nohup a hang-up. The commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 system.on_hang_up(signal.SIG_DFL)
@@ -77,7 +80,6 @@ def cli(capsys, monkeypatch):
     from truetick.cli.main import run
 
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.delenv("TRUETICK_DEBUG", raising=False)
 
     def invoke(*arguments):
         capsys.readouterr()

@@ -151,7 +151,7 @@ class PytestGate:
             _, call, teardown = reports
             entry = entries.get(workload_of(test))
             if entry and self._fails(entry):
-                call.outcome, call.longrepr = "failed", _Failure(test, self._explanation(entry))
+                call.outcome, call.longrepr = "failed", _FailureRepr(test, self._explanation(entry))
             elif entry is None or entry.outcome in _OPEN:
                 reason = f"truetick: {entry.outcome}" if entry else "truetick: the run ended first"
                 call.outcome, call.longrepr = "skipped", (*_location(test), reason)
@@ -180,7 +180,7 @@ class PytestGate:
         return f"{text}\n\nTo find the commit: {command}"
 
 
-class _Failure(TerminalRepr):
+class _FailureRepr(TerminalRepr):
     """Gives pytest's short summary the first line alone. In CI it would repeat all of a plain string."""
 
     def __init__(self, test: pytest.Item, explanation: str) -> None:
