@@ -194,6 +194,12 @@ def misses_after_250_calls(changed):
 
 
 @known("slower")
+def a_few_misses_after_220_calls(changed):
+    calls = itertools.count()
+    return lambda: compute(2.2 if changed and (call := next(calls)) > 220 and call % 10 == 0 else 1)
+
+
+@known("slower")
 def slow_for_stretches(changed):
     calls = itertools.count()
     return lambda: compute(4 if changed and next(calls) % 400 >= 200 else 2)

@@ -115,7 +115,7 @@ def test_a_wait_comes_off_the_slowest_samples_and_no_more_than_it(times, share):
         Series(clock="c", starts=[0] * len(times), ends=times, waited_ns=waited), [Clock(name="c")]
     )
     assert sum(own) == pytest.approx(sum(times) - waited)
-    assert sorted(own) == sorted(min(time, max(own)) for time in times)
+    assert own == [min(time, max(own)) for time in times]
 
 
 @pytest.mark.parametrize(("other_wait", "ratio"), [(None, 1), (0, 5)])

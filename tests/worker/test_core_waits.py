@@ -89,6 +89,7 @@ def test_an_interrupt_between_two_clocks_is_not_taken_for_another_thread(monkeyp
     with closing(loaded(run, own_process=False)) as worker:
         reply, _ = worker.time({"first_input": 0, "lead_in": 0, "runs": 1, "batch": 1}, [])
     assert reply["single_threaded"] == alone
+    assert reply["background_ns"] == (None if alone else pytest.approx(1e9 * others, rel=0.15))
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,8 @@ class Series(Struct, kw_only=True, omit_defaults=True):
     queued_ns: int | None = None
     #: Time in which none of the workload's threads ran or was ready to: it slept, or waited for something.
     idle_ns: int | None = None
+    #: CPU time of the workload's other threads and helper processes, where it has any.
+    background_ns: int | None = None
     #: By metric, the sum of the values that its runs gave, and their number.
     totals: dict[str, tuple[float, Positive]] = {}
     #: For a language model, one for each sample.

@@ -54,6 +54,8 @@ class Work:
     slow_periodic: bool = False
     #: How many runs come before the first slow one can.
     slow_after: int = 0
+    #: Slow and aged runs are held up by another thread of its own, which computes for that long.
+    slow_by_thread: bool = False
     #: A share of the processes takes `slow_process_factor` times as long.
     slow_processes: float = 0.0
     slow_process_factor: float = 1.08
@@ -185,7 +187,7 @@ class _SimulatedRunner(Runner):
         self._bias = math.exp(device.random.gauss(0, device.noise.process_bias))
         if device.random.random() < work.slow_processes:
             self._bias *= work.slow_process_factor
-        self._runs_done = 0
+        self._runs_done, self._background = 0, 0.0
         self._traced: list[TracedRun] | None = None
         self._closed = self._is_pinned = False
         self._limited_until, self._stalled_at = 0.0, device.seconds
@@ -220,6 +222,7 @@ class _SimulatedRunner(Runner):
         device, modulus = self._device, self._device.clock.modulus
         device.advance(_ROUND_TRIP_SECONDS)
         spans, waits, sleeps = [], [], []
+        self._background = 0.0
         for index in range(turn.lead_in + turn.runs):
             start = device.ticks()
             ns = sum(self._next_run() for _ in range(turn.batch)) + (self._work.wake if index == 0 else 0)
@@ -242,6 +245,7 @@ class _SimulatedRunner(Runner):
             lead_in=turn.lead_in,
             waited_ns=sum(waits[turn.lead_in :]) if device.noise.preemptions or device.has_cores else None,
             idle_ns=sum(sleeps[turn.lead_in :]) if device.has_cores else None,
+            background_ns=round(self._background) or None,
         )
 
     def serve(self, stretch: StretchPlan) -> Series:
@@ -311,6 +315,7 @@ class _SimulatedRunner(Runner):
             ns *= self._device.random.expovariate(1)
         if self._runs_done <= work.cold_runs:
             ns *= work.cold_factor
+        unhindered = ns
         if self._runs_done % work.cycle > work.young_runs:
             ns *= work.aged_factor
         if self._device.seconds >= self._stalled_at + work.stall_seconds:
@@ -319,7 +324,10 @@ class _SimulatedRunner(Runner):
             slow = self._runs_done % round(1 / work.slow_runs) == 0
         else:
             slow = work.slow_runs > 0 and self._device.random.random() < work.slow_runs
-        return ns * work.slow_factor if slow and self._runs_done > work.slow_after else ns
+        if slow and self._runs_done > work.slow_after:
+            ns *= work.slow_factor
+        self._background += (ns - unhindered) * work.slow_by_thread
+        return ns
 
     def _sleep(self) -> int:
         work, now = self._work, self._device.seconds * NS_PER_SECOND

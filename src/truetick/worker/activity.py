@@ -52,7 +52,8 @@ class Activity:
         idle = max(0, span - own - rest - helpers_cpu - waited - others_waited - command.waited_ns)
         helpers = system.descendants() if self._own_process else []
         has_helpers = bool(helpers) or (self._own_process and system.has_children())
-        alone = not has_helpers and rest - command.cpu_ns <= _NEGLIGIBLE * (own + command.cpu_ns) + 5000
+        threads_cpu = max(0, rest - command.cpu_ns)
+        alone = not has_helpers and threads_cpu <= _NEGLIGIBLE * (own + command.cpu_ns) + 5000
         self._had_helpers |= has_helpers
         if self._runtime.runs_in_process:
             waited -= span - inside  # Only what must have fallen inside the samples.
@@ -72,6 +73,7 @@ class Activity:
             "waited_ns": max(0, waited) if is_known and alone else None,
             "queued_ns": max(0, waited + others_waited) if is_known and not alone else None,
             "idle_ns": (round(idle) if has_slept else 0) if exact else None,
+            "background_ns": round(threads_cpu + helpers_cpu) if exact and not alone else None,
             "cpu_ns": round(rest + helpers_cpu + own * self._runtime.runs_in_process) if exact else None,
             "single_threaded": alone,
             "can_overlap": alone and self._own_process and is_known and written == _written_elsewhere(),

@@ -92,6 +92,27 @@ def test_slow_runs_that_come_late_are_found_on_a_busy_machine(seed):
     assert (change.verdict, change.ratio) == ("slower", pytest.approx(1.3, rel=0.1))
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"slow_runs": 0.1, "slow_periodic": True, "slow_factor": 2.2, "slow_after": 220},
+        {"young_runs": 225, "cycle": 250, "aged_factor": 2.2, "slow_by_thread": True},
+    ],
+    ids=["a few late slow runs", "a thread that wakes now and then"],
+)
+@pytest.mark.slow
+def test_the_swings_of_a_machine_do_not_hide_what_a_long_run_shows(work):
+    noise = Noise(bursts=0.3, burst_factor=1.5, burst_seconds=0.03)
+    gates = [run(ms(2), ms(2, **work), seed, noise, limit=0.05, explain=False)[1].gate for seed in range(12)]
+    assert "passed" not in [each.outcome for each in gates]
+
+
+def test_slow_runs_that_read_as_two_signs_count_as_repeated(monkeypatch):
+    signs = iter(["pauses", "stalls"])
+    monkeypatch.setattr("truetick.measure.pairs.ageing_watch.sign_in", lambda *_: next(signs, None))
+    assert run(ms(2), ms(2))[1].method == Method(aged=True, long=True)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_slow_stretch_in_the_middle_of_the_long_run_fails_a_gate(seed):
     _, change = run(ms(2), ms(2, young_runs=250, cycle=500), seed, limit=0.1, max_time=90)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import median
 from typing import Literal
 
-from truetick.analysis.compare.gaps import Conduct, conduct_in, idle_gaps
+from truetick.analysis.compare.gaps import Conduct, background_share, conduct_in, idle_gaps
 from truetick.analysis.compare.rounds import own_times
 from truetick.analysis.compare.verdict import MEAN_REACH, Pair, summarise_pair
 from truetick.quantities import Unit, counted, format_bytes, format_time
@@ -38,6 +39,8 @@ class Life:
     young: list[Series]
     loop: list[Series]
     old: list[Series]
+    #: The turns of all its side's processes, which the verdict rests on.
+    judged: list[Series]
     clocks: list[Clock]
 
 
@@ -49,15 +52,18 @@ def sign_in(lives: Sequence[Life], threshold: float, spread: float) -> Sign | No
     before = _conducts([life.young for life in lives], clocks)
     after = _conducts([life.old for life in lives], clocks)
     loops = _conducts([life.loop for life in lives], clocks)
-    if not (young and old and before and after and loops):
+    judged = _conducts([life.judged for life in lives], clocks)
+    if not (young and old and before and after and loops and judged):
         return None
     rounds = min(len(turns) for life in lives for turns in (life.young, life.old))
     if _has_moved(young, old, threshold, spread if rounds < _FEWEST_ROUNDS else 0):
         return "slows" if old.typical > young.typical else "gains"
     if all(map(_has_slowed, before, after)):
         return "both-slow"
-    # The verdict rests on the young turns, so what only later ones saw is still missing from it.
-    if sign := _missed_tail(loops, before, threshold):
+    if _has_unseen_background(lives, threshold):
+        return "pauses"
+    # The verdict rests on young turns, so what only later ones saw is still missing from it.
+    if sign := _missed_tail(loops, judged, threshold):
         return sign
     all_turns = _conducts([[*life.young, *life.old] for life in lives], clocks)
     if _has_timed_stalls(loops, all_turns, threshold):
@@ -93,23 +99,34 @@ def _queued_share(conduct: Conduct) -> float:
     return (conduct.queued or 0) / conduct.mean
 
 
+def _has_unseen_background(lives: Sequence[Life], threshold: float) -> bool:
+    """Unlike slow runs, another thread's CPU time cannot be mistaken for the machine's noise."""
+    in_loops = [background_share(life.loop, life.clocks) for life in lives]
+    in_turns = [background_share(life.judged, life.clocks) for life in lives]
+    return _side_with_more(in_loops, in_turns, _least_gap(threshold) / 2) is not None
+
+
 def _missed_tail(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> Sign | None:
     # Waits for a core that are still in the times look like slow runs. Those of one side alone are its own.
     shared = min(max(map(_queued_share, each)) for each in zip(loops, turns, strict=True))
     doubt = shared if any(conduct.keeps_waits for conduct in loops) else 0
-    side = _side_with_more([c.tail for c in loops], [c.tail for c in turns], threshold, doubt)
-    if side is None:
-        return None
-    loop, young = loops[side], turns[side]
-    slept = (loop.idle or 0) - (young.idle or 0) > (loop.tail - young.tail) * loop.mean / 2
-    return "pauses" if slept or loop.keeps_waits else "stalls"
+    least = _least_gap(threshold)
+    # The machine's swings hardly show in spikes, so a smaller gap in them counts.
+    for share, gap in ((attrgetter("tail"), least), (attrgetter("spikes"), least / 2)):
+        side = _side_with_more([*map(share, loops)], [*map(share, turns)], gap + doubt)
+        if side is not None:
+            loop, young = loops[side], turns[side]
+            slept = (loop.idle or 0) - (young.idle or 0) > (share(loop) - share(young)) * loop.mean / 2
+            return "pauses" if slept or loop.keeps_waits else "stalls"
+    return None
 
 
 def _has_timed_stalls(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> bool:
     # Taking a long wait off a loop's slowest runs levels its stalls too.
     if any(map(_is_crowded, [*loops, *turns])):
         return False
-    return _side_with_more([c.stalls for c in turns], [c.stalls for c in loops], threshold) is not None
+    side = _side_with_more([c.stalls for c in turns], [c.stalls for c in loops], _least_gap(threshold))
+    return side is not None
 
 
 def _one_sided_slowdown(loops: Sequence[Conduct], turns: Sequence[Conduct]) -> float:
@@ -118,13 +135,14 @@ def _one_sided_slowdown(loops: Sequence[Conduct], turns: Sequence[Conduct]) -> f
     return min(max(slowed), abs(slowed[1] - slowed[0]))
 
 
-def _side_with_more(
-    these: Sequence[float], those: Sequence[float], threshold: float, doubt: float = 0
-) -> int | None:
-    """The side whose share of slow runs is far larger in `these`, when the other's is not."""
+def _least_gap(threshold: float) -> float:
+    return MEAN_REACH * max(threshold, 0.02)
+
+
+def _side_with_more(these: Sequence[float], those: Sequence[float], least: float) -> int | None:
+    """The side whose share is far larger in `these`, when the other's is not."""
     gaps = [this - that for this, that in zip(these, those, strict=True)]
     side = max((0, 1), key=lambda side: abs(gaps[side]))
-    least = MEAN_REACH * max(threshold, 0.02) + doubt
     return side if gaps[side] - gaps[1 - side] >= least and these[side] >= 1.5 * those[side] else None
 
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from truetick.analysis.compare.rounds import own_times
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from truetick.analysis.compare.rounds import duration, own_times
 from truetick.results.clock import Clock
 from truetick.results.readings import Series
 
@@ -14,6 +17,8 @@ from truetick.results.readings import Series
 _STALL = 2.5
 #: The median of this many runs in a row follows the machine's speed, and not the odd slow run.
 _NEIGHBOURS = 20
+#: The median of so few follows even a sudden change of speed.
+_NEAREST = 7
 #: What the speed of a shared machine often moves by between two moments.
 _MACHINE_SWING = 0.1
 #: A gap that both sides have leaves their ratio right, and matters only to the times that are reported.
@@ -38,6 +43,8 @@ class Conduct:
     stalls: float
     #: The same, with the share by which the other runs outlast their neighbours.
     tail: float
+    #: The share by which runs outlast their nearest neighbours, leaving out the one that does so most.
+    spikes: float
     #: What a single stall among many runs adds to each.
     lone_stall: float = 0
 
@@ -81,6 +88,7 @@ def conduct_in(turns: Sequence[Series], clocks: list[Clock]) -> Conduct | None:
         keeps_waits=any(turn.waited_ns is None and turn.queued_ns is not None for turn in turns),
         stalls=sum(stalls) / total,
         tail=max(0, sum(stalls) + _beyond_neighbours(usual)) / total,
+        spikes=_beyond_nearest(times) / total,
         lone_stall=stalls[0] / len(times) if len(stalls) == 1 and len(times) >= _RARE else 0,
     )
 
@@ -92,6 +100,17 @@ def _beyond_neighbours(turns: Sequence[list[float]]) -> float:
             groups.append([])
         groups[-1] += times
     return sum(math.fsum(group) - len(group) * median(group) for group in groups if group)
+
+
+def _beyond_nearest(times: list[float]) -> float:
+    windows = sliding_window_view(np.pad(times, _NEAREST // 2, mode="reflect"), _NEAREST)
+    excess = times - np.median(windows, axis=1)
+    return max(0, float(excess.sum() - excess.max()))
+
+
+def background_share(turns: Sequence[Series], clocks: list[Clock]) -> float:
+    """The CPU time of other threads and helpers, over the time that the turns took."""
+    return sum(turn.background_ns or 0 for turn in turns) / (sum(duration(t, clocks) for t in turns) or 1)
 
 
 def gaps_between(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: float) -> set[Gap]:

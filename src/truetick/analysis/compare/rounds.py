@@ -44,15 +44,16 @@ def neighbours_times(turns: Round, clocks: Sequence[list[Clock]]) -> list[list[f
 
 
 def own_times(turn: Series, clocks: list[Clock]) -> list[float]:
-    """A turn's samples without its wait for a core that other programs held, in any order.
+    """A turn's samples without its wait for a core that other programs held.
 
     Only the turn's whole wait is known. It is taken off the slowest samples, which it most likely made so.
     """
-    times = sorted(samples(turn, clocks), reverse=True)
+    times = samples(turn, clocks)
+    slowest = sorted(times, reverse=True)
     remaining = -(turn.waited_ns or 0) / turn.batch
-    for count, time in enumerate(times, 1):
+    for count, time in enumerate(slowest, 1):
         remaining += time
         level = remaining / count
-        if level >= (times[count] if count < len(times) else 1):
-            return [level] * count + times[count:]
+        if level >= (slowest[count] if count < len(times) else 1):
+            return [min(each, level) for each in times]
     return times

@@ -13,6 +13,8 @@ from truetick.results.method import LongRun, Method
 from truetick.results.subject import Subject
 
 _MOST_LOOKS = 3
+#: The same slow runs can read as either of these, from one look to the next.
+_MISSED_SLOW_RUNS = {"stalls", "pauses"}
 _REMEDIES: dict[Sign, dict[str, object]] = {
     "slows": {"aged": True},
     "gains": {"aged": True},
@@ -74,7 +76,8 @@ class AgeingWatch:
         sign = sign_in(lives, self._threshold, spread)
         self._latest = Look(pair, lives, runs, sign)
         self.looks.append(self._latest)
-        is_repeated = sign is not None and [look.sign for look in self.looks].count(sign) > 1
+        alike = _MISSED_SLOW_RUNS if sign in _MISSED_SLOW_RUNS else {sign}
+        is_repeated = sign is not None and sum(look.sign in alike for look in self.looks) > 1
         self.is_done = sign is None or is_repeated or len(self.looks) == _MOST_LOOKS
         if not (sign and is_repeated):
             return method

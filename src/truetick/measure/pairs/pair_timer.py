@@ -21,6 +21,7 @@ from truetick.measure.turns import (
 )
 from truetick.measure.warmup import SLOW_RUN_SECONDS
 from truetick.results.method import LongRun, Method
+from truetick.results.readings import Series
 
 #: A verdict seldom takes fewer, so the runs that `same` needs are spread over this many.
 USUAL_PAIRS = 5
@@ -115,7 +116,7 @@ class PairTimer:
             self.schedule(running, limits, self._order)
 
         return [
-            (Life(live.record.turns, loop, old, live.side.subject.clocks), run)
+            (Life(live.record.turns, loop, old, _all_turns(live), live.side.subject.clocks), run)
             for live, (loop, run), old in zip(running, loops, checking(running, time_again), strict=True)
         ]
 
@@ -143,3 +144,7 @@ class PairTimer:
         turn = live.record.turns[-1]
         if turn.waited_ns is not None:
             live.record.turns[-1] = replace(turn, waited_ns=None, queued_ns=turn.waited_ns)
+
+
+def _all_turns(live: LiveProcess) -> list[Series]:
+    return [turn for process in live.side.processes for turn in process.turns]

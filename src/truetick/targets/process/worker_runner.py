@@ -138,6 +138,7 @@ class WorkerRunner(Runner):
             waited_ns=reply.get("waited_ns"),
             queued_ns=reply.get("queued_ns"),
             idle_ns=reply.get("idle_ns"),
+            background_ns=reply.get("background_ns"),
             totals={name: (float(total), count) for name, (total, count) in reply["totals"].items() if count},
         )
         if replies := reply.get("replies"):
