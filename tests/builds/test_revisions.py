@@ -325,3 +325,22 @@ def test_a_build_output_that_comes_from_the_checkout_is_named(repo, cli):
 def test_a_backslash_hides_a_placeholder_only_where_the_shell_escapes(written, said):
     command = in_shell(f"printf %s {written}", Path("/a b"))
     assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == said
+
+
+@pytest.mark.parametrize(
+    ("printed", "said"),
+    [
+        ("error.c:1: warning: x\na.c:2:5: error: no y\nmake: *** [all] Error 1\n", ": a.c:2:5: error: no y"),
+        ("a.c:1:9: fatal error: b.h: absent\nninja: build stopped.\n", ": a.c:1:9: fatal error: b.h: absent"),
+        ("a.c(3): error C2065: no y\r\nBuild FAILED.\r\n", ": a.c(3): error C2065: no y"),
+        ("error[E0425]: no y\nerror: could not compile `a`\n", ": error[E0425]: no y"),
+        ("CMake Error at a:8:\n  No CURL.\n\nSee also b.log.\n", ": CMake Error at a:8: No CURL"),
+        ("Traceback:\n  raise error\nValueError: no y\n\n", ": ValueError: no y"),
+        ("", ""),
+    ],
+)
+def test_a_failed_build_gives_its_cause_and_not_just_its_last_line(repo, folder, printed, said):
+    (folder / "printed").write_bytes(printed.encode())
+    with pytest.raises(WorkloadError) as failure:
+        compare("bench.py:run", build=f"cat {folder / 'printed'}; exit 2")
+    assert f"failed with status 2{said}. See" in str(failure.value)

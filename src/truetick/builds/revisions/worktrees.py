@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from truetick.builds.revisions.git import GitError, Repository, ask_git, git, gi
 from truetick.builds.revisions.untracked_files import copy_into, is_model
 from truetick.builds.tools import run_tool
 from truetick.catalog import defaults
+from truetick.secrecy import without_secrets
 from truetick.worker.system import system
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,10 @@ log = logging.getLogger(__name__)
 _GITLINK = "160000"
 #: With other values of these, the same command builds something else.
 _BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "RUSTFLAGS")
+#: As GCC, Clang, MSVC and rustc write it. CMake gives the reason on the next line.
+_COMPILER_ERROR = re.compile(
+    r"^(.*: )?(fatal )?error(\[\w+\]| \w+)?: .*|^CMake Error.*(\n  .*)?", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def _run_step(command: list[str], cwd: Path, build_log: Path, title: str, timeou
     def remind(seconds: float) -> None:
         log.info("%s has run for %.0f s of its --build-timeout. See %s", what, seconds, build_log)
 
-    status, _ = run_tool(
+    status, printed = run_tool(
         command, env, log=build_log, shown=shown, cwd=cwd, timeout=timeout, as_tree=True, remind=remind
     )
     if status is None:
@@ -102,9 +108,15 @@ def _run_step(command: list[str], cwd: Path, build_log: Path, title: str, timeou
             build_log,
         )
     if status:
-        last = build_log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1]
-        said = "" if last.startswith("$ ") else f": {last.strip()[:200].rstrip('.')}"
-        raise BuildFailed(f"{what} failed with status {status}{said}.", build_log)
+        cause = _cause_in(without_secrets(printed))
+        raise BuildFailed(f"{what} failed with status {status}{cause and ': '}{cause}.", build_log)
+
+
+def _cause_in(printed: str) -> str:
+    """A compiler's first error, or else the last line. make, Ninja and CMake end by saying only "failed"."""
+    first = _COMPILER_ERROR.search(printed)
+    line = first[0] if first else printed.strip().rpartition("\n")[2]
+    return " ".join(line.split())[:200].rstrip(".")
 
 
 def _stamp(path: str | Path | None) -> str | None:
