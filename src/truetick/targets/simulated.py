@@ -222,8 +222,9 @@ class _SimulatedRunner(Runner):
         device, modulus = self._device, self._device.clock.modulus
         device.advance(_ROUND_TRIP_SECONDS)
         spans, waits, sleeps = [], [], []
-        self._background = 0.0
         for index in range(turn.lead_in + turn.runs):
+            if index == turn.lead_in:
+                self._background = 0.0
             start = device.ticks()
             ns = sum(self._next_run() for _ in range(turn.batch)) + (self._work.wake if index == 0 else 0)
             if self._traced is not None:

@@ -107,10 +107,11 @@ def test_the_swings_of_a_machine_do_not_hide_what_a_long_run_shows(work):
     assert "passed" not in [each.outcome for each in gates]
 
 
-def test_slow_runs_that_read_as_two_signs_count_as_repeated(monkeypatch):
-    signs = iter(["pauses", "stalls"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_slow_runs_that_read_as_two_signs_count_as_repeated(monkeypatch, order):
+    signs = iter(["pauses", "stalls"][::order])
     monkeypatch.setattr("truetick.measure.pairs.ageing_watch.sign_in", lambda *_: next(signs, None))
-    assert run(ms(2), ms(2))[1].method == Method(aged=True, long=True)
+    assert run(ms(2), ms(2))[1].method == Method(schedule="alone", aged=True, long=True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -27,8 +27,8 @@ _SLOW_STRETCH = 0.15
 _LEAK_SHARE, _LEAK_BYTES = 0.02, 2**21
 
 #: `slows` and `gains` are the candidate's, against the baseline. With `both-slow` their ratio holds.
-#: `stalls` are slow runs that only the loop had, `pauses` are such runs that sleep or may wait for another
-#: thread, and `timed-stalls` are ones that turns have too many of.
+#: `stalls` are slow runs that only the loop had, and `timed-stalls` ones that turns have too many of.
+#: `pauses` are stalls that sleep or may wait for another thread, or such a thread's work itself.
 Sign = Literal["slows", "gains", "both-slow", "waits", "stalls", "pauses", "timed-stalls"]
 
 
@@ -115,8 +115,8 @@ def _missed_tail(loops: Sequence[Conduct], turns: Sequence[Conduct], threshold: 
     for share, gap in ((attrgetter("tail"), least), (attrgetter("spikes"), least / 2)):
         side = _side_with_more([*map(share, loops)], [*map(share, turns)], gap + doubt)
         if side is not None:
-            loop, young = loops[side], turns[side]
-            slept = (loop.idle or 0) - (young.idle or 0) > (share(loop) - share(young)) * loop.mean / 2
+            loop, turn = loops[side], turns[side]
+            slept = (loop.idle or 0) - (turn.idle or 0) > (share(loop) - share(turn)) * loop.mean / 2
             return "pauses" if slept or loop.keeps_waits else "stalls"
     return None
 

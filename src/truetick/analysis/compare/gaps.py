@@ -17,7 +17,7 @@ from truetick.results.readings import Series
 _STALL = 2.5
 #: The median of this many runs in a row follows the machine's speed, and not the odd slow run.
 _NEIGHBOURS = 20
-#: The median of so few follows even a sudden change of speed.
+#: The median of a run and three on each side follows even a sudden change of speed.
 _NEAREST = 7
 #: What the speed of a shared machine often moves by between two moments.
 _MACHINE_SWING = 0.1
@@ -44,6 +44,7 @@ class Conduct:
     #: The same, with the share by which the other runs outlast their neighbours.
     tail: float
     #: The share by which runs outlast their nearest neighbours, leaving out the one that does so most.
+    #: It is sharper than `tail`, but blind to four or more slow runs in a row.
     spikes: float
     #: What a single stall among many runs adds to each.
     lone_stall: float = 0

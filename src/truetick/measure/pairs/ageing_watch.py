@@ -74,6 +74,8 @@ class AgeingWatch:
     def add(self, pair: int, lives: list[Life], runs: list[LongRun], spread: float, method: Method) -> Method:
         """Returns the method that the workload needs."""
         sign = sign_in(lives, self._threshold, spread)
+        if sign == "stalls" and any(look.sign == "pauses" for look in self.looks):
+            sign = "pauses"  # Its remedy serves for both.
         self._latest = Look(pair, lives, runs, sign)
         self.looks.append(self._latest)
         alike = _MISSED_SLOW_RUNS if sign in _MISSED_SLOW_RUNS else {sign}
