@@ -17,6 +17,7 @@ from truetick.measure.bisect.run import BisectWorkload
 from truetick.measure.bisect.saved_search import SavedSearch
 from truetick.measure.bisect.search import bisect
 from truetick.measure.limits import Limits
+from truetick.results.functions import FunctionChange, SampledChange
 from truetick.results.searches.bisection import Revision
 from truetick.targets.simulated import Noise, SimulatedDevice, Work
 
@@ -177,6 +178,24 @@ def test_a_scan_that_finds_nothing_says_how_much_it_saw(shown):
     seen = 1 + len(result.searches[0].levels)
     assert 33 <= seen < 40
     assert f"No regression among {seen} of the 300 revisions." in shown(result)
+
+
+@pytest.mark.parametrize(("bias", "is_rough"), [(0.001, False), (0.03, True)])
+def test_a_scan_says_how_large_a_step_its_noise_could_hide(shown, bias, is_rough):
+    result = History(2, noise=Noise(process_bias=bias)).search(scan=True)
+    assert result.summary.outcome == "none"
+    assert ("could have been missed" in shown(result)) == is_rough
+
+
+def test_a_stripped_function_is_named_by_its_library_in_the_answer(shown):
+    result = History(2, {1: 2}).search(explain=False)
+    (change,) = result.comparisons[result.summary.culprits[0].comparison].summary.comparisons
+    row = FunctionChange(name="0x10-0x20", module="libnet", delta=1e7, baseline=1e7, candidate=2e7)
+    rest = FunctionChange(name="rest", delta=0, baseline=0, candidate=0)
+    rows = dict.fromkeys(("unsampled", "system", "waiting", "overlap"), rest)
+    change.functions = [row]
+    change.sampling = SampledChange(total=row, **rows, pairs=3, seconds=1, text="", blamed=[row.name])
+    assert ", in unnamed code of libnet" in shown(result)
 
 
 def test_a_slowdown_in_the_tail_alone_is_found():

@@ -177,8 +177,10 @@ def _gradual(result: Bisection, search: Search, slope: Stretch) -> str:
 def _no_regression(result: Bisection, search: Search) -> str:
     summary = result.summary
     if summary.scan:
-        measured = len(search.levels) + 1
-        return f"No regression among {measured:,} of the {summary.revisions:,} revisions."
+        measured, bound = len(search.levels) + 1, search.largest_step or 1
+        is_rough = abs(bound - 1) > search.ends.leading.threshold
+        caveat = f" A step of up to {_size(bound)} between them could have been missed." * is_rough
+        return f"No regression among {measured:,} of the {summary.revisions:,} revisions.{caveat}"
     good, bad = _name(result, summary.good), _name(result, summary.bad)
     within = format_percent(search.ends.leading.threshold)
     ways = {"faster": "faster than", "better": "better than", "same": f"within {within} of"}
@@ -219,8 +221,16 @@ def _change(result: Bisection, step: Culprit) -> Change:
 
 
 def _blamed(change: Change) -> str:
-    sampling = change.sampling
-    return _blamed_operators(change) or (" and ".join(sampling.blamed) if sampling else "")
+    return _blamed_operators(change) or _blamed_functions(change)
+
+
+def _blamed_functions(change: Change) -> str:
+    """A stripped function goes by its library, which says more than its addresses."""
+    stripped = {
+        row.name: f"unnamed code of {row.module}" for row in change.functions or () if row.name[:2] == "0x"
+    }
+    names = change.sampling.blamed if change.sampling else []
+    return " and ".join(dict.fromkeys(stripped.get(name, name) for name in names))
 
 
 def _blamed_operators(change: Change) -> str:
