@@ -62,11 +62,16 @@ def speeds(prefix, model, rounds):
 
 
 def rates(prefix, model, rounds):
+    # Not at the top, since every worker of `planted` imports this file.
+    import numpy as np
+    from scipy import stats
+
     for phase, pairs in speeds(prefix, model, rounds).items():
-        ours, theirs = map(median, zip(*pairs, strict=True))
-        ratios = [a / b - 1 for a, b in pairs]
-        spread = f"{min(ratios):+.1%} to {max(ratios):+.1%}"
-        yield phase, f"{ours:,.1f}", f"{theirs:,.1f}", f"{median(ratios):+.1%}", spread
+        ours, theirs = np.array(pairs).T
+        logs = np.log(ours / theirs)
+        low, high = np.expm1(stats.ttest_1samp(logs, 0).confidence_interval())
+        difference = f"{np.expm1(logs.mean()):+.1%}", f"{low:+.1%} to {high:+.1%}"
+        yield phase, f"{median(ours):,.1f}", f"{median(theirs):,.1f}", *difference
 
 
 class _Idle(LanguageModel):
@@ -150,7 +155,7 @@ def main():
         model = os.path.abspath(given.model or write_gguf(f"{folder}/random.gguf", layers=16, width=512))
         tables = {
             "rates": (
-                ["Tokens a second", "truetick", "llama-bench", "Difference (within 3%)", "Over the rounds"],
+                ["Tokens a second", "truetick", "llama-bench", "Difference (within 3%)", "95% interval"],
                 rates(prefix, model, given.rounds),
             ),
             "loop": (
