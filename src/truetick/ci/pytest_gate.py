@@ -38,6 +38,7 @@ from truetick.worker.pytest_suite.takeover import Takeover
 from truetick.worker.system import system
 
 _MOST_NAMED = 5
+_CHECK_OPTIONS = ("--against", "--max-time", "--total-time", "--strict", "truetick.toml")
 _OPEN = ("undecided", "skipped")
 
 
@@ -106,10 +107,10 @@ class PytestGate:
             report = with_conditions(check_view(self._suite, check, explained=failed), self._suite)
             terminalreporter.line(as_text(report.blocks))
             text = as_text([*report.blocks, *causes(self._suite, failed)])
-            if any(flag in text for flag in ("--max-time", "--total-time", "--strict", "truetick.toml")):
+            if any(flag in text for flag in _CHECK_OPTIONS):
                 terminalreporter.line(
-                    "Under pytest, use --truetick-total-time, --truetick-strict and -k, and give other "
-                    "options as in --truetick-set max_time=2m."
+                    "Under pytest, use --truetick-against, --truetick-total-time, --truetick-strict and -k, "
+                    "and give other options as in --truetick-set max_time=2m."
                 )
         if names := self._never_called:
             terminalreporter.line(
@@ -185,7 +186,9 @@ class _FailureRepr(TerminalRepr):
 
     def __init__(self, test: pytest.Item, explanation: str) -> None:
         self._explanation = explanation
-        self.reprcrash = ReprFileLocation(*_location(test), explanation.partition("\n")[0])
+        # The summary's line begins with the test's name already.
+        first_line = explanation.partition("\n")[0].removeprefix(f"{test.nodeid} ")
+        self.reprcrash = ReprFileLocation(*_location(test), first_line)
 
     def toterminal(self, tw: TerminalWriter) -> None:
         tw.line(self._explanation)

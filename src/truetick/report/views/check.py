@@ -109,7 +109,7 @@ def _next_steps(check: Check, left_open: Sequence[Entry]) -> Iterator[Block]:
         return
     advice = (
         f"Give the check more time, or fewer entries with --only: {counted(len(left_open), 'entry')} may "
-        "hide a regression. Add --strict to make such a check exit with status 4."
+        "hide a regression. With --strict, such a check exits with status 4."
     )
     yield Paragraph(advice, "warning", role="lead")
     if len(left_open) > 2 * _MOST_OPEN_ROWS and (gate := left_open[0].gate):
