@@ -14,6 +14,11 @@ Time = Annotated[float, Meta(ge=0)]
 _LONGEST_NAME = 70
 
 
+def is_address_range(name: str) -> bool:
+    """That is how a native function with no symbol is named."""
+    return name.startswith("0x")
+
+
 def brief_name(name: str) -> str:
     """C++ templates can run to pages, so their arguments are left out, innermost first."""
     while len(name) > _LONGEST_NAME and (shorter := re.sub(r"<[^<>]*>", "\0", name)) != name:

@@ -15,6 +15,7 @@ from truetick.report.views.common.metrics import amounts, metric_cells
 from truetick.report.views.common.shorthand import GAP, headline, in_terminal, next_step, notes, on_page
 from truetick.report.views.common.wording import listed, more_in_json, not_measured, tally
 from truetick.results.comparison import Change, Sides
+from truetick.results.functions import is_address_range
 from truetick.results.searches.bisection import Bisection, Culprit, Search, Stretch
 
 _WORDS = {
@@ -226,9 +227,8 @@ def _blamed(change: Change) -> str:
 
 def _blamed_functions(change: Change) -> str:
     """A stripped function goes by its library, which says more than its addresses."""
-    stripped = {
-        row.name: f"unnamed code of {row.module}" for row in change.functions or () if row.name[:2] == "0x"
-    }
+    rows = change.functions or ()
+    stripped = {row.name: f"unnamed code of {row.module}" for row in rows if is_address_range(row.name)}
     names = change.sampling.blamed if change.sampling else []
     return " and ".join(dict.fromkeys(stripped.get(name, name) for name in names))
 

@@ -8,7 +8,7 @@ from truetick.report.charts import FlameGraph
 from truetick.report.numbers import Cell, Number, Scale
 from truetick.report.views.common.shorthand import GAP, headline, next_step, notes, on_page
 from truetick.report.views.common.wording import context_line, input_lines
-from truetick.results.functions import FunctionTime, SampledRun, brief_name
+from truetick.results.functions import FunctionTime, SampledRun, brief_name, is_address_range
 from truetick.results.profile import Profile
 
 #: In a terminal: beside operators, and on their own.
@@ -105,7 +105,7 @@ def _share(time: float, run: SampledRun) -> Number:
 
 
 def range_note(names: Iterable[str]) -> str:
-    is_needed = any(name.startswith("0x") for name in names)
+    is_needed = any(map(is_address_range, names))
     return "A range of addresses is a native function that has no symbol." * is_needed
 
 
